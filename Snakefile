@@ -1,0 +1,44 @@
+from snakemake.utils import min_version
+
+from stainshift.steps.rules import Rules
+from stainshift.study import result_files as files
+
+min_version("9.27")
+
+study = Rules(workflow)
+
+
+workdir: study.folder
+
+
+envvars:
+    "STAINSHIFT_PLAN",
+    "STAINSHIFT_PLACE",
+
+
+wildcard_constraints:
+    job="[A-Za-z0-9-]+",
+
+
+include: "workflow/rules/patches.smk"
+include: "workflow/rules/train.smk"
+include: "workflow/rules/translate.smk"
+include: "workflow/rules/score.smk"
+include: "workflow/rules/likelihood.smk"
+include: "workflow/rules/report.smk"
+
+
+onstart:
+    study.claim_folder()
+
+
+onsuccess:
+    study.require_current_results()
+
+
+rule all:
+    default_target: True
+    localrule: True
+    input:
+        files.REPORT,
+        study.trainable(),

@@ -1,0 +1,16 @@
+# The demo study. It draws synthetic kidney slides into phantom/ and takes them through every stage.
+samples: phantom/samples.tsv
+source: PAS
+mpp: 3.0
+preset: cpu
+
+phantom:
+  seed: 0
+
+# Shorter than the preset's trainings, so that the study fits into ten minutes on two cores.
+methods: [cyclegan-instance, restainnet]
+unet: {seeds: 1, patch_px: 64, levels: 4, epochs: 5, steps_per_epoch: 60}
+cyclegan: {patch_px: 32, patches: 400, epochs: 4}
+restainnet: {patch_px: 32, patches: 400, epochs: 6}
+pixelcnn: {patches: 400, epochs: 3}
+evaluation: {patch_px: 64, patches: 48}

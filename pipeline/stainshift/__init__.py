@@ -1,0 +1,1 @@
+"""Stain translation studies, from whole-slide images to a report."""

@@ -1,0 +1,128 @@
+"""The `stainshift` command."""
+
+import json
+import sys
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from rich.console import Console
+from rich.table import Table
+
+from stainshift.steps import housekeeping
+from stainshift.steps.check import Checked
+from stainshift.steps.check import check as check_study
+from stainshift.steps.launcher import run_study
+from stainshift.study.base import Problem
+from stainshift.study.cohort import cohort_rows
+from stainshift.study.jobs import TrainJob
+from stainshift.training.store import StoredModel
+
+app = typer.Typer(
+    help="Stain translation studies, from whole-slide images to a report.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+StudyFile = Annotated[Path, typer.Argument(metavar="STUDY.yaml", help="The study file.")]
+
+
+@contextmanager
+def _problems_listed() -> Iterator[None]:
+    try:
+        yield
+    except Problem as problem:
+        print(problem.listing(), file=sys.stderr)
+        raise typer.Exit(2) from None
+    except OSError as error:
+        print(f"Error: {error}", file=sys.stderr)
+        raise typer.Exit(1) from None
+
+
+@app.command(
+    context_settings={"allow_extra_args": True, "ignore_unknown_options": True},
+    options_metavar="[STUDY.yaml] [SNAKEMAKE OPTIONS AND TARGETS]",
+)
+def run(context: typer.Context) -> None:
+    """Check a study, then run it. Without one, run the demo in the current folder.
+
+    Options such as -n, --cores 8 and --profile slurm go to Snakemake.
+    """
+    with _problems_listed():
+        raise typer.Exit(run_study(context.args))
+
+
+def _as_json(checked: Checked) -> str:
+    samples = [
+        sample.model_dump(exclude={"image", "annotation", "roles"}, exclude_none=True)
+        for sample in checked.samples
+    ]
+    models = [
+        {"name": model.name, "key": model.key, "kind": model.settings.kind}
+        for model in (checked.plan.models if checked.plan else ())
+    ]
+    return json.dumps({"samples": samples, "problems": checked.problems, "models": models}, indent=2)
+
+
+def _print_plan(checked: Checked) -> None:
+    if checked.samples:
+        header, *rows = cohort_rows(checked.samples)
+        table = Table(*header, box=None, pad_edge=False)
+        for row in rows:
+            table.add_row(*row)
+        Console(markup=False, emoji=False, highlight=False).print(table)
+    for note in (note for sample in checked.samples for note in sample.notes):
+        print(f"Warning: {note}")
+    if checked.plan:
+        trainings = checked.plan.all_of(TrainJob)
+        print(f"\nThe plan has {len(trainings)} models:")
+        for (method, stains), seeds in Counter((job.method, job.model.stains) for job in trainings).items():
+            print(f"  {seeds} × {method}: {' ↔ '.join(stains)}")
+        for note in checked.plan.notes:
+            print(f"Note: {note}")
+
+
+@app.command()
+def check(
+    study: StudyFile, as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False
+) -> None:
+    """Open every slide and annotation, list all problems, and print the plan."""
+    with _problems_listed():
+        checked = check_study(study)
+        if as_json:
+            print(_as_json(checked))
+        else:
+            _print_plan(checked)
+        checked.require_plan()
+
+
+@app.command()
+def status(study: StudyFile) -> None:
+    """Show how far each model is."""
+    with _problems_listed():
+        plan = check_study(study).require_plan()
+        width = max((len(model.folder) for model in plan.models), default=0)
+        for model in plan.models:
+            stored = StoredModel(study.parent / plan.model_folder(model.folder))
+            print(f"{model.folder:{width}}  {housekeeping.describe(stored)}")
+
+
+@app.command()
+def prune(
+    study: StudyFile, yes: Annotated[bool, typer.Option("--yes", help="Delete them for good.")] = False
+) -> None:
+    """List the stored models that the study no longer uses."""
+    with _problems_listed():
+        unused = housekeeping.unused_models(study.parent, check_study(study).require_plan())
+        for stored in unused:
+            print(f"{stored.folder}  {housekeeping.size_bytes(stored) / 1e6:.1f} MB")
+        if not unused:
+            print("The study uses every stored model.")
+        elif yes:
+            housekeeping.delete_models(study.parent, unused)
+            print(f"Deleted {len(unused)} models.")
+        else:
+            print(f"Nothing was deleted. To delete these {len(unused)} models for good, add --yes.")

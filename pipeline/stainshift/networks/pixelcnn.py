@@ -1,0 +1,162 @@
+"""The PixelCNN++ network (Salimans et al. 2017).
+
+Two streams run through three scales: `above` sees the rows above a pixel, and `before` sees those and the
+pixels to its left. Padding on the top and left only is what keeps them causal.
+"""
+
+from typing import Literal
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from stainshift.networks.logistic_mixture import PARAMETERS_PER_MIXTURE
+from stainshift.study.settings import PixelCNNSettings
+
+SCALES = 3
+Stream = Literal["above", "before"]
+KERNELS: dict[Stream, tuple[int, int]] = {"above": (2, 3), "before": (2, 2)}
+
+
+class CausalConv(nn.Module):
+    """A weight-normalised convolution that looks up, and either both ways (`centred`) or to the left."""
+
+    def __init__(
+        self,
+        inputs: int,
+        outputs: int,
+        kernel: tuple[int, int] = (1, 1),
+        *,
+        centred: bool = False,
+        resize: Literal["same", "halve", "double"] = "same",
+        first_scale: float = 1,
+    ) -> None:
+        super().__init__()
+        self.direction = nn.Parameter(0.05 * torch.randn(outputs, inputs, *kernel))
+        self.gain = nn.Parameter(torch.ones(outputs))
+        self.bias = nn.Parameter(torch.zeros(outputs))
+        rows, columns = kernel[0] - 1, kernel[1] - 1
+        self.padding = (columns // 2, columns // 2, rows, 0) if centred else (columns, 0, rows, 0)
+        self.resize = resize
+        self.first_scale = first_scale
+        self.calibrating = False
+
+    def _convolve(self, x: Tensor) -> Tensor:
+        length = torch.linalg.vector_norm(self.direction, dim=(1, 2, 3))
+        weight = self.direction * (self.gain / length)[:, None, None, None]
+        if self.resize == "double":
+            wide = F.conv_transpose2d(x, weight.transpose(0, 1), self.bias, stride=2, output_padding=1)
+            left = self.padding[1]
+            return wide[..., : 2 * x.shape[-2], left : left + 2 * x.shape[-1]]
+        padded = F.pad(x, self.padding) if any(self.padding) else x
+        return F.conv2d(padded, weight, self.bias, stride=2 if self.resize == "halve" else 1)
+
+    def forward(self, x: Tensor) -> Tensor:
+        if self.calibrating:
+            deviation, mean = torch.std_mean(self._convolve(x), dim=(0, 2, 3))
+            self.gain.copy_(self.first_scale / (deviation + 1e-5))
+            self.bias.copy_(-mean * self.gain)
+        return self._convolve(x)
+
+
+def _stream_conv(
+    stream: Stream,
+    inputs: int,
+    outputs: int,
+    resize: Literal["same", "halve", "double"] = "same",
+    first_scale: float = 1,
+) -> CausalConv:
+    centred = stream == "above"
+    return CausalConv(
+        inputs, outputs, KERNELS[stream], centred=centred, resize=resize, first_scale=first_scale
+    )
+
+
+def _concat_elu(x: Tensor) -> Tensor:
+    return F.elu(torch.cat([x, -x], dim=1))
+
+
+class GatedBlock(nn.Module):
+    def __init__(self, stream: Stream, width: int, side_inputs: int, dropout: float) -> None:
+        super().__init__()
+        self.first = _stream_conv(stream, 2 * width, width)
+        self.side = CausalConv(2 * side_inputs * width, width) if side_inputs else None
+        self.dropout = nn.Dropout(dropout)
+        self.second = _stream_conv(stream, 2 * width, 2 * width, first_scale=0.1)
+
+    def forward(self, x: Tensor, *sides: Tensor) -> Tensor:
+        hidden = self.first(_concat_elu(x))
+        if self.side is not None:
+            hidden = hidden + self.side(_concat_elu(torch.cat(sides, dim=1)))
+        return x + F.glu(self.second(self.dropout(_concat_elu(hidden))), dim=1)
+
+
+class Layer(nn.Module):
+    """A gated block on each stream. In the decoder it also takes the encoder's streams."""
+
+    def __init__(self, width: int, dropout: float, *, decoder: bool) -> None:
+        super().__init__()
+        self.above = GatedBlock("above", width, int(decoder), dropout)
+        self.before = GatedBlock("before", width, 1 + int(decoder), dropout)
+
+    def forward(self, above: Tensor, before: Tensor, *skip: Tensor) -> tuple[Tensor, Tensor]:
+        above = self.above(above, *skip[:1])
+        return above, self.before(before, above, *skip[1:])
+
+
+class Resize(nn.Module):
+    def __init__(self, width: int, resize: Literal["halve", "double"]) -> None:
+        super().__init__()
+        self.above = _stream_conv("above", width, width, resize)
+        self.before = _stream_conv("before", width, width, resize)
+
+    def forward(self, above: Tensor, before: Tensor) -> tuple[Tensor, Tensor]:
+        return self.above(above), self.before(before)
+
+
+class PixelCNN(nn.Module):
+    """(N, 3, H, W) in [-1, 1] to each pixel's mixture, given the pixels before it. H, W: multiples of 4."""
+
+    def __init__(self, settings: PixelCNNSettings) -> None:
+        super().__init__()
+        width = settings.width
+        self.settings = settings
+        self.rows_above = CausalConv(4, width, (2, 3), centred=True)
+        self.row_above = CausalConv(4, width, (1, 3), centred=True)
+        self.column_left = CausalConv(4, width, (2, 1))
+        self.encoder, self.decoder = nn.ModuleList(), nn.ModuleList()
+        for scale in range(SCALES):
+            if scale:
+                self.encoder.append(Resize(width, "halve"))
+                self.decoder.append(Resize(width, "double"))
+            self.encoder.extend(Layer(width, settings.dropout, decoder=False) for _ in range(settings.blocks))
+            self.decoder.extend(
+                Layer(width, settings.dropout, decoder=True) for _ in range(settings.blocks + bool(scale))
+            )
+        self.head = CausalConv(width, PARAMETERS_PER_MIXTURE * settings.mixtures)
+
+    def forward(self, x: Tensor) -> Tensor:
+        # A channel of ones lets the network tell the image from the padding.
+        x = F.pad(x, (0, 0, 0, 0, 0, 1), value=1).contiguous(memory_format=torch.channels_last)
+        down, right = (0, 0, 1, -1), (1, -1, 0, 0)
+        streams = (
+            F.pad(self.rows_above(x), down),
+            F.pad(self.row_above(x), down) + F.pad(self.column_left(x), right),
+        )
+        skips = [streams]
+        for layer in self.encoder:
+            skips.append(layer(*skips[-1]))
+        streams = skips.pop()
+        for layer in self.decoder:
+            streams = layer(*streams) if isinstance(layer, Resize) else layer(*streams, *skips.pop())
+        return self.head(F.elu(streams[1]))
+
+    @torch.no_grad()
+    def calibrate(self, x: Tensor) -> None:
+        """Weight norm's data-dependent initialisation: standardise each new layer's output on this batch."""
+        convs = [module for module in self.modules() if isinstance(module, CausalConv)]
+        for conv in convs:
+            conv.calibrating = True
+        self(x)
+        for conv in convs:
+            conv.calibrating = False

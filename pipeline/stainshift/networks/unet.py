@@ -1,0 +1,80 @@
+"""The U-Net (Ronneberger et al. 2015), and the segmenter that adds the first paper's input scaling."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from stainshift.study.settings import UNetSettings
+
+
+def centre(x: Tensor, height: int, width: int) -> Tensor:
+    """The middle of the last two axes."""
+    top, left = (x.shape[-2] - height) // 2, (x.shape[-1] - width) // 2
+    return x[..., top : top + height, left : left + width]
+
+
+def _two_convolutions(inputs: int, outputs: int, *, padded: bool, batch_norm: bool) -> nn.Sequential:
+    layers: list[nn.Module] = []
+    for channels in (inputs, outputs):
+        conv = nn.Conv2d(channels, outputs, 3, padding=int(padded), bias=not batch_norm)
+        nn.init.kaiming_normal_(conv.weight, nonlinearity="relu")
+        layers += [conv, nn.BatchNorm2d(outputs) if batch_norm else nn.Identity(), nn.ReLU(inplace=True)]
+    return nn.Sequential(*layers)
+
+
+class UNet(nn.Module):
+    """(N, 3, H, W) to (N, outputs, h, w). Unpadded, the output covers only the centre of the input."""
+
+    def __init__(self, *, outputs: int, levels: int, width: int, padded: bool, batch_norm: bool) -> None:
+        super().__init__()
+        widths = [width * 2**level for level in range(levels)]
+        self.down = nn.ModuleList(
+            _two_convolutions(before, after, padded=padded, batch_norm=batch_norm)
+            for before, after in zip([3, *widths], widths, strict=False)
+        )
+        rising = widths[-2::-1]
+        self.enlarge = nn.ModuleList(nn.ConvTranspose2d(2 * w, w, 2, stride=2) for w in rising)
+        self.up = nn.ModuleList(
+            _two_convolutions(2 * w, w, padded=padded, batch_norm=batch_norm) for w in rising
+        )
+        self.head = nn.Conv2d(width, outputs, 1)
+
+    def forward(self, x: Tensor) -> Tensor:
+        x = x.contiguous(memory_format=torch.channels_last)
+        skips: list[Tensor] = []
+        for block in self.down:
+            x = block(F.max_pool2d(x, 2) if skips else x)
+            skips.append(x)
+        for enlarge, block, skip in zip(self.enlarge, self.up, skips[-2::-1], strict=True):
+            x = enlarge(x)
+            x = block(torch.cat([centre(skip, *x.shape[-2:]), x], dim=1))
+        return self.head(x)
+
+
+def min_max(rgb: Tensor) -> Tensor:
+    """Stretch each patch of (N, 3, H, W) to [0, 1]. A flat patch becomes zero."""
+    low, high = rgb.amin(dim=(1, 2, 3), keepdim=True), rgb.amax(dim=(1, 2, 3), keepdim=True)
+    return (rgb - low) / (high - low).clamp(min=1 / 255)
+
+
+class Segmenter(nn.Module):
+    """(N, 3, H, W) in [0, 1] to logits for background and object. It carries its training set's statistics."""
+
+    mean: Tensor
+    deviation: Tensor
+
+    def __init__(self, settings: UNetSettings) -> None:
+        super().__init__()
+        self.settings = settings
+        self.unet = UNet(
+            outputs=2,
+            levels=settings.levels,
+            width=settings.width,
+            padded=settings.padded,
+            batch_norm=settings.batch_norm,
+        )
+        self.register_buffer("mean", torch.zeros(3, 1, 1))
+        self.register_buffer("deviation", torch.ones(3, 1, 1))
+
+    def forward(self, rgb: Tensor) -> Tensor:
+        return self.unet((min_max(rgb) - self.mean) / self.deviation)

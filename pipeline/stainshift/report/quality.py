@@ -1,0 +1,31 @@
+"""Each image's thumbnail with its tissue mask and outlines, for spotting a misread file."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from PIL import Image, ImageColor
+from scipy import ndimage
+
+from stainshift.report.results import Results
+from stainshift.report.style import PREDICTION, TRUTH, load_picture
+from stainshift.study.labels import IGNORED, OBJECT
+
+
+@dataclass(frozen=True)
+class Thumbnail:
+    sample: str
+    picture: Image.Image
+
+
+def thumbnails(results: Results) -> Iterator[Thumbnail]:
+    for row in results.pictures[results.pictures["kind"] == "thumbnail"].to_dict("records"):
+        rgb, overlay = load_picture(results, row["file"]).copy(), load_picture(results, row["overlay"])
+        labels, tissue = overlay[..., 0], overlay[..., 1] > 0
+        diagonals = np.indices(tissue.shape).sum(axis=0) % 8 == 0
+        rgb[~tissue & diagonals] = ImageColor.getrgb(PREDICTION)
+        rgb[labels == IGNORED] //= 2
+        for mask, colour in ((tissue, PREDICTION), (labels == OBJECT, TRUTH)):
+            rim = mask & ~ndimage.binary_erosion(mask, iterations=2, border_value=1)
+            rgb[rim] = ImageColor.getrgb(colour)
+        yield Thumbnail(row["sample"], Image.fromarray(rgb))

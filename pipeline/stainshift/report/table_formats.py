@@ -1,0 +1,71 @@
+"""Writing a table as CSV, Markdown and LaTeX, with users' names kept as text."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+import pandas as pd
+
+from stainshift.study.files import write_text
+from stainshift.study.tidy import write_csv
+
+LATEX = str.maketrans(
+    {
+        **{character: f"\\{character}" for character in "&%$#_{}"},
+        **{character: f"{{{character}}}" for character in "[]*"},
+        "\\": r"\textbackslash{}",
+        "~": r"\textasciitilde{}",
+        "^": r"\textasciicircum{}",
+        "<": r"\textless{}",
+        ">": r"\textgreater{}",
+        "|": r"\textbar{}",
+        "→": r"$\rightarrow$",
+        "–": "--",
+    }
+)
+
+
+@dataclass(frozen=True)
+class Table:
+    name: str
+    caption: str
+    shown: pd.DataFrame
+    """Text, laid out for reading."""
+    values: pd.DataFrame
+    """The numbers behind it, for the CSV file."""
+
+    @property
+    def rows(self) -> list[list[str]]:
+        """The header, then the body."""
+        return [list(self.shown.columns), *self.shown.to_numpy().tolist()]
+
+
+def _markdown(table: Table, caption: str) -> str:
+    def text(words: str) -> str:
+        return re.sub(r"([\\`*_\[\]<>|&$~])", r"\\\1", words)
+
+    header, *body = ("| " + " | ".join(map(text, row)) + " |" for row in table.rows)
+    return "\n".join([text(caption), "", header, "|" + "---|" * table.shown.shape[1], *body, ""])
+
+
+def _latex(table: Table, caption: str) -> str:
+    header, *body = (" & ".join(cell.translate(LATEX) for cell in row) + r" \\" for row in table.rows)
+    lines = [
+        r"\begin{table}",
+        r"\centering",
+        rf"\caption{{{caption.translate(LATEX)}}}",
+        rf"\begin{{tabular}}{{{'l' * table.shown.shape[1]}}}",
+        *(r"\hline", header, r"\hline", *body, r"\hline"),
+        r"\end{tabular}",
+        r"\end{table}",
+    ]
+    return "\n".join(lines) + "\n"
+
+
+def write_table(folder: Path, table: Table, caveat: str) -> list[Path]:
+    csv, markdown, latex = paths = [folder / f"{table.name}{ending}" for ending in (".csv", ".md", ".tex")]
+    caption = f"{table.caption} {caveat}".strip()
+    write_csv(csv, table.values)
+    write_text(markdown, _markdown(table, caption))
+    write_text(latex, _latex(table, caption))
+    return paths

@@ -1,0 +1,1 @@
+"""MDS1 counts, likelihoods and the statistics derived from them."""

@@ -1,0 +1,89 @@
+"""MDS1: segmenting an image with another stain's U-Nets, after translating it into that stain."""
+
+from collections.abc import Iterator, Sequence
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from stainshift.networks.unet import Segmenter, centre
+from stainshift.slides.annotations import Annotation
+from stainshift.slides.formats import Pixels
+from stainshift.slides.slide import View, Window
+from stainshift.slides.tissue import Tissue
+from stainshift.study.base import Problem
+from stainshift.study.labels import IGNORED, OBJECT
+from stainshift.study.settings import UNetSettings
+from stainshift.training.store import StoredModel
+from stainshift.training.weights import load_weights
+from stainshift.translation.interface import Translator
+
+BATCH_PX = 512**2
+
+
+def load_segmenter(folder: Path, device: torch.device) -> Segmenter:
+    stored = StoredModel(folder)
+    settings = stored.card().model.settings
+    assert isinstance(settings, UNetSettings)
+    return load_weights(Segmenter(settings), stored.weights, device)
+
+
+@torch.no_grad()
+def segment(
+    view: View, tiles: Sequence[Window], segmenters: Sequence[Segmenter], translator: Translator | None
+) -> tuple[Tensor, Tensor]:
+    """Translate each tile with its context once, and give it to all the U-Nets.
+
+    Tiles have the U-Nets' `scored_px` as their side, S. Returns the tiles as the U-Nets saw them,
+    (N, 3, S, S) uint8, and the predictions, (U-Nets, N, S, S) bool.
+    """
+    patch_px, scored_px = segmenters[0].settings.patch_px, segmenters[0].settings.scored_px
+    read_px = translator.covering_px(patch_px) if translator else patch_px
+    pixels = np.stack([view.read(tile.widened(patch_px).widened(read_px)) for tile in tiles])
+    images = torch.from_numpy(pixels).to(segmenters[0].mean.device).permute(0, 3, 1, 2)
+    images = centre(translator(images) if translator else images, patch_px, patch_px)
+    logits = torch.stack([centre(segmenter(images / 255), scored_px, scored_px) for segmenter in segmenters])
+    if not logits.isfinite().all():
+        raise Problem(f"A U-Net's output on {view.slide.name} is not finite, so it cannot be scored.")
+    return centre(images, scored_px, scored_px), logits[:, :, 1] > logits[:, :, 0]
+
+
+def scored_tiles(
+    view: View, tissue: Tissue, annotation: Annotation, scored_px: int
+) -> Iterator[tuple[Window, Pixels]]:
+    """Tiles that cover each pixel once, with labels that are `IGNORED` wherever a pixel does not count.
+
+    Tissue counts, and so does an object outside the tissue mask: a bad mask must not raise the score.
+    """
+    for y in range(0, view.height, scored_px):
+        for x in range(0, view.width, scored_px):
+            tile = Window(x, y, scored_px, scored_px)
+            labels = annotation.labels(view, tile)
+            labels[~tissue.within(view, tile) & (labels != OBJECT)] = IGNORED
+            labels[view.height - y :] = labels[:, view.width - x :] = IGNORED
+            if (labels != IGNORED).any():
+                yield tile, labels
+
+
+def count_pixels(
+    view: View,
+    tissue: Tissue,
+    annotation: Annotation,
+    segmenters: Sequence[Segmenter],
+    translator: Translator | None,
+) -> NDArray[np.int64]:
+    """For each U-Net its true positives, false positives, false negatives and true negatives."""
+    settings = segmenters[0].settings
+    counts = np.zeros((len(segmenters), 4), np.int64)
+    remaining = scored_tiles(view, tissue, annotation, settings.scored_px)
+    while batch := list(islice(remaining, max(1, BATCH_PX // settings.patch_px**2))):
+        labels = np.stack([labels for _, labels in batch])
+        _, predictions = segment(view, [tile for tile, _ in batch], segmenters, translator)
+        counted = labels != IGNORED
+        truth = labels[counted] == OBJECT
+        for row, prediction in zip(counts, predictions.cpu().numpy(), strict=True):
+            row += np.bincount(2 * ~prediction[counted] + ~truth, minlength=4)
+    return counts

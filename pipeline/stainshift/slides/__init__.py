@@ -1,0 +1,1 @@
+"""Images, their annotations, tissue masks and patches."""

@@ -1,0 +1,121 @@
+"""An image's annotation: which outlines are objects, and the label of any pixel."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+import shapely
+from numpy.typing import NDArray
+from shapely.geometry.base import BaseGeometry
+
+from stainshift.slides.formats import Pixels
+from stainshift.slides.masks import ambiguous_rotation, read_mask_outlines
+from stainshift.slides.outline_formats import READERS, Outline, read_drawn_outlines
+from stainshift.slides.slide import Slide, View, Window
+from stainshift.study.config import Classes
+from stainshift.study.labels import BACKGROUND, IGNORED, OBJECT
+
+SLIVER = 0.05
+"""A part of an outline below this share of its largest part is labelled, but is no object of its own."""
+NUDGE_PX = 1e-4
+"""Moves a pixel centre off the whole coordinates on which the edges of masks and rectangles lie."""
+
+
+def read_outlines(path: Path, slide: Slide) -> list[Outline]:
+    if path.suffix.lower() not in READERS:
+        return read_mask_outlines(path, slide)
+    if slide.pyramid.orientation != 1:
+        raise ambiguous_rotation(path, slide)
+    return read_drawn_outlines(path, slide)
+
+
+class Shapes:
+    """Shapes with an index, so that asking about a window costs the same however many there are."""
+
+    def __init__(self, shapes: Sequence[BaseGeometry]) -> None:
+        self.shapes = list(shapes)
+        shapely.prepare(self.shapes)
+        self.index = shapely.STRtree(self.shapes)
+
+    def cover(self, xs: NDArray[np.float64], ys: NDArray[np.float64]) -> NDArray[np.bool_]:
+        """Which points of the grid (len(ys), len(xs)) lie in a shape."""
+        covered = np.zeros((len(ys), len(xs)), bool)
+        for found in self.index.query(shapely.box(xs.min(), ys.min(), xs.max(), ys.max())):
+            shape = self.shapes[found]
+            left, top, right, bottom = shape.bounds
+            columns, rows = (xs >= left) & (xs <= right), (ys >= top) & (ys <= bottom)
+            covered[np.ix_(rows, columns)] |= shapely.contains_xy(shape, xs[columns], ys[rows, None])
+        return covered
+
+    def contain(self, points: NDArray[np.float64]) -> NDArray[np.bool_]:
+        """Which of the (N, 2) points lie in a shape."""
+        inside = np.zeros(len(points), bool)
+        inside[self.index.query(shapely.points(points), predicate="intersects")[0]] = True
+        return inside
+
+
+class Annotation:
+    """Objects, the regions in which they are all marked, and parts to ignore, in full-resolution pixels."""
+
+    def __init__(
+        self,
+        foreground: Sequence[BaseGeometry],
+        regions: Sequence[BaseGeometry] = (),
+        ignored: Sequence[BaseGeometry] = (),
+    ) -> None:
+        self.foreground, self.regions, self.ignored = Shapes(foreground), Shapes(regions), Shapes(ignored)
+
+    @classmethod
+    def select(cls, outlines: list[Outline], classes: Classes, slide: Slide) -> Self:
+        """Sort the outlines by the role of their class, with objects cut to the slide."""
+        by_role = {
+            role: [outline.shape for outline in outlines if classes.role(outline.label) == role]
+            for role in ("foreground", "region", "ignore")
+        }
+        frame = shapely.box(0, 0, slide.width, slide.height)
+        inside = (shape if frame.contains(shape) else shape & frame for shape in by_role["foreground"])
+        return cls([shape for shape in inside if shape.area > 0], by_role["region"], by_role["ignore"])
+
+    def to_wkb(self) -> list[list[str]]:
+        groups = self.foreground, self.regions, self.ignored
+        return [[shape.wkb_hex for shape in group.shapes] for group in groups]
+
+    @classmethod
+    def from_wkb(cls, groups: list[list[str]]) -> Self:
+        return cls(*([shapely.from_wkb(shape) for shape in group] for group in groups))
+
+    def counted(self, points: NDArray[np.float64]) -> NDArray[np.bool_]:
+        """Which of the (N, 2) points may be learnt from and scored."""
+        in_region = self.regions.contain(points) if self.regions.shapes else True
+        return in_region & ~self.ignored.contain(points)
+
+    def object_centres(self) -> NDArray[np.float64]:
+        """(N, 2), from top to bottom, whatever the order in the file."""
+        centres = []
+        for shape in self.foreground.shapes:
+            parts = shapely.get_parts(shape)
+            areas = shapely.area(parts)
+            centres += [part.centroid.coords[0] for part in parts[areas >= SLIVER * areas.max()]]
+        points = np.array(sorted(centres, key=lambda point: point[::-1])).reshape(-1, 2)
+        return points[self.counted(points)]
+
+    def area_px(self) -> float:
+        area = shapely.disjoint_subset_union_all(self.foreground.shapes)
+        if self.regions.shapes:
+            area &= shapely.union_all(self.regions.shapes)
+        return (area - shapely.union_all(self.ignored.shapes)).area if self.ignored.shapes else area.area
+
+    def labels(self, view: View, window: Window) -> Pixels:
+        """The label at the centre of each pixel, mirrored beyond the edges as the image is."""
+        columns, rows = window.mirrored(view.width, view.height)
+        return self.labels_at((columns + 0.5) * view.scale, (rows + 0.5) * view.scale)
+
+    def labels_at(self, xs: NDArray[np.float64], ys: NDArray[np.float64]) -> Pixels:
+        """The labels on a grid of full-resolution coordinates."""
+        xs, ys = xs + NUDGE_PX, ys + NUDGE_PX
+        labels = np.where(self.foreground.cover(xs, ys), OBJECT, BACKGROUND).astype(np.uint8)
+        if self.regions.shapes:
+            labels[~self.regions.cover(xs, ys)] = IGNORED
+        labels[self.ignored.cover(xs, ys)] = IGNORED
+        return labels

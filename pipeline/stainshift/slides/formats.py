@@ -1,0 +1,204 @@
+"""Opening an image file with the library that reads it correctly.
+
+Pixels are taken as stored: neither an ICC profile nor an EXIF rotation is applied.
+"""
+
+from pathlib import Path
+from typing import Any, Protocol
+
+import numpy as np
+import openslide
+import pyvips
+import tifffile
+from defusedxml import ElementTree
+from numpy.typing import NDArray
+from PIL import Image
+
+from stainshift.study.base import Problem
+
+Pixels = NDArray[np.uint8]
+Size = tuple[int, int]
+READ_ERRORS = (openslide.OpenSlideError, pyvips.Error, OSError, RuntimeError, ValueError)
+MICROMETRES = {"nm": 1e-3, "µm": 1, "um": 1, "mm": 1e3, "cm": 1e4, "m": 1e6}
+FLUORESCENCE = "It looks like fluorescence. Only brightfield images can be used."
+
+# libvips caches by file name, and would go on showing a file that has been replaced.
+pyvips.cache_set_max(0)
+
+
+class Pyramid(Protocol):
+    """An image as levels of falling size."""
+
+    sizes: list[Size]
+    mpp: tuple[float, float] | None
+    """Across and down, as the file states them."""
+    bounds: tuple[int, int, int, int] | None
+    """Left, top, width and height of the scanned part, where the file names one."""
+    orientation: int
+
+    def region(self, level: int, x: int, y: int, width: int, height: int) -> Pixels:
+        """(height, width, 3) RGB in the level's own pixels. What was not scanned is white."""
+
+
+def as_rgb(pixels: NDArray[Any]) -> Pixels:
+    """Grey or RGB of 8 or 16 bits, with or without alpha, as 8-bit RGB on white."""
+    if pixels.dtype == np.uint16:
+        pixels = np.rint(pixels / 257).astype(np.uint8)
+    if pixels.shape[2] in (2, 4):
+        colour, alpha = pixels[..., :-1], pixels[..., -1:]
+        opaque = alpha.min() == 255
+        pixels = colour if opaque else np.rint(255 - (255 - colour) * (alpha / 255)).astype(np.uint8)
+    return np.repeat(pixels, 3, axis=2) if pixels.shape[2] == 1 else pixels
+
+
+class VendorPyramid:
+    """Whatever OpenSlide opens."""
+
+    orientation = 1
+
+    def __init__(self, path: Path) -> None:
+        self.slide = openslide.OpenSlide(path)
+        self.sizes = list(self.slide.level_dimensions)
+        stated = self.slide.properties
+        x, y = (stated.get(f"openslide.mpp-{axis}") for axis in "xy")
+        self.mpp = (float(x), float(y)) if x and y else None
+        self.bounds: tuple[int, int, int, int] | None = None
+        if "openslide.bounds-x" in stated:
+            left, top, width, height = (
+                stated[f"openslide.bounds-{n}"] for n in ("x", "y", "width", "height")
+            )
+            self.bounds = int(left), int(top), int(width), int(height)
+
+    def region(self, level: int, x: int, y: int, width: int, height: int) -> Pixels:
+        factor = self.slide.level_downsamples[level]
+        corner = round(x * factor), round(y * factor)
+        return as_rgb(np.asarray(self.slide.read_region(corner, level, (width, height))))
+
+
+def open_plain(path: Path) -> pyvips.Image:
+    if path.suffix.lower() == ".bmp":  # libvips has no reader of its own for these.
+        with Image.open(path) as bitmap:
+            return pyvips.Image.new_from_array(np.asarray(bitmap.convert("RGB")), interpretation="srgb")
+    # libjpeg only warns of corrupt data, whereas libtiff also warns of harmless tags.
+    strictness = "warning" if path.suffix.lower() in (".jpg", ".jpeg") else "error"
+    return pyvips.Image.new_from_file(str(path), fail_on=strictness)
+
+
+def orientation_of(image: pyvips.Image) -> int:
+    return int(image.get("orientation")) if image.get_typeof("orientation") else 1
+
+
+class PlainPyramid:
+    """PNG, JPEG, BMP and untiled TIFF, through libvips."""
+
+    bounds: tuple[int, int, int, int] | None = None
+
+    def __init__(self, path: Path) -> None:
+        self.image = open_plain(path)
+        if self.image.interpretation == "cmyk" or self.image.format not in ("uchar", "ushort"):
+            kind = "CMYK" if self.image.interpretation == "cmyk" else self.image.format
+            raise Problem(f"{path.name} holds {kind} pixels. Export it as 8-bit or 16-bit RGB.")
+        if self.image.bands > 4:
+            raise Problem(f"{path.name} has {self.image.bands} channels. {FLUORESCENCE}")
+        self.sizes = [(self.image.width, self.image.height)]
+        per_mm = self.image.xres, self.image.yres
+        self.mpp = (1000 / per_mm[0], 1000 / per_mm[1]) if min(per_mm) > 1 else None
+        self.orientation = orientation_of(self.image)
+
+    def region(self, level: int, x: int, y: int, width: int, height: int) -> Pixels:
+        return as_rgb(np.atleast_3d(self.image.crop(x, y, width, height).numpy()))
+
+
+class OmePyramid:
+    """OME-TIFF through tifffile: libvips gives false colours on those that Bio-Formats writes as JPEG."""
+
+    bounds: tuple[int, int, int, int] | None = None
+    orientation = 1
+
+    def __init__(self, path: Path) -> None:
+        self.file = tifffile.TiffFile(path)
+        images = self.file.series
+        index = max(range(len(images)), key=lambda i: images[i].size)
+        if channels := images[index].sizes.get("channel"):
+            raise Problem(
+                f"{path.name} has {channels} separate channels. {FLUORESCENCE} "
+                "If it is one, export it as RGB."
+            )
+        self.pages = [level.keyframe for level in images[index].levels]
+        first = self.pages[0]
+        if set(images[index].axes) - set("YXS"):
+            raise Problem(f"{path.name} is a stack ({images[index].axes}). Export one plane of it.")
+        if first.dtype not in (np.uint8, np.uint16) or first.photometric not in (1, 2, 6):
+            raise Problem(f"{path.name} is neither grey nor RGB of 8 or 16 bits. Export it as RGB.")
+        self.sizes = [(page.imagewidth, page.imagelength) for page in self.pages]
+        stated = ElementTree.fromstring(self.file.ome_metadata).findall(".//{*}Pixels")[index].attrib
+        x, y = (
+            float(stated.get(f"PhysicalSize{axis}", 0))
+            * MICROMETRES.get(stated.get(f"PhysicalSize{axis}Unit", "µm"), 0)
+            for axis in "XY"
+        )
+        self.mpp = (x, y) if x and y else None
+
+    def region(self, level: int, x: int, y: int, width: int, height: int) -> Pixels:
+        page = self.pages[level]
+        tile_height = page.tilelength or page.rowsperstrip
+        tile_width = page.tilewidth or page.imagewidth
+        down, across = -(-page.imagelength // tile_height), -(-page.imagewidth // tile_width)
+        rows = range(y // tile_height, (y + height - 1) // tile_height + 1)
+        columns = range(x // tile_width, (x + width - 1) // tile_width + 1)
+        shape = len(rows) * tile_height, len(columns) * tile_width, page.samplesperpixel
+        assert page.dtype is not None
+        canvas = np.full(shape, np.iinfo(page.dtype).max, page.dtype)
+        planes = range(page.shaped[0])
+        for index in (
+            (p * down + row) * across + column for p in planes for row in rows for column in columns
+        ):
+            if not page.databytecounts[index]:
+                continue
+            self.file.filehandle.seek(page.dataoffsets[index])
+            data = self.file.filehandle.read(page.databytecounts[index])
+            tile, (plane, _, top, left, _), _ = page.decode(data, index, jpegtables=page.jpegtables)
+            assert tile is not None
+            top, left = top - rows[0] * tile_height, left - columns[0] * tile_width
+            _, h, w, samples = tile.shape
+            canvas[top : top + h, left : left + w, plane : plane + samples] = tile[0]
+        return as_rgb(canvas[y % tile_height :, x % tile_width :][:height, :width])
+
+
+def _inspect_tiff(path: Path) -> bool:
+    """Whether this is an OME-TIFF. Any TIFF that ends before its data does is refused."""
+    truncated = Problem(f"{path.name} is truncated: it ends before its data does. Copy it again.")
+    with path.open("rb") as file:
+        if file.read(4) not in (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+"):
+            return False
+    try:
+        with tifffile.TiffFile(path) as tiff:
+            pages = list(tiff.pages)
+            ends = [
+                max(map(sum, zip(p.dataoffsets, p.databytecounts, strict=False)), default=0) for p in pages
+            ]
+            tiff.filehandle.seek(tiff.pages.next_page_offset or 0)
+            broken_chain = any(tiff.filehandle.read(tiff.tiff.offsetsize)) and not tiff.is_ndpi
+            if not pages or broken_chain or max(ends) > tiff.filehandle.size:
+                raise truncated
+            return bool(tiff.is_ome)
+    except (tifffile.TiffFileError, IndexError):
+        raise truncated from None
+
+
+def open_pyramid(path: Path) -> Pyramid:
+    if path.suffix.lower() == ".mrxs" and not (path.with_suffix("") / "Slidedat.ini").is_file():
+        raise Problem(f"{path.name} lacks its data folder '{path.stem}'. Copy that folder beside it.")
+    try:
+        if _inspect_tiff(path):
+            return OmePyramid(path)
+        return VendorPyramid(path) if openslide.OpenSlide.detect_format(path) else PlainPyramid(path)
+    except (*READ_ERRORS, Image.DecompressionBombError) as error:
+        raise Problem(
+            f"{path.name} is truncated, corrupt or not an image in a known format ({one_line(error)}). "
+            "Copy it again, or convert it to OME-TIFF."
+        ) from None
+
+
+def one_line(error: Exception) -> str:
+    return " ".join(str(error).split())

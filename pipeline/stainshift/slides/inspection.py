@@ -1,0 +1,124 @@
+"""Opening one image and its annotation to learn their facts, or what is wrong with them."""
+
+from pathlib import Path
+
+import numpy as np
+import shapely
+
+from stainshift.slides.annotations import Annotation, read_outlines
+from stainshift.slides.formats import FLUORESCENCE
+from stainshift.slides.outline_formats import Outline
+from stainshift.slides.slide import Slide, Window
+from stainshift.slides.tissue import Tissue, find_tissue, overview
+from stainshift.study.base import Problem
+from stainshift.study.config import Classes
+from stainshift.study.samples import Facts
+from stainshift.study.settings import TissueSettings
+
+COARSER_NOTED, COARSER_REFUSED = 1.25, 2.1
+MAX_VERIFIED_PX = 500_000_000
+VERIFIED_TILE_PX = 4096
+
+
+def inspect(
+    image: Path,
+    annotation: Path | None,
+    *,
+    slide_mpp: float | None,
+    mpp: float,
+    tissue: TissueSettings,
+    classes: Classes,
+) -> Facts:
+    slide = Slide(image, slide_mpp)
+    notes = _resolution_notes(slide, mpp)
+    view = overview(slide)
+    if (view.whole.max(axis=2) < 30).mean() > 0.5 and (view.whole.min(axis=2) > 150).mean() < 0.02:
+        raise Problem(
+            f"{slide.name} is mostly black. {FLUORESCENCE} "
+            "If it is 12-bit brightfield in a 16-bit file, export it with 8 bits."
+        )
+    _read_every_tile(slide, mpp, already_read=view.level)
+    found = find_tissue(view, tissue)
+    if not found.mask.any():
+        notes.append(f"{slide.name} shows no tissue.")
+    red, green, blue = view.whole.mean(axis=(0, 1)).round(2).tolist()
+    facts = Facts(
+        width=slide.width,
+        height=slide.height,
+        mpp=slide.mpp,
+        mean_rgb=(red, green, blue),
+        tissue_fraction=float(found.mask.mean()),
+        notes=tuple(notes),
+    )
+    if annotation is None:
+        return facts
+
+    outlines = read_outlines(annotation, slide)
+    selected = Annotation.select(outlines, classes, slide)
+    notes += _outside_notes(outlines, slide, annotation.name) + _glass_notes(selected, slide, found)
+    if classes.region and not selected.regions.shapes:
+        notes.append(f"{annotation.name} has no outline of the region_classes, so it is taken as complete.")
+    objects = len(selected.object_centres())
+    if not objects:
+        notes.append(f"{annotation.name} has no objects, so all of the image's tissue counts as background.")
+    return facts.model_copy(
+        update={
+            "objects": objects,
+            "annotated_px": round(selected.area_px(), 1),
+            "roles": {outline.label: classes.role(outline.label) for outline in outlines if outline.label},
+            "notes": tuple(notes),
+        }
+    )
+
+
+def _resolution_notes(slide: Slide, mpp: float) -> list[str]:
+    coarser = f"{slide.name} has {slide.mpp:g} µm per pixel, much coarser than the study's mpp of {mpp:g}."
+    if slide.mpp > COARSER_REFUSED * mpp:
+        raise Problem(f"{coarser} Raise mpp, or correct the image's pixel size in an mpp column.")
+    if slide.mpp > COARSER_NOTED * mpp:
+        return [f"{coarser} It is enlarged and will look blurred."]
+    stated = slide.pyramid.mpp
+    if stated and stated[0] < 20 and not 0.9 < stated[0] / slide.mpp < 1.1:
+        return [f"{slide.name} states {stated[0]:.4g} µm per pixel; the sheet's {slide.mpp:g} is used."]
+    return []
+
+
+def _read_every_tile(slide: Slide, mpp: float, *, already_read: int) -> None:
+    """Meet a corrupt tile now, not after days of training. Very large levels would take too long."""
+    level = slide.at(mpp).level
+    view = slide.at(slide.mpp * slide.downsample(level))
+    if level != already_read and view.width * view.height <= MAX_VERIFIED_PX:
+        for y in range(0, view.height, VERIFIED_TILE_PX):
+            for x in range(0, view.width, VERIFIED_TILE_PX):
+                size = min(VERIFIED_TILE_PX, view.width - x), min(VERIFIED_TILE_PX, view.height - y)
+                view.read(Window(x, y, *size))
+
+
+def _outside_notes(outlines: list[Outline], slide: Slide, file_name: str) -> list[str]:
+    frame = shapely.box(0, 0, slide.width, slide.height)
+    outside = sum(not frame.intersects(outline.shape) for outline in outlines)
+    if outside:
+        raise Problem(
+            f"{file_name}: {outside} of {len(outlines)} outlines lie outside {slide.name}. Check that they "
+            "were drawn on this image, in full-resolution pixels."
+        )
+    spilling = sum((outline.shape & frame).area < outline.shape.area / 2 for outline in outlines)
+    return [f"{file_name}: {spilling} outlines lie mostly outside the image."] if spilling else []
+
+
+def _glass_notes(annotation: Annotation, slide: Slide, tissue: Tissue) -> list[str]:
+    cell_px = tissue.mpp / slide.mpp
+    on_glass = 0
+    for shape in annotation.foreground.shapes:
+        left, top, right, bottom = shape.bounds
+        xs, ys = np.meshgrid(np.linspace(left, right, 16), np.linspace(top, bottom, 16))
+        inside = shapely.contains_xy(shape, xs, ys)
+        rows = np.minimum(ys[inside] / cell_px, tissue.mask.shape[0] - 1).astype(int)
+        columns = np.minimum(xs[inside] / cell_px, tissue.mask.shape[1] - 1).astype(int)
+        on_glass += int(2 * tissue.mask[rows, columns].sum() < inside.sum())
+    if not on_glass:
+        return []
+    return [
+        f"{on_glass} of {len(annotation.foreground.shapes)} outlines on {slide.name} lie mostly on glass. "
+        "Check that the annotation belongs to this image."
+    ]

@@ -1,0 +1,54 @@
+"""Choosing where patches lie on a slide, and cutting them."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from stainshift.slides.annotations import Annotation
+from stainshift.slides.formats import Pixels
+from stainshift.slides.slide import View, Window
+from stainshift.slides.tissue import Tissue
+
+DRAWS_PER_ROUND = 4096
+MAX_FRUITLESS_ROUNDS = 50
+
+
+def _tissue_points(view: View, tissue: Tissue, count: int, rng: np.random.Generator) -> NDArray[np.float64]:
+    """(count, 2) points in the view's pixels, uniform over the tissue."""
+    cells = rng.choice(np.flatnonzero(tissue.mask), count)
+    rows, columns = np.divmod(cells, tissue.mask.shape[1])
+    return (np.stack([columns, rows], axis=1) + rng.random((count, 2))) * tissue.mpp / view.mpp
+
+
+def uniform_windows(
+    view: View, tissue: Tissue, *, patch_px: int, count: int, rng: np.random.Generator
+) -> list[Window]:
+    """Windows centred on tissue, moved inside the image wherever they fit into it."""
+    size = np.array([view.width, view.height])
+    half = np.minimum(patch_px, size) / 2
+    centres = np.clip(_tissue_points(view, tissue, count, rng), half, size - half)
+    return [Window.around(x, y, patch_px) for x, y in centres]
+
+
+def object_windows(view: View, annotation: Annotation, *, patch_px: int) -> list[Window]:
+    return [Window.around(x, y, patch_px) for x, y in annotation.object_centres() / view.scale]
+
+
+def background_windows(
+    view: View, tissue: Tissue, annotation: Annotation, *, patch_px: int, count: int, rng: np.random.Generator
+) -> list[Window]:
+    """Windows centred on annotated tissue outside the objects; none if the image has no such tissue."""
+    centres = np.empty((0, 2))
+    fruitless = 0
+    while len(centres) < count and tissue.mask.any() and fruitless < MAX_FRUITLESS_ROUNDS:
+        points = _tissue_points(view, tissue, max(count, DRAWS_PER_ROUND), rng)
+        on_slide = points * view.scale
+        usable = points[annotation.counted(on_slide) & ~annotation.foreground.contain(on_slide)]
+        centres = np.concatenate([centres, usable])
+        fruitless += not len(centres)
+    return [Window.around(x, y, patch_px) for x, y in centres[:count]]
+
+
+def cut(view: View, window: Window, annotation: Annotation | None) -> Pixels:
+    """(H, W, 3) RGB, with the labels as a fourth channel if there is an annotation."""
+    rgb = view.read(window)
+    return rgb if annotation is None else np.dstack([rgb, annotation.labels(view, window)])

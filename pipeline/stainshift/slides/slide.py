@@ -1,0 +1,144 @@
+"""A slide, read at any resolution on a grid that starts at its top left corner."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+from stainshift.slides.formats import READ_ERRORS, Pixels, one_line, open_pyramid
+from stainshift.study.base import Problem
+
+PLAUSIBLE_MPP = (0.05, 20)
+MAX_SIDE_PX = 1_000_000
+MAX_READ_PX = 4096**2
+LANCZOS_REACH = 3
+
+
+@dataclass(frozen=True)
+class Window:
+    """A rectangle in the pixels of a `View`. It may reach beyond the image."""
+
+    x: int
+    y: int
+    width: int
+    height: int
+
+    @classmethod
+    def around(cls, x: float, y: float, size_px: int) -> "Window":
+        return cls(math.floor(x - size_px / 2 + 0.5), math.floor(y - size_px / 2 + 0.5), size_px, size_px)
+
+    def widened(self, size_px: int) -> "Window":
+        """The larger square from which a central crop gives this one."""
+        margin = (size_px - self.width) // 2
+        return Window(self.x - margin, self.y - margin, size_px, size_px)
+
+    def mirrored(self, width: int, height: int) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+        """The image's columns and rows that the window shows, if the image is mirrored at its edges."""
+
+        def fold(start: int, length: int, size: int) -> NDArray[np.int64]:
+            lap = np.arange(start, start + length) % (2 * size)
+            return np.minimum(lap, 2 * size - 1 - lap)
+
+        return fold(self.x, self.width, width), fold(self.y, self.height, height)
+
+
+class Slide:
+    """The scanned part of an image file, which is also what QuPath shows of it."""
+
+    def __init__(self, path: Path, mpp: float | None = None) -> None:
+        self.name = path.name
+        self.pyramid = open_pyramid(path)
+        self.left, self.top, self.width, self.height = self.pyramid.bounds or (0, 0, *self.pyramid.sizes[0])
+        if max(self.width, self.height) > MAX_SIDE_PX:
+            raise Problem(f"{self.name} has a side of over {MAX_SIDE_PX:,} pixels. Export a part of it.")
+        self.mpp = mpp or self._stated_mpp()
+
+    def _stated_mpp(self) -> float:
+        if self.pyramid.mpp is None:
+            raise Problem(f"{self.name} has no pixel size. Add an mpp column.")
+        across, down = self.pyramid.mpp
+        if not PLAUSIBLE_MPP[0] <= across <= PLAUSIBLE_MPP[1]:
+            raise Problem(
+                f"{self.name} has no pixel size that a microscope could have: it states {across:.4g} µm. "
+                "Add an mpp column."
+            )
+        if not math.isclose(across, down, rel_tol=0.01):
+            raise Problem(
+                f"{self.name} has non-square pixels ({across:.4g} × {down:.4g} µm). Resample it, "
+                "or add an mpp column if the file is mistaken."
+            )
+        return round((across + down) / 2, 6)
+
+    def downsample(self, level: int) -> float:
+        """A level that is 1/4 of the slide but for a cut-off last pixel has downsample 4, not 4.0003."""
+        pairs = list(zip(self.pyramid.sizes[0], self.pyramid.sizes[level], strict=True))
+        measured = sum(full for full, _ in pairs) / sum(own for _, own in pairs)
+        whole = round(measured)
+        return whole if all(abs(full / whole - own) < 1.5 for full, own in pairs) else measured
+
+    def at(self, mpp: float) -> "View":
+        return View(self, mpp)
+
+
+class View:
+    """A slide at one resolution. Pixel (x, y) covers the slide from `scale` × (x, y) on."""
+
+    def __init__(self, slide: Slide, mpp: float) -> None:
+        self.slide = slide
+        self.mpp = mpp
+        self.scale = mpp / slide.mpp
+        self.width, self.height = (max(1, int(px / self.scale + 1e-6)) for px in (slide.width, slide.height))
+        levels = range(len(slide.pyramid.sizes))
+        # Scanners state 0.2527 µm for 0.25, so a level that is 2% too coarse still serves.
+        self.level = max((n for n in levels if slide.downsample(n) <= self.scale * 1.02), default=0)
+
+    def read(self, window: Window) -> Pixels:
+        """(height, width, 3) RGB, mirrored beyond the slide's edges."""
+        columns, rows = window.mirrored(self.width, self.height)
+        if (
+            self.width * self.height <= MAX_READ_PX
+            and self.slide.width * self.slide.height <= 4 * MAX_READ_PX
+        ):
+            return self.whole[np.ix_(rows, columns)]
+        x, y = int(columns.min()), int(rows.min())
+        inside = self._resample(x, y, int(columns.max()) - x + 1, int(rows.max()) - y + 1)
+        return (
+            inside if Window(x, y, *inside.shape[1::-1]) == window else inside[np.ix_(rows - y, columns - x)]
+        )
+
+    @cached_property
+    def whole(self) -> Pixels:
+        return self._resample(0, 0, self.width, self.height)
+
+    def _resample(self, x: int, y: int, width: int, height: int) -> Pixels:
+        slide = self.slide
+        downsample = slide.downsample(self.level)
+        step = self.scale / downsample
+        if width * height * step**2 > MAX_READ_PX and max(width, height) > 1:
+            if width > height:
+                halves = [(x, y, width // 2, height), (x + width // 2, y, width - width // 2, height)]
+            else:
+                halves = [(x, y, width, height // 2), (x, y + height // 2, width, height - height // 2)]
+            return np.concatenate([self._resample(*half) for half in halves], axis=int(width > height))
+
+        size = np.array(slide.pyramid.sizes[self.level])
+        start = np.array([x, y]) * step + np.array([slide.left, slide.top]) / downsample
+        end = np.minimum(start + np.array([width, height]) * step, size)
+        start = np.minimum(start, end - 1e-3)
+        reach = 0 if step == 1 and not (start % 1).any() else LANCZOS_REACH * max(step, 1)
+        first = np.maximum(np.floor(start - reach), 0).astype(int)
+        last = np.minimum(np.ceil(end + reach), size).astype(int)
+        try:
+            pixels = slide.pyramid.region(self.level, *first.tolist(), *(last - first).tolist())
+        except READ_ERRORS as error:
+            raise Problem(
+                f"{slide.name} is truncated or has a corrupt tile near x={x * self.scale:.0f}, "
+                f"y={y * self.scale:.0f} ({one_line(error)}). Copy or scan it again."
+            ) from None
+        left, top, right, bottom = *(start - first).tolist(), *(end - first).tolist()
+        box = left, top, right, bottom
+        return np.asarray(Image.fromarray(pixels).resize((width, height), Image.Resampling.LANCZOS, box))

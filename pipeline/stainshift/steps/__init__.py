@@ -1,0 +1,1 @@
+"""What the Snakefile and its rules call: files in, files out."""

@@ -1,0 +1,64 @@
+"""`python -m stainshift.steps NAME [GPUS]` does one job or result of the frozen plan."""
+
+import errno
+import importlib
+import logging
+import os
+import sys
+from contextlib import suppress
+from pathlib import Path
+from typing import cast
+
+from stainshift.steps import stamps
+from stainshift.steps.cards import own_cards
+from stainshift.steps.context import Context
+from stainshift.study.base import Paused, Problem
+from stainshift.study.cluster import PLACE_VARIABLE, Place
+from stainshift.study.jobs import TrainJob
+from stainshift.study.plan import PLAN_VARIABLE, Launch
+from stainshift.training.store import StoredModel
+
+
+def run(context: Context, name: str) -> None:
+    plan = context.plan
+    if name in plan.results:
+        stamps.clear(name)
+        written = importlib.import_module(f"stainshift.steps.{name}").run(context, plan.results[name])
+        stamps.stamp(name, plan.results[name].key, written)
+        return
+    job = plan.jobs[name]
+    with own_cards(0 if context.place == "cluster" else context.gpus):
+        importlib.import_module(f"stainshift.steps.{job.step}").run(context, job)
+
+
+def record_failure(context: Context, name: str, message: str) -> None:
+    """Let `stainshift status` and the launcher tell a failed training from an interrupted one."""
+    if isinstance(context.plan.jobs.get(name), TrainJob):
+        stored = StoredModel(context.plan.model_folder(name))
+        with suppress(OSError):
+            stored.record(stored.progress().model_copy(update={"error": message}))
+
+
+def main(name: str, gpus: str = "0") -> int:
+    logging.basicConfig(format="%(asctime)s %(message)s", datefmt="%Y-%m-%d %H:%M:%S")
+    logging.getLogger("stainshift").setLevel(logging.INFO)
+    launch = Launch.model_validate_json(Path(os.environ[PLAN_VARIABLE]).read_bytes())
+    context = Context(launch, cast(Place, os.environ.get(PLACE_VARIABLE, "local")), int(gpus))
+    try:
+        run(context, name)
+    except Paused as pause:
+        print(pause, file=sys.stderr)
+        return os.EX_TEMPFAIL
+    except Exception as error:
+        full = isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+        message = f"The disk is full ({error}). Free some space and run again." if full else str(error)
+        record_failure(context, name, message)
+        if not (full or isinstance(error, Problem)):
+            raise
+        print(f"Error: {message}", file=sys.stderr)
+        return 1
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main(*sys.argv[1:]))

@@ -1,0 +1,169 @@
+"""Checking a study: opening every file, listing all problems at once, and planning if there are none."""
+
+import os
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from stainshift.study import consistency
+from stainshift.study.base import Frozen, Problem, digest
+from stainshift.study.cluster import CLUSTER_FILE, Cluster
+from stainshift.study.config import Study
+from stainshift.study.files import write_text
+from stainshift.study.fingerprints import code_fingerprint, fingerprint
+from stainshift.study.plan import STATE, Plan
+from stainshift.study.planner import make_plan
+from stainshift.study.samples import Facts, File, Sample
+from stainshift.study.sheet import Row, conflicts, read_sheet
+from stainshift.study.study_file import read_yaml, resolve_study, validated
+from stainshift.training.store import stored_models
+
+OWNER = STATE / "study"
+CACHE = STATE / "fingerprints.json"
+MAX_READERS = 4
+STAND_IN = "(no source)"
+
+
+class Cache(Frozen):
+    """What earlier checks found. It lies outside `work/`, so that a study can be planned without its slides."""
+
+    files: dict[str, File] = {}
+    facts: dict[str, Facts] = {}
+
+
+@dataclass
+class Checked:
+    study_file: Path
+    problems: list[str] = field(default_factory=list)
+    samples: list[Sample] = field(default_factory=list)
+    cluster: Cluster = field(default_factory=Cluster)
+    plan: Plan | None = None
+
+    def require_plan(self) -> Plan:
+        if self.plan is None:
+            raise Problem(*self.problems)
+        return self.plan
+
+
+def check(study_file: Path) -> Checked:
+    checked = Checked(study_file.absolute())
+    folder, name = checked.study_file.parent, study_file.name
+    try:
+        if (folder / CLUSTER_FILE).exists():
+            checked.cluster = validated(Cluster, read_yaml(folder / CLUSTER_FILE), CLUSTER_FILE)
+    except Problem as problem:
+        checked.problems += problem.messages
+    try:
+        _require_own_folder(folder, name)
+        study = _study(read_yaml(study_file), name, checked.problems)
+        if study.phantom:
+            from stainshift.slides.demo import draw_cohort
+
+            draw_cohort(folder / study.samples, study.phantom)
+        rows, faults = read_sheet(folder, study.samples)
+        checked.problems += faults + conflicts(rows, allow_patient_overlap=study.allow_patient_overlap)
+        if rows and study.source != STAND_IN:
+            checked.problems += consistency.unknown_stains(study, {row.stain for row in rows}, name)
+        checked.samples = _inspect_all(folder, study, rows, checked.problems)
+        checked.problems += consistency.repeated_images(checked.samples)
+        checked.problems += consistency.unclear_classes(study, checked.samples, name)
+        if len(checked.samples) == len(rows):
+            checked.problems += consistency.absent_classes(study, checked.samples, name)
+        if not checked.problems:
+            stored = stored_models(folder)
+            names = {key: model.folder.name.removesuffix(f"-{key}") for key, model in stored.items()}
+            checked.plan = make_plan(study, checked.samples, names)
+    except Problem as problem:
+        checked.problems += problem.messages
+    checked.problems = list(dict.fromkeys(checked.problems))
+    return checked
+
+
+def _require_own_folder(folder: Path, name: str) -> None:
+    owner = (folder / OWNER).read_text() if (folder / OWNER).is_file() else name
+    if owner != name and (folder / owner).exists():
+        raise Problem(
+            f"This folder holds the study {owner}, whose results {name} would overwrite and whose models it "
+            f"would prune. Move {name} into a folder of its own."
+        )
+
+
+def _study(written: dict[str, Any], name: str, problems: list[str]) -> Study:
+    """The study or, if it has faults, enough of it to go on and check the sheet and its files as well."""
+    try:
+        return resolve_study(written, name)
+    except Problem as problem:
+        problems += problem.messages
+    sound: dict[str, Any] = {
+        "samples": written.get("samples"),
+        "source": STAND_IN,
+        "mpp": 100,
+        "preset": "smoke",
+    }
+    for key in filter(written.__contains__, Study.model_fields):
+        with suppress(Problem):
+            resolve_study(sound | {key: written[key]}, name)
+            sound[key] = written[key]
+    try:
+        return resolve_study(sound, name)
+    except Problem:
+        raise Problem from None
+
+
+def _inspect_all(folder: Path, study: Study, rows: list[Row], problems: list[str]) -> list[Sample]:
+    try:
+        cache = Cache.model_validate_json((folder / CACHE).read_bytes())
+    except (FileNotFoundError, ValidationError):
+        cache = Cache()
+    before = cache.model_copy(deep=True)
+    settings = study.model_dump(include={"mpp", "tissue"}), study.annotation_classes.model_dump()
+    reading = digest(settings, code_fingerprint("slides.inspection"))
+
+    def attempt(row: Row) -> Sample | list[str]:
+        try:
+            return _sample(folder, study, row, cache, reading)
+        except Problem as problem:
+            return [f"{row.where}: {message}" for message in problem.messages]
+
+    with ThreadPoolExecutor(min(MAX_READERS, os.cpu_count() or 1)) as pool:
+        outcomes = list(pool.map(attempt, rows))
+    if cache != before:
+        write_text(folder / CACHE, cache.model_dump_json())
+    problems += [message for outcome in outcomes if isinstance(outcome, list) for message in outcome]
+    return [outcome for outcome in outcomes if isinstance(outcome, Sample)]
+
+
+def _sample(folder: Path, study: Study, row: Row, cache: Cache, reading: str) -> Sample:
+    paths = [path for path in (row.image, row.annotation) if path]
+    files, faults = [], []
+    for path in paths:
+        try:
+            files.append(fingerprint(folder, path, cache.files.get(path)))
+        except Problem as problem:
+            faults += problem.messages
+        except OSError as error:
+            faults.append(f"{path} cannot be read: {error.strerror}.")
+    if faults:
+        raise Problem(*faults)
+    cache.files.update(zip(paths, files, strict=True))
+
+    key = digest(reading, row.mpp, [(file.fingerprint, Path(file.path).name) for file in files])
+    if key not in cache.facts:
+        if absent := [path for path in paths if not (folder / path).is_file()]:
+            raise Problem(f"{absent[0]} is missing, and the changed study needs it. Bring it back.")
+        from stainshift.slides.inspection import inspect  # A launch with nothing new imports no reader.
+
+        cache.facts[key] = inspect(
+            folder / row.image,
+            folder / row.annotation if row.annotation else None,
+            slide_mpp=row.mpp,
+            mpp=study.mpp,
+            tissue=study.tissue,
+            classes=study.annotation_classes,
+        )
+    named = row.model_dump(include={"sample", "patient", "stain", "split"})
+    return Sample(**dict(cache.facts[key]), **named, image=files[0], annotation=(files[1:] or [None])[0])

@@ -1,0 +1,38 @@
+"""Gather the jobs' bits per dimension into `results/likelihoods.csv`."""
+
+from pathlib import Path
+
+import pandas as pd
+
+from stainshift.steps.context import Context
+from stainshift.study.jobs import LikelihoodJob, PatchesJob, PatchSet, Result
+from stainshift.study.plan import Plan
+from stainshift.study.result_files import LIKELIHOODS
+from stainshift.study.tidy import write_csv
+
+COLUMNS = [
+    *("image_stain", "model_stain", "method", "method_seed", "split", "sample", "patient"),
+    *("patch", "tile", "bits_per_dim"),
+]
+
+
+def _origins(plan: Plan, patch_set: PatchSet) -> pd.DataFrame:
+    """The image of each patch."""
+    return pd.DataFrame(
+        plan.samples[name].model_dump(include={"split", "sample", "patient"})
+        for job in plan.all_of(PatchesJob, patch_set.real)
+        for name, count in zip(job.samples, job.counts, strict=True)
+        for _ in range(count)
+    )
+
+
+def run(context: Context, result: Result) -> list[Path]:
+    parts = []
+    for job in context.plan.all_of(LikelihoodJob, result.inputs):
+        tiles = pd.read_csv(job.output)
+        for number, patch_set in enumerate(job.sets):
+            own = tiles[tiles["set"] == number].join(_origins(context.plan, patch_set), on="patch")
+            parts.append(own.assign(**patch_set.translation.model_dump())[COLUMNS])
+    table = pd.concat(parts) if parts else pd.DataFrame(columns=COLUMNS)
+    write_csv(LIKELIHOODS, table.astype({"method_seed": "Int64"}))
+    return [LIKELIHOODS]

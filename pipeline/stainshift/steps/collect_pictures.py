@@ -1,0 +1,82 @@
+"""Store the pictures that figures need under `results/pictures/`, so that redrawing needs no slide.
+
+Each has a row in `index.csv` and may have an overlay: an image whose red channel holds the annotation's
+labels, and whose green channel the prediction or, for a thumbnail, the tissue mask.
+"""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from PIL import Image
+
+from stainshift.steps.context import Context
+from stainshift.steps.inputs import Stored
+from stainshift.study.files import replacing
+from stainshift.study.jobs import GalleryJob, GenerateJob, Result
+from stainshift.study.plan import Plan
+from stainshift.study.result_files import PICTURES
+from stainshift.study.tidy import write_csv
+
+MAX_THUMBNAILS = 300
+COLUMNS = ["kind", "file", "overlay", "mpp", "image_stain", "model_stain", "method", "example", "sample"]
+Picture = tuple[dict[str, Any], np.ndarray, np.ndarray | None, np.ndarray | None]
+
+
+def _gallery(job: GalleryJob) -> Iterator[Picture]:
+    with np.load(job.output) as arrays:
+        for image, sample in enumerate(job.samples):
+            example, is_reference = divmod(image, 2)
+            for column, translation in enumerate(job.translations[:1] if is_reference else job.translations):
+                kind = "reference" if is_reference else "translation"
+                row = translation.model_dump() | {"kind": kind, "example": example, "sample": sample}
+                labels, predicted = arrays.get(f"{image}-labels"), arrays.get(f"{image}-{column}-predicted")
+                yield row, arrays[f"{image}-{column}-rgb"], labels, predicted
+
+
+def _thumbnails(plan: Plan, stored: Stored) -> Iterator[Picture]:
+    """Of a very large sheet, the images with notes and an even choice of the others."""
+    samples = list(plan.samples.values())
+    plain = [sample for sample in samples if not sample.notes]
+    chosen = [sample for sample in samples if sample.notes] + plain[:: len(plain) // MAX_THUMBNAILS + 1]
+    for sample in chosen[: 2 * MAX_THUMBNAILS]:
+        rgb, annotation = stored.thumbnail(sample), stored.annotation(sample)
+        height, width, _ = rgb.shape
+        tissue = Image.fromarray(stored.tissue(sample).mask).resize((width, height), Image.Resampling.NEAREST)
+        xs, ys = (
+            (np.arange(n) + 0.5) * full / n for n, full in ((width, sample.width), (height, sample.height))
+        )
+        row = {"kind": "thumbnail", "sample": sample.sample, "mpp": sample.mpp * sample.width / width}
+        yield row, rgb, annotation.labels_at(xs, ys) if annotation else None, np.asarray(tissue)
+
+
+def _pictures(plan: Plan, inputs: tuple[str, ...]) -> Iterator[Picture]:
+    for gallery in plan.all_of(GalleryJob, inputs):
+        yield from _gallery(gallery)
+    for job in plan.all_of(GenerateJob, inputs):
+        for example, rgb in enumerate(np.load(job.output)):
+            row = {"kind": "generated", "model_stain": plan.model(job.pixelcnn).stains[0], "example": example}
+            yield row, rgb, None, None
+    yield from _thumbnails(plan, Stored(plan, inputs))
+
+
+def _save(name: str, pixels: np.ndarray) -> str:
+    with replacing(PICTURES / name) as partial:
+        Image.fromarray(pixels).save(partial)
+    return name
+
+
+def run(context: Context, result: Result) -> list[Path]:
+    rows = []
+    for number, (row, rgb, labels, mask) in enumerate(_pictures(context.plan, result.inputs)):
+        name = f"{row['kind']}-{number}"
+        rows.append({"mpp": context.plan.study.mpp, "file": _save(f"{name}.png", rgb), **row})
+        if labels is not None or mask is not None:
+            overlay = np.zeros_like(rgb)
+            overlay[..., 0] = 0 if labels is None else labels
+            overlay[..., 1] = 0 if mask is None else mask
+            rows[-1]["overlay"] = _save(f"{name}-overlay.png", overlay)
+    write_csv(PICTURES / "index.csv", pd.DataFrame(rows, columns=COLUMNS).astype({"example": "Int64"}))
+    return sorted(PICTURES.iterdir())

@@ -1,0 +1,66 @@
+"""Opening a job's slides, with the tissue masks and outlines that earlier jobs stored."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from stainshift.slides.annotations import Annotation
+from stainshift.slides.slide import Slide, View
+from stainshift.slides.tissue import Tissue
+from stainshift.study.base import digest
+from stainshift.study.fingerprints import unchanged
+from stainshift.study.jobs import Job, OutlinesJob, TissueJob
+from stainshift.study.plan import Plan
+from stainshift.study.samples import Sample
+
+
+@dataclass(frozen=True)
+class Opened:
+    sample: Sample
+    view: View
+    tissue: Tissue
+    annotation: Annotation | None
+    """None also if the job does not depend on annotations."""
+
+
+def entry(sample: Sample, *, labelled: bool = False) -> str:
+    """The name under which a tissue or outlines job stores this sample."""
+    return digest(sample.content(labelled=labelled))
+
+
+def open_slide(sample: Sample) -> Slide:
+    return Slide(unchanged(Path(), sample.image), sample.mpp)
+
+
+class Stored:
+    """The tissue masks, thumbnails and outlines among the outputs of some jobs."""
+
+    def __init__(self, plan: Plan, inputs: tuple[str, ...]) -> None:
+        self.tissue_files = {
+            name: job.output for job in plan.all_of(TissueJob, inputs) for name in job.samples
+        }
+        self.outlines = {}
+        for job in plan.all_of(OutlinesJob, inputs):
+            self.outlines.update(json.loads(job.output.read_bytes()))
+
+    def tissue(self, sample: Sample) -> Tissue:
+        with np.load(self.tissue_files[sample.sample]) as arrays:
+            return Tissue(arrays[f"{entry(sample)}-mask"], float(arrays[f"{entry(sample)}-mpp"]))
+
+    def thumbnail(self, sample: Sample) -> np.ndarray:
+        with np.load(self.tissue_files[sample.sample]) as arrays:
+            return arrays[f"{entry(sample)}-thumbnail"]
+
+    def annotation(self, sample: Sample) -> Annotation | None:
+        outlines = self.outlines.get(entry(sample, labelled=True))
+        return None if outlines is None else Annotation.from_wkb(outlines)
+
+
+def open_samples(plan: Plan, job: Job) -> Iterator[Opened]:
+    stored = Stored(plan, job.inputs)
+    for sample in (plan.samples[name] for name in job.samples):
+        view = open_slide(sample).at(plan.study.mpp)
+        yield Opened(sample, view, stored.tissue(sample), stored.annotation(sample))

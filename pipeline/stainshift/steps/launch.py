@@ -1,0 +1,102 @@
+"""Launching a study: freezing its plan and its code where the jobs will read them."""
+
+import os
+import shutil
+import subprocess
+import sys
+import uuid
+from pathlib import Path
+
+from stainshift.steps.check import check
+from stainshift.study.base import Problem, digest
+from stainshift.study.files import read_text, write_text
+from stainshift.study.fingerprints import PACKAGE
+from stainshift.study.jobs import TrainJob
+from stainshift.study.plan import PLAN_VARIABLE, STATE, Launch
+from stainshift.study.study_file import read_yaml
+from stainshift.training.store import StoredModel
+
+# A wheel carries the Snakefile, profiles and demo inside the package; a checkout has them at its root.
+BUNDLED = PACKAGE / "bundled" if (PACKAGE / "bundled").is_dir() else PACKAGE.parents[1]
+DEMO = "config.yaml"
+
+
+def demo_study(folder: Path) -> Path:
+    """The demo's study file in this folder, copied there if need be."""
+    path = folder / DEMO
+    if not path.exists():
+        write_text(path, read_text(BUNDLED / DEMO))
+    elif "phantom" not in read_yaml(path):
+        raise Problem(f"{path} is not the demo. To run it as a study, name it: stainshift run {DEMO}")
+    return path
+
+
+def _freeze_code(folder: Path) -> Path:
+    sources = sorted(
+        p
+        for p in PACKAGE.rglob("*")
+        if p.suffix in (".py", ".html") and "bundled" not in p.parts[len(PACKAGE.parts) :]
+    )
+    contents = {str(source.relative_to(PACKAGE.parent)): source.read_text("utf-8") for source in sources}
+    code = folder / STATE / "code" / digest(contents)
+    if not code.exists():
+        partial = code.with_name(f".partial-{uuid.uuid4().hex}")
+        for name, content in contents.items():
+            (partial / name).parent.mkdir(parents=True, exist_ok=True)
+            (partial / name).write_text(content, "utf-8")
+        try:
+            partial.rename(code)
+        except OSError:  # Another launch was quicker.
+            shutil.rmtree(partial)
+    return code
+
+
+def _revision() -> str | None:
+    if not (BUNDLED / ".git").exists() or shutil.which("git") is None:
+        return None
+    command = ["git", "-C", str(BUNDLED), "describe", "--always", "--dirty"]
+    return subprocess.run(command, capture_output=True, text=True, check=False).stdout.strip() or None
+
+
+def launch_study(study_file: Path) -> Launch:
+    """Check and freeze the study, and point this process and its children at the frozen plan."""
+    checked = check(study_file)
+    plan, folder = checked.require_plan(), checked.study_file.parent
+    finished = []
+    for job in plan.all_of(TrainJob):
+        stored, receipt = StoredModel(folder / plan.model_folder(job.name)), folder / job.output
+        if not stored.finished:
+            receipt.unlink(missing_ok=True)
+            continue
+        stored.card()
+        finished.append(job.name)
+        if not receipt.exists():
+            write_text(receipt, "")
+    launch = Launch(
+        study_file=checked.study_file,
+        plan=plan,
+        cluster=checked.cluster,
+        finished=tuple(finished),
+        code=_freeze_code(folder),
+        revision=_revision(),
+    )
+    content = launch.model_dump_json()
+    path = folder / STATE / "plans" / f"{digest(content)}.json"
+    write_text(path, content)
+    os.environ[PLAN_VARIABLE] = str(path)
+    return launch
+
+
+def frozen_launch() -> Launch | None:
+    """The launch to which this process belongs, if `stainshift run` or a controller started it."""
+    path = os.environ.get(PLAN_VARIABLE)
+    return Launch.model_validate_json(Path(path).read_bytes()) if path else None
+
+
+def prepare_job_environment(launch: Launch) -> None:
+    """Make `python` in a rule this interpreter with the frozen code, unless a conda environment takes over."""
+    for variable, first in (("PATH", Path(sys.executable).parent), ("PYTHONPATH", launch.code)):
+        rest = [
+            part for part in os.environ.get(variable, "").split(os.pathsep) if part not in ("", str(first))
+        ]
+        os.environ[variable] = os.pathsep.join([str(first), *rest])

@@ -1,0 +1,148 @@
+"""The study: a study file's keys, resolved against its preset."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, NonNegativeInt, PositiveInt, StringConstraints, model_validator
+
+from stainshift.study.base import Frozen
+from stainshift.study.presets import Preset
+from stainshift.study.settings import (
+    AnyMethod,
+    CycleGANSettings,
+    PixelCNNSettings,
+    RestainNetSettings,
+    TissueSettings,
+    UNetSettings,
+)
+
+UNTRANSLATED = "untranslated"
+Role = Literal["foreground", "region", "ignore", "other"]
+Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
+
+
+class Method(Frozen):
+    """A built-in method or a variant of one, with all of its settings."""
+
+    name: Name
+    settings: AnyMethod
+
+
+class Target(Frozen):
+    methods: tuple[Method, ...] | None = None
+    """The methods for this target alone. Default: the study's."""
+
+
+class Classes(Frozen):
+    """What the classes of an annotation file mean. The names are case-folded."""
+
+    foreground: tuple[str, ...] | None = None
+    region: tuple[str, ...] = ()
+    ignore: tuple[str, ...] = ()
+
+    @staticmethod
+    def names_of(label: str) -> set[str]:
+        """`Glomerulus: Sclerotic` answers to its whole name and to each part."""
+        return {name.strip().casefold() for name in (label, *label.split(":"))}
+
+    def role(self, label: str | None) -> Role:
+        """An outline without a label comes from a plain mask, and is foreground."""
+        if label is None:
+            return "foreground"
+        names = self.names_of(label)
+        if names & set(self.ignore):
+            return "ignore"
+        if names & set(self.region):
+            return "region"
+        return "foreground" if self.foreground is None or names & set(self.foreground) else "other"
+
+
+class EvaluationSettings(Frozen):
+    """The fixed sample of each stain and split on which likelihoods are measured."""
+
+    patch_px: PositiveInt = 512
+    """Side of a patch."""
+    patches: PositiveInt = 200
+    """Patches per stain and split."""
+    tiles: PositiveInt = 4096
+    """At most this many PixelCNN++ tiles are scored, spread evenly over the patches."""
+
+
+class PhantomSettings(Frozen):
+    """Synthetic kidney slides, drawn into the folder of `samples` before the study is planned."""
+
+    seed: NonNegativeInt = 0
+    """Decides every slide."""
+    stains: Annotated[int, Field(ge=2, le=4)] = 3
+    """How many of PAS, Sirius Red, CD34 and Jones to imitate."""
+    train: PositiveInt = 4
+    """Training patients. Each has one slide per stain."""
+    val: PositiveInt = 1
+    """Validation patients."""
+    test: PositiveInt = 3
+    """Test patients."""
+    size_px: Annotated[int, Field(ge=384, le=4096)] = 768
+    """Side of a slide, at 1.5 µm per pixel."""
+
+
+class Study(Frozen):
+    """The keys of a study file."""
+
+    samples: Name
+    """The sample sheet, relative to the study file."""
+    source: Name
+    """The stain that the others are translated to and from."""
+    mpp: Annotated[float, Field(ge=0.05, le=100)]
+    """The working resolution, in micrometres per pixel."""
+    preset: Preset
+    """The sizes and schedules that the other keys override."""
+    targets: dict[Name, Target] | None = None
+    """A list of stains, or a mapping that gives a stain its own `methods`. Default: every other stain."""
+    methods: tuple[Method, ...] = ()
+    """Built-in names, or variants such as `{name: wide, base: cyclegan-instance, width: 64}`."""
+    classes: Annotated[tuple[Name, ...], Field(min_length=1)] | None = None
+    """The annotation classes that count as foreground. Needed when the outlines have several."""
+    region_classes: tuple[Name, ...] = ()
+    """U-Nets learn and are scored only inside these outlines, on slides that have any."""
+    ignore_classes: tuple[Name, ...] = ()
+    """U-Nets never learn and are never scored inside these outlines."""
+    allow_patient_overlap: bool = False
+    """Let a patient appear in several splits. The report then says so."""
+    tissue: TissueSettings = TissueSettings()
+    unet: UNetSettings = UNetSettings()
+    cyclegan: CycleGANSettings = CycleGANSettings()
+    restainnet: RestainNetSettings = RestainNetSettings()
+    pixelcnn: PixelCNNSettings = PixelCNNSettings()
+    evaluation: EvaluationSettings = EvaluationSettings()
+    phantom: PhantomSettings | None = None
+
+    @property
+    def annotation_classes(self) -> Classes:
+        def folded(names: tuple[str, ...]) -> tuple[str, ...]:
+            return tuple(sorted({name.casefold() for name in names}))
+
+        return Classes(
+            foreground=self.classes and folded(self.classes),
+            region=folded(self.region_classes),
+            ignore=folded(self.ignore_classes),
+        )
+
+    def methods_for(self, target: str) -> tuple[Method, ...]:
+        own = (self.targets or {}).get(target, Target()).methods
+        return self.methods if own is None else own
+
+    @model_validator(mode="after")
+    def _patches_split_into_tiles(self) -> Self:
+        if self.evaluation.patch_px % self.pixelcnn.tile_px:
+            raise ValueError("evaluation.patch_px must be a multiple of pixelcnn.tile_px")
+        return self
+
+    @model_validator(mode="after")
+    def _one_meaning_per_name(self) -> Self:
+        lists = [self.methods, *(self.methods_for(target) for target in self.targets or ())]
+        first: dict[str, Method] = {}
+        for methods in lists:
+            names = [method.name for method in methods]
+            for method in methods:
+                if names.count(method.name) > 1 or first.setdefault(method.name, method) != method:
+                    raise ValueError(f"two methods are named '{method.name}'; give each its own name")
+        return self

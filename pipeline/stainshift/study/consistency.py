@@ -1,0 +1,71 @@
+"""Checks of the study file against the sheet and against what the files hold."""
+
+from collections import defaultdict
+
+from stainshift.study.config import Classes, Role, Study
+from stainshift.study.samples import Sample
+
+
+def unknown_stains(study: Study, stains: set[str], file_name: str) -> list[str]:
+    named = {
+        "source": [study.source],
+        "targets": study.targets or (),
+        "unet.stains": study.unet.stains or (),
+        "pixelcnn.stains": study.pixelcnn.stains or (),
+    }
+    studied = stains if study.targets is None else {study.source, *study.targets}
+    problems = []
+    for key, names in named.items():
+        for stain in names:
+            if stain not in stains:
+                listed = ", ".join(sorted(stains))
+                problems.append(
+                    f"{file_name}: {key} names the unknown stain '{stain}'. The sheet has {listed}."
+                )
+            elif stain not in studied:
+                problems.append(f"{file_name}: {key} names '{stain}', which is not a target. Add it there.")
+    if study.source in (study.targets or ()):
+        problems.append(f"{file_name}: '{study.source}' is the source. Remove it from targets.")
+    return problems
+
+
+def repeated_images(samples: list[Sample]) -> list[str]:
+    """The same image in two splits is a leak, whatever it is called."""
+    copies: dict[str, dict[str, str]] = defaultdict(dict)
+    for sample in samples:
+        copies[sample.image.fingerprint].setdefault(sample.split, sample.sample)
+    return [
+        " and ".join(f"'{name}' ({split})" for split, name in found.items())
+        + " are the same image, which leaks between the splits. Keep one."
+        for found in copies.values()
+        if len(found) > 1
+    ]
+
+
+def _roles(samples: list[Sample]) -> tuple[dict[str, Role], str]:
+    """The role of every class, and the classes listed for a message."""
+    roles = {label: role for sample in samples for label, role in sample.roles.items()}
+    return roles, ", ".join(f"'{label}'" for label in sorted(roles)) or "none"
+
+
+def absent_classes(study: Study, samples: list[Sample], file_name: str) -> list[str]:
+    roles, found = _roles(samples)
+    names = {name for label in roles for name in Classes.names_of(label)}
+    return [
+        f"{file_name}: {key} names '{name}', which no outline has. The classes found are: {found}."
+        for key in ("classes", "region_classes", "ignore_classes")
+        for name in getattr(study, key) or ()
+        if name.casefold() not in names
+    ]
+
+
+def unclear_classes(study: Study, samples: list[Sample], file_name: str) -> list[str]:
+    """An outline of tissue or of an artefact must not become an object unasked."""
+    roles, found = _roles(samples)
+    foreground = {label.casefold() for label, role in roles.items() if role == "foreground"}
+    if study.classes is not None or len(foreground) < 2:
+        return []
+    return [
+        f"The annotations have several classes: {found}. Which are the objects? "
+        f"List those under `classes` in {file_name}."
+    ]

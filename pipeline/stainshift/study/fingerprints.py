@@ -1,0 +1,85 @@
+"""Fingerprints of input files and of the code that a result depends on."""
+
+import ast
+import hashlib
+from functools import cache
+from pathlib import Path
+
+from stainshift.study.base import Problem, digest
+from stainshift.study.samples import File
+
+PACKAGE = Path(__file__).resolve().parents[1]
+
+
+def _parts(path: Path) -> list[Path]:
+    """The file and, for vendor formats that spread a slide over several files, its companions."""
+    match path.suffix.lower():
+        case ".mrxs":
+            companions = path.with_suffix("").glob("*.[dDiI][aAnN][tTiI]")
+        case ".dcm":
+            companions = path.parent.glob("*.[dD][cC][mM]")
+        case ".vms" | ".vmu":
+            companions = (part for part in path.parent.iterdir() if part.name.startswith(path.stem))
+        case _:
+            return [path]
+    return [path, *sorted(part for part in companions if part.is_file() and part != path)]
+
+
+def _stat(path: Path) -> str:
+    # The change time gives away a file that was replaced by one of the same size and date.
+    return digest([(s.st_size, s.st_mtime_ns, s.st_ctime_ns) for s in map(Path.stat, _parts(path))])
+
+
+def _sha256(path: Path) -> str:
+    with path.open("rb") as content:
+        return hashlib.file_digest(content, "sha256").hexdigest()
+
+
+def fingerprint(folder: Path, path: str, known: File | None) -> File:
+    """The file as it is now. A missing file that is `known` is taken to be unchanged."""
+    if not (folder / path).is_file():
+        if known is None:
+            raise Problem(f"{path} is missing. Correct the path; it is relative to the sheet.")
+        return known
+    stat = _stat(folder / path)
+    if known is not None and known.stat == stat:
+        return known
+    own, *companions = map(_sha256, _parts(folder / path))
+    whole = hashlib.sha256("".join([own, *sorted(companions)]).encode()).hexdigest() if companions else own
+    return File(path=path, fingerprint=whole, stat=stat)
+
+
+def unchanged(folder: Path, file: File) -> Path:
+    """The path of a file that a job is about to read, if it still holds what the plan says."""
+    if not (folder / file.path).is_file():
+        raise Problem(f"{file.path} is missing, and this job needs it. Bring it back and run again.")
+    if fingerprint(folder, file.path, file).fingerprint != file.fingerprint:
+        raise Problem(f"{file.path} has changed since the study was launched. Run the study again.")
+    return folder / file.path
+
+
+def _source(module: str) -> Path:
+    return PACKAGE.joinpath(*module.split(".")[1:]).with_suffix(".py")
+
+
+@cache
+def _imports(module: str) -> set[str]:
+    named = set()
+    for node in ast.walk(ast.parse(_source(module).read_bytes())):
+        if isinstance(node, ast.ImportFrom) and node.module:
+            named |= {node.module, *(f"{node.module}.{alias.name}" for alias in node.names)}
+        elif isinstance(node, ast.Import):
+            named |= {alias.name for alias in node.names}
+    return {name for name in named if name.startswith("stainshift.") and _source(name).is_file()}
+
+
+@cache
+def code_fingerprint(*modules: str) -> str:
+    """A hash of these modules of the package, of those they import, and of templates named like them."""
+    found: set[str] = set()
+    waiting = {f"stainshift.{module}" for module in modules}
+    while waiting:
+        found |= waiting
+        waiting = {name for module in waiting for name in _imports(module)} - found
+    files = (file for source in map(_source, found) for file in source.parent.glob(f"{source.stem}.*"))
+    return digest(sorted(_sha256(file) for file in files))

@@ -1,0 +1,138 @@
+"""The jobs of a plan. A job's name ends in its key, so its output is valid for as long as it exists."""
+
+from pathlib import Path
+from typing import Annotated, ClassVar, Literal
+
+from pydantic import Field
+
+from stainshift.study.base import Frozen
+from stainshift.study.model_spec import ModelSpec
+from stainshift.study.settings import PatchRequest
+
+
+class Job(Frozen):
+    step: str
+    """The module of `stainshift.steps` that does the job, and its folder under `work/`."""
+    suffix: ClassVar[str]
+    name: str = ""
+    inputs: tuple[str, ...] = ()
+    """The names of the jobs whose outputs it reads."""
+    samples: tuple[str, ...] = ()
+    """The images that it opens. Its output refers to them by position, so renaming them reruns nothing."""
+
+    @property
+    def output(self) -> Path:
+        return Path("work", self.step, self.name + self.suffix)
+
+
+class TissueJob(Job):
+    step: Literal["tissue"] = "tissue"
+    suffix = ".npz"
+
+
+class OutlinesJob(Job):
+    step: Literal["outlines"] = "outlines"
+    suffix = ".json"
+
+
+class PatchesJob(Job):
+    step: Literal["patches"] = "patches"
+    suffix = ".npy"
+    request: PatchRequest
+    counts: tuple[int, ...]
+    """Each image's share of the patches that lie at random on tissue."""
+
+
+class TrainJob(Job):
+    """Its output is a receipt. The model itself goes into the store, which Snakemake never touches."""
+
+    step: Literal["train"] = "train"
+    suffix = ".done"
+    model: ModelSpec
+    method: str
+    """The method's name, or the kind of a model that does not translate."""
+    train: tuple[tuple[str, ...], ...]
+    """The patch jobs of each of the model's stains."""
+    val: tuple[str, ...]
+
+
+class Translation(Frozen):
+    """A way to get images of one stain before the models of another."""
+
+    image_stain: str
+    model_stain: str
+    method: str
+    method_seed: int | None = None
+    model: str | None = None
+    """The translator's training job. None for `untranslated`."""
+    destination: int = 0
+
+
+class TranslateJob(Job):
+    step: Literal["translate"] = "translate"
+    suffix = ".npy"
+    translation: Translation
+    patches: tuple[str, ...]
+
+
+class ScoreJob(Job):
+    step: Literal["score"] = "score"
+    suffix = ".csv"
+    translation: Translation
+    unets: tuple[str, ...]
+
+
+class PatchSet(Frozen):
+    """The evaluation patches of one stain and split, real or translated."""
+
+    translation: Translation
+    real: tuple[str, ...]
+    """The patch jobs that cut them."""
+    shown: tuple[str, ...]
+    """The jobs whose outputs are scored: those same ones, or their translation."""
+
+
+class LikelihoodJob(Job):
+    step: Literal["likelihood"] = "likelihood"
+    suffix = ".csv"
+    pixelcnn: str
+    sets: tuple[PatchSet, ...]
+    tiles: int
+
+
+class GenerateJob(Job):
+    step: Literal["generate"] = "generate"
+    suffix = ".npy"
+    pixelcnn: str
+
+
+class GalleryJob(Job):
+    """Its samples are pairs: an image to translate, then a real one of the other stain."""
+
+    step: Literal["gallery"] = "gallery"
+    suffix = ".npz"
+    translations: tuple[Translation, ...]
+    unet: str | None
+    tile_px: int
+
+
+AnyJob = Annotated[
+    TissueJob
+    | OutlinesJob
+    | PatchesJob
+    | TrainJob
+    | TranslateJob
+    | ScoreJob
+    | LikelihoodJob
+    | GenerateJob
+    | GalleryJob,
+    Field(discriminator="step"),
+]
+
+
+class Result(Frozen):
+    """Files under `results/`. Their names are fixed, so a stamp file holds their key."""
+
+    key: str
+    inputs: tuple[str, ...] = ()
+    """The names of the jobs whose outputs it reads."""

@@ -1,0 +1,60 @@
+"""The plan that a launch freezes. Jobs read it, and never the study file or the sheet."""
+
+from pathlib import Path
+from typing import TypeVar
+
+from stainshift.study.base import Frozen
+from stainshift.study.cluster import Cluster
+from stainshift.study.config import Study
+from stainshift.study.jobs import AnyJob, Job, Result, TrainJob
+from stainshift.study.model_spec import STORE, ModelSpec
+from stainshift.study.samples import Sample
+
+SomeJob = TypeVar("SomeJob", bound=Job)
+PLAN_VARIABLE = "STAINSHIFT_PLAN"
+STATE = Path(".stainshift")
+
+
+class Plan(Frozen):
+    study: Study
+    samples: dict[str, Sample]
+    targets: tuple[str, ...]
+    jobs: dict[str, AnyJob]
+    results: dict[str, Result]
+    """By the module of `stainshift.steps` that writes them."""
+    notes: tuple[str, ...]
+    """What the user should know about how the plan follows from the sheet."""
+
+    def all_of(self, kind: type[SomeJob], among: tuple[str, ...] | None = None) -> list[SomeJob]:
+        jobs = self.jobs.values() if among is None else (self.jobs[name] for name in among)
+        return [job for job in jobs if isinstance(job, kind)]
+
+    def outputs(self, names: tuple[str, ...]) -> list[Path]:
+        return [self.jobs[name].output for name in names]
+
+    @property
+    def models(self) -> list[ModelSpec]:
+        return [job.model for job in self.all_of(TrainJob)]
+
+    def model(self, name: str) -> ModelSpec:
+        return self.all_of(TrainJob, (name,))[0].model
+
+    def model_folder(self, name: str) -> Path:
+        return STORE / name
+
+    def samples_behind(self, job: Job) -> list[Sample]:
+        """The images whose patches a job reads."""
+        return [self.samples[name] for parent in job.inputs for name in self.jobs[parent].samples]
+
+
+class Launch(Frozen):
+    """A plan together with where it runs and what the store held at that moment."""
+
+    study_file: Path
+    plan: Plan
+    cluster: Cluster
+    finished: tuple[str, ...]
+    """The training jobs that need not run."""
+    code: Path
+    """A copy of the package, so that editing or upgrading it does not change queued jobs."""
+    revision: str | None

@@ -1,0 +1,119 @@
+"""The presets and the built-in methods, as settings laid over the papers' defaults."""
+
+from typing import Any, Literal, get_args
+
+from stainshift.study.settings import Norm
+
+Preset = Literal["paper", "cpu", "smoke"]
+
+BUILT_IN_METHODS: dict[str, dict[str, Any]] = {
+    **{f"cyclegan-{norm}": {"kind": "cyclegan", "norm": norm} for norm in get_args(Norm)},
+    "restainnet": {"kind": "restainnet"},
+    "restainnet-no-staining-loss": {"kind": "restainnet", "staining_weight": 0},
+}
+
+PRESETS: dict[str, dict[str, Any]] = {
+    "paper": {"methods": [*(f"cyclegan-{norm}" for norm in get_args(Norm)), "restainnet"]},
+    "cpu": {
+        "methods": ["cyclegan-instance", "cyclegan-batch", "restainnet"],
+        "unet": {
+            "seeds": 2,
+            "patch_px": 96,
+            "width": 8,
+            "padded": True,
+            "batch_norm": True,
+            "epochs": 15,
+            "steps_per_epoch": 100,
+            "learning_rate": 2e-3,
+            "cosine_decay": True,
+        },
+        "cyclegan": {
+            "seeds": 1,
+            "patch_px": 48,
+            "width": 16,
+            "blocks": 3,
+            "discriminator_width": 16,
+            "discriminator_layers": 2,
+            "patches": 600,
+            "epochs": 5,
+            "snapshot_epochs": 1,
+            "learning_rate": 5e-4,
+        },
+        "restainnet": {
+            "seeds": 1,
+            "patch_px": 48,
+            "levels": 3,
+            "width": 8,
+            "discriminator_width": 8,
+            "discriminator_layers": 2,
+            "patches": 800,
+            "validation_patches": 64,
+            "epochs": 8,
+            "decay_epochs": 2,
+            "learning_rate": 2e-3,
+        },
+        "pixelcnn": {
+            "patch_px": 32,
+            "patches": 1000,
+            "validation_patches": 64,
+            "width": 16,
+            "blocks": 1,
+            "mixtures": 5,
+            "dropout": 0,
+            "batch_size": 8,
+            "epochs": 4,
+            "learning_rate": 3e-3,
+        },
+        "evaluation": {"patch_px": 96, "patches": 48, "tiles": 432},
+    },
+    "smoke": {
+        "methods": ["cyclegan-instance", "restainnet"],
+        "unet": {
+            "seeds": 1,
+            "patch_px": 96,
+            "levels": 2,
+            "width": 4,
+            "padded": True,
+            "batch_norm": True,
+            "batch_size": 2,
+            "epochs": 2,
+            "steps_per_epoch": 3,
+        },
+        "cyclegan": {
+            "seeds": 1,
+            "patch_px": 32,
+            "width": 4,
+            "blocks": 1,
+            "discriminator_width": 4,
+            "discriminator_layers": 2,
+            "patches": 4,
+            "epochs": 2,
+            "snapshot_epochs": 1,
+            "pool_size": 2,
+        },
+        "restainnet": {
+            "seeds": 1,
+            "patch_px": 32,
+            "levels": 2,
+            "width": 4,
+            "discriminator_width": 4,
+            "discriminator_layers": 2,
+            "patches": 4,
+            "validation_patches": 2,
+            "batch_size": 2,
+            "epochs": 2,
+        },
+        "pixelcnn": {
+            "tile_px": 8,
+            "patch_px": 32,
+            "patches": 4,
+            "validation_patches": 2,
+            "width": 4,
+            "blocks": 1,
+            "mixtures": 2,
+            "batch_size": 16,
+            "epochs": 2,
+        },
+        "evaluation": {"patch_px": 32, "patches": 4, "tiles": 64},
+    },
+}

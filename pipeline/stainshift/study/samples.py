@@ -1,0 +1,48 @@
+"""A sample: a row of the sheet together with what its files were found to hold."""
+
+from stainshift.study.base import Frozen, digest
+from stainshift.study.config import Role
+from stainshift.study.sheet import Split
+
+
+class File(Frozen):
+    """An input file as it was when the study was planned."""
+
+    path: str
+    fingerprint: str
+    """SHA-256 of the content. Keys hold this and never the path or the date."""
+    stat: str = ""
+    """Size and dates. While they stay the same, the content is not hashed again."""
+
+
+class Facts(Frozen):
+    """What opening an image and its annotation shows. Lengths are in full-resolution pixels."""
+
+    width: int
+    height: int
+    mpp: float
+    mean_rgb: tuple[float, float, float]
+    tissue_fraction: float
+    objects: int | None = None
+    annotated_px: float | None = None
+    roles: dict[str, Role] = {}
+    """What the study makes of each class in the annotation file."""
+    notes: tuple[str, ...] = ()
+
+
+class Sample(Facts):
+    sample: str
+    patient: str
+    stain: str
+    split: Split
+    image: File
+    annotation: File | None
+
+    @property
+    def tissue_um2(self) -> float:
+        return self.tissue_fraction * self.width * self.height * self.mpp**2
+
+    def content(self, *, labelled: bool) -> tuple[str, float, str]:
+        """What a key holds of this sample. Sorting by it gives an order that no renaming changes."""
+        labels = digest(self.annotation.fingerprint, self.roles) if labelled and self.annotation else ""
+        return self.image.fingerprint, self.mpp, labels

@@ -1,0 +1,161 @@
+"""Reading a study file: YAML in, a resolved `Study` or a list of problems out."""
+
+import difflib
+from pathlib import Path
+from typing import Any, TypeVar, get_args
+
+from pydantic import BaseModel, ValidationError
+from pydantic_core import ErrorDetails
+from ruamel.yaml import YAML
+from ruamel.yaml.error import MarkedYAMLError, YAMLError
+
+from stainshift.study.base import Problem
+from stainshift.study.config import UNTRANSLATED, Method, Study
+from stainshift.study.files import read_text
+from stainshift.study.presets import BUILT_IN_METHODS, PRESETS
+
+Record = TypeVar("Record", bound=BaseModel)
+
+
+def read_yaml(path: Path) -> dict[str, Any]:
+    """A YAML mapping whose scalars are all text, so that a stain named `007` or `no` keeps its name."""
+    try:
+        content = YAML(typ="base", pure=True).load(read_text(path))
+    except MarkedYAMLError as error:
+        line = f" line {error.problem_mark.line + 1}" if error.problem_mark else ""
+        raise Problem(f"{path.name}{line}: {error.problem}.") from None
+    except YAMLError as error:
+        raise Problem(f"{path.name} is not YAML: {error}") from None
+    if not isinstance(content or {}, dict):
+        raise Problem(f"{path.name} must hold `key: value` lines.")
+    return _with_nulls(content or {})
+
+
+def _with_nulls(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _with_nulls(item) for key, item in value.items()}
+    return None if value in ("", "~", "null") else value
+
+
+def validated(model: type[Record], values: dict[str, Any], where: str) -> Record:
+    """The record, or a `Problem` that lists everything wrong with the values."""
+    try:
+        return model.model_validate(values)
+    except ValidationError as error:
+        raise Problem(*(_explain(model, details, where) for details in error.errors())) from None
+
+
+def _explain(model: type[BaseModel], error: ErrorDetails, where: str) -> str:
+    key = ".".join(str(part) for part in error["loc"])
+    if error["type"] == "extra_forbidden":
+        return f"{where}: unknown key '{key}'.{suggestion(str(error['loc'][-1]), _keys(model, error))}"
+    if error["type"] == "missing":
+        return f"{where}: the key '{key}' is missing."
+    if error["type"] == "value_error":
+        return f"{where}: {key + ': ' if key else ''}{error['ctx']['error']}."
+    if error["type"] == "tuple_type":
+        return f"{where}: {key} must be a list, such as [{error['input'] or ''}]."
+    return f"{where}: {key} is {error['input']!r}. {error['msg']}."
+
+
+def _keys(model: type[BaseModel], error: ErrorDetails) -> list[str]:
+    """The keys that are allowed where an unknown one stands."""
+    if len(error["loc"]) == 1:
+        return list(model.model_fields)
+    section = model.model_fields[str(error["loc"][0])].annotation
+    return [key for option in (section, *get_args(section)) for key in getattr(option, "model_fields", ())]
+
+
+def suggestion(word: str, known: list[str]) -> str:
+    close = difflib.get_close_matches(word.casefold(), known, n=1)
+    return f" Did you mean '{close[0]}'?" if close else ""
+
+
+def read_study(path: Path) -> Study:
+    return resolve_study(read_yaml(path), path.name)
+
+
+def resolve_study(written: dict[str, Any], file_name: str) -> Study:
+    """Lay the written keys over their preset, and give every method its full settings."""
+    values = dict(PRESETS.get(str(written.get("preset")), {}))
+    for key, value in written.items():
+        if isinstance(value, dict) and isinstance(values.get(key), dict):
+            values[key] = values[key] | value
+        elif value is not None:
+            values[key] = value
+
+    methods = _MethodResolver(values, file_name)
+    values["methods"] = methods.resolve(values.get("methods", []))
+    targets = values.get("targets")
+    if isinstance(targets, list) and all(isinstance(stain, str) for stain in targets):
+        targets = dict.fromkeys(targets)
+    if isinstance(targets, dict):
+        values["targets"] = {stain: methods.resolve_target(own or {}) for stain, own in targets.items()}
+    elif targets is not None:
+        methods.problems.append(f"{file_name}: targets must be a list of stains, such as [CD34, CD68].")
+        del values["targets"]
+
+    try:
+        study = validated(Study, values, file_name)
+    except Problem as problem:
+        raise Problem(*problem.messages, *methods.problems) from None
+    if methods.problems:
+        raise Problem(*methods.problems)
+    return study
+
+
+class _MethodResolver:
+    """Turns the entries of `methods` lists into `Method`s, and collects what is wrong with them."""
+
+    def __init__(self, values: dict[str, Any], file_name: str) -> None:
+        self.values = values
+        self.file_name = file_name
+        self.problems: list[str] = []
+        self.variants: dict[str, Method] = {}
+
+    def resolve_target(self, target: Any) -> Any:
+        if isinstance(target, dict) and "methods" in target:
+            return target | {"methods": self.resolve(target["methods"])}
+        return target
+
+    def resolve(self, entries: Any) -> list[Method]:
+        methods = []
+        for entry in entries if isinstance(entries, list) else [entries]:
+            try:
+                methods += self._method(entry)
+            except Problem as problem:
+                self.problems += problem.messages
+        return methods
+
+    def _method(self, entry: Any) -> list[Method]:
+        if isinstance(entry, str) and entry in self.variants:
+            return [self.variants[entry]]
+        own = {"name": entry, "base": entry} if isinstance(entry, str) else entry
+        if not isinstance(own, dict) or not all(isinstance(own.get(key), str) for key in ("name", "base")):
+            raise Problem(
+                f"{self.file_name}: a method is a built-in name, or a variant such as "
+                f"{{name: wide, base: cyclegan-instance, width: 64}}; found {entry!r}."
+            )
+        name, base = own["name"], own["base"]
+        if base == UNTRANSLATED:
+            return []
+        if base not in BUILT_IN_METHODS:
+            raise Problem(
+                f"{self.file_name}: unknown method '{base}'. The methods are {', '.join(BUILT_IN_METHODS)}."
+            )
+        if name == UNTRANSLATED or (name != base and name in BUILT_IN_METHODS):
+            raise Problem(f"{self.file_name}: '{name}' is a built-in name. Give the variant another.")
+
+        kind = BUILT_IN_METHODS[base]["kind"]
+        settings_class = type(Study.model_fields[kind].default)
+        try:
+            section = settings_class.model_validate(self.values.get(kind, {}))
+        except ValidationError:
+            return []  # Validating the study reports the section once, not once per method.
+        if "norm" in section.model_fields_set:
+            raise Problem(f"{self.file_name}: choose the norm under methods, as in [cyclegan-layer].")
+        overrides = {key: value for key, value in own.items() if key not in ("name", "base")}
+        values = section.model_dump() | BUILT_IN_METHODS[base] | overrides
+        method = Method(name=name, settings=validated(settings_class, values, f"{self.file_name}, {name}"))
+        self.variants[name] = method
+        return [method]

@@ -1,0 +1,1 @@
+"""One training loop, the model store, and a short recipe per model."""

@@ -1,0 +1,60 @@
+"""Stored patches as a trainer sees them, and the order in which a step counter visits them."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
+from pathlib import Path
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from stainshift.study.base import seed_from
+
+
+class Patches:
+    """Several (N, H, W, C) uint8 `.npy` files as one sequence, read from the disk on demand.
+
+    With `tile_px`, the items are the tiles into which the patches split, row by row.
+    """
+
+    def __init__(self, files: Sequence[str | Path], tile_px: int | None = None) -> None:
+        self.files = files
+        self.arrays = [np.load(file, mmap_mode="r") for file in files]
+        self.starts = np.cumsum([0, *map(len, self.arrays)])
+        patch_px = self.arrays[0].shape[1]
+        self.tile_px = tile_px or patch_px
+        self.across = patch_px // self.tile_px
+
+    def __len__(self) -> int:
+        return int(self.starts[-1]) * self.across**2
+
+    def _item(self, index: int) -> NDArray[np.uint8]:
+        patch, tile = divmod(index, self.across**2)
+        file = np.searchsorted(self.starts, patch, side="right") - 1
+        top, left = (self.tile_px * position for position in divmod(tile, self.across))
+        return self.arrays[file][
+            patch - self.starts[file], top : top + self.tile_px, left : left + self.tile_px
+        ]
+
+    def take(self, indices: Iterable[int], device: torch.device) -> Tensor:
+        """(N, C, H, W) uint8."""
+        return torch.from_numpy(np.stack([self._item(i) for i in indices])).to(device).permute(0, 3, 1, 2)
+
+    def batches(
+        self, batch_size: int, device: torch.device, indices: Sequence[int] | None = None
+    ) -> Iterator[Tensor]:
+        chosen = range(len(self)) if indices is None else indices
+        for start in range(0, len(chosen), batch_size):
+            yield self.take(chosen[start : start + batch_size], device)
+
+
+@lru_cache(maxsize=8)
+def _permutation(count: int, seed: int, lap: int) -> NDArray[np.int64]:
+    return np.random.default_rng(seed_from(seed, lap)).permutation(count)
+
+
+def batch_indices(count: int, *, step: int, batch_size: int, seed: int) -> list[int]:
+    """The items of a step: the steps run through one shuffle of all items after another."""
+    positions = range(step * batch_size, (step + 1) * batch_size)
+    return [int(_permutation(count, seed, position // count)[position % count]) for position in positions]

@@ -1,0 +1,65 @@
+"""The PixelCNN++ recipe (first paper, Appendix A.3). It can share its batches among several GPUs."""
+
+import copy
+import math
+
+import torch
+from torch import Tensor, nn
+from torch.nn.parallel import DistributedDataParallel
+
+from stainshift.networks.logistic_mixture import bits_per_dimension
+from stainshift.networks.pixelcnn import PixelCNN
+from stainshift.study.settings import PixelCNNSettings
+from stainshift.training import team
+from stainshift.training.patches import Patches, batch_indices
+from stainshift.training.recipe import Recipe, TrainingData, adam
+
+
+class Training(Recipe):
+    def __init__(
+        self, settings: PixelCNNSettings, data: TrainingData, seed: int, device: torch.device
+    ) -> None:
+        super().__init__(data, seed, device)
+        self.settings = settings
+        self.tiles = Patches(data.train[0].files, settings.tile_px)
+        self.epochs = settings.epochs
+        self.steps_per_epoch = math.ceil(len(self.tiles) / settings.batch_size)
+        self.network = PixelCNN(settings).to(device)
+        self.network.calibrate(self.tiles.take(self._indices(0), device) / 127.5 - 1)
+        self.average = copy.deepcopy(self.network).requires_grad_(False)
+        self.optimisers = [adam(self.network.parameters(), betas=(0.95, 0.9995))]
+        # Taking the bound method keeps the wrapper out of the resume state, which then suits any team size.
+        self.predict = (DistributedDataParallel(self.network) if team.size() > 1 else self.network).__call__
+
+    def _indices(self, step: int) -> list[int]:
+        return batch_indices(len(self.tiles), step=step, batch_size=self.settings.batch_size, seed=self.seed)
+
+    def learning_rate(self, step: int) -> float:
+        decays = step if self.settings.decay_per == "step" else step // self.steps_per_epoch
+        return self.settings.learning_rate * self.settings.decay**decays
+
+    def step(self, step: int) -> dict[str, Tensor]:
+        pixels = self.tiles.take(team.own_share(self._indices(step)), self.device) / 127.5 - 1
+        # The team averages its gradients. This scale makes that the batch's mean, even for unequal shares.
+        loss = bits_per_dimension(self.predict(pixels), pixels).sum() * team.size() / self.settings.batch_size
+        self.optimisers[0].zero_grad()
+        loss.backward()
+        self.optimisers[0].step()
+
+        # The average warms up; otherwise a short run would store a nearly untrained network.
+        decay = min(self.settings.average_decay, (1 + step) / (10 + step))
+        update = torch.optim.swa_utils.get_ema_multi_avg_fn(decay)
+        update(list(self.average.parameters()), list(self.network.parameters()), step)
+        return {"bits_per_dim": loss}
+
+    def validation_loss(self, patches: Patches) -> float:
+        tiles = Patches(patches.files, self.settings.tile_px)
+        own = team.own_share(range(len(tiles)))
+        bits = torch.zeros((), dtype=torch.float64, device=self.device)
+        for stored in tiles.batches(self.settings.batch_size, self.device, own):
+            pixels = stored / 127.5 - 1
+            bits += bits_per_dimension(self.average(pixels), pixels).sum()
+        return float(team.total(bits)) / len(tiles)
+
+    def product(self) -> nn.Module:
+        return self.average

@@ -1,0 +1,68 @@
+"""What the training loop asks of each kind of model."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor, nn
+
+from stainshift.training.patches import Patches
+
+
+@dataclass(frozen=True)
+class TrainingData:
+    train: list[Patches]
+    """One for each of the model's stains."""
+    val: Patches | None
+    """Without it, the last epoch is kept."""
+
+
+class Recipe(nn.Module):
+    """The networks, optimisers and losses of one training.
+
+    Whatever changes during training must be a parameter, a buffer or part of an optimiser: those make up
+    the resume state. The loop seeds torch before it builds a recipe and before each step, so a recipe
+    draws its random numbers from torch and keeps no generator of its own.
+    """
+
+    optimisers: list[torch.optim.Optimizer]
+    epochs: int
+    steps_per_epoch: int
+    snapshot_epochs: int | None = None
+
+    def __init__(self, data: TrainingData, seed: int, device: torch.device) -> None:
+        super().__init__()
+        self.data = data
+        self.seed = seed
+        self.device = device
+
+    @property
+    def steps(self) -> int:
+        return self.epochs * self.steps_per_epoch
+
+    def learning_rate(self, step: int) -> float:
+        raise NotImplementedError
+
+    def step(self, step: int) -> dict[str, Tensor]:
+        """Take the step with this number, counted from 0, and return its losses."""
+        raise NotImplementedError
+
+    def validation_loss(self, patches: Patches) -> float:
+        """Called in evaluation mode and without gradients, if the recipe asked for validation patches."""
+        raise NotImplementedError
+
+    def product(self) -> nn.Module:
+        """The network whose weights are stored."""
+        raise NotImplementedError
+
+
+def adam(parameters: Iterable[Tensor], betas: tuple[float, float] = (0.9, 0.999)) -> torch.optim.Optimizer:
+    """The loop sets the rate before each step."""
+    return torch.optim.Adam(parameters, betas=betas, fused=True)
+
+
+def descend(optimiser: torch.optim.Optimizer, loss: Tensor) -> None:
+    """One step on the optimiser's own parameters. Other networks in the loss get no gradient."""
+    optimiser.zero_grad()
+    loss.backward(inputs=[parameter for group in optimiser.param_groups for parameter in group["params"]])
+    optimiser.step()

@@ -1,0 +1,125 @@
+"""Starting a training safely: under the model's lock, on one or several GPUs, and ready for SIGTERM."""
+
+import importlib
+import logging
+import multiprocessing
+import os
+import signal
+import tempfile
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import torch
+from torch import distributed
+
+from stainshift.study.base import Paused, Problem
+from stainshift.study.files import PARTIAL_PREFIX
+from stainshift.study.model_spec import ModelSpec
+from stainshift.training.loop import Trainer
+from stainshift.training.patches import Patches
+from stainshift.training.recipe import TrainingData
+from stainshift.training.store import StoredModel
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Session:
+    model: ModelSpec
+    recipe: str
+    """The module whose `Training` class is the recipe."""
+    train: list[list[Path]]
+    val: list[Path]
+    stored: StoredModel
+    device: torch.device
+    processes: int
+    checkpoint_seconds: float
+
+
+def train(session: Session) -> None:
+    """Reuse the model if it is finished, and otherwise take it on from its last checkpoint."""
+    stored = session.stored
+    if stored.in_training:
+        log.info("Another job is training %s. Waiting for it.", stored.folder)
+    with stored.lock(wait=True):
+        if stored.finished:
+            log.info("%s is finished already.", stored.folder)
+            return
+        for partial in stored.folder.rglob(f"{PARTIAL_PREFIX}*"):
+            partial.unlink()
+        with _own_log(stored):
+            stored.record(stored.progress().model_copy(update={"error": None}))
+            if session.processes == 1:
+                _run(session, session.device)
+            else:
+                _lead_team(session)
+
+
+@contextmanager
+def _own_log(stored: StoredModel) -> Iterator[None]:
+    """Keep the log beside the model, since Snakemake deletes a job's log when it retries."""
+    handler = logging.FileHandler(stored.log, encoding="utf-8")
+    handler.setFormatter(logging.Formatter("%(asctime)s %(message)s", "%Y-%m-%d %H:%M:%S"))
+    logging.getLogger("stainshift").addHandler(handler)
+    try:
+        yield
+    except Exception as error:
+        with suppress(OSError):  # On a full disk, the error itself is the one to show.
+            print(f"{'Paused' if isinstance(error, Paused) else 'Failed'}: {error}", file=handler.stream)
+        raise
+    finally:
+        logging.getLogger("stainshift").removeHandler(handler)
+        with suppress(OSError):
+            handler.close()
+
+
+def _run(session: Session, device: torch.device) -> None:
+    stop = threading.Event()
+    before = signal.signal(signal.SIGTERM, lambda *_: stop.set())
+    try:
+        model = session.model
+        data = TrainingData(
+            [Patches(files) for files in session.train], Patches(session.val) if session.val else None
+        )
+        torch.manual_seed(model.seed)
+        recipe = importlib.import_module(session.recipe).Training(model.settings, data, model.seed, device)
+        trainer = Trainer(recipe, model, session.stored)
+        trainer.run(checkpoint_seconds=session.checkpoint_seconds, stop_requested=stop.is_set)
+    finally:
+        signal.signal(signal.SIGTERM, before)
+
+
+def _lead_team(session: Session) -> None:
+    if session.device.type == "cuda" and (seen := torch.cuda.device_count()) < session.processes:
+        raise Problem(f"This job was given {session.processes} GPUs and sees only {seen}.")
+    # The team shares one node, so it listens on no outside interface.
+    for backend in ("GLOO", "NCCL"):
+        os.environ.setdefault(f"{backend}_SOCKET_IFNAME", "lo")
+    with tempfile.TemporaryDirectory() as folder:
+        meeting = Path(folder, "meeting")
+        spawn = multiprocessing.get_context("spawn")
+        for rank in range(1, session.processes):
+            spawn.Process(target=_follow, args=(session, rank, meeting), daemon=True).start()
+        _join_team(session, 0, meeting)
+
+
+def _follow(session: Session, rank: int, meeting: Path) -> None:
+    with suppress(Paused, Problem):  # The leader meets the same ones, and reports them.
+        _join_team(session, rank, meeting)
+
+
+def _join_team(session: Session, rank: int, meeting: Path) -> None:
+    on_gpu = session.device.type == "cuda"
+    device = torch.device("cuda", rank) if on_gpu else session.device
+    if on_gpu:
+        torch.cuda.set_device(device)
+    distributed.init_process_group(
+        "nccl" if on_gpu else "gloo", init_method=meeting.as_uri(), rank=rank, world_size=session.processes
+    )
+    try:
+        _run(session, device)
+    finally:
+        distributed.destroy_process_group()

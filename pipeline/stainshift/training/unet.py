@@ -1,0 +1,68 @@
+"""The segmentation U-Net's recipe (first paper, Appendix A.2)."""
+
+import math
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from stainshift.networks.unet import Segmenter, centre, min_max
+from stainshift.study.labels import IGNORED
+from stainshift.study.settings import UNetSettings
+from stainshift.training.augment import augment
+from stainshift.training.patches import Patches, batch_indices
+from stainshift.training.recipe import Recipe, TrainingData, adam, descend
+
+
+class Training(Recipe):
+    def __init__(self, settings: UNetSettings, data: TrainingData, seed: int, device: torch.device) -> None:
+        super().__init__(data, seed, device)
+        self.settings = settings
+        self.epochs = settings.epochs
+        self.steps_per_epoch = settings.steps_per_epoch or math.ceil(len(data.train[0]) / settings.batch_size)
+        self.segmenter = Segmenter(settings).to(device)
+        self._measure_training_set()
+        self.optimisers = [adam(self.segmenter.parameters())]
+
+    def _measure_training_set(self) -> None:
+        patches, patch_px = self.data.train[0], self.settings.patch_px
+        moments = torch.zeros(2, 3, dtype=torch.float64, device=self.device)
+        for stored in patches.batches(self.settings.batch_size, self.device):
+            rgb = min_max(centre(stored[:, :3], patch_px, patch_px) / 255)
+            moments += torch.stack([rgb, rgb**2]).mean(dim=(3, 4)).sum(dim=1)
+        mean, square = (moments / len(patches))[..., None, None]
+        self.segmenter.mean.copy_(mean)
+        self.segmenter.deviation.copy_((square - mean**2).clamp(min=1e-6).sqrt())
+
+    def learning_rate(self, step: int) -> float:
+        share = (1 + math.cos(math.pi * step / self.steps)) / 2 if self.settings.cosine_decay else 1
+        return self.settings.learning_rate * share
+
+    def _cross_entropy(self, rgb: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
+        """The loss summed over the labelled pixels, and their number."""
+        logits = self.segmenter(rgb)
+        labels = centre(labels, *logits.shape[-2:])
+        total = F.cross_entropy(logits, labels, ignore_index=IGNORED, reduction="sum")
+        return total, (labels != IGNORED).sum()
+
+    def step(self, step: int) -> dict[str, Tensor]:
+        settings, patches = self.settings, self.data.train[0]
+        indices = batch_indices(len(patches), step=step, batch_size=settings.batch_size, seed=self.seed)
+        rgb, labels = augment(
+            patches.take(indices, self.device),
+            patch_px=settings.patch_px,
+            shift_px=settings.shift_px,
+            probability=settings.augment_probability,
+        )
+        total, pixels = self._cross_entropy(rgb, labels)
+        loss = total / pixels.clamp(min=1)
+        descend(self.optimisers[0], loss)
+        return {"cross_entropy": loss}
+
+    def validation_loss(self, patches: Patches) -> float:
+        batches = patches.batches(self.settings.batch_size, self.device)
+        parts = [self._cross_entropy(stored[:, :3] / 255, stored[:, 3].long()) for stored in batches]
+        return sum(float(total) for total, _ in parts) / max(1, sum(int(pixels) for _, pixels in parts))
+
+    def product(self) -> nn.Module:
+        return self.segmenter

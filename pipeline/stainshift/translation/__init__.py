@@ -1,0 +1,1 @@
+"""One Translator interface and one module per translation method."""

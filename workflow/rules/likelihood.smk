@@ -1,0 +1,55 @@
+rule score_likelihood:
+    """Measure the bits per dimension of real or translated tiles."""
+    input:
+        study.job_inputs,
+    output:
+        "work/likelihood/{job}.csv",
+    log:
+        "work/logs/score_likelihood/{job}.log",
+    benchmark:
+        "work/benchmarks/score_likelihood/{job}.tsv"
+    conda:
+        "../../envs/stainshift.yaml"
+    threads: study.threads("infer")
+    resources:
+        **study.resources("infer"),
+    shell:
+        "exec python -P -m stainshift.steps {wildcards.job} {resources.gpu} >{log} 2>&1"
+
+
+rule sample_pixelcnn:
+    """Draw tiles from a PixelCNN++."""
+    input:
+        study.job_inputs,
+    output:
+        "work/generate/{job}.npy",
+    log:
+        "work/logs/sample_pixelcnn/{job}.log",
+    benchmark:
+        "work/benchmarks/sample_pixelcnn/{job}.tsv"
+    conda:
+        "../../envs/stainshift.yaml"
+    threads: study.threads("infer")
+    resources:
+        **study.resources("infer"),
+    shell:
+        "exec python -P -m stainshift.steps {wildcards.job} {resources.gpu} >{log} 2>&1"
+
+
+rule collect_likelihoods:
+    """Gather the likelihoods."""
+    input:
+        study.result_inputs("collect_likelihoods"),
+    output:
+        likelihoods=files.LIKELIHOODS,
+    log:
+        "work/logs/collect_likelihoods.log",
+    benchmark:
+        "work/benchmarks/collect_likelihoods.tsv"
+    conda:
+        "../../envs/stainshift.yaml"
+    threads: study.threads("light")
+    resources:
+        **study.resources("light"),
+    shell:
+        "exec python -P -m stainshift.steps collect_likelihoods >{log} 2>&1"

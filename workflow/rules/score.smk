@@ -1,0 +1,36 @@
+rule score_mds1:
+    """Count true and false pixels for one translator and every U-Net seed."""
+    input:
+        study.job_inputs,
+    output:
+        "work/score/{job}.csv",
+    log:
+        "work/logs/score_mds1/{job}.log",
+    benchmark:
+        "work/benchmarks/score_mds1/{job}.tsv"
+    conda:
+        "../../envs/stainshift.yaml"
+    threads: study.threads("infer")
+    resources:
+        **study.resources("infer"),
+    shell:
+        "exec python -P -m stainshift.steps {wildcards.job} {resources.gpu} >{log} 2>&1"
+
+
+rule collect_scores:
+    """Gather the raw counts."""
+    input:
+        study.result_inputs("collect_scores"),
+    output:
+        scores=files.SCORES,
+    log:
+        "work/logs/collect_scores.log",
+    benchmark:
+        "work/benchmarks/collect_scores.tsv"
+    conda:
+        "../../envs/stainshift.yaml"
+    threads: study.threads("light")
+    resources:
+        **study.resources("light"),
+    shell:
+        "exec python -P -m stainshift.steps collect_scores >{log} 2>&1"
