@@ -1,2 +1,25 @@
-channels: [conda-forge]
-dependencies: [python=3.11]
+# What the jobs import, for `--sdm conda`. They get stainshift's own code from the launch.
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - python=3.11
+  - pip
+  - pip:
+      - defusedxml==0.7.1
+      - imagecodecs==2026.3.6
+      - jinja2==3.1.6
+      - kornia==0.10.0
+      - matplotlib==3.11.2
+      - numpy==2.4.6
+      - openslide-bin==4.0.1.2
+      - openslide-python==1.4.7
+      - pandas==3.1.2
+      - pillow==13.0.0
+      - pydantic==2.14.4
+      - pyvips[binary]==3.2.0
+      - safetensors==0.8.0
+      - scipy==1.17.1
+      - shapely==2.2.0
+      - tifffile==2026.3.3
+      - torch==2.13.0

@@ -100,6 +100,15 @@ def check(
 
 
 @app.command()
+def init(folder: Annotated[Path, typer.Argument(metavar="DIR", help="A folder of slides.")]) -> None:
+    """Write a study file and a sample sheet for a folder of slides."""
+    from stainshift.steps.init import write_study  # The other commands start without the slide readers.
+
+    with _problems_listed():
+        print(write_study(folder))
+
+
+@app.command()
 def status(study: StudyFile) -> None:
     """Show how far each model is."""
     with _problems_listed():

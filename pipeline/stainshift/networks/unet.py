@@ -58,7 +58,7 @@ def min_max(rgb: Tensor) -> Tensor:
 
 
 class Segmenter(nn.Module):
-    """(N, 3, H, W) in [0, 1] to logits for background and object. It carries its training set's statistics."""
+    """(N, 3, H, W) in [0, 1] to logits for background and object. It holds its training statistics."""
 
     mean: Tensor
     deviation: Tensor

@@ -22,7 +22,7 @@ def _panel(results: Results, axes: Axes, picture: dict[Any, Any], *, with_scale:
     if pd.isna(picture["overlay"]):
         return
     overlay = style.load_picture(results, picture["overlay"])
-    halo = [withStroke(linewidth=1.7, foreground="black")]
+    halo: list[Any] = [withStroke(linewidth=1.7, foreground="black")]
     for mask, colour, label in (
         (overlay[..., 0] == OBJECT, style.TRUTH, "annotated"),
         (overlay[..., 1] > 0, style.PREDICTION, "predicted"),
@@ -53,7 +53,7 @@ def draw_galleries(results: Results) -> Iterator[Drawing]:
                 axes.set_ylabel(style.wrapped(picture["sample"], 22), fontsize=6.5)
         style.legend_below(figure)
         caption = (
-            f"{image_stain} → {model_stain}, with the first seed of each translator and U-Net. The last column "
+            f"{image_stain} → {model_stain}, with the first seed of each model. The last column "
             f"shows other, real {model_stain} tissue. Examples are chosen without regard to their scores. "
             "Each window is translated on its own, so seams may show."
         )

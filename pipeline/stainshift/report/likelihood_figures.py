@@ -48,7 +48,7 @@ def draw_real_likelihoods(results: Results) -> Iterator[Drawing]:
         ]
         _densities(axes, curves, stain)
     style.legend_below(figure)
-    caption = "Real tiles of each split under their own stain's PixelCNN++. A model that generalises gives alike curves."
+    caption = "Real tiles of each split under their own stain's PixelCNN++. The curves should be alike."
     yield Drawing("likelihood_real", "likelihood", caption, figure)
 
 

@@ -50,7 +50,7 @@ def _mds1(results: Results, summary: pd.DataFrame, split: str, *, to_source: boo
     )
     yield Table(
         name=f"mds1_{'to' if to_source else 'from'}_source" + ("" if split == "test" else f"_{split}"),
-        caption=f"MDS1 pixel F1 on the {SPLIT_NAMES[split]} split. {what} In brackets, where there are several "
+        caption=f"MDS1 pixel F1 on the {SPLIT_NAMES[split]} split. {what} In brackets, given several "
         "seeds: the standard deviation over all pairs of seeds; then that of the translators' means.",
         shown=pd.DataFrame({"Method": [*results.methods, BASELINE], **columns}),
         values=pd.concat(used).drop_duplicates(),
@@ -73,7 +73,7 @@ def _baselines(results: Results, summary: pd.DataFrame) -> Iterator[Table]:
     ]
     if rows:
         caption = (
-            "Baselines: each stain's U-Nets on real images of that stain. In brackets, where there are several "
+            "Baselines: each stain's U-Nets on real images of that stain. In brackets, given several "
             "seeds, their standard deviation."
         )
         yield Table("baselines", caption, pd.DataFrame(rows), own)

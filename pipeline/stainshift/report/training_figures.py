@@ -42,4 +42,4 @@ def draw_training_curves(results: Results) -> Iterator[Drawing]:
         style.legend_below(figure)
         kept_note = " A dot marks the epoch that was kept." if "validation" in quantities else ""
         caption = f"{NAMES.get(str(kind), kind)} training, with a line for each model.{kept_note}"
-        yield Drawing(f"training_{kind}", "training", caption, figure)
+        yield Drawing(f"training_{kind!s}", "training", caption, figure)

@@ -123,8 +123,8 @@ def read_mask_outlines(path: Path, slide: Slide) -> list[Outline]:
         size = image.width, image.height
         if size not in ((slide.width, slide.height), slide.pyramid.sizes[0]):
             raise Problem(
-                f"{path.name} is {size[0]} × {size[1]} px, but {slide.name} is {slide.width} × {slide.height}. "
-                "Export the mask at the image's full size."
+                f"{path.name} is {size[0]} × {size[1]} px, but {slide.name} is "
+                f"{slide.width} × {slide.height}. Export the mask at the image's full size."
             )
         turned_on_its_side = max(slide.pyramid.orientation, orientation_of(image)) > 4 and size[0] != size[1]
         if orientation_of(image) != slide.pyramid.orientation and not turned_on_its_side:

@@ -21,8 +21,8 @@ Mask = NDArray[np.bool_]
 # The optical density in red, green and blue of cytoplasm, basement membrane, capillary wall and nucleus.
 STAINS = {
     "PAS": [(0.13, 0.33, 0.16), (0.35, 1.15, 0.45), (0.22, 0.62, 0.28), (1.15, 1.25, 0.55)],
-    "Sirius Red": [(0.10, 0.30, 0.95), (0.25, 1.45, 1.25), (0.15, 0.70, 1.00), (0.30, 0.50, 1.00)],
-    "CD34": [(0.16, 0.13, 0.07), (0.30, 0.26, 0.14), (0.55, 0.95, 1.35), (0.80, 0.68, 0.28)],
+    "IHC": [(0.10, 0.08, 0.04), (0.22, 0.19, 0.09), (0.15, 0.13, 0.07), (0.80, 1.30, 1.80)],
+    "Sirius Red": [(0.04, 0.10, 0.45), (0.12, 0.70, 0.75), (0.08, 0.35, 0.55), (0.25, 0.35, 0.70)],
     "Jones": [(0.10, 0.48, 0.22), (1.60, 1.70, 1.50), (0.70, 0.85, 0.70), (0.85, 1.10, 0.50)],
 }
 CYTOPLASM, MEMBRANE, CAPILLARY, NUCLEUS, LUMEN = range(5)
@@ -73,7 +73,7 @@ class Section:
         sites = np.stack(np.meshgrid(steps, steps), axis=-1).reshape(-1, 2)
         sites = (sites + self.rng.uniform(0.1, 0.9, sites.shape)) * spacing_px
         warped = [(axis + 0.1 * spacing_px * self._noise(spacing_px))[where] for axis in (self.x, self.y)]
-        distance, nearest = KDTree(sites).query(np.stack(warped, axis=1), k=3)
+        distance, nearest = map(np.asarray, KDTree(sites).query(np.stack(warped, axis=1), k=3))
         border, junction = (distance[:, 1:] - distance[:, :1]).T / 2
         # Blending in the second neighbour rounds the corners of the cells.
         rounded = border - 0.12 * spacing_px * np.exp(-junction / (0.1 * spacing_px))

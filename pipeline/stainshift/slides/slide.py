@@ -139,6 +139,6 @@ class View:
                 f"{slide.name} is truncated or has a corrupt tile near x={x * self.scale:.0f}, "
                 f"y={y * self.scale:.0f} ({one_line(error)}). Copy or scan it again."
             ) from None
-        left, top, right, bottom = *(start - first).tolist(), *(end - first).tolist()
+        (left, top), (right, bottom) = start - first, end - first
         box = left, top, right, bottom
         return np.asarray(Image.fromarray(pixels).resize((width, height), Image.Resampling.LANCZOS, box))

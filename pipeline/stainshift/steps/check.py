@@ -29,7 +29,7 @@ STAND_IN = "(no source)"
 
 
 class Cache(Frozen):
-    """What earlier checks found. It lies outside `work/`, so that a study can be planned without its slides."""
+    """What earlier checks found. It lies outside `work/`, so that planning needs no slides."""
 
     files: dict[str, File] = {}
     facts: dict[str, Facts] = {}
@@ -166,4 +166,5 @@ def _sample(folder: Path, study: Study, row: Row, cache: Cache, reading: str) ->
             classes=study.annotation_classes,
         )
     named = row.model_dump(include={"sample", "patient", "stain", "split"})
-    return Sample(**dict(cache.facts[key]), **named, image=files[0], annotation=(files[1:] or [None])[0])
+    annotation = files[1] if row.annotation else None
+    return Sample(**dict(cache.facts[key]), **named, image=files[0], annotation=annotation)

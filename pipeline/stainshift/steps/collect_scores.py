@@ -21,7 +21,7 @@ def run(context: Context, result: Result) -> list[Path]:
         shared = job.translation.model_dump() | {"epoch": "final", "model_recipe": "plain"}
         for counts in pd.read_csv(job.output).to_dict("records"):
             sample = plan.samples[job.samples[counts["image"]]]
-            rows.append({**shared, **sample.model_dump(include={"split", "sample", "patient"}), **counts})
+            rows.append(counts | shared | sample.model_dump(include={"split", "sample", "patient"}))
     table = pd.DataFrame(rows, columns=COLUMNS).astype({"method_seed": "Int64"})
     write_csv(SCORES, table.sort_values(COLUMNS[:9]))
     return [SCORES]

@@ -17,7 +17,8 @@ def describe(stored: StoredModel) -> str:
     if stored.in_training:
         if progress.seconds_left is None:
             return "starting"
-        return f"step {progress.step} of {progress.steps}, {timedelta(seconds=round(progress.seconds_left))} left"
+        left = timedelta(seconds=round(progress.seconds_left))
+        return f"step {progress.step} of {progress.steps}, {left} left"
     if progress.error is not None:
         return f"failed: {progress.error} Log: {stored.log}"
     if saved := stored.checkpoint_steps():

@@ -32,11 +32,7 @@ def demo_study(folder: Path) -> Path:
 
 
 def _freeze_code(folder: Path) -> Path:
-    sources = sorted(
-        p
-        for p in PACKAGE.rglob("*")
-        if p.suffix in (".py", ".html") and "bundled" not in p.parts[len(PACKAGE.parts) :]
-    )
+    sources = [*PACKAGE.rglob("*.py"), *PACKAGE.rglob("*.html")]
     contents = {str(source.relative_to(PACKAGE.parent)): source.read_text("utf-8") for source in sources}
     code = folder / STATE / "code" / digest(contents)
     if not code.exists():
@@ -94,7 +90,7 @@ def frozen_launch() -> Launch | None:
 
 
 def prepare_job_environment(launch: Launch) -> None:
-    """Make `python` in a rule this interpreter with the frozen code, unless a conda environment takes over."""
+    """Give the rules this interpreter, unless a conda environment takes over, and the frozen code."""
     for variable, first in (("PATH", Path(sys.executable).parent), ("PYTHONPATH", launch.code)):
         rest = [
             part for part in os.environ.get(variable, "").split(os.pathsep) if part not in ("", str(first))

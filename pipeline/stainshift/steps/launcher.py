@@ -60,7 +60,7 @@ def _clear_dead_lock(study_file: Path) -> None:
         return
     if host != socket.gethostname():  # Some shared file systems keep their locks to each host.
         raise Problem(
-            f"This study was last run as process {process} on {host}, and is still locked. If that process is "
+            f"This study was last run as process {process} on {host}, and is still locked. If it is "
             f"gone, run `stainshift run {shlex.quote(str(study_file))} --unlock`, then this command again."
         )
     print("The last run was killed. Going on from where it stopped; its jobs may finish undisturbed.")

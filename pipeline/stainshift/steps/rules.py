@@ -63,7 +63,8 @@ class Rules:
             self.workflow.register_resource("gpu", cards)
         if self.place == "workstation" and not cards:
             raise Problem(
-                f"The workstation profile found no GPU. Check nvidia-smi, or put `use_gpus: false` in {CLUSTER_FILE}."
+                "The workstation profile found no GPU. Check that nvidia-smi works, "
+                f"or put `use_gpus: false` into {CLUSTER_FILE}."
             )
         return cards
 

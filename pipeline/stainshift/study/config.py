@@ -73,7 +73,7 @@ class PhantomSettings(Frozen):
     seed: NonNegativeInt = 0
     """Decides every slide."""
     stains: Annotated[int, Field(ge=2, le=4)] = 3
-    """How many of PAS, Sirius Red, CD34 and Jones to imitate."""
+    """How many of PAS, a nuclear IHC, Sirius Red and Jones to imitate."""
     train: PositiveInt = 4
     """Training patients. Each has one slide per stain."""
     val: PositiveInt = 1

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from itertools import accumulate
+from itertools import accumulate, pairwise
 from typing import Any
 
 from stainshift.study.base import digest, slug
@@ -33,7 +33,7 @@ def shares(total: int, weights: Sequence[float]) -> list[int]:
     """Whole numbers in proportion to the weights, with this sum."""
     whole = sum(weights)
     marks = [0, *(round(total * reached / whole) if whole else 0 for reached in accumulate(weights))]
-    return [after - before for before, after in zip(marks, marks[1:], strict=False)]
+    return [after - before for before, after in pairwise(marks)]
 
 
 class JobGraph:

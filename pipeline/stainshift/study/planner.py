@@ -1,7 +1,7 @@
 """From a study and its samples to the plan. Nothing here reads a slide, a date or the store."""
 
 from collections.abc import Mapping, Sequence
-from itertools import cycle
+from itertools import cycle, islice
 
 from stainshift.study.base import Problem, digest, slug
 from stainshift.study.config import UNTRANSLATED, Study
@@ -215,8 +215,8 @@ class _Planner:
     def _gallery(self, translations: list[Translation], unets: tuple[str, ...]) -> None:
         shown = tuple(t for t in translations if t.method_seed in (None, 1))
         image_stain, model_stain = shown[0].image_stain, shown[0].model_stain
-        rows = zip(range(GALLERY_EXAMPLES), *(cycle(self._examples(s)) for s in (image_stain, model_stain)))
-        samples = [sample for _, *pair in rows for sample in pair]
+        pairs = zip(*(cycle(self._examples(stain)) for stain in (image_stain, model_stain)), strict=False)
+        samples = [sample for pair in islice(pairs, GALLERY_EXAMPLES) for sample in pair]
         job = GalleryJob(translations=shown, unet=next(iter(unets), None), tile_px=self.study.unet.scored_px)
         needs = [job.unet, *(t.model for t in shown)]
         if samples:

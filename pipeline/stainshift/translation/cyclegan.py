@@ -1,6 +1,7 @@
 """CycleGAN (Zhu et al. 2017), as the first paper trains it (Appendix A.1)."""
 
 import math
+from collections.abc import Sequence
 from pathlib import Path
 
 import torch
@@ -95,20 +96,24 @@ class Training(Recipe):
         indices = batch_indices(len(patches), step=step, batch_size=self.settings.batch_size, seed=seed)
         return patches.take(indices, self.device).contiguous() / 127.5 - 1
 
+    def _both(self, network: nn.Module, first: Tensor, second: Tensor) -> Sequence[Tensor]:
+        """One pass over two batches is quicker than two, and the same unless the norm mixes images."""
+        if self.settings.norm == "batch":
+            return network(first), network(second)
+        return network(torch.cat([first, second])).chunk(2)
+
     def step(self, step: int) -> dict[str, Tensor]:
         into, judges = self.generators, self.discriminators
         real = [self._real(stain, step) for stain in STAINS]
-        fake = [into[stain](real[1 - stain]) for stain in STAINS]
+        fake, same = zip(*(self._both(into[s], real[1 - s], real[s]) for s in STAINS), strict=True)
         adversarial = torch.stack([_least_squares(judges[s](fake[s]), 1) for s in STAINS]).sum()
         cycle = torch.stack([F.l1_loss(into[s](fake[1 - s]), real[s]) for s in STAINS]).sum()
-        identity = torch.stack([F.l1_loss(into[s](real[s]), real[s]) for s in STAINS]).sum()
+        identity = torch.stack([F.l1_loss(same[s], real[s]) for s in STAINS]).sum()
         cycle_weight, identity_weight = self.loss_weights(step)
         descend(self.optimisers[0], adversarial + cycle_weight * cycle + identity_weight * identity)
 
-        errors = [
-            _least_squares(judges[s](real[s]), 1) + _least_squares(judges[s](self.pools[s](fake[s], step)), 0)
-            for s in STAINS
-        ]
+        verdicts = [self._both(judges[s], real[s], self.pools[s](fake[s], step)) for s in STAINS]
+        errors = [_least_squares(on_real, 1) + _least_squares(on_fake, 0) for on_real, on_fake in verdicts]
         judged = torch.stack(errors).sum() / 2
         descend(self.optimisers[1], judged)
         return {"adversarial": adversarial, "cycle": cycle, "identity": identity, "discriminator": judged}
