@@ -9,8 +9,8 @@ phantom:
 
 # Shorter than the preset's trainings, so that the study fits into ten minutes on two cores.
 methods: [cyclegan-instance, restainnet]
-unet: {seeds: 1, patch_px: 64, levels: 4, epochs: 5, steps_per_epoch: 60}
-cyclegan: {patch_px: 32, patches: 400, epochs: 4}
+unet: {seeds: 1, patch_px: 64, levels: 4, epochs: 4, steps_per_epoch: 80}
+cyclegan: {patch_px: 32, width: 8, blocks: 2, patches: 500, epochs: 4, learning_rate: 1e-3}
 restainnet: {patch_px: 32, patches: 400, epochs: 6}
 pixelcnn: {patches: 400, epochs: 3}
 evaluation: {patch_px: 64, patches: 48}
