@@ -10,4 +10,4 @@ max-status-checks-per-second: 2
 cluster-generic-submit-cmd: >-
   python -P -m stainshift.steps.scheduler submit {threads} {resources.mem_mb} {resources.runtime} {resources.gpu}
 cluster-generic-status-cmd: python -P -m stainshift.steps.scheduler status
-cluster-generic-cancel-cmd: python -P -m stainshift.steps.scheduler cancel
+cluster-generic-cancel-cmd: cancel.sh

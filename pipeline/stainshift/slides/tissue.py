@@ -65,6 +65,8 @@ def _glass(rgb: Pixels, grey: NDArray[np.float32]) -> Mask:
     smooth = ndimage.uniform_filter(detail**2, TEXTURE_PX) < SMOOTH**2
     tint = np.log(rgb + np.float32(8)) - logarithm[..., None]
     glass = smooth & (np.ptp(tint, axis=2) < GLASS_TINT) & (grey > 0.4 * np.quantile(grey, 0.99))
+    # Pale tissue has smooth spots too, but only glass is smooth for the most part.
+    glass &= ndimage.uniform_filter(glass.astype(np.float32), 3 * TEXTURE_PX) > 0.6
     if glass.any():
         # Unscanned parts are pure white whatever the glass is like, so they must not set its tint.
         blank = rgb.min(axis=2) >= 254

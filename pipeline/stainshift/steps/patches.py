@@ -13,7 +13,7 @@ from stainshift.study.jobs import PatchesJob
 from stainshift.study.settings import ObjectPatches, PatchRequest
 
 
-def _windows(opened: Opened, request: PatchRequest, count: int) -> list[Window]:
+def windows_of(opened: Opened, request: PatchRequest, count: int) -> list[Window]:
     view, tissue, annotation, patch_px = opened.view, opened.tissue, opened.annotation, request.patch_px
     rng = np.random.default_rng(seed_from(opened.sample.image.fingerprint, patch_px, count))
     if annotation is None:
@@ -27,7 +27,7 @@ def run(context: Context, job: PatchesJob) -> None:
     lines = ["image,x,y"]
     with write_stack(job.output, (patch_px, patch_px, 3 + isinstance(job.request, ObjectPatches))) as append:
         for image, opened in enumerate(open_samples(context.plan, job)):
-            for window in _windows(opened, job.request, job.counts[image]):
+            for window in windows_of(opened, job.request, job.counts[image]):
                 append(cut(opened.view, window, opened.annotation))
                 lines.append(f"{image},{window.x},{window.y}")
         write_text(job.output.with_suffix(".csv"), "\n".join(lines) + "\n")

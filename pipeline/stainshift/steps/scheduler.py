@@ -1,7 +1,7 @@
 """Submitting to PBS, LSF or SGE for Snakemake's cluster-generic executor.
 
     python -m stainshift.steps.scheduler submit THREADS MEM_MB MINUTES GPUS SCRIPT
-    python -m stainshift.steps.scheduler status|cancel HANDLE...
+    python -m stainshift.steps.scheduler status HANDLE
 
 A job writes its exit status to a file. So the scheduler is only asked whether it still has the job, which
 all versions answer alike, and a job that vanishes without that file was killed.
@@ -19,7 +19,6 @@ from stainshift.study.cluster import CLUSTER_FILE, Cluster
 
 JOB_FILES = Path("work", "logs", "cluster")
 ASK = {"pbs": ["qstat"], "sge": ["qstat", "-j"], "lsf": ["bjobs", "-noheader", "-o", "stat"]}
-CANCEL = {"pbs": "qdel", "sge": "qdel", "lsf": "bkill"}
 
 
 def submit_command(cluster: Cluster, threads: int, mem_mb: int, minutes: int, gpus: int, log: str) -> list[str]:
@@ -43,7 +42,7 @@ def submit_command(cluster: Cluster, threads: int, mem_mb: int, minutes: int, gp
 
 
 def submit(cluster: Cluster, threads: int, mem_mb: int, minutes: int, gpus: int, script: str) -> str:
-    """The job's handle: the scheduler's number, and the name of its files."""
+    """The job's handle: the scheduler, its number there, and the name of its files."""
     name = uuid.uuid4().hex[:12]
     base = JOB_FILES.absolute() / name
     partial, done = (shlex.quote(f"{base}.{ending}") for ending in ("partial", "exit"))
@@ -52,11 +51,11 @@ def submit(cluster: Cluster, threads: int, mem_mb: int, minutes: int, gpus: int,
     command = submit_command(cluster, threads, mem_mb, minutes, gpus, f"{base}.log")
     answer = subprocess.run(command, input=wrapper, stdout=subprocess.PIPE, text=True, check=True).stdout
     number = re.search(r"Job <(\d+)>", answer) if cluster.scheduler == "lsf" else None
-    return f"{number[1] if number else answer.split()[-1]}/{name}"
+    return f"{cluster.scheduler}/{number[1] if number else answer.split()[-1]}/{name}"
 
 
-def status(scheduler: str, handle: str) -> str:
-    number, name = handle.split("/")
+def status(handle: str) -> str:
+    scheduler, number, name = handle.split("/")
     done = JOB_FILES / f"{name}.exit"
     if not done.exists():
         answer = subprocess.run([*ASK[scheduler], number], capture_output=True, text=True, check=False)
@@ -67,16 +66,14 @@ def status(scheduler: str, handle: str) -> str:
 
 
 def main(action: str, *arguments: str) -> None:
+    if action == "status":
+        print(status(*arguments))
+        return
     launch = frozen_launch()
-    if launch is None or (scheduler := launch.cluster.scheduler) is None:
+    if launch is None or launch.cluster.scheduler is None:
         sys.exit(f"Error: the generic profile needs `scheduler: pbs`, `lsf` or `sge` in {CLUSTER_FILE}.")
-    if action == "submit":
-        threads, mem_mb, minutes, gpus = map(int, arguments[:4])
-        print(submit(launch.cluster, threads, mem_mb, minutes, gpus, arguments[4]))
-    elif action == "status":
-        print(status(scheduler, arguments[0]))
-    else:
-        subprocess.run([CANCEL[scheduler], *(handle.split("/")[0] for handle in arguments)], check=False)
+    threads, mem_mb, minutes, gpus = map(int, arguments[:4])
+    print(submit(launch.cluster, threads, mem_mb, minutes, gpus, arguments[4]))
 
 
 if __name__ == "__main__":
