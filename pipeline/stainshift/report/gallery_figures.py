@@ -31,7 +31,7 @@ def _panel(results: Results, axes: Axes, picture: dict[Any, Any], *, with_scale:
             axes.contour(mask, [0.5], colors=colour, linewidths=0.9).set_path_effects(halo)
             axes.plot([], [], color=colour, lw=0.9, path_effects=halo, label=label, gid="legend")
     if overlay[..., 1].any():
-        axes.contourf(overlay[..., 1], [0.5, 1.5], colors=style.PREDICTION, alpha=0.15)
+        style.stipple(axes, overlay[..., 1] > 0)
     axes.set(xlim=(-0.5, rgb.shape[1] - 0.5), ylim=(rgb.shape[0] - 0.5, -0.5))
 
 

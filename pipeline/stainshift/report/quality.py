@@ -26,6 +26,8 @@ def thumbnails(results: Results) -> Iterator[Thumbnail]:
         rgb[~tissue & diagonals] = ImageColor.getrgb(PREDICTION)
         rgb[labels == IGNORED] //= 2
         for mask, colour in ((tissue, PREDICTION), (labels == OBJECT, TRUTH)):
-            rim = mask & ~ndimage.binary_erosion(mask, iterations=2, border_value=1)
-            rgb[rim] = ImageColor.getrgb(colour)
+            for depth_px, ink in ((3, "black"), (2, colour)):
+                rgb[mask & ~ndimage.binary_erosion(mask, iterations=depth_px, border_value=1)] = (
+                    ImageColor.getrgb(ink)
+                )
         yield Thumbnail(row["sample"], Image.fromarray(rgb))

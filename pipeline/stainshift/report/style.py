@@ -78,6 +78,14 @@ def show_tissue(axes: Axes, rgb: np.ndarray) -> None:
     axes.set(xticks=[], yticks=[], frame_on=False)
 
 
+def stipple(axes: Axes, mask: np.ndarray) -> None:
+    """Show which side of an outline is inside. A tint would falsify the stain's colour."""
+    step = max(1, mask.shape[1] // 14)
+    rows, columns = np.nonzero(mask[step // 2 :: step, step // 2 :: step])
+    dots = columns * step + step // 2, rows * step + step // 2
+    axes.plot(*dots, "o", ms=1.9, mfc=PREDICTION, mec="black", mew=0.3)
+
+
 def scale_bar(axes: Axes, width_px: int, mpp: float) -> None:
     most_um = 0.4 * width_px * mpp
     decade = 10 ** math.floor(math.log10(most_um))

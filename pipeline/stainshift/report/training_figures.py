@@ -35,6 +35,7 @@ def draw_training_curves(results: Results) -> Iterator[Drawing]:
                     if quantity == "validation":
                         kept = curve[curve["epoch"] == model["kept_epoch"]]
                         axes.plot(kept["epoch"], kept["value"], "o", ms=4, color=colour)
+            row[-1].set_ylim(0, 1.1 * row[-1].get_ylim()[1])
             row[-1].ticklabel_format(axis="y", scilimits=(0, 0), useOffset=False)
         for top, bottom, quantity in zip(panels[0], panels[-1], quantities, strict=True):
             top.set_title(QUANTITIES.get(quantity, f"{quantity.capitalize()} loss"), pad=12)

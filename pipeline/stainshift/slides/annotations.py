@@ -22,9 +22,9 @@ NUDGE_PX = 1e-4
 """Moves a pixel centre off the whole coordinates on which the edges of masks and rectangles lie."""
 
 
-def read_outlines(path: Path, slide: Slide) -> list[Outline]:
+def read_outlines(path: Path, slide: Slide, classes: Classes) -> list[Outline]:
     if path.suffix.lower() not in READERS:
-        return read_mask_outlines(path, slide)
+        return read_mask_outlines(path, slide, values_are_classes=classes.name_mask_values)
     if slide.pyramid.orientation != 1:
         raise ambiguous_rotation(path, slide)
     return read_drawn_outlines(path, slide)

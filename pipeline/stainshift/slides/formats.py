@@ -20,6 +20,8 @@ Pixels = NDArray[np.uint8]
 Size = tuple[int, int]
 READ_ERRORS = (openslide.OpenSlideError, pyvips.Error, OSError, RuntimeError, ValueError)
 MICROMETRES = {"nm": 1e-3, "µm": 1, "um": 1, "mm": 1e3, "cm": 1e4, "m": 1e6}
+DEFAULT_PER_MM = 2.84
+"""libvips gives 72 dpi or less for a file that states no resolution."""
 FLUORESCENCE = "It looks like fluorescence. Only brightfield images can be used."
 
 # libvips caches by file name, and would go on showing a file that has been replaced.
@@ -34,6 +36,8 @@ class Pyramid(Protocol):
     """Across and down, as the file states them."""
     bounds: tuple[int, int, int, int] | None
     """Left, top, width and height of the scanned part, where the file names one."""
+    bounds_are_disputed: bool
+    """Whether viewers disagree on using them, as for a plain TIFF with missing tiles."""
     orientation: int
 
     def region(self, level: int, x: int, y: int, width: int, height: int) -> Pixels:
@@ -63,6 +67,7 @@ class VendorPyramid:
         x, y = (stated.get(f"openslide.mpp-{axis}") for axis in "xy")
         self.mpp = (float(x), float(y)) if x and y else None
         self.bounds: tuple[int, int, int, int] | None = None
+        self.bounds_are_disputed = stated["openslide.vendor"] == "generic-tiff"  # New in OpenSlide 4.0.1.
         if "openslide.bounds-x" in stated:
             left, top, width, height = (
                 stated[f"openslide.bounds-{n}"] for n in ("x", "y", "width", "height")
@@ -92,6 +97,7 @@ class PlainPyramid:
     """PNG, JPEG, BMP and untiled TIFF, through libvips."""
 
     bounds: tuple[int, int, int, int] | None = None
+    bounds_are_disputed = False
 
     def __init__(self, path: Path) -> None:
         self.image = open_plain(path)
@@ -102,7 +108,7 @@ class PlainPyramid:
             raise Problem(f"{path.name} has {self.image.bands} channels. {FLUORESCENCE}")
         self.sizes = [(self.image.width, self.image.height)]
         per_mm = self.image.xres, self.image.yres
-        self.mpp = (1000 / per_mm[0], 1000 / per_mm[1]) if min(per_mm) > 1 else None
+        self.mpp = (1000 / per_mm[0], 1000 / per_mm[1]) if min(per_mm) > DEFAULT_PER_MM else None
         self.orientation = orientation_of(self.image)
 
     def region(self, level: int, x: int, y: int, width: int, height: int) -> Pixels:
@@ -113,21 +119,15 @@ class OmePyramid:
     """OME-TIFF through tifffile: libvips gives false colours on those that Bio-Formats writes as JPEG."""
 
     bounds: tuple[int, int, int, int] | None = None
+    bounds_are_disputed = False
     orientation = 1
 
     def __init__(self, path: Path) -> None:
         self.file = tifffile.TiffFile(path)
         images = self.file.series
         index = max(range(len(images)), key=lambda i: images[i].size)
-        if channels := images[index].sizes.get("channel"):
-            raise Problem(
-                f"{path.name} has {channels} separate channels. {FLUORESCENCE} "
-                "If it is one, export it as RGB."
-            )
         self.pages = [level.keyframe for level in images[index].levels]
         first = self.pages[0]
-        if set(images[index].axes) - set("YXS"):
-            raise Problem(f"{path.name} is a stack ({images[index].axes}). Export one plane of it.")
         if first.dtype not in (np.uint8, np.uint16) or first.photometric not in (1, 2, 6):
             raise Problem(f"{path.name} is neither grey nor RGB of 8 or 16 bits. Export it as RGB.")
         self.sizes = [(page.imagewidth, page.imagelength) for page in self.pages]
@@ -165,8 +165,19 @@ class OmePyramid:
         return as_rgb(canvas[y % tile_height :, x % tile_width :][:height, :width])
 
 
+def _require_one_plane(path: Path, tiff: tifffile.TiffFile) -> None:
+    """Other readers would take the first plane for the whole image."""
+    image = max(tiff.series, key=lambda series: series.size)
+    if channels := image.sizes.get("channel"):
+        raise Problem(
+            f"{path.name} has {channels} separate channels. {FLUORESCENCE} If it is one, export it as RGB."
+        )
+    if set(image.axes) - set("YXS"):
+        raise Problem(f"{path.name} is a stack ({image.axes}). Export one plane of it.")
+
+
 def _inspect_tiff(path: Path) -> bool:
-    """Whether this is an OME-TIFF. Any TIFF that ends before its data does is refused."""
+    """Whether this is an OME-TIFF. A TIFF that ends before its data does, or is a stack, is refused."""
     truncated = Problem(f"{path.name} is truncated: it ends before its data does. Copy it again.")
     with path.open("rb") as file:
         if file.read(4) not in (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+"):
@@ -181,6 +192,8 @@ def _inspect_tiff(path: Path) -> bool:
             broken_chain = any(tiff.filehandle.read(tiff.tiff.offsetsize)) and not tiff.is_ndpi
             if not pages or broken_chain or max(ends) > tiff.filehandle.size:
                 raise truncated
+            if tiff.is_ome or tiff.is_imagej or tiff.is_qpi or tiff.is_shaped:
+                _require_one_plane(path, tiff)
             return bool(tiff.is_ome)
     except (tifffile.TiffFileError, IndexError):
         raise truncated from None

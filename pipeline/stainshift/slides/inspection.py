@@ -1,5 +1,6 @@
 """Opening one image and its annotation to learn their facts, or what is wrong with them."""
 
+import hashlib
 from pathlib import Path
 
 import numpy as np
@@ -48,12 +49,13 @@ def inspect(
         mpp=slide.mpp,
         mean_rgb=(red, green, blue),
         tissue_fraction=float(found.mask.mean()),
+        pixels=hashlib.sha256(view.whole.tobytes()).hexdigest()[:32],
         notes=tuple(notes),
     )
     if annotation is None:
         return facts
 
-    outlines = read_outlines(annotation, slide)
+    outlines = read_outlines(annotation, slide, classes)
     selected = Annotation.select(outlines, classes, slide)
     notes += _outside_notes(outlines, slide, annotation.name) + _glass_notes(selected, slide, found)
     if classes.region and not selected.regions.shapes:

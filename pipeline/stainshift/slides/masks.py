@@ -1,5 +1,6 @@
 """Turning a mask image into outlines that follow its pixels' edges exactly."""
 
+import json
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from pathlib import Path
@@ -8,6 +9,7 @@ from typing import Any
 import numpy as np
 import pyvips
 import shapely
+import tifffile
 from numpy.typing import NDArray
 from PIL import Image
 from scipy.sparse import coo_array
@@ -20,19 +22,36 @@ from stainshift.slides.slide import Slide
 from stainshift.study.base import Problem
 
 TILE_PX = 2048
+MOST_CLASSES = 8
+MOST_COLOURS = 256
 Codes = NDArray[np.int64]
+
+
+def _has_palette(path: Path, image: pyvips.Image) -> bool:
+    if path.suffix.lower() in (".tif", ".tiff"):
+        with tifffile.TiffFile(path) as tiff:
+            return tiff.pages.first.photometric == tifffile.PHOTOMETRIC.PALETTE
+    if path.suffix.lower() == ".bmp":
+        with Image.open(path) as bitmap:
+            return bitmap.mode == "P"
+    return bool(image.get_typeof("palette"))
+
+
+def _palette_indices(path: Path) -> pyvips.Image:
+    """The background is the first entry of the palette or, if another one in use is black, that one."""
+    with Image.open(path) as indexed:
+        indices, numbers = np.asarray(indexed), np.arange(256, dtype=np.uint8)
+        black = np.flatnonzero(np.reshape(indexed.getpalette() or [], (-1, 3)).sum(axis=1) == 0)
+        used = np.intersect1d(black, np.flatnonzero(indexed.histogram()))
+        if len(used) and "transparency" not in indexed.info:
+            numbers[[0, used[0]]] = used[0], 0
+    return pyvips.Image.new_from_array(numbers[indices])
 
 
 def _open(path: Path) -> pyvips.Image:
     image = open_plain(path)
-    if image.get_typeof("palette") and path.suffix.lower() in (".png", ".gif"):
-        with Image.open(path) as indexed:
-            indices = np.asarray(indexed)
-            black = np.flatnonzero(np.reshape(indexed.getpalette() or [], (-1, 3)).sum(axis=1) == 0)
-        # The background is the first entry of the palette, unless another one in use is black.
-        is_black = np.isin(indices, black)
-        background = is_black if is_black.any() and "transparency" not in indexed.info else indices == 0
-        return pyvips.Image.new_from_array(np.where(background, 0, indices.astype(np.uint16) + 256))
+    if _has_palette(path, image):
+        return _palette_indices(path)
     if image.bands in (2, 4):
         colour, alpha = image[:-1], image[-1]
         drawn_in_black = alpha.min() < alpha.max() and (alpha > 0).ifthenelse(colour, 0).max() == 0
@@ -91,7 +110,14 @@ def _is_soft(counts: Counter[int], lossy: bool) -> bool:
     return full and len(counts) > 8 and pixels > counts.total() / 2
 
 
+def _name(code: int, bands: int) -> str:
+    """`#ff0000` for a colour, `2` for a grey value."""
+    channels = _channels(code)
+    return "#{:02x}{:02x}{:02x}".format(*channels) if len(set(channels)) > 1 < bands else str(channels[2])
+
+
 def _trace(image: pyvips.Image) -> list[Outline]:
+    """Each object, labelled with its value."""
     counts: Counter[int] = Counter()
     for _, _, tile in _tiles(image):
         codes = _codes(tile)
@@ -102,41 +128,71 @@ def _trace(image: pyvips.Image) -> list[Outline]:
     peak = max((max(_channels(code)) for code in counts), default=255)
     if lossy and peak < 128:
         raise ValueError("JPEG does not keep small label numbers")
+    if image.bands == 3 and not soft and len(counts) > MOST_COLOURS:
+        raise ValueError(f"it is a picture of {len(counts)} colours")
+    commonest = max(counts, key=counts.__getitem__, default=0)
 
     pieces: dict[int, list[BaseGeometry]] = defaultdict(list)
     for x, y, tile in _tiles(image):
-        codes = (tile.max(axis=2) > peak / 2).astype(np.int64) if soft else _codes(tile)
+        codes = (tile.max(axis=2) > peak / 2) * commonest if soft else _codes(tile)
         for value, piece in _runs(codes, x, y):
             pieces[value].append(piece)
-    coloured = image.bands == 3 and len(pieces) > 1 and any(len(set(_channels(c))) > 1 for c in pieces)
     return [
-        Outline(shape, "#{:02x}{:02x}{:02x}".format(*_channels(value)) if coloured else None)
+        Outline(shape, _name(value, image.bands))
         for value in sorted(pieces)
         for shape in _objects(pieces[value])
     ]
 
 
-def read_mask_outlines(path: Path, slide: Slide) -> list[Outline]:
-    """Zero, black and transparent are background. Grey values number objects; colours name classes."""
+def _require_only_objects(outlines: list[Outline], path: Path, slide: Slide) -> None:
+    """Refuse a mask in which not everything but the background is likely to be an object."""
+    areas: dict[str, list[float]] = defaultdict(list)
+    for outline in outlines:
+        areas[str(outline.label)].append(outline.shape.area)
+    listed = json.dumps(list(areas)[:MOST_CLASSES])
+    shared = any(sum(area > max(own) / 4 for area in own) > 2 for own in areas.values())
+    if len(areas) > 1 and (any("#" in name for name in areas) or (shared and len(areas) <= MOST_CLASSES)):
+        raise Problem(
+            f"{path.name} seems to have several classes: {listed}. Which are the objects? "
+            "List those under `classes`, or save a mask of one value."
+        )
+    frame = shapely.box(0, 0, slide.width, slide.height)
+    if len(areas) == 1 and any(
+        o.shape.covers(frame.boundary) and o.shape.area < frame.area for o in outlines
+    ):
+        raise Problem(
+            f"{path.name} has no background along its edge, so it seems inverted. Make its background black, "
+            f"or confirm that this value marks the objects: `classes: {listed}`."
+        )
+
+
+def read_mask_outlines(path: Path, slide: Slide, *, values_are_classes: bool) -> list[Outline]:
+    """Zero, black and transparent are background. Other values are objects, unless they are classes."""
     try:
         image = _open(path)
         size = image.width, image.height
+        orientations = {orientation_of(image), slide.pyramid.orientation}
+        # Of a picture turned on its side, the shape shows whether the mask lies as its pixels do.
+        lies_alike = max(orientations) > 4 and size == (slide.width, slide.height) != size[::-1]
+        if len(orientations) > 1 and not lies_alike:
+            raise ambiguous_rotation(path, slide)
         if size not in ((slide.width, slide.height), slide.pyramid.sizes[0]):
             raise Problem(
                 f"{path.name} is {size[0]} × {size[1]} px, but {slide.name} is "
                 f"{slide.width} × {slide.height}. Export the mask at the image's full size."
             )
-        turned_on_its_side = max(slide.pyramid.orientation, orientation_of(image)) > 4 and size[0] != size[1]
-        if orientation_of(image) != slide.pyramid.orientation and not turned_on_its_side:
-            raise ambiguous_rotation(path, slide)
         if size != (slide.width, slide.height):
             image = image.crop(slide.left, slide.top, slide.width, slide.height)
-        return _trace(image)
+        outlines = _trace(image)
     except (*READ_ERRORS, Image.DecompressionBombError) as error:
         raise Problem(
             f"{path.name} cannot be read as a mask image ({one_line(error)}). Give a PNG or TIFF mask, "
             "or outlines as .geojson, .xml, .annotations, .wkt or .csv."
         ) from None
+    if values_are_classes:
+        return outlines
+    _require_only_objects(outlines, path, slide)
+    return [Outline(outline.shape, None) for outline in outlines]
 
 
 def ambiguous_rotation(path: Path, slide: Slide) -> Problem:

@@ -34,7 +34,7 @@ class Outline:
     shape: BaseGeometry
     """In full-resolution pixels from the top left corner of the `Slide`."""
     label: str | None
-    """Its class, as in `Glomerulus` or `Glomerulus: Sclerotic`. None in a mask of one colour."""
+    """Its class, as in `Glomerulus: Sclerotic`. None in a mask whose values are not classes."""
 
 
 def area_of(shape: BaseGeometry) -> BaseGeometry:
@@ -56,7 +56,7 @@ def _features(content: Any) -> Iterator[dict[str, Any]]:
         yield content if content["type"] == "Feature" else {"geometry": content}
 
 
-def _qupath(path: Path, slide: Slide) -> Iterator[Outline]:
+def _geojson(path: Path) -> Iterator[Outline]:
     for feature in _features(json.loads(read_text(path))):
         if feature["geometry"] is None:
             continue
@@ -65,6 +65,22 @@ def _qupath(path: Path, slide: Slide) -> Iterator[Outline]:
             stated if isinstance(stated, str) else stated.get("name") or ": ".join(stated.get("names", ()))
         )
         yield Outline(area_of(shapely.geometry.shape(feature["geometry"])), label or UNCLASSIFIED)
+
+
+def _qupath(path: Path, slide: Slide) -> Iterator[Outline]:
+    """QuPath counts from the corner of the scanned part, if its reader tells it of one."""
+    outlines = list(_geojson(path))
+    if slide.pyramid.bounds_are_disputed and (slide.left or slide.top) and any(o.shape for o in outlines):
+        moved = [Outline(affinity.translate(o.shape, -slide.left, -slide.top), o.label) for o in outlines]
+        frame = shapely.box(0, 0, slide.width, slide.height)
+        fitting = [way for way in (outlines, moved) if all(frame.intersects(o.shape) for o in way if o.shape)]
+        if len(fitting) == 2:
+            raise Problem(
+                f"{slide.name} begins with missing tiles, and versions of QuPath may or may not count "
+                f"those. {path.name} fits both ways. Export the objects as a mask image instead."
+            )
+        outlines = fitting[0] if fitting else outlines
+    yield from outlines
 
 
 def _points(elements: list[Element]) -> Points:

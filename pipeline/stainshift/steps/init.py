@@ -77,7 +77,8 @@ def write_study(folder: Path) -> str:
         stains[row.stain] += bool(row.stain) * (1 + len(rows) * bool(row.annotation))
     source = stains.most_common(1)[0][0]
     table = pd.DataFrame(
-        vars(row) | {"image": _cell(row.image), "annotation": _cell(row.annotation), "todo": "; ".join(row.todo)}
+        vars(row)
+        | {"image": _cell(row.image), "annotation": _cell(row.annotation), "todo": "; ".join(row.todo)}
         for row in rows
     )
     columns = ["sample", "patient", "stain", "split", "image", "annotation", "mpp", "todo"]

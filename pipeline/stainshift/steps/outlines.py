@@ -12,11 +12,11 @@ from stainshift.study.jobs import OutlinesJob
 
 
 def run(context: Context, job: OutlinesJob) -> None:
-    found = {}
+    found, classes = {}, context.plan.study.annotation_classes
     for sample in (context.plan.samples[name] for name in job.samples):
         assert sample.annotation is not None
         slide = open_slide(sample)
-        outlines = read_outlines(unchanged(Path(), sample.annotation), slide)
-        annotation = Annotation.select(outlines, context.plan.study.annotation_classes, slide)
+        outlines = read_outlines(unchanged(Path(), sample.annotation), slide, classes)
+        annotation = Annotation.select(outlines, classes, slide)
         found[entry(sample, labelled=True)] = annotation.to_wkb()
     write_text(job.output, json.dumps(found))

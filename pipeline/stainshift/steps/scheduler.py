@@ -21,7 +21,9 @@ JOB_FILES = Path("work", "logs", "cluster")
 ASK = {"pbs": ["qstat"], "sge": ["qstat", "-j"], "lsf": ["bjobs", "-noheader", "-o", "stat"]}
 
 
-def submit_command(cluster: Cluster, threads: int, mem_mb: int, minutes: int, gpus: int, log: str) -> list[str]:
+def submit_command(
+    cluster: Cluster, threads: int, mem_mb: int, minutes: int, gpus: int, log: str
+) -> list[str]:
     model, time = cluster.gpu_model, f"{minutes // 60}:{minutes % 60:02d}"
     if cluster.scheduler == "pbs":
         chunk = f"select=1:ncpus={threads}:mem={mem_mb}mb"

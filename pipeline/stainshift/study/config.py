@@ -1,5 +1,6 @@
 """The study: a study file's keys, resolved against its preset."""
 
+import re
 from typing import Annotated, Literal, Self
 
 from pydantic import Field, NonNegativeInt, PositiveInt, StringConstraints, model_validator
@@ -43,6 +44,12 @@ class Classes(Frozen):
     def names_of(label: str) -> set[str]:
         """`Glomerulus: Sclerotic` answers to its whole name and to each part."""
         return {name.strip().casefold() for name in (label, *label.split(":"))}
+
+    @property
+    def name_mask_values(self) -> bool:
+        """Whether a class is a mask's colour or number, such as `#ff0000` or `2`."""
+        names = *(self.foreground or ()), *self.region, *self.ignore
+        return any(re.fullmatch("#[0-9a-f]{6,}|[0-9]+", name) for name in names)
 
     def role(self, label: str | None) -> Role:
         """An outline without a label comes from a plain mask, and is foreground."""

@@ -34,6 +34,8 @@ def repeated_images(samples: list[Sample]) -> list[str]:
     copies: dict[str, dict[str, str]] = defaultdict(dict)
     for sample in samples:
         copies[sample.image.fingerprint].setdefault(sample.split, sample.sample)
+        if sample.tissue_fraction:
+            copies[sample.pixels].setdefault(sample.split, sample.sample)
     return [
         " and ".join(f"'{name}' ({split})" for split, name in found.items())
         + " are the same image, which leaks between the splits. Keep one."

@@ -100,7 +100,9 @@ def _propose_splits(rows: list[Proposal]) -> None:
     given = {row.patient: row.split for row in rows if row.split}
     placed: Counter[tuple[str, str]] = Counter()
     for patient in sorted(stains, key=digest):
-        load = {split: sum(placed[stain, split] for stain in stains[patient]) / SHARES[split] for split in SHARES}
+        load = {
+            split: sum(placed[stain, split] for stain in stains[patient]) / SHARES[split] for split in SHARES
+        }
         split = given.setdefault(patient, min(load, key=load.__getitem__))
         placed.update((stain, split) for stain in stains[patient])
     for row in rows:
@@ -128,5 +130,7 @@ def propose(files: list[PurePath]) -> list[Proposal]:
     uses = Counter(_stem(row.image) for row in rows)
     for row in rows:
         row.sample = _stem(row.image) if uses[_stem(row.image)] == 1 else os.fspath(row.image)
-        row.todo += [f"fill in the {name}" for name in ("stain", "patient", "split") if not getattr(row, name)]
+        row.todo += [
+            f"fill in the {name}" for name in ("stain", "patient", "split") if not getattr(row, name)
+        ]
     return rows

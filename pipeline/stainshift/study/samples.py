@@ -23,6 +23,8 @@ class Facts(Frozen):
     mpp: float
     mean_rgb: tuple[float, float, float]
     tissue_fraction: float
+    pixels: str = ""
+    """A hash of the overview, which stays the same when an image is saved again without loss."""
     objects: int | None = None
     annotated_px: float | None = None
     roles: dict[str, Role] = {}

@@ -1,0 +1,56 @@
+import os
+from pathlib import Path
+
+import pytest
+import torch
+
+from lab import Lab
+from stainshift.slides.demo import draw_cohort
+from stainshift.study.config import PhantomSettings
+
+torch.set_num_threads(1)
+
+
+@pytest.fixture(scope="session")
+def data():
+    if "STAINSHIFT_TEST_DATA" not in os.environ:
+        pytest.skip("STAINSHIFT_TEST_DATA does not name the folder of real images")
+    return Path(os.environ["STAINSHIFT_TEST_DATA"])
+
+
+@pytest.fixture(scope="session")
+def cohort(tmp_path_factory):
+    """Phantom slides of three stains and four patients. The sheet leaves out one stain and one patient."""
+    lab = Lab(tmp_path_factory.mktemp("cohort"))
+    draw_cohort(lab.folder / "slides" / "all.tsv", PhantomSettings(train=1, val=1, test=2, size_px=384))
+    (lab.folder / "slides" / "all.tsv").rename(lab.sheet)
+    rows = [row | {name: f"slides/{row[name]}" for name in ("image", "annotation")} for row in lab.rows]
+    lab.rows = [row for row in rows if row["stain"] != "Sirius Red" and row["patient"] != "test2"]
+    lab.spare_rows = [row for row in rows if row not in lab.rows]
+    lab.write().plan()
+    return lab
+
+
+@pytest.fixture
+def lab(cohort, tmp_path):
+    """A study that has not run yet."""
+    return cohort.copy(tmp_path / "study")
+
+
+@pytest.fixture(scope="session")
+def first_run(cohort, tmp_path_factory):
+    lab = cohort.copy(tmp_path_factory.mktemp("finished") / "a folder with spaces")
+    lab.outcome = lab.run()
+    return lab
+
+
+@pytest.fixture
+def finished(first_run, tmp_path):
+    """A study that has run to its end, and has then been copied to another place."""
+    return first_run.copy(tmp_path / "study")
+
+
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if "first_run" in item.fixturenames:
+            item.add_marker("study")

@@ -1,0 +1,98 @@
+"""Tiny trainings on random patches. As a program it runs one: trainings.py KIND FOLDER PROCESSES [FAULT].
+
+A fault of `term`, `kill` or `kill-in-write` makes the process send itself that signal at a known step.
+"""
+
+import logging
+import os
+import signal
+import sys
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from stainshift.study.base import Paused
+from stainshift.study.model_spec import ModelSpec
+from stainshift.study.presets import PRESETS
+from stainshift.study.settings import (
+    CycleGANSettings,
+    MethodSettings,
+    ObjectPatches,
+    PixelCNNSettings,
+    RestainNetSettings,
+    UNetSettings,
+)
+from stainshift.training.loop import Trainer
+from stainshift.training.session import Session, train
+from stainshift.training.store import StoredModel
+
+SETTINGS = {
+    "unet": (UNetSettings, {"patch_px": 16, "steps_per_epoch": 4}),
+    "cyclegan": (CycleGANSettings, {"patch_px": 16, "norm": "batch"}),
+    "restainnet": (RestainNetSettings, {"patch_px": 16, "patches": 8}),
+    "pixelcnn": (PixelCNNSettings, {"patch_px": 16, "patches": 3, "batch_size": 3}),
+}
+STEPS = 12
+FAULT_STEP = 6
+
+
+def session_for(kind, folder, *, processes=1, seed=1, **changes):
+    """Three epochs of four steps, with a checkpoint after each step."""
+    settings_class, own = SETTINGS[kind]
+    settings = settings_class(**PRESETS["smoke"][kind] | own | {"epochs": 3} | changes)
+    stains = ("A", "B") if kind == "cyclegan" else ("A",)
+    rng = np.random.default_rng(0)
+    folder.mkdir(parents=True, exist_ok=True)
+
+    def patches(name, request):
+        labelled = isinstance(request, ObjectPatches)
+        shape = 5 if labelled else request.count, request.patch_px, request.patch_px
+        pixels = rng.integers(0, 256, (*shape, 3), np.uint8)
+        np.save(
+            folder / name, np.concatenate([pixels, pixels[..., :1] // 128], axis=3) if labelled else pixels
+        )
+        return [folder / name]
+
+    requests = settings.patch_requests()
+    return Session(
+        model=ModelSpec(name=kind, key="0" * 12, settings=settings, seed=seed, stains=stains, mpp=1),
+        recipe=f"stainshift.{'translation' if isinstance(settings, MethodSettings) else 'training'}.{kind}",
+        train=[patches(f"{stain}.npy", requests["train"]) for stain in stains],
+        val=patches("val.npy", requests["val"]) if "val" in requests else [],
+        stored=StoredModel(folder / "model"),
+        device=torch.device("cpu"),
+        processes=processes,
+        checkpoint_seconds=0,
+    )
+
+
+def arrange(fault):
+    take_step, write = Trainer._step, Path.write_bytes
+
+    def step_and_signal(trainer):
+        take_step(trainer)
+        if trainer.record.step == FAULT_STEP:
+            os.kill(os.getpid(), signal.SIGTERM if fault == "term" else signal.SIGKILL)
+
+    def write_half(path, content):
+        if path.name.endswith(f"step-{FAULT_STEP}.pt"):
+            write(path, content[: len(content) // 2])
+            os.kill(os.getpid(), signal.SIGKILL)
+        return write(path, content)
+
+    if fault == "kill-in-write":
+        Path.write_bytes = write_half
+    else:
+        Trainer._step = step_and_signal
+
+
+if __name__ == "__main__":
+    kind, folder, processes, *faults = sys.argv[1:]
+    logging.getLogger("stainshift").setLevel(logging.INFO)
+    for fault in faults:
+        arrange(fault)
+    try:
+        train(session_for(kind, Path(folder), processes=int(processes)))
+    except Paused:
+        sys.exit(os.EX_TEMPFAIL)
