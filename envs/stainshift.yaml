@@ -19,6 +19,7 @@ dependencies:
       - pydantic==2.14.4
       - pyvips[binary]==3.2.0
       - safetensors==0.8.0
+      - scikit-image==0.26.0
       - scipy==1.17.1
       - shapely==2.2.0
       - tifffile==2026.3.3

@@ -43,9 +43,8 @@ class Outcome:
     @property
     def trained(self):
         """The names of the models whose training jobs were started, without their keys."""
-        return sorted(
-            re.findall(r"^    output: work/train/(\S+)-[0-9a-f]{12}\.done$", self.text, re.MULTILINE)
-        )
+        started = r"(?m)^(?:local)?rule train_\w+:\n(?:    input.*\n)?    output: work/train/(\S+)-\w{12}\.done$"
+        return sorted(re.findall(started, self.text))
 
 
 class Lab:
