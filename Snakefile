@@ -1,7 +1,8 @@
 from snakemake.utils import min_version
 
+from stainshift.report.captions import Captions
 from stainshift.steps.rules import Rules
-from stainshift.study import result_files as files
+from stainshift.study.result_files import RESULTS
 
 min_version("9.27")
 
@@ -9,6 +10,9 @@ study = Rules(workflow)
 
 
 workdir: study.folder
+
+
+report: "workflow/captions/study.rst"
 
 
 envvars:
@@ -38,7 +42,7 @@ onsuccess:
 
 rule all:
     default_target: True
-    localrule: True
     input:
-        files.REPORT,
+        RESULTS.report,
         study.trainable(),
+    localrule: True

@@ -37,7 +37,9 @@ SERIES = {
 def measure(folder: Path, module: str, *arguments: str) -> tuple[float, float]:
     """Seconds and peak MB."""
     started = time.monotonic()
-    process = subprocess.Popen([sys.executable, "-m", module, *arguments], cwd=folder, stdout=subprocess.DEVNULL)
+    process = subprocess.Popen(
+        [sys.executable, "-m", module, *arguments], cwd=folder, stdout=subprocess.DEVNULL
+    )
     _, status, usage = os.wait4(process.pid, 0)
     if status:
         sys.exit(f"{module} {' '.join(arguments)} failed")
@@ -47,7 +49,9 @@ def measure(folder: Path, module: str, *arguments: str) -> tuple[float, float]:
 def main(folder: Path) -> bool:
     write_slide(folder / "slide.tif", WIDTH, HEIGHT, mpp=0.25, seed=0)
     write_outlines(folder / "slide.geojson", WIDTH, HEIGHT, count=OUTLINES, radius_px=350)
-    (folder / "samples.csv").write_text("image,annotation,stain,patient,split\nslide.tif,slide.geojson,PAS,1,train\n")
+    (folder / "samples.csv").write_text(
+        "image,annotation,stain,patient,split\nslide.tif,slide.geojson,PAS,1,train\n"
+    )
     study, peaks, linear = folder / "study.yaml", [], True
 
     def report(name: str, seconds: float, peak_mb: float) -> None:

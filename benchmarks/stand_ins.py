@@ -27,7 +27,11 @@ def write_slide(path: Path, width: int, height: int, *, mpp: float, seed: int) -
             tile = imagecodecs.jpeg8_encode(np.tile(small, (factor, factor, 1)), level=70)
             rows, columns = range(0, height // factor, TILE_PX), range(0, width // factor, TILE_PX)
             tiff.write(
-                (glass if (x + TILE_PX) * factor < GLASS_SHARE * width else tile for _ in rows for x in columns),
+                (
+                    glass if (x + TILE_PX) * factor < GLASS_SHARE * width else tile
+                    for _ in rows
+                    for x in columns
+                ),
                 shape=(height // factor, width // factor, 3),
                 dtype="uint8",
                 tile=(TILE_PX, TILE_PX),

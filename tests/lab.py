@@ -10,6 +10,7 @@ import time
 from collections import Counter
 from pathlib import Path
 
+import pytest
 from ruamel.yaml import YAML
 
 from stainshift.steps.check import check
@@ -19,6 +20,10 @@ TRAINING_RULES = {"train_unet", "train_translator", "train_pixelcnn"}
 ONE_UNET = {"methods": [], "targets": [], "pixelcnn": {"stains": []}}
 UNET = "unet-PAS-seed1"
 STAINSHIFT = sys.executable, "-P", "-m", "stainshift"
+
+
+def skip_outside_ci(reason):
+    (pytest.fail if "STAINSHIFT_REQUIRE_PROGRAMS" in os.environ else pytest.skip)(reason)
 
 
 def wait_for(condition, seconds=180):
@@ -43,7 +48,9 @@ class Outcome:
     @property
     def trained(self):
         """The names of the models whose training jobs were started, without their keys."""
-        started = r"(?m)^(?:local)?rule train_\w+:\n(?:    input.*\n)?    output: work/train/(\S+)-\w{12}\.done$"
+        started = (
+            r"(?m)^(?:local)?rule train_\w+:\n(?:    input.*\n)?    output: work/train/(\S+)-\w{12}\.done$"
+        )
         return sorted(re.findall(started, self.text))
 
 

@@ -60,6 +60,7 @@ DEFINITIONS = {
     "batch": lambda x: standardised(x, (0, 2, 3)),
     "instance": lambda x: standardised(x, (2, 3)),
     "layer": lambda x: standardised(x, (1, 2, 3)),
+    "layer-per-pixel": lambda x: standardised(x, (1,)),
     **{f"group{groups}": by_groups(groups) for groups in (8, 16, 32)},
 }
 

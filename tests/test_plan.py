@@ -133,6 +133,8 @@ def test_a_corrected_pixel_size_retrains_the_models_that_used_it(lab):
         ({"cyclegan": {"cycle_weight": 3}}, {"cyclegan-instance-PAS-IHC-seed1"}),
         ({"cyclegan": {"snapshot_epochs": 2}}, set()),
         ({"evaluation": {"patches": 9}}, set()),
+        ({"methods": ["cyclegan-batch", "cyclegan-batch-per-image"]}, {"cyclegan-batch-PAS-IHC-seed1"}),
+        ({"stability": {"targets": ["IHC"]}, "report": {"dpi": 600}}, set()),
         ({"classes": ["GLOMERULUS"]}, set()),
         ({"methods": [{"name": "mine", "base": "restainnet"}]}, set()),
     ],

@@ -76,6 +76,31 @@ def test_cyclegan_learns_each_direction_and_stores_snapshots(tmp_path):
     ]
 
 
+def test_batch_norm_with_per_image_statistics_translates_as_in_training(tmp_path):
+    session = session_for("cyclegan", tmp_path, norm="batch")
+    train(session)
+    recipe = recipe_for("cyclegan", tmp_path, norm="batch")
+    recipe.generators.load_state_dict(safetensors.torch.load_file(session.stored.weights))
+    rgb = Patches(session.train[0]).take([0, 1], CPU) / 255
+    one_by_one = torch.cat([(recipe.generators[1](2 * image[None] - 1) + 1) / 2 for image in rgb])
+    for statistics in ("image", "running"):
+        translator = load_translator(session.stored.folder, 1, CPU, batch_statistics=statistics)
+        assert torch.allclose(translator.apply(rgb), one_by_one, atol=1e-4) == (statistics == "image")
+
+
+def test_a_snapshot_is_the_model_of_its_epoch(tmp_path):
+    short, long = (session_for("cyclegan", tmp_path / str(n), epochs=n, decay_from=1) for n in (2, 3))
+    train(short)
+    train(long)
+    rgb = torch.rand(1, 3, 16, 16)
+    wanted, snapshot, last = (
+        load_translator(session.stored.folder, 0, CPU, epoch=epoch).apply(rgb)
+        for session, epoch in ((short, None), (long, 2), (long, None))
+    )
+    assert torch.equal(snapshot, wanted)
+    assert not torch.equal(last, wanted)
+
+
 def test_the_image_pool_shows_earlier_translations_half_of_the_time():
     pool = ImagePool(5, 1)
     shown = [int(pool(torch.full((1, 3, 1, 1), float(step)), step).mean()) for step in range(405)]

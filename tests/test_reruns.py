@@ -14,7 +14,7 @@ from stainshift.study.tidy import read_csv
 from stainshift.training.store import StoredModel
 
 SCORES = "results/scores.csv"
-DRAWING = {"tables", "figures", "page"}
+DRAWING = {"collect_compute", "tables", "figures", "page"}
 
 
 def remove(lab, *names):
@@ -27,13 +27,18 @@ def scores(lab):
 
 
 def test_edited_style_redraws_without_slides_work_or_models(finished):
-    figure = finished.folder / "results/figures/mds1.png"
+    figure = finished.folder / "results/figures/mds1_to_source.png"
     before = figure.read_bytes(), scores(finished)
     remove(finished, "slides", "work", "models", ".snakemake")
-    finished.edit_code("report/style.py", '"font.size": 8', '"font.size": 9')
+    finished.edit_code("report/style.py", '"axes.linewidth": 0.6', '"axes.linewidth": 1')
     assert finished.run().jobs == {"figures": 1, "page": 1}
     assert figure.read_bytes() != before[0]
     assert scores(finished) == before[1]
+
+
+def test_report_settings_redraw_without_slides_work_or_models(finished):
+    remove(finished.write(report={"width_in": 6}), "slides", "work", "models")
+    assert finished.dry_run().jobs == {"tables": 1, "figures": 1, "page": 1}
 
 
 def test_an_edited_page_template_redraws_only_the_page(finished):
@@ -140,7 +145,7 @@ def test_a_pruned_model_that_is_needed_again_is_trained_again(finished):
 
 
 def test_a_deleted_figure_is_drawn_again(finished):
-    (finished.folder / "results/figures/mds1.pdf").unlink()
+    (finished.folder / "results/figures/stains.pdf").unlink()
     assert finished.dry_run().jobs == {"figures": 1, "page": 1}
 
 

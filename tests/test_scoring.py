@@ -3,13 +3,14 @@ import pandas as pd
 import pytest
 import shapely
 import torch
+from scipy import ndimage
 
 from pictures import slide_of
 from stainshift.networks.pixelcnn import PixelCNN
 from stainshift.networks.unet import centre
 from stainshift.scoring.f1 import pooled, summarise
 from stainshift.scoring.likelihood import generate
-from stainshift.scoring.mds1 import count_pixels
+from stainshift.scoring.mds1 import count_errors
 from stainshift.slides.annotations import Annotation
 from stainshift.slides.tissue import Tissue
 from stainshift.study.base import Problem
@@ -31,6 +32,10 @@ class RedIsObject:
     def __call__(self, rgb):
         red = centre(rgb[:, 0], self.settings.output_px, self.settings.output_px)
         return torch.stack([torch.full_like(red, self.threshold), red], dim=1)
+
+
+def count_pixels(*arguments):
+    return count_errors(*arguments)[0]
 
 
 def counts_of(predicted, truth, counted):
@@ -116,7 +121,7 @@ def test_f1_without_objects_or_predictions_is_missing():
 def test_both_spreads_match_a_worked_example():
     wanted = {(1, 1): 70, (1, 2): 90, (2, 1): 30, (2, 2): 50}
     cell = summarise(scores(*((*seeds, f1, 100 - f1, 100 - f1, 0) for seeds, f1 in wanted.items()))).iloc[0]
-    assert (cell.f1, cell.runs) == pytest.approx((0.6, 4))
+    assert (cell["mean"], cell.runs) == pytest.approx((0.6, 4))
     assert cell.sd_runs == pytest.approx((0.2 / 3) ** 0.5)
     assert cell.sd_translators == pytest.approx(0.08**0.5)
 
@@ -130,3 +135,37 @@ def test_generated_tiles_follow_from_the_seed():
     assert (tiles[0].shape, tiles[0].dtype) == ((2, 3, 4, 4), torch.uint8)
     assert torch.equal(tiles[0], tiles[1])
     assert not torch.equal(tiles[0], tiles[2])
+
+
+def object_counts(folder, predicted, annotation, settings=PADDED, **options):
+    rgb = np.repeat(255 * predicted[..., None].astype(np.uint8), 3, axis=2)
+    view, everywhere = slide_of(folder, rgb).at(1), Tissue(np.ones((1, 1), bool), 1000)
+    return count_errors(view, everywhere, annotation, [RedIsObject(settings)], None, **options)[1][0].tolist()
+
+
+@pytest.mark.parametrize("settings", [UNPADDED, PADDED])
+def test_objects_are_matched_once_across_tile_borders(settings, tmp_path):
+    predicted = np.zeros((120, 200), bool)
+    predicted[10:70, 10:70] = True  # Found, over nine tiles or more.
+    predicted[10:20, 80:90] = True  # Half of an object is no match.
+    predicted[30:40, 80:101] = True  # One region over two objects matches neither.
+    predicted[5:100, 130:190] = True  # A false U, whose arms meet only in a later row of tiles.
+    predicted[5:90, 140:180] = False
+    predicted[110:112, 10:12] = True  # A speck.
+    objects = [(12, 12, 72, 72), (80, 10, 100, 20), (80, 30, 90, 40), (91, 30, 101, 40), (30, 90, 50, 110)]
+    annotation = Annotation([shapely.box(*bounds) for bounds in objects])
+    assert object_counts(tmp_path, predicted, annotation, settings, least_object_um2=5) == [1, 3, 4]
+    assert object_counts(tmp_path, predicted, annotation, settings) == [1, 4, 4]
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_tiles_find_the_regions_of_the_whole_image(seed, tmp_path):
+    predicted = ndimage.gaussian_filter(np.random.default_rng(seed).standard_normal((90, 130)), 2) > 0
+    assert object_counts(tmp_path, predicted, Annotation([])) == [0, ndimage.label(predicted)[1], 0]
+
+
+def test_objects_outside_the_regions_and_repeated_outlines_do_not_count(tmp_path):
+    predicted = np.zeros((60, 100), bool)
+    predicted[10:20, 10:20] = predicted[10:20, 45:70] = predicted[40:50, 80:90] = True
+    objects = [shapely.box(10, 10, 20, 20), shapely.box(10, 10, 20, 20), shapely.box(45, 10, 70, 20)]
+    assert object_counts(tmp_path, predicted, Annotation(objects, [shapely.box(0, 0, 50, 60)])) == [1, 0, 0]

@@ -1,12 +1,11 @@
 """The `slurm` profile on a real Slurm. Its GPUs are fake, so the jobs are told to compute on the CPU."""
 
-import os
 import tempfile
 from pathlib import Path
 
 import pytest
 
-from lab import ONE_UNET, STAINSHIFT, TRAINING_RULES, UNET, stretches, wait_for
+from lab import ONE_UNET, STAINSHIFT, TRAINING_RULES, UNET, skip_outside_ci, stretches, wait_for
 from slurm import obstacle, running_slurm
 from stainshift.training.store import StoredModel
 
@@ -15,6 +14,7 @@ SITE = {"account": "lab7", "cpu_partition": "cpu", "gpu_partition": "gpu", "gpu_
 GPU_RULES = {
     *TRAINING_RULES,
     "score_mds1",
+    "probe_translator",
     "score_likelihood",
     "sample_pixelcnn",
     "translate_patches",
@@ -25,7 +25,7 @@ GPU_RULES = {
 @pytest.fixture(scope="module")
 def slurm():
     if reason := obstacle():
-        (pytest.fail if "STAINSHIFT_REQUIRE_SLURM" in os.environ else pytest.skip)(reason)
+        skip_outside_ci(reason)
     with tempfile.TemporaryDirectory() as folder:
         Path(folder).chmod(0o755)  # munged refuses a socket below a private folder, as pytest's are.
         with running_slurm(Path(folder)) as cluster:

@@ -11,6 +11,7 @@ import torch
 
 from lab import ROOT
 from stainshift.study.jobs import PatchesJob
+from stainshift.study.settings import ObjectPatches
 from stainshift.study.tidy import read_csv
 from stainshift.translation.interface import load_translator
 
@@ -54,9 +55,10 @@ def test_scores_hold_every_cell_with_the_same_pixels(first_run):
 def test_the_tables_follow_from_the_raw_counts(first_run):
     scores = pd.read_csv(first_run.folder / "results/scores.csv").query("split == 'test'")
     table = pd.read_csv(first_run.folder / "results/tables/mds1_to_source.csv")
-    joined = table.merge(scores, on=["image_stain", "model_stain", "method"])
-    assert len(joined) == 4
-    np.testing.assert_allclose(joined["f1"], joined.eval("2 * tp / (2 * tp + fp + fn)"), rtol=1e-5)
+    scores["direction"] = scores["image_stain"] + " → " + scores["model_stain"]
+    joined = table.merge(scores, on=["direction", "method"])
+    assert len(joined) == 3
+    np.testing.assert_allclose(joined["mean"], joined.eval("2 * tp / (2 * tp + fp + fn)"), rtol=1e-5)
 
 
 def test_likelihoods_cover_each_real_split_and_each_translation(first_run):
@@ -74,15 +76,15 @@ def test_patches_are_one_array_per_job_with_their_coordinates(first_run):
         patches = np.load(path)
         assert patches.dtype == np.uint8
         assert len(patches) == len(pd.read_csv(path.with_suffix(".csv")))
-        assert len(patches) == sum(job.counts) * (8 / 7 if patches.shape[-1] == 4 else 1)
+        assert len(patches) == sum(job.counts) * (8 / 7 if isinstance(job.request, ObjectPatches) else 1)
 
 
 def test_the_report_holds_every_figure_and_says_what_its_numbers_are_worth(first_run):
     results = first_run.folder / "results"
     page = (results / "report.html").read_text()
     figures = list(results.glob("figures/*.png"))
-    assert page.count('src="data:image/png') == len(figures) == len(list(results.glob("figures/*.pdf"))) == 10
-    assert page.count('src="data:image/jpeg') == len(first_run.rows)
+    assert len(figures) == len(list(results.glob("figures/*.pdf"))) == 17
+    assert page.count('<img src="data:image/webp') == len(figures) + len(first_run.rows)
     assert not re.search('(src|href)="(?!data:|#)', page)
     assert "These numbers mean nothing" in page
     provenance = json.loads((results / "provenance.json").read_text())

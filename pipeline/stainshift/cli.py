@@ -16,6 +16,7 @@ from stainshift.steps import housekeeping
 from stainshift.steps.check import Checked
 from stainshift.steps.check import check as check_study
 from stainshift.steps.launcher import run_study
+from stainshift.steps.so_far import write_report_so_far
 from stainshift.study.base import Problem
 from stainshift.study.cohort import cohort_rows
 from stainshift.study.jobs import TrainJob
@@ -100,12 +101,15 @@ def check(
 
 
 @app.command()
-def init(folder: Annotated[Path, typer.Argument(metavar="DIR", help="A folder of slides.")]) -> None:
+def init(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A folder of slides.")],
+    study: Annotated[str | None, typer.Option(metavar="NAME", help="Copy this shipped study file.")] = None,
+) -> None:
     """Write a study file and a sample sheet for a folder of slides."""
     from stainshift.steps.init import write_study  # The other commands start without the slide readers.
 
     with _problems_listed():
-        print(write_study(folder))
+        print(write_study(folder, study))
 
 
 @app.command()
@@ -117,6 +121,13 @@ def status(study: StudyFile) -> None:
         for model in plan.models:
             stored = StoredModel(study.parent / plan.model_folder(model.folder))
             print(f"{model.folder:{width}}  {housekeeping.describe(stored)}")
+
+
+@app.command()
+def report(study: StudyFile) -> None:
+    """Write a report of what has finished so far, also while the study runs."""
+    with _problems_listed():
+        print(f"The report is {write_report_so_far(study)}")
 
 
 @app.command()

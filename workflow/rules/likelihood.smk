@@ -41,7 +41,7 @@ rule collect_likelihoods:
     input:
         study.result_inputs("collect_likelihoods"),
     output:
-        likelihoods=files.LIKELIHOODS,
+        likelihoods=RESULTS.likelihoods,
     log:
         "work/logs/collect_likelihoods.log",
     benchmark:

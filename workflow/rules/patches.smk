@@ -8,6 +8,7 @@ rule find_tissue:
         "work/logs/find_tissue/{job}.log",
     benchmark:
         "work/benchmarks/find_tissue/{job}.tsv"
+    priority: 4
     conda:
         "../../envs/stainshift.yaml"
     threads: study.threads("slides")
@@ -27,6 +28,7 @@ rule read_outlines:
         "work/logs/read_outlines/{job}.log",
     benchmark:
         "work/benchmarks/read_outlines/{job}.tsv"
+    priority: 4
     conda:
         "../../envs/stainshift.yaml"
     threads: study.threads("slides")
@@ -46,6 +48,7 @@ rule cut_patches:
         "work/logs/cut_patches/{job}.log",
     benchmark:
         "work/benchmarks/cut_patches/{job}.tsv"
+    priority: 4
     conda:
         "../../envs/stainshift.yaml"
     threads: study.threads("slides")

@@ -3,9 +3,9 @@ rule collect_models:
     input:
         study.result_inputs("collect_models"),
     output:
-        models=files.MODELS,
-        history=files.HISTORY,
-        provenance=files.PROVENANCE,
+        models=RESULTS.models,
+        history=RESULTS.history,
+        provenance=RESULTS.provenance,
     log:
         "work/logs/collect_models.log",
     benchmark:
@@ -24,7 +24,7 @@ rule collect_pictures:
     input:
         study.result_inputs("collect_pictures"),
     output:
-        pictures=directory(files.PICTURES),
+        pictures=directory(RESULTS.pictures),
     log:
         "work/logs/collect_pictures.log",
     benchmark:
@@ -38,15 +38,42 @@ rule collect_pictures:
         "exec python -P -m stainshift.steps collect_pictures >{log} 2>&1"
 
 
+rule collect_compute:
+    """Add up the time that the jobs took, once the other results are gathered."""
+    input:
+        study.result_inputs("collect_compute"),
+        scores=rules.collect_scores.output,
+        likelihoods=rules.collect_likelihoods.output,
+        probes=rules.collect_probes.output,
+        models=rules.collect_models.output,
+        pictures=rules.collect_pictures.output,
+    output:
+        compute=RESULTS.compute,
+    log:
+        "work/logs/collect_compute.log",
+    benchmark:
+        "work/benchmarks/collect_compute.tsv"
+    conda:
+        "../../envs/stainshift.yaml"
+    threads: study.threads("light")
+    resources:
+        **study.resources("light"),
+    shell:
+        "exec python -P -m stainshift.steps collect_compute >{log} 2>&1"
+
+
 rule tables:
     """Write the tables."""
     input:
         study.result_inputs("tables"),
-        scores=files.SCORES,
-        likelihoods=files.LIKELIHOODS,
-        provenance=files.PROVENANCE,
+        results=rules.collect_compute.output,
     output:
-        tables=directory(files.TABLES),
+        tables=report(
+            directory(RESULTS.tables),
+            patterns=["{name}.md"],
+            caption="../captions/indexed.rst",
+            category="Tables",
+        ),
     log:
         "work/logs/tables.log",
     benchmark:
@@ -56,6 +83,8 @@ rule tables:
     threads: study.threads("light")
     resources:
         **study.resources("light"),
+    params:
+        captions=Captions(RESULTS.tables),
     shell:
         "exec python -P -m stainshift.steps tables >{log} 2>&1"
 
@@ -64,12 +93,14 @@ rule figures:
     """Draw the figures."""
     input:
         study.result_inputs("figures"),
-        scores=files.SCORES,
-        likelihoods=files.LIKELIHOODS,
-        models=rules.collect_models.output,
-        pictures=files.PICTURES,
+        results=rules.collect_compute.output,
     output:
-        figures=directory(files.FIGURES),
+        figures=report(
+            directory(RESULTS.figures),
+            patterns=["{name}." + study.plan.study.report.formats[0]],
+            caption="../captions/indexed.rst",
+            category="Figures",
+        ),
     log:
         "work/logs/figures.log",
     benchmark:
@@ -79,6 +110,8 @@ rule figures:
     threads: study.threads("light")
     resources:
         **study.resources("light"),
+    params:
+        captions=Captions(RESULTS.figures),
     shell:
         "exec python -P -m stainshift.steps figures >{log} 2>&1"
 
@@ -87,12 +120,10 @@ rule page:
     """Write the report."""
     input:
         study.result_inputs("page"),
-        tables=files.TABLES,
-        figures=files.FIGURES,
-        pictures=files.PICTURES,
-        provenance=files.PROVENANCE,
+        tables=RESULTS.tables,
+        figures=RESULTS.figures,
     output:
-        report=files.REPORT,
+        page=report(str(RESULTS.report), caption="../captions/page.rst", category="Report"),
     log:
         "work/logs/page.log",
     benchmark:

@@ -1,5 +1,5 @@
 rule score_mds1:
-    """Count true and false pixels for one translator and every U-Net seed."""
+    """Count true and false pixels and objects for one translator and every U-Net seed."""
     input:
         study.job_inputs,
     output:
@@ -8,6 +8,7 @@ rule score_mds1:
         "work/logs/score_mds1/{job}.log",
     benchmark:
         "work/benchmarks/score_mds1/{job}.tsv"
+    priority: 2
     conda:
         "../../envs/stainshift.yaml"
     threads: study.threads("infer")
@@ -22,7 +23,8 @@ rule collect_scores:
     input:
         study.result_inputs("collect_scores"),
     output:
-        scores=files.SCORES,
+        scores=RESULTS.scores,
+        objects=RESULTS.objects,
     log:
         "work/logs/collect_scores.log",
     benchmark:

@@ -10,7 +10,7 @@ rule train_unet:
         "work/benchmarks/train_unet/{job}.tsv"
     wildcard_constraints:
         job=study.trainings("unet"),
-    priority: 2
+    priority: 3
     conda:
         "../../envs/stainshift.yaml"
     threads: study.threads("train")
@@ -32,7 +32,7 @@ rule train_translator:
         "work/benchmarks/train_translator/{job}.tsv"
     wildcard_constraints:
         job=study.trainings("translator"),
-    priority: 2
+    priority: 1
     conda:
         "../../envs/stainshift.yaml"
     threads: study.threads("train")

@@ -34,3 +34,43 @@ rule translate_examples:
         **study.resources("infer"),
     shell:
         "exec python -P -m stainshift.steps {wildcards.job} {resources.gpu} >{log} 2>&1"
+
+
+rule probe_translator:
+    """Check a translator for faults, and measure its cycle reconstructions."""
+    input:
+        study.job_inputs,
+    output:
+        "work/probe/{job}.npz",
+    log:
+        "work/logs/probe_translator/{job}.log",
+    benchmark:
+        "work/benchmarks/probe_translator/{job}.tsv"
+    priority: 3
+    conda:
+        "../../envs/stainshift.yaml"
+    threads: study.threads("infer")
+    resources:
+        **study.resources("infer"),
+    shell:
+        "exec python -P -m stainshift.steps {wildcards.job} {resources.gpu} >{log} 2>&1"
+
+
+rule collect_probes:
+    """Gather the checks and reconstructions."""
+    input:
+        study.result_inputs("collect_probes"),
+    output:
+        checks=RESULTS.checks,
+        reconstructions=RESULTS.reconstructions,
+    log:
+        "work/logs/collect_probes.log",
+    benchmark:
+        "work/benchmarks/collect_probes.tsv"
+    conda:
+        "../../envs/stainshift.yaml"
+    threads: study.threads("light")
+    resources:
+        **study.resources("light"),
+    shell:
+        "exec python -P -m stainshift.steps collect_probes >{log} 2>&1"

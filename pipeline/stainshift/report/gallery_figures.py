@@ -1,61 +1,211 @@
-"""Galleries of translations with their segmentations (first paper, Figures 4, 7 and 8)."""
+"""Galleries of stains, translations and segmentations (first paper, Figures 1, 4 to 9 and 11)."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 from matplotlib.patheffects import withStroke
 
 from stainshift.report import style
-from stainshift.report.results import Results
-from stainshift.report.style import Drawing
+from stainshift.report.results import Direction, Results
+from stainshift.report.style import Drawing, Grid
+from stainshift.scoring.f1 import FINAL, pooled
 from stainshift.study.base import slug
+from stainshift.study.config import UNTRANSLATED
 from stainshift.study.labels import OBJECT
 
+Picture = dict[Any, Any]
+WINDOWS = "Each window is translated on its own, so seams may show."
 
-def _panel(results: Results, axes: Axes, picture: dict[Any, Any], *, with_scale: bool) -> None:
-    rgb = style.load_picture(results, picture["file"])
-    style.show_tissue(axes, rgb)
-    if with_scale:
-        style.scale_bar(axes, rgb.shape[1], picture["mpp"])
-    if pd.isna(picture["overlay"]):
-        return
+
+@dataclass(frozen=True)
+class Pictures:
+    """Those of one direction."""
+
+    direction: Direction
+    rows: list[Picture]
+
+    @classmethod
+    def of(cls, results: Results, directions: list[Direction]) -> list["Pictures"]:
+        shown = results.pictures[results.pictures["kind"].isin(["translation", "reference"])]
+        found = (cls(direction, direction.rows(shown).to_dict("records")) for direction in directions)
+        return [pictures for pictures in found if pictures.rows]
+
+    def values(self, column: str) -> list[Any]:
+        return [value for value in dict.fromkeys(row[column] for row in self.rows) if pd.notna(value)]
+
+    def find(
+        self,
+        example: float,
+        method: str = UNTRANSLATED,
+        seed: float = 1,
+        epoch: str = FINAL,
+        kind: str = "translation",
+    ) -> Picture | None:
+        wanted = {"kind": kind, "example": example, "method": method, "epoch": epoch}
+        matching = (row for row in self.rows if wanted.items() <= row.items())
+        return next((row for row in matching if method == UNTRANSLATED or row["method_seed"] == seed), None)
+
+    def name(self, results: Results, stem: str) -> str:
+        number = results.all_directions.index(self.direction) + 1
+        return f"{stem}_{number}_{slug(self.direction.image_stain, 'to', self.direction.model_stain)}"
+
+
+def _outlines(results: Results, axes: Axes, picture: Picture) -> None:
     overlay = style.load_picture(results, picture["overlay"])
-    halo: list[Any] = [withStroke(linewidth=1.7, foreground="black")]
+    halo: list[Any] = [withStroke(linewidth=1.2, foreground="black")]
     for mask, colour, label in (
         (overlay[..., 0] == OBJECT, style.TRUTH, "annotated"),
-        (overlay[..., 1] > 0, style.PREDICTION, "predicted"),
+        (overlay[..., 1] > 0, style.PREDICTION, "predicted (dotted inside)"),
     ):
         if mask.any() and not mask.all():
-            axes.contour(mask, [0.5], colors=colour, linewidths=0.9).set_path_effects(halo)
+            axes.contour(mask, [0.5], colors=colour, linewidths=0.65).set_path_effects(halo)
+        if mask.any():
             axes.plot([], [], color=colour, lw=0.9, path_effects=halo, label=label, gid="legend")
-    if overlay[..., 1].any():
-        style.stipple(axes, overlay[..., 1] > 0)
-    axes.set(xlim=(-0.5, rgb.shape[1] - 0.5), ylim=(rgb.shape[0] - 0.5, -0.5))
+    style.stipple(axes, overlay[..., 1] > 0)
+    axes.set(xlim=(-0.5, overlay.shape[1] - 0.5), ylim=(overlay.shape[0] - 0.5, -0.5))
+
+
+def _montage(
+    results: Results,
+    titles: Sequence[str],
+    rows: Sequence[tuple[str, Sequence[Picture | None]]],
+    *,
+    outlined: bool = True,
+) -> Figure:
+    """Rows of pictures, each with its label. A picture's `note` goes into its corner, with any flag."""
+    grid = Grid(results, len(rows), len(titles), aspect=1, most=0.22)
+    for panels, (label, pictures) in zip(grid.panels, rows, strict=True):
+        panels[0].set_ylabel(grid.wrapped(label))
+        for column, (axes, picture) in enumerate(zip(panels, pictures, strict=True)):
+            axes.set(xticks=[], yticks=[], frame_on=False, box_aspect=1)
+            if picture is None:
+                continue
+            rgb = style.load_picture(results, picture["file"])
+            style.show_tissue(axes, rgb)
+            if outlined and pd.notna(picture["overlay"]):
+                _outlines(results, axes, picture)
+            if column == 0:
+                style.scale_bar(axes, rgb.shape[1], picture["mpp"])
+            direction = Direction(picture["image_stain"], picture["model_stain"])
+            mark = results.mark(direction, picture["method"], picture["method_seed"], picture["epoch"])
+            if note := (picture.get("note", "") + mark).strip():
+                style.corner_note(axes, note)
+    for axes, title in zip(grid.panels[0], titles, strict=True):
+        axes.set_title(grid.wrapped(title))
+    grid.legend()
+    return grid.figure
+
+
+def draw_stains(results: Results) -> Iterator[Drawing]:
+    real: dict[str, list[Picture | None]] = {}
+    for pictures in Pictures.of(results, results.directions(to_source=True)):
+        for stain, kind in zip(pictures.direction[::-1], ("reference", "translation"), strict=True):
+            real.setdefault(
+                stain, [pictures.find(example, kind=kind) for example in pictures.values("example")]
+            )
+    if real:
+        rows = [("", row) for row in zip(*real.values(), strict=True)]
+        figure = _montage(results, list(real), rows, outlined=False)
+        yield Drawing("stains", "cohort", "Real held-out examples of each stain.", figure)
+
+
+def draw_overviews(results: Results) -> Iterator[Drawing]:
+    for to_source, name in ((True, "translations_to_source"), (False, "translations_from_source")):
+        shown = Pictures.of(results, results.directions(to_source=to_source))
+        methods = [m for m in results.method_settings if any(m in p.values("method") for p in shown)]
+        if methods:
+            rows = [
+                (str(p.direction), [p.find(0), *(p.find(0, m) for m in methods), p.find(0, kind="reference")])
+                for p in shown
+            ]
+            figure = _montage(results, ["input", *methods, "real output stain"], rows, outlined=False)
+            caption = (
+                f"One patch translated {'to' if to_source else 'from'} {results.source} by the first seed "
+                "of each method. The last column is other, real tissue of the stain that they imitate. "
+                f"{WINDOWS}"
+            )
+            yield Drawing(name, "overview", caption, figure)
 
 
 def draw_galleries(results: Results) -> Iterator[Drawing]:
-    shown = results.pictures[results.pictures["kind"].isin(["translation", "reference"])]
-    directions = shown.groupby(["image_stain", "model_stain"], sort=False)
-    for number, ((image_stain, model_stain), pictures) in enumerate(directions, 1):
-        rows = pictures["example"].nunique()
-        columns = len(pictures) // rows
-        side_in = max(1.15, min(1.7, (style.WIDTH_IN - 0.5) / columns))
-        figure, panels = style.grid(rows, columns, (side_in, side_in))
-        for index, (axes, picture) in enumerate(zip(panels.flat, pictures.to_dict("records"), strict=True)):
-            row, column = divmod(index, columns)
-            _panel(results, axes, picture, with_scale=column in (0, columns - 1))
-            if row == 0:
-                real = {0: f"real {image_stain}", columns - 1: f"real {model_stain}"}
-                axes.set_title(style.wrapped(real.get(column, picture["method"])))
-            if column == 0:
-                axes.set_ylabel(style.wrapped(picture["sample"], 22), fontsize=6.5)
-        style.legend_below(figure)
+    for pictures in Pictures.of(results, results.all_directions):
+        (image_stain, model_stain), methods = pictures.direction, pictures.values("method")
+        rows = [
+            (
+                f"example {example + 1:.0f}",
+                [*(pictures.find(example, m) for m in methods), pictures.find(example, kind="reference")],
+            )
+            for example in pictures.values("example")
+        ]
+        figure = _montage(results, [f"real {image_stain}", *methods[1:], f"real {model_stain}"], rows)
+        samples = dict.fromkeys(row["sample"] for row in pictures.rows if row["kind"] == "translation")
         caption = (
-            f"{image_stain} → {model_stain}, with the first seed of each model. The last column "
-            f"shows other, real {model_stain} tissue. Examples are chosen without regard to their scores. "
-            "Each window is translated on its own, so seams may show."
+            f"{pictures.direction}, with the first seed of each model. The last column is other, real "
+            f"tissue. The examples are from {', '.join(samples)}, and were chosen without regard to scores. "
+            f"{WINDOWS}"
         )
-        name = f"gallery_{number}_{slug(str(image_stain), 'to', str(model_stain))}"
-        yield Drawing(name, "gallery", caption, figure)
+        yield Drawing(pictures.name(results, "gallery"), "gallery", caption, figure)
+
+
+class _Scored:
+    """Notes on each picture the F1 of its translator over all held-out images."""
+
+    def __init__(self, results: Results) -> None:
+        self.results = results
+        keys = ["image_stain", "model_stain", "split", "method", "method_seed", "epoch"]
+        self.f1 = pooled(results.scores).groupby(keys)["f1"].mean().to_dict()
+
+    def __call__(self, picture: Picture | None) -> Picture | None:
+        if picture is None:
+            return None
+        split = next(iter(self.results.splits(picture["image_stain"])), None)
+        run = picture["method"], picture["method_seed"], picture["epoch"]
+        f1 = self.f1.get((picture["image_stain"], picture["model_stain"], split, *run))
+        return picture if f1 is None else picture | {"note": f"F1 {f1:.2f}"}
+
+
+def draw_seeds(results: Results) -> Iterator[Drawing]:
+    scored = _Scored(results)
+    for pictures in Pictures.of(results, results.all_directions):
+        methods, seeds = pictures.values("method")[1:], pictures.values("method_seed")
+        if len(seeds) > 1:
+            rows = [
+                (
+                    f"seed {seed:.0f}",
+                    [pictures.find(0), *(scored(pictures.find(0, m, seed)) for m in methods)],
+                )
+                for seed in seeds
+            ]
+            figure = _montage(results, [f"real {pictures.direction.image_stain}", *methods], rows)
+            caption = (
+                f"{pictures.direction}: one patch under each repetition of each training, segmented by the "
+                "first U-Net. F1 is that translator's on all held-out images."
+            )
+            yield Drawing(pictures.name(results, "seeds"), "seeds", caption, figure)
+
+
+def draw_epochs(results: Results) -> Iterator[Drawing]:
+    scored = _Scored(results)
+    for pictures in Pictures.of(results, results.all_directions):
+        methods = dict.fromkeys(row["method"] for row in pictures.rows if row["epoch"] != FINAL)
+        if methods:
+            epochs = [*sorted(set(pictures.values("epoch")) - {FINAL}, key=int), FINAL]
+            rows = [
+                (
+                    method,
+                    [pictures.find(example), *(scored(pictures.find(example, method, 1, e)) for e in epochs)],
+                )
+                for method in methods
+                for example in pictures.values("example")[:2]
+            ]
+            titles = ["last epoch" if epoch == FINAL else f"epoch {epoch}" for epoch in epochs]
+            figure = _montage(results, [f"real {pictures.direction.image_stain}", *titles], rows)
+            caption = (
+                f"{pictures.direction}: the same patches at the snapshots of the first seed, segmented by "
+                "the first U-Net. F1, where shown, is that snapshot's on all held-out images."
+            )
+            yield Drawing(pictures.name(results, "epochs"), "epochs", caption, figure)

@@ -8,94 +8,94 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from stainshift.report import style
-from stainshift.report.results import Results
-from stainshift.report.style import Drawing
+from stainshift.report.results import FLAGGED, SPLIT_NAMES, Direction, Results
+from stainshift.report.style import Drawing, Grid
 from stainshift.study.config import UNTRANSLATED
 
-BINS = 30
-SPLIT_LINES = {"train": ("training", ":"), "val": ("validation", "--"), "adapt": ("adapt", "-.")}
+BINS = 40
+SPLIT_LINES = {"train": ":", "val": "--", "adapt": "-.", "test": "-"}
 Curve = tuple[pd.Series, dict[str, Any]]
 
 
 def _densities(axes: Axes, curves: list[Curve], title: str) -> None:
     """Histograms on shared bins, joined as lines so that several can overlap."""
     curves = [(bits, look) for bits, look in curves if len(bits)]
-    edges = np.histogram_bin_edges(pd.concat([bits for bits, _ in curves]), BINS)
+    bins = min(BINS, 2 * round(max(len(bits) for bits, _ in curves) ** 0.4))
+    edges = np.histogram_bin_edges(pd.concat([bits for bits, _ in curves]), bins)
     middles = np.r_[edges[0], (edges[:-1] + edges[1:]) / 2, edges[-1]]
     for bits, look in curves:
-        axes.plot(middles, np.pad(np.histogram(bits, edges, density=True)[0], 1), gid="legend", **look)
-    axes.set(title=style.wrapped(title, 30), xlabel="Bits per dimension", ylabel="Density", ylim=(0, None))
+        axes.plot(middles, np.pad(np.histogram(bits, edges, density=True)[0], 1), **{"gid": "legend"} | look)
+    axes.set(title=title, xlabel="Bits per dimension", ylabel="Density", ylim=(0, None))
 
 
-def _real(results: Results, stain: str) -> pd.DataFrame:
-    tiles = results.likelihoods
-    return tiles[(tiles["model_stain"] == stain) & (tiles["image_stain"] == stain)]
+def _real(results: Results, stain: str) -> dict[str, pd.Series]:
+    """By split."""
+    tiles = Direction(stain, stain).rows(results.likelihoods)
+    return {str(split): own["bits_per_dim"] for split, own in tiles.groupby("split")}
 
 
 def draw_real_likelihoods(results: Results) -> Iterator[Drawing]:
-    stains = [stain for stain in results.stains if not _real(results, stain).empty]
-    if not stains:
+    real = {stain: splits for stain in results.stains if (splits := _real(results, stain))}
+    if not real:
         return
-    columns = min(3, len(stains))
-    figure, panels = style.grid(-(-len(stains) // columns), columns, (2.25, 1.7))
-    for axes in panels.flat[len(stains) :]:
-        axes.remove()
-    for axes, stain in zip(panels.flat, stains, strict=False):
-        real = _real(results, stain)
+    grid = Grid.wrapping(results, len(real), 3, aspect=0.75, most=0.4, lines=4)
+    for axes, (stain, splits) in zip(grid.panels, real.items(), strict=True):
         curves: list[Curve] = [
-            (real.loc[real["split"] == split, "bits_per_dim"], {"label": label, "ls": line, "color": "black"})
-            for split, (label, line) in (SPLIT_LINES | {"test": ("test", "-")}).items()
+            (splits[split], {"label": SPLIT_NAMES[split], "ls": line, "color": "black", "lw": 0.9})
+            for split, line in SPLIT_LINES.items()
+            if split in splits
         ]
-        _densities(axes, curves, stain)
-    style.legend_below(figure)
+        _densities(axes, curves, grid.wrapped(stain))
+    grid.legend()
     caption = "Real tiles of each split under their own stain's PixelCNN++. The curves should be alike."
-    yield Drawing("likelihood_real", "likelihood", caption, figure)
+    yield Drawing("likelihood_real", "likelihood", caption, grid.figure)
 
 
 def draw_translated_likelihoods(results: Results) -> Iterator[Drawing]:
     tiles, colours = results.likelihoods, style.method_colours(results)
-    if not (tiles["image_stain"] != tiles["model_stain"]).any():
-        return
-    figure, panels = style.grid(2, len(results.targets), (3.3 if len(results.targets) < 3 else 2.3, 1.9))
-    for column, target in enumerate(results.targets):
-        for row, (image_stain, model_stain) in enumerate(
-            [(target, results.source), (results.source, target)]
-        ):
-            own = tiles[(tiles["image_stain"] == image_stain) & (tiles["model_stain"] == model_stain)]
-            if own.empty:
-                panels[row, column].remove()
-                continue
-            real = _real(results, model_stain)
-            split = next(
-                split for split in ("test", "adapt", "val", "train") if (real["split"] == split).any()
-            )
-            look = {"label": f"real, {split} split", "color": "black", "lw": 1.8}
-            curves: list[Curve] = [(real.loc[real["split"] == split, "bits_per_dim"], look)]
+    for to_source, name in ((True, "likelihood_to_source"), (False, "likelihood_from_source")):
+        shown = [way for way in results.directions(to_source=to_source) if not way.rows(tiles).empty]
+        if not shown:
+            continue
+        grid = Grid.wrapping(results, len(shown), 3, aspect=0.7, most=0.55)
+        for axes, way in zip(grid.panels, shown, strict=True):
+            real, own = _real(results, way.model_stain), way.rows(tiles)
+            held_out = [real[split] for split in ("test", "adapt", "val", "train") if split in real][:1]
+            curves: list[Curve] = [
+                (bits, {"label": "real", "color": "black", "lw": 1.7}) for bits in held_out
+            ]
             for method in results.methods:
-                look = {
-                    "label": method,
-                    "color": colours[method],
-                    "ls": "--" if method == UNTRANSLATED else "-",
-                }
+                look: dict[str, Any] = {"label": method, "color": colours[method], "lw": 0.9}
+                if results.flags(way, method):
+                    axes.plot([], [], **look, gid="legend")
+                    axes.plot([], [], ":", color="black", label=f"{FLAGGED} failed a check", gid="legend")
+                    look |= {"ls": ":", "gid": None}
+                elif method == UNTRANSLATED:
+                    look |= {"ls": "--"}
                 curves.append((own.loc[own["method"] == method, "bits_per_dim"], look))
-            _densities(panels[row, column], curves, f"{image_stain} → {model_stain}")
-    style.legend_below(figure)
-    caption = (
-        "Translated held-out tiles beside real ones, under the PixelCNN++ of the stain that they imitate. "
-        "A gap either way is a domain shift: fewer bits mean smoother images, not better ones."
-    )
-    yield Drawing("likelihood_translated", "likelihood", caption, figure)
+            _densities(axes, curves, grid.wrapped(str(way)))
+        grid.legend()
+        caption = (
+            f"Held-out tiles translated {'to' if to_source else 'from'} {results.source}, beside real ones, "
+            "under the PixelCNN++ of the stain that they imitate. A gap either way is a domain shift: "
+            "fewer bits mean smoother images, not better ones."
+        )
+        yield Drawing(name, "likelihood", caption, grid.figure)
 
 
 def draw_generated_tiles(results: Results) -> Iterator[Drawing]:
     tiles = results.pictures[results.pictures["kind"] == "generated"]
     if tiles.empty:
         return
-    figure, panels = style.grid(tiles["model_stain"].nunique(), tiles["example"].nunique(), (1.1, 0.95))
-    for row, (stain, own) in zip(panels, tiles.groupby("model_stain", sort=False), strict=True):
+    grid = Grid(
+        results, tiles["model_stain"].nunique(), tiles["example"].nunique(), aspect=1, most=0.12, lines=2
+    )
+    for row, (stain, own) in zip(grid.panels, tiles.groupby("model_stain", sort=False), strict=True):
         for axes, tile in zip(row, own.to_dict("records"), strict=True):
             rgb = style.load_picture(results, tile["file"])
             style.show_tissue(axes, rgb)
         style.scale_bar(row[0], rgb.shape[1], tile["mpp"])
-        row[0].set_ylabel(style.wrapped(str(stain), 14))
-    yield Drawing("pixelcnn_samples", "likelihood", "Tiles generated by each stain's PixelCNN++.", figure)
+        row[0].set_ylabel(grid.wrapped(str(stain)))
+    yield Drawing(
+        "pixelcnn_samples", "likelihood", "Tiles generated by each stain's PixelCNN++.", grid.figure
+    )

@@ -18,6 +18,13 @@ class Thumbnail:
     picture: Image.Image
 
 
+def draw_rim(pixels: np.ndarray, mask: np.ndarray, colour: str) -> None:
+    """Outline a mask on RGB or RGBA pixels, with a black line inside so that it shows on any stain."""
+    for depth_px, ink in ((3, "black"), (2, colour)):
+        rim = mask & ndimage.maximum_filter(~mask, 2 * depth_px + 1)
+        pixels[rim] = ImageColor.getcolor(ink, "RGBA"[: pixels.shape[2]])
+
+
 def thumbnails(results: Results) -> Iterator[Thumbnail]:
     for row in results.pictures[results.pictures["kind"] == "thumbnail"].to_dict("records"):
         rgb, overlay = load_picture(results, row["file"]).copy(), load_picture(results, row["overlay"])
@@ -25,9 +32,6 @@ def thumbnails(results: Results) -> Iterator[Thumbnail]:
         diagonals = np.indices(tissue.shape).sum(axis=0) % 8 == 0
         rgb[~tissue & diagonals] = ImageColor.getrgb(PREDICTION)
         rgb[labels == IGNORED] //= 2
-        for mask, colour in ((tissue, PREDICTION), (labels == OBJECT, TRUTH)):
-            for depth_px, ink in ((3, "black"), (2, colour)):
-                rgb[mask & ~ndimage.binary_erosion(mask, iterations=depth_px, border_value=1)] = (
-                    ImageColor.getrgb(ink)
-                )
+        draw_rim(rgb, tissue, PREDICTION)
+        draw_rim(rgb, labels == OBJECT, TRUTH)
         yield Thumbnail(row["sample"], Image.fromarray(rgb))

@@ -2,45 +2,108 @@
 
 import json
 from functools import cached_property
-from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import pandas as pd
 
-from stainshift.study.config import UNTRANSLATED
-from stainshift.study.result_files import HISTORY, LIKELIHOODS, MODELS, PICTURES, PROVENANCE, SCORES
+from stainshift.scoring.f1 import FINAL, with_pooled_split
+from stainshift.study.config import UNTRANSLATED, ReportSettings
+from stainshift.study.result_files import ResultFiles
+from stainshift.study.samples import Sample
 from stainshift.study.tidy import read_csv
+
+FLAGGED = "†"
+FLAGGED_MEANS = f"{FLAGGED} A translator failed a check."
+SPLIT_NAMES = {
+    "train": "training",
+    "val": "validation",
+    "test": "test",
+    "adapt": "adapt",
+    "test+adapt": "pooled test and adapt",
+}
+
+
+class Direction(NamedTuple):
+    image_stain: str
+    model_stain: str
+
+    def __str__(self) -> str:
+        return f"{self.image_stain} → {self.model_stain}"
+
+    @property
+    def reverse(self) -> "Direction":
+        return Direction(self.model_stain, self.image_stain)
+
+    @property
+    def baseline(self) -> "Direction":
+        """The same images before their own stain's models."""
+        return Direction(self.image_stain, self.image_stain)
+
+    def rows(self, table: pd.DataFrame, **equal: Any) -> pd.DataFrame:
+        """The rows of this direction whose columns have these values."""
+        chosen = (table["image_stain"] == self.image_stain) & (table["model_stain"] == self.model_stain)
+        table = table[chosen]
+        for column, value in equal.items():
+            table = table[table[column] == value]
+        return table
 
 
 class Results:
-    """Reads each file when it is first asked for, relative to a study's folder."""
+    """Reads each file when it is first asked for."""
 
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder
+    def __init__(self, files: ResultFiles, settings: ReportSettings) -> None:
+        self.files = files
+        self.settings = settings
 
     @cached_property
     def provenance(self) -> dict[str, Any]:
-        return json.loads((self.folder / PROVENANCE).read_bytes())
+        return json.loads(self.files.provenance.read_bytes())
 
     @cached_property
     def scores(self) -> pd.DataFrame:
-        return read_csv(self.folder / SCORES)
+        return with_pooled_split(read_csv(self.files.scores).astype({"epoch": str}))
+
+    @cached_property
+    def objects(self) -> pd.DataFrame:
+        return with_pooled_split(read_csv(self.files.objects).astype({"epoch": str}))
 
     @cached_property
     def likelihoods(self) -> pd.DataFrame:
-        return read_csv(self.folder / LIKELIHOODS)
+        return read_csv(self.files.likelihoods)
+
+    @cached_property
+    def checks(self) -> pd.DataFrame:
+        return read_csv(self.files.checks).astype({"epoch": str}).fillna({"flags": ""})
+
+    @cached_property
+    def reconstructions(self) -> pd.DataFrame:
+        return read_csv(self.files.reconstructions)
 
     @cached_property
     def history(self) -> pd.DataFrame:
-        return read_csv(self.folder / HISTORY)
+        return read_csv(self.files.history)
 
     @cached_property
     def models(self) -> pd.DataFrame:
-        return read_csv(self.folder / MODELS)
+        return read_csv(self.files.models)
+
+    @cached_property
+    def compute(self) -> pd.DataFrame:
+        return read_csv(self.files.compute)
 
     @cached_property
     def pictures(self) -> pd.DataFrame:
-        return read_csv(self.folder / PICTURES / "index.csv")
+        return read_csv(self.files.pictures / "index.csv").astype({"epoch": str})
+
+    @cached_property
+    def samples(self) -> dict[str, Sample]:
+        return {sample["sample"]: Sample.model_validate(sample) for sample in self.provenance["samples"]}
+
+    @cached_property
+    def planned(self) -> pd.DataFrame:
+        """The translations that the study scores, whether or not it has done so yet."""
+        columns = ["image_stain", "model_stain", "method", "method_seed", "epoch"]
+        return pd.DataFrame(self.provenance["scored"], columns=columns).query("epoch == @FINAL")
 
     @property
     def study(self) -> dict[str, Any]:
@@ -58,20 +121,68 @@ class Results:
     def stains(self) -> list[str]:
         return [self.source, *self.targets]
 
+    def _own(self, target: str) -> dict[str, Any]:
+        return (self.study["targets"] or {}).get(target, {})
+
+    def is_intra_stain(self, target: str) -> bool:
+        return self._own(target).get("intra_stain", False)
+
+    def directions(self, *, to_source: bool, intra_stain: bool | None = None) -> list[Direction]:
+        """For all targets, or for those of one kind."""
+        targets = (target for target in self.targets if intra_stain in (None, self.is_intra_stain(target)))
+        towards = [Direction(target, self.source) for target in targets]
+        return towards if to_source else [way.reverse for way in towards if not self.is_intra_stain(way[0])]
+
     @property
-    def method_kinds(self) -> dict[str, str]:
-        """The kind of each method by its name, in the study's order."""
-        own = ((self.study["targets"] or {}).get(target, {}).get("methods") for target in self.targets)
+    def all_directions(self) -> list[Direction]:
+        return [*self.directions(to_source=True), *self.directions(to_source=False)]
+
+    @cached_property
+    def method_settings(self) -> dict[str, dict[str, Any]]:
+        """By the method's name, in the study's order."""
+        own = (self._own(target).get("methods") for target in self.targets)
         lists = (self.study["methods"] if methods is None else methods for methods in own)
-        return {method["name"]: method["settings"]["kind"] for methods in lists for method in methods}
+        return {method["name"]: method["settings"] for methods in lists for method in methods}
 
     @property
     def methods(self) -> list[str]:
-        return [UNTRANSLATED, *self.method_kinds]
+        return [UNTRANSLATED, *self.method_settings]
+
+    def planned_methods(self, *directions: Direction) -> list[str]:
+        scored = {method for direction in directions for method in direction.rows(self.planned)["method"]}
+        return [method for method in self.methods if method in scored]
+
+    def splits(self, stain: str) -> list[str]:
+        """Those with annotated images on which results are reported."""
+        found = {s.split for s in self.samples.values() if s.stain == stain and s.annotation}
+        held = [split for split in ("test", "adapt") if split in found]
+        return [*held, *(["test+adapt"] if len(held) == 2 else []), *(["val"] if "val" in found else [])]
+
+    @cached_property
+    def _flagged(self) -> list[dict[Any, Any]]:
+        return self.checks[self.checks["flags"] != ""].to_dict("records")
+
+    def flags(self, direction: Direction, method: str, seed: float | None = None, epoch: str = FINAL) -> str:
+        """The checks that this translator failed or, without a seed, any of the method's. Empty if none."""
+        found = (
+            flag
+            for row in self._flagged
+            if (row["image_stain"], row["model_stain"], row["method"], row["epoch"])
+            == (*direction, method, epoch)
+            if seed in (None, row["method_seed"])
+            for flag in row["flags"].split(", ")
+        )
+        return ", ".join(dict.fromkeys(found))
+
+    def mark(self, direction: Direction, method: str, seed: float | None = None, epoch: str = FINAL) -> str:
+        return f" {FLAGGED}" if self.flags(direction, method, seed, epoch) else ""
 
     @property
     def caveat(self) -> str:
         """What must be said wherever a figure or table of this study is shown."""
-        synthetic = ["Synthetic tissue."] if self.study["phantom"] else []
-        smoke = ["Smoke preset: these numbers mean nothing."] if self.study["preset"] == "smoke" else []
-        return " ".join(synthetic + smoke)
+        caveats = {
+            "Synthetic tissue.": self.study["phantom"],
+            "Smoke preset: these numbers mean nothing.": self.study["preset"] == "smoke",
+            "Unfinished study.": self.provenance["unfinished"],
+        }
+        return " ".join(text for text, applies in caveats.items() if applies)

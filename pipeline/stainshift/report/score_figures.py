@@ -1,42 +1,137 @@
-"""The MDS1 scores as a figure."""
+"""The MDS1 scores as figures, of finished models and over the epochs (first paper, Figure 10)."""
 
 from collections.abc import Iterator
 
-from stainshift.report.results import Results
-from stainshift.report.style import Drawing, grid, legend_below, method_colours, wrapped
-from stainshift.scoring.f1 import pooled
+import pandas as pd
+from matplotlib.axes import Axes
+
+from stainshift.report.cells import PENDING
+from stainshift.report.comparison import Comparison, comparisons
+from stainshift.report.results import FLAGGED, SPLIT_NAMES, Results
+from stainshift.report.style import GREY, Drawing, Grid, method_colours
+from stainshift.scoring.f1 import FINAL, pooled
+from stainshift.scoring.uncertainty import interval
+
+FLAG_LOOK = {"marker": "x", "ms": 4, "mew": 0.9, "ls": "none", "clip_on": False}
+
+
+def _flag_legend(axes: Axes) -> None:
+    axes.plot([], [], color="black", label=f"{FLAGGED} failed a check", gid="legend", **FLAG_LOOK)  # type: ignore[arg-type]
+
+
+def _bars(axes: Axes, comparison: Comparison, methods: list[str], runs: pd.DataFrame) -> None:
+    results, direction = comparison.results, comparison.direction
+    for position, method in enumerate(methods):
+        colour = method_colours(results)[method]
+        if method not in comparison.runs:
+            if method in results.planned_methods(direction):
+                axes.text(0.02, position, PENDING, va="center", color=GREY)
+            continue
+        mean, low, high = interval(comparison.runs[method])
+        axes.barh(position, mean, height=0.75, color=colour, alpha=0.35, lw=0)
+        axes.plot(
+            [low, high],
+            [position + 0.25] * 2,
+            color="black",
+            lw=0.8,
+            label="95% interval over patients",
+            gid="legend" if low >= 0 else None,
+        )
+        for run in direction.rows(runs, method=method, split=comparison.split, epoch=FINAL).to_dict(
+            "records"
+        ):
+            flagged = results.flags(direction, method, run["method_seed"])
+            look = FLAG_LOOK if flagged else {"marker": "o", "ms": 2.2, "mew": 0, "clip_on": False}
+            axes.plot(run["f1"], position - 0.1, color=colour, **look)  # type: ignore[arg-type]
+        if results.flags(direction, method):
+            _flag_legend(axes)
+    if comparison.baseline:
+        axes.axvline(comparison.baseline.mean, color="black", ls="--", lw=0.8, label="baseline", gid="legend")
+    axes.set(
+        xlabel=f"{SPLIT_NAMES[comparison.split].capitalize()} F1",
+        xlim=(0, 1),
+        ylim=(len(methods) - 0.4, -0.6),
+    )
+    axes.set_xticks([0, 0.5, 1], ["0", "0.5", "1"])
+    axes.set_yticks(range(len(methods)), methods)
 
 
 def draw_mds1(results: Results) -> Iterator[Drawing]:
     runs = pooled(results.scores)
-    runs = runs[runs["split"] == "test"]
-    crossed = runs[runs["image_stain"] != runs["model_stain"]]
-    if crossed.empty:
-        return
-    methods, colours = results.methods, method_colours(results)
-    size_in = 2.9 if len(results.targets) < 3 else 2, 0.7 + 0.2 * len(methods)
-    figure, panels = grid(2, len(results.targets), size_in, sharey=True)
-    for column, target in enumerate(results.targets):
-        for row, (image_stain, model_stain) in enumerate(
-            [(target, results.source), (results.source, target)]
-        ):
-            axes, images = panels[row, column], runs[runs["image_stain"] == image_stain]
-            own = images[images["model_stain"] == model_stain]
-            for position, method in enumerate(methods):
-                f1 = own.loc[own["method"] == method, "f1"]
-                axes.barh(position, f1.mean(), height=0.65, color=colours[method], alpha=0.45)
-                axes.plot(f1, [position] * len(f1), "o", ms=3, color=colours[method], clip_on=False)
-            baseline = images.loc[images["model_stain"] == image_stain, "f1"]
-            if len(baseline) and not own.empty:
-                label = "baseline: the images' own U-Nets"
-                axes.axvline(baseline.mean(), color="black", ls="--", lw=1, label=label, gid="legend")
-            if own.empty:
-                axes.text(0.5, 0.5, "not scored", ha="center", transform=axes.transAxes)
-            axes.set(title=wrapped(f"{image_stain} → {model_stain}", 30), xlabel="Test F1", xlim=(0, 1))
-            axes.set(ylim=(len(methods) - 0.4, -0.6))
-            axes.set_yticks(range(len(methods)), methods)
-    legend_below(figure)
-    caption = (
-        "MDS1 in both directions. A dot is one translator seed with one U-Net seed; a bar is their mean."
+    for to_source, name in ((True, "mds1_to_source"), (False, "mds1_from_source")):
+        shown = list(comparisons(results, results.directions(to_source=to_source)))
+        if not shown:
+            continue
+        methods = results.planned_methods(*(comparison.direction for comparison in shown))
+        lines = 3 + (4 + 1.3 * len(methods)) * -(-len(shown) // 5)
+        grid = Grid.wrapping(results, len(shown), 5, aspect=0, most=0.45, lines=lines, sharey=True)
+        for axes, comparison in zip(grid.panels, shown, strict=True):
+            _bars(axes, comparison, methods, runs)
+            axes.set_title(grid.wrapped(str(comparison.direction), 0.75))
+        grid.legend()
+        caption = (
+            f"MDS1 {'to' if to_source else 'from'} {results.source}. A dot is one translator seed with one "
+            "U-Net seed; a bar is their mean. The baseline is the images' own U-Nets."
+        )
+        yield Drawing(name, "mds1", caption, grid.figure)
+
+
+def _learning_rate(results: Results, axes: Axes, target: str, methods: list[str]) -> None:
+    """On an axis of its own at the right."""
+    models = results.models[results.models["method"].isin(methods)]
+    models = models[models["stains"] == f"{results.source} ↔ {target}"].drop_duplicates("method")
+    rates = results.history[results.history["model"].isin(models["model"])].query(
+        "quantity == 'learning_rate'"
     )
-    yield Drawing("mds1", "mds1", caption, figure)
+    if rates.empty:
+        return
+    right = axes.twinx()
+    for _, rate in rates.groupby("model"):
+        right.plot(
+            rate["epoch"], rate["value"], color=GREY, ls=":", lw=0.9, label="learning rate", gid="legend"
+        )
+    right.set(ylabel="Learning rate", ylim=(0, 1.05 * rates["value"].max()))
+    right.yaxis.set_major_formatter("{x:.1e}")
+    right.spines["right"].set_visible(True)
+
+
+def draw_epochs(results: Results) -> Iterator[Drawing]:
+    runs, colours = pooled(results.scores), method_colours(results)
+    every = comparisons(results, results.directions(to_source=True))
+    shown = [c for c in every if (c.direction.rows(runs)["epoch"] != FINAL).any()]
+    if not shown:
+        return
+    grid = Grid.wrapping(results, len(shown), 2, aspect=0.65, most=0.6, lines=5)
+    for axes, comparison in zip(grid.panels, shown, strict=True):
+        direction, own = comparison.direction, comparison.direction.rows(runs, split=comparison.split)
+        methods = [m for m in results.methods if (own.loc[own["method"] == m, "epoch"] != FINAL).any()]
+        for method in methods:
+            last = str(results.method_settings[method]["epochs"])
+            points = (
+                own[own["method"] == method].groupby(["method_seed", "epoch"], as_index=False)["f1"].mean()
+            )
+            points = (
+                pd.DataFrame(points)
+                .assign(x=points["epoch"].replace(FINAL, last).astype(int))
+                .sort_values("x")
+            )
+            for _, seed in points.groupby("method_seed"):
+                axes.plot(seed["x"], seed["f1"], color=colours[method], lw=0.5, alpha=0.5)
+            mean = points.groupby("x")["f1"].mean()
+            axes.plot(mean, "o-", color=colours[method], lw=1.5, ms=3, label=method, gid="legend")
+            for point in points.to_dict("records"):
+                if results.flags(direction, method, point["method_seed"], point["epoch"]):
+                    axes.plot(point["x"], point["f1"], color=colours[method], **FLAG_LOOK)  # type: ignore[arg-type]
+                    _flag_legend(axes)
+        _learning_rate(results, axes, direction.image_stain, methods)
+        label = f"{SPLIT_NAMES[comparison.split].capitalize()} F1"
+        axes.set(
+            title=grid.wrapped(str(direction)), xlabel="Epoch", ylabel=label, ylim=(0, 1), xlim=(0, None)
+        )
+        axes.xaxis.get_major_locator().set_params(integer=True)  # type: ignore[call-arg]
+    grid.legend()
+    caption = (
+        "MDS1 at the translators' snapshots. A thin line is one translator seed, averaged over the U-Nets; a "
+        "thick line is the mean. The tables report the last epoch: none is chosen from these curves."
+    )
+    yield Drawing("mds1_by_epoch", "stability", caption, grid.figure)

@@ -7,31 +7,24 @@ from itertools import cycle
 from typing import Any
 
 import numpy as np
+from matplotlib import font_manager
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patheffects import withStroke
 from PIL import Image
 
 from stainshift.report.results import Results
-from stainshift.study.config import UNTRANSLATED
-from stainshift.study.result_files import PICTURES
+from stainshift.study.base import Problem
+from stainshift.study.config import UNTRANSLATED, ReportSettings
 
-RC: Any = {
-    "font.size": 8,
-    "axes.titlesize": 8,
-    "axes.spines.top": False,
-    "axes.spines.right": False,
-    "legend.frameon": False,
-    "lines.linewidth": 1.2,
-    "text.parse_math": False,
-    "pdf.fonttype": 42,
-    "savefig.dpi": 170,
-}
-WIDTH_IN = 7.2
 # The palettes of Okabe and Ito and of Paul Tol, which colour-blind readers can tell apart.
 PALETTE = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#332288", "#882255", "#999933")
 GREY = "#808080"
 TRUTH, PREDICTION = "#FFE800", "#00E5FF"
+MARGIN_LINES = 4
+"""Room for the labels at a figure's left."""
+CHARACTER_WIDTH = 0.6
+"""Of the font size."""
 
 
 @dataclass(frozen=True)
@@ -42,34 +35,96 @@ class Drawing:
     figure: Figure
 
 
-def method_colours(results: Results) -> dict[str, str]:
-    return {UNTRANSLATED: GREY, **dict(zip(results.method_kinds, cycle(PALETTE), strict=False))}
-
-
-def grid(rows: int, columns: int, size_in: tuple[float, float], **sharing: Any) -> tuple[Figure, Any]:
-    """A figure with room for a legend and a (rows, columns) array of axes, each panel of about this size."""
-    figure = Figure((max(3.6, columns * size_in[0] + 0.5), rows * size_in[1] + 0.7), layout="constrained")
-    return figure, figure.subplots(rows, columns, squeeze=False, **sharing)
-
-
-def wrapped(label: str, width: int = 18) -> str:
-    return textwrap.fill(label, width)
-
-
-def legend_below(figure: Figure) -> None:
-    entries = {
-        line.get_label(): line
-        for axes in figure.axes
-        for line in (*axes.lines, *axes.patches)
-        if line.get_gid() == "legend"
+def matplotlib_settings(settings: ReportSettings) -> Any:
+    return {
+        "font.family": [settings.font, "DejaVu Sans"],  # The second has the arrows and daggers.
+        "font.size": settings.font_size_pt,
+        "axes.titlesize": "medium",
+        "axes.titlepad": 4,
+        "axes.linewidth": 0.6,
+        "axes.spines.top": False,
+        "axes.spines.right": False,
+        "legend.frameon": False,
+        "lines.linewidth": 1.1,
+        "text.parse_math": False,
+        "pdf.fonttype": 42,
+        "svg.fonttype": "none",
     }
-    if entries:
-        columns = min(len(entries), max(1, int(figure.get_figwidth() / 1.5)))
-        figure.legend(entries.values(), map(str, entries), loc="outside lower center", ncols=columns)
+
+
+def require_font(font: str) -> None:
+    if font not in font_manager.get_font_names():
+        raise Problem(
+            f"report.font is '{font}', which is not installed. 'DejaVu Sans' and 'DejaVu Serif' are."
+        )
+
+
+def method_colours(results: Results) -> dict[str, str]:
+    default = dict(zip(results.method_settings, cycle(PALETTE), strict=False))
+    return {UNTRANSLATED: GREY} | default | results.settings.colours
+
+
+class Grid:
+    """A figure of equal panels that is no wider than the settings allow."""
+
+    def __init__(
+        self,
+        results: Results,
+        rows: int,
+        columns: int,
+        *,
+        aspect: float,
+        most: float,
+        lines: float = 6,
+        **sharing: Any,
+    ) -> None:
+        """A panel takes at `most` that share of the width, and `aspect` times its width as its height.
+
+        `lines` of text are added to the height, for titles and a legend.
+        """
+        width_in, line_in = results.settings.width_in, 1.3 * results.settings.font_size_pt / 72
+        panel_in = min(most * width_in, (width_in - MARGIN_LINES * line_in) / columns)
+        self.characters = max(6, int(panel_in * 72 / results.settings.font_size_pt / CHARACTER_WIDTH))
+        size_in = max(0.55 * width_in, columns * panel_in + MARGIN_LINES * line_in), rows * aspect * panel_in
+        self.figure = Figure(
+            (size_in[0], size_in[1] + lines * line_in), layout="compressed" if aspect == 1 else "constrained"
+        )
+        self.panels: Any = self.figure.subplots(rows, columns, squeeze=False, **sharing)
+
+    @classmethod
+    def wrapping(cls, results: Results, count: int, most_columns: int, **options: Any) -> "Grid":
+        """`count` panels in rows of about equal length. `panels` is then a list."""
+        rows = math.ceil(count / most_columns)
+        grid = cls(results, rows, math.ceil(count / rows), **options)
+        for axes in grid.panels.flat[count:]:
+            axes.remove()
+        grid.panels = list(grid.panels.flat[:count])
+        return grid
+
+    def wrapped(self, label: str, share: float = 1) -> str:
+        """Broken into lines as long as this share of a panel's width."""
+        return textwrap.fill(label, max(6, int(share * self.characters)))
+
+    def legend(self) -> None:
+        """Below the panels, of the lines whose `gid` is `legend`."""
+        figure = self.figure
+        entries = {
+            str(line.get_label()): line
+            for axes in figure.axes
+            for line in axes.lines
+            if line.get_gid() == "legend"
+        }
+        if entries:
+            size_pt = font_manager.FontProperties().get_size_in_points()
+            entry_in = (max(map(len, entries)) * CHARACTER_WIDTH + 4) * size_pt / 72
+            rows = math.ceil(len(entries) / max(1, int(figure.get_figwidth() / entry_in)))
+            figure.legend(
+                entries.values(), entries, loc="outside lower center", ncols=math.ceil(len(entries) / rows)
+            )
 
 
 def load_picture(results: Results, file: str) -> np.ndarray:
-    with Image.open(results.folder / PICTURES / file) as image:
+    with Image.open(results.files.pictures / file) as image:
         return np.asarray(image)
 
 
@@ -80,10 +135,15 @@ def show_tissue(axes: Axes, rgb: np.ndarray) -> None:
 
 def stipple(axes: Axes, mask: np.ndarray) -> None:
     """Show which side of an outline is inside. A tint would falsify the stain's colour."""
-    step = max(1, mask.shape[1] // 14)
+    step = max(1, mask.shape[1] // 10)
     rows, columns = np.nonzero(mask[step // 2 :: step, step // 2 :: step])
     dots = columns * step + step // 2, rows * step + step // 2
-    axes.plot(*dots, "o", ms=1.9, mfc=PREDICTION, mec="black", mew=0.3)
+    axes.plot(*dots, "o", ms=1.6, mfc=PREDICTION, mec="black", mew=0.25)
+
+
+def corner_note(axes: Axes, text: str) -> None:
+    box = {"facecolor": "white", "edgecolor": "none", "pad": 1, "alpha": 0.9}
+    axes.text(0.97, 0.97, text, ha="right", va="top", size="small", bbox=box, transform=axes.transAxes)
 
 
 def scale_bar(axes: Axes, width_px: int, mpp: float) -> None:
@@ -92,7 +152,7 @@ def scale_bar(axes: Axes, width_px: int, mpp: float) -> None:
     length_um = max(factor * decade for factor in (1, 2, 5) if factor * decade <= most_um)
     share = length_um / mpp / width_px
     drawn: dict[str, Any] = {"color": "black", "transform": axes.transAxes}
-    halo = withStroke(linewidth=3.5, foreground="white")
-    axes.plot([0.05, 0.05 + share], [0.05, 0.05], lw=2, solid_capstyle="butt", path_effects=[halo], **drawn)
+    halo = withStroke(linewidth=3, foreground="white")
+    axes.plot([0.05, 0.05 + share], [0.05, 0.05], lw=1.6, solid_capstyle="butt", path_effects=[halo], **drawn)
     halo = withStroke(linewidth=2, foreground="white")
-    axes.text(0.05, 0.09, f"{length_um:g} µm", fontsize=7, path_effects=[halo], **drawn)
+    axes.text(0.05, 0.11, f"{length_um:g} µm", size="small", path_effects=[halo], **drawn)

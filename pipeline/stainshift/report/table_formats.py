@@ -6,6 +6,8 @@ from pathlib import Path
 
 import pandas as pd
 
+from stainshift.report.cells import INCOMPLETE
+from stainshift.report.results import FLAGGED, FLAGGED_MEANS
 from stainshift.study.files import write_text
 from stainshift.study.tidy import write_csv
 
@@ -20,6 +22,11 @@ LATEX = str.maketrans(
         ">": r"\textgreater{}",
         "|": r"\textbar{}",
         "→": r"$\rightarrow$",
+        "↑": r"$\uparrow$",
+        "↓": r"$\downarrow$",
+        "²": r"$^2$",
+        FLAGGED: r"$^\dagger$",
+        INCOMPLETE: r"$^\ddagger$",
         "–": "--",
     }
 )
@@ -28,6 +35,7 @@ LATEX = str.maketrans(
 @dataclass(frozen=True)
 class Table:
     name: str
+    section: str
     caption: str
     shown: pd.DataFrame
     """Text, laid out for reading."""
@@ -38,6 +46,14 @@ class Table:
     def rows(self) -> list[list[str]]:
         """The header, then the body."""
         return [list(self.shown.columns), *self.shown.to_numpy().tolist()]
+
+    @property
+    def full_caption(self) -> str:
+        """With the meaning of the marks that its cells bear."""
+        marks = {FLAGGED: FLAGGED_MEANS, INCOMPLETE: f"{INCOMPLETE} Some seeds have not been scored yet."}
+        return " ".join(
+            [self.caption, *(meaning for mark, meaning in marks.items() if mark in str(self.rows))]
+        )
 
 
 def _markdown(table: Table, caption: str) -> str:
@@ -62,10 +78,9 @@ def _latex(table: Table, caption: str) -> str:
     return "\n".join(lines) + "\n"
 
 
-def write_table(folder: Path, table: Table, caveat: str) -> list[Path]:
-    csv, markdown, latex = paths = [folder / f"{table.name}{ending}" for ending in (".csv", ".md", ".tex")]
-    caption = f"{table.caption} {caveat}".strip()
+def write_table(folder: Path, table: Table, caveat: str) -> None:
+    csv, markdown, latex = [folder / f"{table.name}{ending}" for ending in (".csv", ".md", ".tex")]
+    caption = f"{table.full_caption} {caveat}".strip()
     write_csv(csv, table.values)
     write_text(markdown, _markdown(table, caption))
     write_text(latex, _latex(table, caption))
-    return paths

@@ -1,118 +1,134 @@
-"""The report's tables."""
+"""The report's tables, apart from those of F1 and its uncertainty."""
 
 from collections.abc import Iterator
 from pathlib import Path
 
 import pandas as pd
 
-from stainshift.report.results import Results
+from stainshift.report.cells import MISSING, number
+from stainshift.report.results import FLAGGED, SPLIT_NAMES, Direction, Results
+from stainshift.report.score_tables import score_tables
 from stainshift.report.table_formats import Table, write_table
-from stainshift.scoring.f1 import summarise
-from stainshift.study.config import UNTRANSLATED
-from stainshift.study.result_files import TABLES
-
-MISSING = "–"
-SPLIT_NAMES = {"train": "training", "val": "validation", "test": "test", "adapt": "adapt"}
-BASELINE = "baseline: the images' own U-Nets"
+from stainshift.report.uncertainty_tables import uncertainty_tables
+from stainshift.study.cohort import cohort_rows
+from stainshift.study.tidy import write_csv
 
 
-def _number(value: float) -> str:
-    return MISSING if pd.isna(value) else f"{value:.3f}"
+def _directions(values: pd.DataFrame) -> list[Direction]:
+    return list(map(Direction, values["image_stain"], values["model_stain"]))
 
 
-def _cell(rows: pd.DataFrame) -> str:
-    """The mean F1 and whichever spreads there are seeds for."""
-    if rows.empty:
-        return MISSING
-    row = rows.iloc[0]
-    spreads = [_number(row[name]) for name in ("sd_runs", "sd_translators") if pd.notna(row[name])]
-    return _number(row["f1"]) + (f" ({'; '.join(spreads)})" if spreads else "")
-
-
-def _mds1(results: Results, summary: pd.DataFrame, split: str, *, to_source: bool) -> Iterator[Table]:
-    source = results.source
-    own = summary[summary["split"] == split]
-    columns, used = {}, []
-    for target in results.targets:
-        image_stain, model_stain = (target, source) if to_source else (source, target)
-        images = own[own["image_stain"] == image_stain]
-        cells, baseline = (images[images["model_stain"] == stain] for stain in (model_stain, image_stain))
-        if not cells.empty:
-            by_method = [_cell(cells[cells["method"] == method]) for method in results.methods]
-            columns[f"{image_stain} → {model_stain}"] = [*by_method, _cell(baseline)]
-            used += [cells, baseline]
-    if not columns:
-        return
-    what = (
-        f"Images of each target, translated to {source} and segmented by the {source} U-Nets."
-        if to_source
-        else f"{source} images, translated to each target and segmented by that target's U-Nets."
-    )
-    yield Table(
-        name=f"mds1_{'to' if to_source else 'from'}_source" + ("" if split == "test" else f"_{split}"),
-        caption=f"MDS1 pixel F1 on the {SPLIT_NAMES[split]} split. {what} In brackets, given several "
-        "seeds: the standard deviation over all pairs of seeds; then that of the translators' means.",
-        shown=pd.DataFrame({"Method": [*results.methods, BASELINE], **columns}),
-        values=pd.concat(used).drop_duplicates(),
-    )
-
-
-def _baselines(results: Results, summary: pd.DataFrame) -> Iterator[Table]:
-    own = summary[(summary["image_stain"] == summary["model_stain"]) & (summary["method"] == UNTRANSLATED)]
-    rows = [
-        {
-            "Stain": stain,
-            "Split": SPLIT_NAMES[split],
-            "F1": _cell(cells),
-            "Precision": _number(cells["precision"].iloc[0]),
-            "Recall": _number(cells["recall"].iloc[0]),
-        }
-        for split in ("test", "val", "adapt")
-        for stain in results.stains
-        if not (cells := own[(own["image_stain"] == stain) & (own["split"] == split)]).empty
+def _flag(results: Results, values: pd.DataFrame, *, both_ways: bool = False) -> pd.Series:
+    """Add a column of flags, and return the methods' names with their marks."""
+    values["flags"] = [
+        results.flags(way, method) or (results.flags(way.reverse, method) if both_ways else "")
+        for way, method in zip(_directions(values), values["method"], strict=True)
     ]
-    if rows:
-        caption = (
-            "Baselines: each stain's U-Nets on real images of that stain. In brackets, given several "
-            "seeds, their standard deviation."
-        )
-        yield Table("baselines", caption, pd.DataFrame(rows), own)
+    return values["method"] + values["flags"].map(lambda flags: f" {FLAGGED}" if flags else "")
+
+
+def _with_spread(values: pd.DataFrame, measure: str, digits: int) -> list[str]:
+    pairs = zip(values[measure], values[f"{measure}_sd"], strict=True)
+    return [f"{number(mean, digits)} ({number(sd, digits)})" for mean, sd in pairs]
+
+
+def _cohort(results: Results) -> Iterator[Table]:
+    header, *rows = cohort_rows(results.samples.values())
+    table = pd.DataFrame(rows, columns=header)
+    yield Table("cohort", "cohort", "The images of the sample sheet.", table, table)
+    objects = table.pivot(index="Stain", columns="Split", values="Objects")
+    objects = objects.reindex(results.stains, columns=[split for split in SPLIT_NAMES if split in objects])
+    shown = (
+        objects.fillna(MISSING).rename(columns=lambda split: SPLIT_NAMES[split].capitalize()).reset_index()
+    )
+    yield Table("object_counts", "cohort", "Annotated objects per stain and split.", shown, shown)
 
 
 def _likelihoods(results: Results) -> Iterator[Table]:
     if results.likelihoods.empty:
         return
     groups = results.likelihoods.groupby(["model_stain", "image_stain", "method", "split"], sort=False)
-    values = (
-        groups["bits_per_dim"].agg(["mean", "std", "size"]).rename(columns={"size": "tiles"}).reset_index()
-    )
+    values = groups["bits_per_dim"].agg(bits="mean", bits_sd="std", tiles="size").reset_index()
     shown = {
         "PixelCNN++": values["model_stain"],
         "Images": values["image_stain"],
-        "Method": values["method"],
+        "Method": _flag(results, values),
         "Split": values["split"].map(SPLIT_NAMES),
-        "Bits per dimension": values["mean"].map(_number) + " (" + values["std"].map(_number) + ")",
+        "Bits per dimension": _with_spread(values, "bits", 3),
         "Tiles": values["tiles"].astype(str),
     }
     caption = "Mean bits per dimension, and the standard deviation over tiles. Translator seeds are pooled."
-    yield Table("likelihoods", caption, pd.DataFrame(shown), values)
+    yield Table("likelihoods", "likelihood", caption, pd.DataFrame(shown), values)
+
+
+def _reconstructions(results: Results) -> Iterator[Table]:
+    if results.reconstructions.empty:
+        return
+    groups = results.reconstructions.groupby(["image_stain", "model_stain", "method"], sort=False)
+    values = groups.agg(
+        ssim=("ssim", "mean"), ssim_sd=("ssim", "std"), psnr=("psnr", "mean"), psnr_sd=("psnr", "std")
+    ).reset_index()
+    shown = {
+        "Through": values["model_stain"],
+        "Method": _flag(results, values, both_ways=True),
+        "SSIM": _with_spread(values, "ssim", 3),
+        "PSNR (dB)": _with_spread(values, "psnr", 1),
+    }
+    caption = (
+        f"Held-out {results.source} patches against their cycle reconstructions: the mean, and the standard "
+        "deviation over patches and seeds."
+    )
+    yield Table("reconstruction", "reconstruction", caption, pd.DataFrame(shown), values)
+
+
+def _checks(results: Results) -> Iterator[Table]:
+    values = results.checks.sort_values("flags", key=lambda flags: flags == "", kind="stable")
+    if values.empty:
+        return
+    shown = {
+        "Direction": list(map(str, _directions(values))),
+        "Method": values["method"],
+        "Seed": values["method_seed"].astype(str),
+        "Epoch": values["epoch"],
+        "Correlation": values["brightness_correlation"].map(lambda value: number(value, 2)),
+        "Spread kept": values["spread_kept"].map(lambda value: number(value, 2)),
+        "Glass painted": values["glass_painted"].map(
+            lambda share: "no glass" if pd.isna(share) else f"{share:.0%}"
+        ),
+        "Failed": values["flags"].replace("", MISSING),
+    }
+    caption = (
+        "Checks of each translator on held-out patches: the correlation of brightness before and after, the "
+        "share of the variation that is kept, and the share of the glass that gains texture or colour."
+    )
+    yield Table("checks", "checks", caption, pd.DataFrame(shown), values)
+
+
+def _compute(results: Results) -> Iterator[Table]:
+    values = results.compute
+    total = values.drop(columns="step").sum().to_dict() | {"step": "total"}
+    rows = [
+        {"Step": row["step"], "Jobs": f"{row['jobs']:.0f}", "Timed": f"{row['timed']:.0f}"}
+        | {"Hours": number(row["seconds"] / 3600)}
+        for row in (*values.to_dict("records"), total)
+    ]
+    caption = (
+        "Compute spent: running time, added over jobs and over the GPUs of a job. Jobs that have not run, "
+        "or whose records in work/ were deleted, are not timed."
+    )
+    yield Table("compute", "compute", caption, pd.DataFrame(rows), values)
 
 
 def build_tables(results: Results) -> list[Table]:
-    summary = summarise(results.scores)
-    return [
-        *(
-            table
-            for split in ("test", "adapt", "val")
-            for to_source in (True, False)
-            for table in _mds1(results, summary, split, to_source=to_source)
-        ),
-        *_baselines(results, summary),
-        *_likelihoods(results),
-    ]
+    builders = uncertainty_tables, score_tables, _checks, _reconstructions, _likelihoods, _cohort, _compute
+    return [table for build in builders for table in build(results)]
 
 
 def write_tables(results: Results) -> list[Path]:
-    (results.folder / TABLES).mkdir(parents=True, exist_ok=True)
-    tables = build_tables(results)
-    return [path for table in tables for path in write_table(results.folder / TABLES, table, results.caveat)]
+    """Each table in three formats, and their captions in `index.csv`."""
+    folder, tables = results.files.tables, build_tables(results)
+    for table in tables:
+        write_table(folder, table, results.caveat)
+    index = pd.DataFrame({"name": table.name, "caption": table.full_caption} for table in tables)
+    write_csv(folder / "index.csv", index)
+    return sorted(folder.iterdir())

@@ -1,37 +1,42 @@
-"""Pixel F1 from the raw counts of `scores.csv`."""
+"""F1 from the raw counts of `scores.csv` or `objects.csv`."""
 
 import pandas as pd
 
-COUNTS = ["tp", "fp", "fn", "tn"]
+COUNTS = ["tp", "fp", "fn"]
 CELL = ["image_stain", "model_stain", "method", "split"]
+FINAL = "final"
+POOLED_SPLIT = "test+adapt"
+
+
+def with_pooled_split(scores: pd.DataFrame) -> pd.DataFrame:
+    """Adds the test and adapt images as one split, for the stains that have both."""
+    held = scores[scores["split"].isin(["test", "adapt"])]
+    both = held[held.groupby("image_stain")["split"].transform("nunique") == 2]
+    return pd.concat([scores, both.assign(split=POOLED_SPLIT)], ignore_index=True)
 
 
 def pooled(scores: pd.DataFrame) -> pd.DataFrame:
-    """F1, precision and recall of each pair of seeds, from counts pooled over the images.
+    """F1, precision and recall of each pair of seeds and each epoch, from counts pooled over the images.
 
     A ratio with nothing to count is missing, not 0 or 1.
     """
-    final = scores[(scores["epoch"] == "final") & (scores["model_recipe"] == "plain")]
-    runs = final.groupby([*CELL, "method_seed", "model_seed"], dropna=False, sort=False)[COUNTS].sum()
-    tp, fp, fn = (runs[count].astype(float) for count in COUNTS[:3])
+    plain = scores[scores["model_recipe"] == "plain"]
+    runs = plain.groupby([*CELL, "epoch", "method_seed", "model_seed"], dropna=False, sort=False)[
+        COUNTS
+    ].sum()
+    tp, fp, fn = (runs[count].astype(float) for count in COUNTS)
     measures = {"f1": 2 * tp / (2 * tp + fp + fn), "precision": tp / (tp + fp), "recall": tp / (tp + fn)}
     return pd.DataFrame(measures).reset_index()
 
 
-def summarise(scores: pd.DataFrame) -> pd.DataFrame:
-    """One row per direction, method and split, with the two spreads of F1.
+def summarise(scores: pd.DataFrame, measure: str = "f1") -> pd.DataFrame:
+    """One row per direction, method and split, with the finished models' mean and its two spreads.
 
     `sd_runs` is the sample deviation over all pairs of seeds. `sd_translators` is that of the translators'
     means, which is the one to compare with the first paper's tables.
     """
-    runs = pooled(scores)
-    cells = runs.groupby(CELL, sort=False).agg(
-        f1=("f1", "mean"),
-        sd_runs=("f1", "std"),
-        precision=("precision", "mean"),
-        recall=("recall", "mean"),
-        runs=("f1", "size"),
-    )
-    translator_means = runs.groupby([*CELL, "method_seed"], dropna=False)["f1"].mean()
+    runs = pooled(scores[scores["epoch"] == FINAL])
+    cells = runs.groupby(CELL, sort=False)[measure].agg(mean="mean", sd_runs="std", runs="count")
+    translator_means = runs.groupby([*CELL, "method_seed"], dropna=False)[measure].mean()
     cells.insert(2, "sd_translators", translator_means.groupby(CELL).std())
     return cells.reset_index()

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from stainshift.networks.unet import Segmenter, centre
+from stainshift.scoring.objects import ObjectTally
 from stainshift.slides.annotations import Annotation
 from stainshift.slides.formats import Pixels
 from stainshift.slides.slide import View, Window
@@ -68,22 +69,27 @@ def scored_tiles(
                 yield tile, labels
 
 
-def count_pixels(
+def count_errors(
     view: View,
     tissue: Tissue,
     annotation: Annotation,
     segmenters: Sequence[Segmenter],
     translator: Translator | None,
-) -> NDArray[np.int64]:
-    """For each U-Net its true positives, false positives, false negatives and true negatives."""
-    settings = segmenters[0].settings
-    counts = np.zeros((len(segmenters), 4), np.int64)
+    *,
+    least_object_um2: float = 0,
+) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+    """For each U-Net its tp, fp, fn and tn in pixels, and its tp, fp and fn in objects."""
+    settings, objects = segmenters[0].settings, annotation.objects
+    pixel_counts = np.zeros((len(segmenters), 4), np.int64)
+    tallies = [ObjectTally(len(objects.shapes)) for _ in segmenters]
     remaining = scored_tiles(view, tissue, annotation, settings.scored_px)
     while batch := list(islice(remaining, max(1, BATCH_PX // settings.patch_px**2))):
-        labels = np.stack([labels for _, labels in batch])
         _, predictions = segment(view, [tile for tile, _ in batch], segmenters, translator)
-        counted = labels != IGNORED
-        truth = labels[counted] == OBJECT
-        for row, prediction in zip(counts, predictions.cpu().numpy(), strict=True):
-            row += np.bincount(2 * ~prediction[counted] + ~truth, minlength=4)
-    return counts
+        for (tile, labels), by_unet in zip(batch, predictions.transpose(0, 1).cpu().numpy(), strict=True):
+            counted = labels != IGNORED
+            truth, numbers = labels[counted] == OBJECT, objects.number(*view.centres(tile)) * counted
+            for counts, tally, predicted in zip(pixel_counts, tallies, by_unet, strict=True):
+                counts += np.bincount(2 * ~predicted[counted] + ~truth, minlength=4)
+                tally.add(tile, predicted & counted, numbers)
+    wanted = annotation.counted(objects.centres())
+    return pixel_counts, np.array([tally.counts(wanted, least_object_um2 / view.mpp**2) for tally in tallies])

@@ -1,6 +1,7 @@
 """An image's annotation: which outlines are objects, and the label of any pixel."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import Self
 
@@ -38,15 +39,20 @@ class Shapes:
         shapely.prepare(self.shapes)
         self.index = shapely.STRtree(self.shapes)
 
-    def cover(self, xs: NDArray[np.float64], ys: NDArray[np.float64]) -> NDArray[np.bool_]:
-        """Which points of the grid (len(ys), len(xs)) lie in a shape."""
-        covered = np.zeros((len(ys), len(xs)), bool)
-        for found in self.index.query(shapely.box(xs.min(), ys.min(), xs.max(), ys.max())):
+    def number(self, xs: NDArray[np.float64], ys: NDArray[np.float64]) -> NDArray[np.int64]:
+        """For each point of the grid (len(ys), len(xs)), the last shape that holds it, from 1; else 0."""
+        xs, ys = xs + NUDGE_PX, ys + NUDGE_PX
+        numbers = np.zeros((len(ys), len(xs)), np.int64)
+        for found in sorted(self.index.query(shapely.box(xs.min(), ys.min(), xs.max(), ys.max()))):
             shape = self.shapes[found]
             left, top, right, bottom = shape.bounds
             columns, rows = (xs >= left) & (xs <= right), (ys >= top) & (ys <= bottom)
-            covered[np.ix_(rows, columns)] |= shapely.contains_xy(shape, xs[columns], ys[rows, None])
-        return covered
+            box, inside = np.ix_(rows, columns), shapely.contains_xy(shape, xs[columns], ys[rows, None])
+            numbers[box] = np.where(inside, found + 1, numbers[box])
+        return numbers
+
+    def centres(self) -> NDArray[np.float64]:
+        return shapely.get_coordinates(shapely.centroid(self.shapes))
 
     def contain(self, points: NDArray[np.float64]) -> NDArray[np.bool_]:
         """Which of the (N, 2) points lie in a shape."""
@@ -90,14 +96,19 @@ class Annotation:
         in_region = self.regions.contain(points) if self.regions.shapes else True
         return in_region & ~self.ignored.contain(points)
 
-    def object_centres(self) -> NDArray[np.float64]:
-        """(N, 2), from top to bottom, whatever the order in the file."""
-        centres = []
+    @cached_property
+    def objects(self) -> Shapes:
+        """From top to bottom, whatever the order in the file."""
+        found: list[BaseGeometry] = []
         for shape in self.foreground.shapes:
             parts = shapely.get_parts(shape)
             areas = shapely.area(parts)
-            centres += [part.centroid.coords[0] for part in parts[areas >= SLIVER * areas.max()]]
-        points = np.array(sorted(centres, key=lambda point: point[::-1])).reshape(-1, 2)
+            found += list(parts[areas >= SLIVER * areas.max()])
+        return Shapes(sorted(found, key=lambda part: part.centroid.coords[0][::-1]))
+
+    def object_centres(self) -> NDArray[np.float64]:
+        """(N, 2), of the objects that are `counted`."""
+        points = self.objects.centres()
         return points[self.counted(points)]
 
     def area_px(self) -> float:
@@ -108,14 +119,13 @@ class Annotation:
 
     def labels(self, view: View, window: Window) -> Pixels:
         """The label at the centre of each pixel, mirrored beyond the edges as the image is."""
-        columns, rows = window.mirrored(view.width, view.height)
-        return self.labels_at((columns + 0.5) * view.scale, (rows + 0.5) * view.scale)
+        return self.labels_at(*view.centres(window))
 
     def labels_at(self, xs: NDArray[np.float64], ys: NDArray[np.float64]) -> Pixels:
         """The labels on a grid of full-resolution coordinates."""
-        xs, ys = xs + NUDGE_PX, ys + NUDGE_PX
-        labels = np.where(self.foreground.cover(xs, ys), OBJECT, BACKGROUND).astype(np.uint8)
+        labels = np.where(self.foreground.number(xs, ys), OBJECT, BACKGROUND).astype(np.uint8)
         if self.regions.shapes:
-            labels[~self.regions.cover(xs, ys)] = IGNORED
-        labels[self.ignored.cover(xs, ys)] = IGNORED
+            labels[self.regions.number(xs, ys) == 0] = IGNORED
+        if self.ignored.shapes:
+            labels[self.ignored.number(xs, ys) > 0] = IGNORED
         return labels

@@ -96,6 +96,11 @@ class View:
         # Scanners state 0.2527 µm for 0.25, so a level that is 2% too coarse still serves.
         self.level = max((n for n in levels if slide.downsample(n) <= self.scale * 1.02), default=0)
 
+    def centres(self, window: Window) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+        """Where the centres of the window's columns and rows lie, in full-resolution pixels."""
+        columns, rows = window.mirrored(self.width, self.height)
+        return (columns + 0.5) * self.scale, (rows + 0.5) * self.scale
+
     def read(self, window: Window) -> Pixels:
         """(height, width, 3) RGB, mirrored beyond the slide's edges."""
         columns, rows = window.mirrored(self.width, self.height)

@@ -15,12 +15,13 @@ from stainshift.study.cluster import CLUSTER_FILE, Cluster
 from stainshift.study.config import Study
 from stainshift.study.files import write_text
 from stainshift.study.fingerprints import code_fingerprint, fingerprint
+from stainshift.study.jobs import ProbeJob
 from stainshift.study.plan import STATE, Plan
 from stainshift.study.planner import make_plan
 from stainshift.study.samples import Facts, File, Sample
 from stainshift.study.sheet import Row, conflicts, read_sheet
 from stainshift.study.study_file import read_yaml, resolve_study, validated
-from stainshift.training.store import stored_models
+from stainshift.training.store import StoredModel, stored_models
 
 OWNER = STATE / "study"
 CACHE = STATE / "fingerprints.json"
@@ -73,10 +74,16 @@ def check(study_file: Path) -> Checked:
         checked.problems += consistency.unclear_classes(study, checked.samples, name)
         if len(checked.samples) == len(rows):
             checked.problems += consistency.absent_classes(study, checked.samples, name)
+        if "font" in study.report.model_fields_set:
+            from stainshift.report.style import require_font
+
+            require_font(study.report.font)
         if not checked.problems:
             stored = stored_models(folder)
             names = {key: model.folder.name.removesuffix(f"-{key}") for key, model in stored.items()}
-            checked.plan = make_plan(study, checked.samples, names)
+            plan = make_plan(study, checked.samples, names)
+            _require_snapshots(folder, plan)
+            checked.plan = plan
     except Problem as problem:
         checked.problems += problem.messages
     checked.problems = list(dict.fromkeys(checked.problems))
@@ -90,6 +97,17 @@ def _require_own_folder(folder: Path, name: str) -> None:
             f"This folder holds the study {owner}, whose results {name} would overwrite and whose models it "
             f"would prune. Move {name} into a folder of its own."
         )
+
+
+def _require_snapshots(folder: Path, plan: Plan) -> None:
+    for t in (probe.translation for job in plan.all_of(ProbeJob) for probe in job.probes):
+        if t.model and t.epoch:
+            stored = StoredModel(folder / plan.model_folder(t.model))
+            if stored.finished and not stored.snapshot(t.epoch).exists():
+                raise Problem(
+                    f"{t.model} was trained without a snapshot of epoch {t.epoch}, which `stability` needs. "
+                    "Set snapshot_epochs to what its model.json has."
+                )
 
 
 def _study(written: dict[str, Any], name: str, problems: list[str]) -> Study:

@@ -7,7 +7,6 @@ import pandas as pd
 from stainshift.steps.context import Context
 from stainshift.study.jobs import LikelihoodJob, PatchesJob, PatchSet, Result
 from stainshift.study.plan import Plan
-from stainshift.study.result_files import LIKELIHOODS
 from stainshift.study.tidy import write_csv
 
 COLUMNS = [
@@ -32,7 +31,7 @@ def run(context: Context, result: Result) -> list[Path]:
         tiles = pd.read_csv(job.output)
         for number, patch_set in enumerate(job.sets):
             own = tiles[tiles["set"] == number].join(_origins(context.plan, patch_set), on="patch")
-            parts.append(own.assign(**patch_set.translation.model_dump())[COLUMNS])
+            parts.append(own.assign(**patch_set.translation.columns())[COLUMNS])
     table = pd.concat(parts) if parts else pd.DataFrame(columns=COLUMNS)
-    write_csv(LIKELIHOODS, table.astype({"method_seed": "Int64"}))
-    return [LIKELIHOODS]
+    write_csv(context.files.likelihoods, table.astype({"method_seed": "Int64"}))
+    return [context.files.likelihoods]

@@ -10,13 +10,23 @@ import pandas as pd
 
 from stainshift.steps.context import Context
 from stainshift.study.files import write_text
-from stainshift.study.jobs import Result, TrainJob
-from stainshift.study.result_files import HISTORY, MODELS, PROVENANCE
+from stainshift.study.jobs import Result, ScoreJob, TrainJob
+from stainshift.study.result_files import RESULTS_SO_FAR
 from stainshift.study.tidy import write_csv
 from stainshift.training.store import StoredModel
 
 RESULTS_FORMAT = 1
-PACKAGES = {"stainshift", "torch", "kornia", "numpy", "scipy", "pillow", "shapely", "snakemake"}
+PACKAGES = {
+    "stainshift",
+    "torch",
+    "kornia",
+    "numpy",
+    "scipy",
+    "pillow",
+    "scikit-image",
+    "shapely",
+    "snakemake",
+}
 PACKAGES |= {"openslide-python", "openslide-bin", "pyvips", "pyvips-binary", "tifffile", "imagecodecs"}
 MODEL_COLUMNS = [
     *("model", "kind", "method", "stains", "seed"),
@@ -33,7 +43,13 @@ def _provenance(context: Context, devices: list[str]) -> dict[str, Any]:
     stat = {"stat"}
     return {
         "format": RESULTS_FORMAT,
-        "study": plan.study.model_dump(mode="json"),
+        "study": plan.study.model_dump(mode="json", exclude={"report"}),
+        "unfinished": context.files is RESULTS_SO_FAR,
+        "scored": list(
+            {
+                job.translation.model_dump_json(): job.translation.columns() for job in plan.all_of(ScoreJob)
+            }.values()
+        ),
         "targets": plan.targets,
         "notes": plan.notes,
         "samples": [s.model_dump(exclude={"image": stat, "annotation": stat}) for s in plan.samples.values()],
@@ -47,7 +63,7 @@ def _provenance(context: Context, devices: list[str]) -> dict[str, Any]:
 
 
 def run(context: Context, result: Result) -> list[Path]:
-    plan = context.plan
+    plan, files = context.plan, context.files
     models, histories, devices = [], [], set()
     for job in plan.all_of(TrainJob, result.inputs):
         stored, model = StoredModel(plan.model_folder(job.name)), job.model
@@ -57,7 +73,9 @@ def run(context: Context, result: Result) -> list[Path]:
         joined = {"stains": " ↔ ".join(model.stains), "devices": ", ".join(card.devices)}
         models.append(card.model_dump() | described | joined)
         histories.append(pd.read_csv(stored.history).assign(model=job.name)[HISTORY_COLUMNS])
-    write_csv(MODELS, pd.DataFrame(models, columns=MODEL_COLUMNS))
-    write_csv(HISTORY, pd.concat(histories) if histories else pd.DataFrame(columns=HISTORY_COLUMNS))
-    write_text(PROVENANCE, json.dumps(_provenance(context, sorted(devices)), indent=2, ensure_ascii=False))
-    return [MODELS, HISTORY, PROVENANCE]
+    write_csv(files.models, pd.DataFrame(models, columns=MODEL_COLUMNS))
+    write_csv(files.history, pd.concat(histories) if histories else pd.DataFrame(columns=HISTORY_COLUMNS))
+    write_text(
+        files.provenance, json.dumps(_provenance(context, sorted(devices)), indent=2, ensure_ascii=False)
+    )
+    return [files.models, files.history, files.provenance]

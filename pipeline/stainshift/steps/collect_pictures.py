@@ -4,6 +4,7 @@ Each has a row in `index.csv` and may have an overlay: an image whose red channe
 labels, and whose green channel the prediction or, for a thumbnail, the tissue mask.
 """
 
+import json
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -15,13 +16,15 @@ from PIL import Image
 from stainshift.steps.context import Context
 from stainshift.steps.inputs import Stored
 from stainshift.study.files import replacing
-from stainshift.study.jobs import GalleryJob, GenerateJob, Result
+from stainshift.study.jobs import GalleryJob, GenerateJob, ProbeJob, Result
 from stainshift.study.plan import Plan
-from stainshift.study.result_files import PICTURES
 from stainshift.study.tidy import write_csv
 
 MAX_THUMBNAILS = 300
-COLUMNS = ["kind", "file", "overlay", "mpp", "image_stain", "model_stain", "method", "example", "sample"]
+COLUMNS = [
+    *("kind", "file", "overlay", "mpp", "image_stain", "model_stain", "method", "method_seed", "epoch"),
+    *("example", "sample", "invention", "x", "y"),
+]
 Picture = tuple[dict[str, Any], np.ndarray, np.ndarray | None, np.ndarray | None]
 
 
@@ -31,17 +34,33 @@ def _gallery(job: GalleryJob) -> Iterator[Picture]:
             example, is_reference = divmod(image, 2)
             for column, translation in enumerate(job.translations[:1] if is_reference else job.translations):
                 kind = "reference" if is_reference else "translation"
-                row = translation.model_dump() | {"kind": kind, "example": example, "sample": sample}
+                row = translation.columns() | {
+                    "kind": kind,
+                    "example": example,
+                    "sample": sample,
+                    "mpp": float(arrays["mpp"]),
+                }
                 labels, predicted = arrays.get(f"{image}-labels"), arrays.get(f"{image}-{column}-predicted")
                 yield row, arrays[f"{image}-{column}-rgb"], labels, predicted
 
 
+def _inventions(job: ProbeJob) -> Iterator[Picture]:
+    """Each finished translator's worst patch, with the real one at its left."""
+    with np.load(job.output) as arrays:
+        for number, (probe, found) in enumerate(
+            zip(job.probes, json.loads(str(arrays["checks"])), strict=True)
+        ):
+            if probe.translation.epoch is None:
+                pair = np.hstack([arrays[f"{number}-{name}"] for name in ("real", "translated")])
+                yield found | probe.translation.columns() | {"kind": "invention"}, pair, None, None
+
+
 def _thumbnails(plan: Plan, stored: Stored) -> Iterator[Picture]:
     """Of a very large sheet, the images with notes and an even choice of the others."""
-    samples = list(plan.samples.values())
+    samples = [sample for sample in plan.samples.values() if stored.holds(sample)]
     plain = [sample for sample in samples if not sample.notes]
     chosen = [sample for sample in samples if sample.notes] + plain[:: len(plain) // MAX_THUMBNAILS + 1]
-    for sample in chosen[: 2 * MAX_THUMBNAILS]:
+    for sample in chosen[:MAX_THUMBNAILS]:
         rgb, annotation = stored.thumbnail(sample), stored.annotation(sample)
         height, width, _ = rgb.shape
         tissue = Image.fromarray(stored.tissue(sample).mask).resize((width, height), Image.Resampling.NEAREST)
@@ -55,6 +74,8 @@ def _thumbnails(plan: Plan, stored: Stored) -> Iterator[Picture]:
 def _pictures(plan: Plan, inputs: tuple[str, ...]) -> Iterator[Picture]:
     for gallery in plan.all_of(GalleryJob, inputs):
         yield from _gallery(gallery)
+    for probe in plan.all_of(ProbeJob, inputs):
+        yield from _inventions(probe)
     for job in plan.all_of(GenerateJob, inputs):
         for example, rgb in enumerate(np.load(job.output)):
             row = {"kind": "generated", "model_stain": plan.model(job.pixelcnn).stains[0], "example": example}
@@ -62,21 +83,21 @@ def _pictures(plan: Plan, inputs: tuple[str, ...]) -> Iterator[Picture]:
     yield from _thumbnails(plan, Stored(plan, inputs))
 
 
-def _save(name: str, pixels: np.ndarray) -> str:
-    with replacing(PICTURES / name) as partial:
+def _save(path: Path, pixels: np.ndarray) -> str:
+    with replacing(path) as partial:
         Image.fromarray(pixels).save(partial)
-    return name
+    return path.name
 
 
 def run(context: Context, result: Result) -> list[Path]:
-    rows = []
+    rows, folder = [], context.files.pictures
     for number, (row, rgb, labels, mask) in enumerate(_pictures(context.plan, result.inputs)):
         name = f"{row['kind']}-{number}"
-        rows.append({"mpp": context.plan.study.mpp, "file": _save(f"{name}.png", rgb), **row})
+        rows.append({"mpp": context.plan.study.mpp, "file": _save(folder / f"{name}.png", rgb), **row})
         if labels is not None or mask is not None:
             overlay = np.zeros_like(rgb)
             overlay[..., 0] = 0 if labels is None else labels
             overlay[..., 1] = 0 if mask is None else mask
-            rows[-1]["overlay"] = _save(f"{name}-overlay.png", overlay)
-    write_csv(PICTURES / "index.csv", pd.DataFrame(rows, columns=COLUMNS).astype({"example": "Int64"}))
-    return sorted(PICTURES.iterdir())
+            rows[-1]["overlay"] = _save(folder / f"{name}-overlay.png", overlay)
+    write_csv(folder / "index.csv", pd.DataFrame(rows, columns=COLUMNS))
+    return sorted(folder.iterdir())

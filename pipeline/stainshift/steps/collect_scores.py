@@ -1,4 +1,4 @@
-"""Gather the jobs' pixel counts into `results/scores.csv`."""
+"""Gather the jobs' counts of pixels into `results/scores.csv`, and of objects into `results/objects.csv`."""
 
 from pathlib import Path
 
@@ -6,22 +6,23 @@ import pandas as pd
 
 from stainshift.steps.context import Context
 from stainshift.study.jobs import Result, ScoreJob
-from stainshift.study.result_files import SCORES
 from stainshift.study.tidy import write_csv
 
-COLUMNS = [
-    *("image_stain", "model_stain", "method", "method_seed", "epoch", "model_recipe", "model_seed"),
-    *("split", "sample", "patient", "tp", "fp", "fn", "tn"),
-]
+RUN = ["image_stain", "model_stain", "method", "method_seed", "epoch", "model_recipe", "model_seed"]
+IMAGE = ["split", "sample", "patient"]
+OBJECT_COUNTS = {f"object_{count}": count for count in ("tp", "fp", "fn")}
+COLUMNS = [*RUN, *IMAGE, "tp", "fp", "fn", "tn"]
 
 
 def run(context: Context, result: Result) -> list[Path]:
-    plan, rows = context.plan, []
+    plan, files, rows = context.plan, context.files, []
     for job in plan.all_of(ScoreJob, result.inputs):
-        shared = job.translation.model_dump() | {"epoch": "final", "model_recipe": "plain"}
+        shared = job.translation.columns() | {"model_recipe": "plain"}
         for counts in pd.read_csv(job.output).to_dict("records"):
             sample = plan.samples[job.samples[counts["image"]]]
-            rows.append(counts | shared | sample.model_dump(include={"split", "sample", "patient"}))
-    table = pd.DataFrame(rows, columns=COLUMNS).astype({"method_seed": "Int64"})
-    write_csv(SCORES, table.sort_values(COLUMNS[:9]))
-    return [SCORES]
+            rows.append(counts | shared | sample.model_dump(include=set(IMAGE)))
+    table = pd.DataFrame(rows, columns=[*COLUMNS, *OBJECT_COUNTS]).astype({"method_seed": "Int64"})
+    table = table.sort_values([*RUN, *IMAGE])
+    write_csv(files.scores, table[COLUMNS])
+    write_csv(files.objects, table[[*RUN, *IMAGE, *OBJECT_COUNTS]].rename(columns=OBJECT_COUNTS))
+    return [files.scores, files.objects]

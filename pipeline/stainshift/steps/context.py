@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from stainshift.study.cluster import Place
 from stainshift.study.plan import Launch, Plan
+from stainshift.study.result_files import RESULTS, ResultFiles
 
 
 @dataclass(frozen=True)
@@ -13,6 +14,7 @@ class Context:
     launch: Launch
     place: Place
     gpus: int
+    files: ResultFiles = RESULTS
 
     @property
     def plan(self) -> Plan:

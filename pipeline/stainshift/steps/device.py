@@ -17,4 +17,7 @@ def device_for(context: Context) -> torch.device:
 def translator_for(context: Context, translation: Translation, device: torch.device) -> Translator | None:
     if translation.model is None:
         return None
-    return load_translator(context.plan.model_folder(translation.model), translation.destination, device)
+    folder = context.plan.model_folder(translation.model)
+    return load_translator(
+        folder, translation.destination, device, epoch=translation.epoch, **translation.options
+    )

@@ -1,4 +1,4 @@
-"""Write the figures as PNG and PDF."""
+"""Write the figures."""
 
 from pathlib import Path
 
@@ -9,4 +9,4 @@ from stainshift.study.jobs import Result
 
 
 def run(context: Context, result: Result) -> list[Path]:
-    return write_figures(Results(Path()))
+    return write_figures(Results(context.files, context.plan.study.report))

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from PIL import Image
 from torch import Tensor
 
 from stainshift.networks.unet import Segmenter, centre
@@ -18,7 +19,9 @@ from stainshift.study.files import replacing
 from stainshift.study.jobs import GalleryJob
 from stainshift.translation.interface import Translator
 
+LEAST_TILES = 2
 LEAST_SIDE_PX = 128
+MOST_STORED_PX = 400
 
 
 def _example(opened: Opened, size_px: int, number: int) -> Window:
@@ -59,22 +62,29 @@ def _translated(
     return _stitch(centre(images, window.height, window.width), 1)
 
 
+def _reduced(pixels: np.ndarray, factor: int) -> np.ndarray:
+    if pixels.ndim == 2:
+        return pixels[::factor, ::factor]
+    return np.asarray(Image.fromarray(pixels).reduce(factor))
+
+
 def run(context: Context, job: GalleryJob) -> None:
     plan, device = context.plan, device_for(context)
     translators = [translator_for(context, translation, device) for translation in job.translations]
     segmenter = load_segmenter(plan.model_folder(job.unet), device) if job.unet else None
-    size_px = job.tile_px * math.ceil(LEAST_SIDE_PX / job.tile_px)
+    size_px = job.tile_px * max(LEAST_TILES, math.ceil(LEAST_SIDE_PX / job.tile_px))
+    factor = math.ceil(size_px / MOST_STORED_PX)
     arrays: dict[str, Any] = {}
     for image, opened in enumerate(open_samples(plan, job)):
         example, is_reference = divmod(image, 2)
         window = _example(opened, size_px, example)
         if opened.annotation:
-            arrays[f"{image}-labels"] = opened.annotation.labels(opened.view, window)
+            arrays[f"{image}-labels"] = _reduced(opened.annotation.labels(opened.view, window), factor)
         for column, translator in enumerate([None] if is_reference else translators):
             if segmenter:
                 made = _segmented(opened.view, window, segmenter, translator)
             else:
                 made = {"rgb": _translated(opened.view, window, translator, device)}
-            arrays |= {f"{image}-{column}-{name}": pixels for name, pixels in made.items()}
+            arrays |= {f"{image}-{column}-{name}": _reduced(pixels, factor) for name, pixels in made.items()}
     with replacing(job.output) as partial:
-        np.savez_compressed(partial, **arrays)
+        np.savez_compressed(partial, mpp=plan.study.mpp * factor, **arrays)

@@ -8,8 +8,9 @@ from pathlib import Path, PurePath
 import pandas as pd
 
 from stainshift.slides.slide import Slide
+from stainshift.steps.launch import BUNDLED
 from stainshift.study.base import Problem
-from stainshift.study.files import write_text
+from stainshift.study.files import read_text, write_text
 from stainshift.study.proposal import Proposal, propose
 from stainshift.study.tidy import write_csv
 
@@ -62,8 +63,16 @@ def _cell(path: PurePath | None) -> str:
     return f"./{text}" if text.startswith(tuple("'=+-@")) else text
 
 
-def write_study(folder: Path) -> str:
+def _shipped(name: str) -> str:
+    files = {path.stem: path for path in sorted((BUNDLED / "workflow" / "studies").glob("*.yaml"))}
+    if name not in files:
+        raise Problem(f"No study named '{name}' is shipped. There are: {', '.join(files)}.")
+    return read_text(files[name])
+
+
+def write_study(folder: Path, shipped: str | None) -> str:
     """Write both files, and return what to tell the user."""
+    text = shipped and _shipped(shipped)
     if not folder.is_dir():
         raise Problem(f"{folder} is not a folder. Name the one that holds your slides.")
     if taken := [name for name in (STUDY, SHEET) if os.path.lexists(folder / name)]:
@@ -84,7 +93,7 @@ def write_study(folder: Path) -> str:
     columns = ["sample", "patient", "stain", "split", "image", "annotation", "mpp", "todo"]
     write_csv(folder / SHEET, table.assign(mpp="")[columns])
     quoted = json.dumps(source) if source else "  # Fill this in."
-    write_text(folder / STUDY, TEMPLATE.format(study=STUDY, sheet=SHEET, source=quoted, mpp=mpp))
+    write_text(folder / STUDY, text or TEMPLATE.format(study=STUDY, sheet=SHEET, source=quoted, mpp=mpp))
     annotated, unclear = sum(bool(row.annotation) for row in rows), sum(bool(row.todo) for row in rows)
     return (
         f"Wrote {folder / SHEET} and {folder / STUDY}: {len(rows)} images, {annotated} with annotations.\n"

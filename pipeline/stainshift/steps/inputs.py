@@ -46,6 +46,10 @@ class Stored:
         for job in plan.all_of(OutlinesJob, inputs):
             self.outlines.update(json.loads(job.output.read_bytes()))
 
+    def holds(self, sample: Sample) -> bool:
+        outlined = not sample.annotation or entry(sample, labelled=True) in self.outlines
+        return sample.sample in self.tissue_files and outlined
+
     def tissue(self, sample: Sample) -> Tissue:
         with np.load(self.tissue_files[sample.sample]) as arrays:
             return Tissue(arrays[f"{entry(sample)}-mask"], float(arrays[f"{entry(sample)}-mpp"]))

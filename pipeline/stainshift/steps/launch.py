@@ -7,7 +7,7 @@ import sys
 import uuid
 from pathlib import Path
 
-from stainshift.steps.check import check
+from stainshift.steps.check import Checked, check
 from stainshift.study.base import Problem, digest
 from stainshift.study.files import read_text, write_text
 from stainshift.study.fingerprints import PACKAGE
@@ -32,7 +32,7 @@ def demo_study(folder: Path) -> Path:
 
 
 def _freeze_code(folder: Path) -> Path:
-    sources = [*PACKAGE.rglob("*.py"), *PACKAGE.rglob("*.html")]
+    sources = [path for ending in ("py", "html", "js") for path in PACKAGE.rglob(f"*.{ending}")]
     contents = {str(source.relative_to(PACKAGE.parent)): source.read_text("utf-8") for source in sources}
     code = folder / STATE / "code" / digest(contents)
     if not code.exists():
@@ -54,21 +54,11 @@ def _revision() -> str | None:
     return subprocess.run(command, capture_output=True, text=True, check=False).stdout.strip() or None
 
 
-def launch_study(study_file: Path) -> Launch:
-    """Check and freeze the study, and point this process and its children at the frozen plan."""
-    checked = check(study_file)
+def describe_launch(checked: Checked) -> Launch:
     plan, folder = checked.require_plan(), checked.study_file.parent
-    finished = []
-    for job in plan.all_of(TrainJob):
-        stored, receipt = StoredModel(folder / plan.model_folder(job.name)), folder / job.output
-        if not stored.finished:
-            receipt.unlink(missing_ok=True)
-            continue
-        stored.card()
-        finished.append(job.name)
-        if not receipt.exists():
-            write_text(receipt, "")
-    launch = Launch(
+    stored = {model.folder: StoredModel(folder / plan.model_folder(model.folder)) for model in plan.models}
+    finished = [name for name, model in stored.items() if model.finished and model.card()]
+    return Launch(
         study_file=checked.study_file,
         plan=plan,
         cluster=checked.cluster,
@@ -76,6 +66,17 @@ def launch_study(study_file: Path) -> Launch:
         code=_freeze_code(folder),
         revision=_revision(),
     )
+
+
+def launch_study(study_file: Path) -> Launch:
+    """Check and freeze the study, and point this process and its children at the frozen plan."""
+    launch = describe_launch(check(study_file))
+    folder = launch.study_file.parent
+    for job in launch.plan.all_of(TrainJob):
+        if job.name not in launch.finished:
+            (folder / job.output).unlink(missing_ok=True)
+        elif not (folder / job.output).exists():
+            write_text(folder / job.output, "")
     content = launch.model_dump_json()
     path = folder / STATE / "plans" / f"{digest(content)}.json"
     write_text(path, content)

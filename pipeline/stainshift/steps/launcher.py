@@ -13,10 +13,21 @@ from stainshift.steps.launch import BUNDLED, demo_study, launch_study
 from stainshift.study.base import Problem
 from stainshift.study.jobs import TrainJob
 from stainshift.study.plan import Launch
-from stainshift.study.result_files import REPORT
+from stainshift.study.result_files import RESULTS
 from stainshift.training.store import StoredModel
 
-LOOK_ONLY = {"-n", "--dry-run", "--dryrun", "-np", "-nq", "--unlock", "--summary", "--dag", "--rulegraph"}
+LOOK_ONLY = {
+    "-n",
+    "--dry-run",
+    "--dryrun",
+    "-np",
+    "-nq",
+    "--unlock",
+    "--summary",
+    "--dag",
+    "--rulegraph",
+    "--report",
+}
 TAKE_YAML = {"--profile", "--workflow-profile"}
 
 
@@ -109,6 +120,6 @@ def run_study(arguments: list[str]) -> int:
         if status == 0 or stopped or looks_only or not advanced:
             break
         print(f"Interrupted while making progress, so started again: {', '.join(advanced)}", file=sys.stderr)
-    if status == 0 and not looks_only and (folder / REPORT).is_file():
-        print(f"The report is {folder / REPORT}", file=sys.stderr)
+    if status == 0 and not looks_only and (folder / RESULTS.report).is_file():
+        print(f"The report is {folder / RESULTS.report}", file=sys.stderr)
     return status if status >= 0 else 128 - status

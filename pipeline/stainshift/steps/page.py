@@ -9,4 +9,4 @@ from stainshift.study.jobs import Result
 
 
 def run(context: Context, result: Result) -> list[Path]:
-    return write_page(Results(Path()))
+    return write_page(Results(context.files, context.plan.study.report))

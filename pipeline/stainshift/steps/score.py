@@ -1,6 +1,8 @@
 """Score whole images with one translator and every U-Net seed."""
 
-from stainshift.scoring.mds1 import count_pixels, load_segmenter
+import numpy as np
+
+from stainshift.scoring.mds1 import count_errors, load_segmenter
 from stainshift.steps.context import Context
 from stainshift.steps.device import device_for, translator_for
 from stainshift.steps.inputs import open_samples
@@ -12,10 +14,17 @@ def run(context: Context, job: ScoreJob) -> None:
     plan, device = context.plan, device_for(context)
     translator = translator_for(context, job.translation, device)
     segmenters = [load_segmenter(plan.model_folder(name), device) for name in job.unets]
-    lines = ["image,model_seed,tp,fp,fn,tn"]
+    lines = ["image,model_seed,tp,fp,fn,tn,object_tp,object_fp,object_fn"]
     for image, opened in enumerate(open_samples(plan, job)):
         assert opened.annotation is not None
-        counts = count_pixels(opened.view, opened.tissue, opened.annotation, segmenters, translator)
-        for name, row in zip(job.unets, counts.tolist(), strict=True):
+        counts = count_errors(
+            opened.view,
+            opened.tissue,
+            opened.annotation,
+            segmenters,
+            translator,
+            least_object_um2=job.least_object_um2,
+        )
+        for name, row in zip(job.unets, np.hstack(counts).tolist(), strict=True):
             lines.append(",".join(map(str, (image, plan.model(name).seed, *row))))
     write_text(job.output, "\n".join(lines) + "\n")

@@ -31,6 +31,18 @@ class Method(Frozen):
 class Target(Frozen):
     methods: tuple[Method, ...] | None = None
     """The methods for this target alone. Default: the study's."""
+    intra_stain: bool = False
+    """Another lab's version of the source. It is translated one way, gets no U-Net or PixelCNN++ unless
+    their `stains` name it, and has a table of its own."""
+
+
+class StabilitySettings(Frozen):
+    """Which translators are also scored and shown at their epoch snapshots."""
+
+    targets: tuple[Name, ...] = ()
+    """The stains."""
+    methods: tuple[Name, ...] | None = None
+    """The methods. Default: all that store snapshots."""
 
 
 class Classes(Frozen):
@@ -64,14 +76,37 @@ class Classes(Frozen):
 
 
 class EvaluationSettings(Frozen):
-    """The fixed sample of each stain and split on which likelihoods are measured."""
+    """The fixed sample of each stain and split on which translators are checked and likelihoods measured."""
 
-    patch_px: PositiveInt = 512
+    patch_px: Annotated[int, Field(ge=16)] = 512
     """Side of a patch."""
     patches: PositiveInt = 200
     """Patches per stain and split."""
     tiles: PositiveInt = 4096
     """At most this many PixelCNN++ tiles are scored, spread evenly over the patches."""
+    glass_patches: PositiveInt = 32
+    """Patches of glass per stain, to see whether a translator paints on it."""
+    reconstructed_patches: PositiveInt = 100
+    """Source patches on objects, and as many on other tissue, that are translated there and back."""
+
+
+class ReportSettings(Frozen):
+    """The look of the figures. Changing these redraws the report and needs no slide or model."""
+
+    width_in: Annotated[float, Field(ge=5, le=20)] = 7.2
+    """The width of the widest figures, in inches."""
+    font: Name = "DejaVu Sans"
+    """An installed font."""
+    font_size_pt: Annotated[float, Field(ge=5, le=20)] = 7.5
+    """The size of labels and titles."""
+    formats: Annotated[tuple[Literal["png", "pdf", "svg", "tiff"], ...], Field(min_length=1)] = ("png", "pdf")
+    """The files to write for each figure."""
+    dpi: Annotated[int, Field(ge=72, le=1200)] = 300
+    """The resolution of `png` and `tiff`."""
+    colours: dict[Name, Annotated[str, Field(pattern="^#[0-9a-fA-F]{6}$")]] = {}
+    """Colours of methods, such as `{restainnet: "#D55E00"}`. The default ones suit colour-blind readers."""
+    published: bool = False
+    """Show the first paper's published scores beside those of stains and methods with the same names."""
 
 
 class PhantomSettings(Frozen):
@@ -103,7 +138,7 @@ class Study(Frozen):
     preset: Preset
     """The sizes and schedules that the other keys override."""
     targets: dict[Name, Target] | None = None
-    """A list of stains, or a mapping that gives a stain its own `methods`. Default: every other stain."""
+    """A list of stains, or a mapping that gives each stain keys of its own. Default: every other stain."""
     methods: tuple[Method, ...] = ()
     """Built-in names, or variants such as `{name: wide, base: cyclegan-instance, width: 64}`."""
     classes: Annotated[tuple[Name, ...], Field(min_length=1)] | None = None
@@ -120,6 +155,8 @@ class Study(Frozen):
     restainnet: RestainNetSettings = RestainNetSettings()
     pixelcnn: PixelCNNSettings = PixelCNNSettings()
     evaluation: EvaluationSettings = EvaluationSettings()
+    stability: StabilitySettings = StabilitySettings()
+    report: ReportSettings = ReportSettings()
     phantom: PhantomSettings | None = None
 
     @property
@@ -137,6 +174,9 @@ class Study(Frozen):
         own = (self.targets or {}).get(target, Target()).methods
         return self.methods if own is None else own
 
+    def is_intra_stain(self, stain: str) -> bool:
+        return (self.targets or {}).get(stain, Target()).intra_stain
+
     @model_validator(mode="after")
     def _patches_split_into_tiles(self) -> Self:
         if self.evaluation.patch_px % self.pixelcnn.tile_px:
@@ -152,4 +192,8 @@ class Study(Frozen):
             for method in methods:
                 if names.count(method.name) > 1 or first.setdefault(method.name, method) != method:
                     raise ValueError(f"two methods are named '{method.name}'; give each its own name")
+        named = {"stability.methods": self.stability.methods or (), "report.colours": self.report.colours}
+        for key, listed in named.items():
+            if unknown := sorted(set(listed) - {*first, UNTRANSLATED}):
+                raise ValueError(f"{key} names '{unknown[0]}', which is not among the study's methods")
         return self

@@ -10,6 +10,7 @@ def unknown_stains(study: Study, stains: set[str], file_name: str) -> list[str]:
     named = {
         "source": [study.source],
         "targets": study.targets or (),
+        "stability.targets": study.stability.targets,
         "unet.stains": study.unet.stains or (),
         "pixelcnn.stains": study.pixelcnn.stains or (),
     }

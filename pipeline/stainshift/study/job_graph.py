@@ -10,7 +10,7 @@ from stainshift.study.config import Study
 from stainshift.study.fingerprints import code_fingerprint
 from stainshift.study.jobs import AnyJob, OutlinesJob, PatchesJob, TissueJob
 from stainshift.study.samples import Sample
-from stainshift.study.settings import ObjectPatches, PatchRequest
+from stainshift.study.settings import ObjectPatches, PatchRequest, PlacedPatches
 from stainshift.study.sheet import Split
 
 SHARD_PX = 250_000_000
@@ -102,16 +102,19 @@ class JobGraph:
         return self._patch_jobs[stain, splits, request]
 
     def _cut(self, stain: str, splits: tuple[Split, ...], request: PatchRequest) -> Iterable[str]:
-        labelled = isinstance(request, ObjectPatches)
+        kind = request.on if isinstance(request, PlacedPatches) else "uniform"
+        all_objects = isinstance(request, ObjectPatches)
+        labelled = all_objects or kind in ("objects", "background")
         samples = self.select(stain, *splits, labelled=labelled)
-        if isinstance(request, ObjectPatches):
-            total = request.tissue_per_object * sum(sample.objects or 0 for sample in samples)
+        objects = sum(sample.objects or 0 for sample in samples)
+        total = request.tissue_per_object * objects if isinstance(request, ObjectPatches) else request.count
+        if kind == "objects":
+            counts = shares(min(total, objects), [sample.objects or 0 for sample in samples])
         else:
-            total = request.count
-        counts = shares(total, [sample.tissue_um2 for sample in samples])
+            counts = shares(total, [s.glass_um2 if kind == "glass" else s.tissue_um2 for s in samples])
         count_of = {sample.sample: count for sample, count in zip(samples, counts, strict=True)}
-        giving = [sample for sample in samples if count_of[sample.sample] or (labelled and sample.objects)]
+        giving = [sample for sample in samples if count_of[sample.sample] or (all_objects and sample.objects)]
         for shard in shards(giving):
             job = PatchesJob(request=request, counts=tuple(count_of[sample.sample] for sample in shard))
-            words = stain, splits[0], "objects" if labelled else "uniform", str(request.patch_px)
+            words = stain, splits[0], "labelled" if all_objects else kind, str(request.patch_px)
             yield self.add(job, words, shard, labelled=labelled)

@@ -1,7 +1,7 @@
 """The jobs of a plan. A job's name ends in its key, so its output is valid for as long as it exists."""
 
 from pathlib import Path
-from typing import Annotated, ClassVar, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import Field
 
@@ -40,7 +40,7 @@ class PatchesJob(Job):
     suffix = ".npy"
     request: PatchRequest
     counts: tuple[int, ...]
-    """Each image's share of the patches that lie at random on tissue."""
+    """Each image's share of the patches that are drawn at random."""
 
 
 class TrainJob(Job):
@@ -66,6 +66,15 @@ class Translation(Frozen):
     model: str | None = None
     """The translator's training job. None for `untranslated`."""
     destination: int = 0
+    epoch: int | None = None
+    """A snapshot, or None for the finished model."""
+    options: dict[str, Any] = {}
+    """The method's settings for test time. Methods that differ only in these share their models."""
+
+    def columns(self) -> dict[str, Any]:
+        """What names it in a results file."""
+        named = self.model_dump(include={"image_stain", "model_stain", "method", "method_seed"})
+        return named | {"epoch": str(self.epoch or "final")}
 
 
 class TranslateJob(Job):
@@ -80,6 +89,23 @@ class ScoreJob(Job):
     suffix = ".csv"
     translation: Translation
     unets: tuple[str, ...]
+    least_object_um2: int
+
+
+class Probe(Frozen):
+    translation: Translation
+    tissue: tuple[str, ...]
+    """The patch jobs of the image stain's shared sample."""
+    glass: tuple[str, ...]
+
+
+class ProbeJob(Job):
+    step: Literal["probe"] = "probe"
+    suffix = ".npz"
+    probes: tuple[Probe, ...]
+    round_trip: tuple[Translation, Translation] | None
+    patches: dict[str, tuple[str, ...]] = {}
+    """The patch jobs for the round trip, by what their patches show."""
 
 
 class PatchSet(Frozen):
@@ -123,6 +149,7 @@ AnyJob = Annotated[
     | TrainJob
     | TranslateJob
     | ScoreJob
+    | ProbeJob
     | LikelihoodJob
     | GenerateJob
     | GalleryJob,

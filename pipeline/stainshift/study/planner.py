@@ -1,44 +1,18 @@
 """From a study and its samples to the plan. Nothing here reads a slide, a date or the store."""
 
 from collections.abc import Mapping, Sequence
-from itertools import cycle, islice
 
 from stainshift.study.base import Problem, digest, slug
-from stainshift.study.config import UNTRANSLATED, Study
-from stainshift.study.fingerprints import code_fingerprint
-from stainshift.study.job_graph import JobGraph, shards
-from stainshift.study.jobs import (
-    GalleryJob,
-    GenerateJob,
-    LikelihoodJob,
-    PatchSet,
-    Result,
-    ScoreJob,
-    TrainJob,
-    TranslateJob,
-    Translation,
-)
+from stainshift.study.config import UNTRANSLATED, Method, Study
+from stainshift.study.evaluation import Evaluation
+from stainshift.study.job_graph import JobGraph
+from stainshift.study.jobs import TrainJob, Translation
 from stainshift.study.model_spec import ModelSpec
 from stainshift.study.plan import Plan
+from stainshift.study.result_keys import result_keys
 from stainshift.study.samples import Sample
-from stainshift.study.settings import (
-    EXTRACTION_VERSION,
-    AnyModel,
-    MethodSettings,
-    ObjectPatches,
-    UniformPatches,
-)
+from stainshift.study.settings import EXTRACTION_VERSION, AnyModel, MethodSettings, ObjectPatches
 from stainshift.study.sheet import UNKNOWN_PATIENT, Split
-
-SCORED: tuple[Split, ...] = ("val", "test", "adapt")
-GALLERY_EXAMPLES = 3
-# The steps whose outputs each result gathers.
-GATHERED = {
-    "collect_scores": ("score",),
-    "collect_likelihoods": ("likelihood",),
-    "collect_pictures": ("gallery", "generate", "tissue", "outlines"),
-    "collect_models": ("train",),
-}
 
 
 def make_plan(study: Study, samples: Sequence[Sample], stored_names: Mapping[str, str]) -> Plan:
@@ -56,36 +30,27 @@ class _Planner:
         self.graph = JobGraph(study, self.samples.values())
         self.notes: list[str] = []
         self.problems: list[str] = []
-        self.method_code: dict[str, str] = {}
 
     def plan(self) -> Plan:
-        source = self.study.source
+        study, source = self.study, self.study.source
         stains = source, *self.targets
         unets = {stain: self._unets(stain) for stain in stains}
         pixelcnns = {stain: self._pixelcnn(stain) for stain in stains}
-        directions = [(target, source) for target in self.targets]
-        directions += [(source, target) for target in self.targets if unets[target] or pixelcnns[target]]
-        translations = [self._translations(*direction) for direction in directions]
+        both_ways = [t for t in self.targets if (unets[t] or pixelcnns[t]) and not study.is_intra_stain(t)]
+        directions = [*((target, source) for target in self.targets), *((source, t) for t in both_ways)]
         baselines = [Translation(image_stain=s, model_stain=s, method=UNTRANSLATED) for s in stains]
-        every = [*baselines, *(translation for group in translations for translation in group)]
-        for translation in every:
-            self._score(translation, unets[translation.model_stain])
-        for stain, pixelcnn in pixelcnns.items():
-            if pixelcnn:
-                self._likelihoods(pixelcnn, [t for t in every if t.model_stain == stain])
-                self.graph.add(GenerateJob(pixelcnn=pixelcnn), [stain], needs=[pixelcnn])
-        for group in translations:
-            self._gallery(group, unets[group[0].model_stain])
+        translations = [t for direction in directions for t in self._translations(*direction)]
         if self.problems:
             raise Problem(*dict.fromkeys(self.problems))
+        Evaluation(self.graph, [*baselines, *translations], unets, pixelcnns).add_jobs()
         self._note_limits(stains)
         notes = tuple(dict.fromkeys(self.notes))
         return Plan(
-            study=self.study,
+            study=study,
             samples=self.samples,
             targets=self.targets,
             jobs=self.graph.jobs,
-            results=self._results(notes),
+            results=result_keys(study, list(self.samples.values()), self.graph.jobs, notes),
             notes=notes,
         )
 
@@ -115,9 +80,12 @@ class _Planner:
         job = TrainJob(name=model.folder, inputs=inputs, model=model, method=label, train=train, val=val)
         return graph.jobs.setdefault(job.name, job).name
 
+    def _gets_model(self, stain: str, asked_for: tuple[str, ...] | None) -> bool:
+        return not self.study.is_intra_stain(stain) if asked_for is None else stain in asked_for
+
     def _unets(self, stain: str) -> tuple[str, ...]:
         settings = self.study.unet
-        if settings.stains is not None and stain not in settings.stains:
+        if not self._gets_model(stain, settings.stains):
             return ()
         jobs = [self._train("unet", settings, (stain,), seed) for seed in range(1, settings.seeds + 1)]
         if not all(jobs):
@@ -126,7 +94,7 @@ class _Planner:
 
     def _pixelcnn(self, stain: str) -> str | None:
         settings = self.study.pixelcnn
-        if settings.stains is not None and stain not in settings.stains:
+        if not self._gets_model(stain, settings.stains):
             return None
         job = self._train("pixelcnn", settings, (stain,), 1)
         if job is None:
@@ -139,89 +107,35 @@ class _Planner:
         else:
             self.problems.append(f"{stain} has no {lacking}. Remove it from the {model}'s `stains`.")
 
+    def _epochs(self, target: str, method: Method) -> list[int | None]:
+        """The snapshots to follow, then None for the finished model."""
+        asked = self.study.stability
+        followed = target in asked.targets and (asked.methods is None or method.name in asked.methods)
+        return [*(method.settings.snapshots() if followed else ()), None]
+
     def _translations(self, image_stain: str, model_stain: str) -> list[Translation]:
         source = self.study.source
         target = model_stain if image_stain == source else image_stain
         plain = Translation(image_stain=image_stain, model_stain=model_stain, method=UNTRANSLATED)
         found = [plain]
         for method in self.study.methods_for(target):
-            stains = method.settings.stains_for(source, target, model_stain)
-            for seed in range(1, method.settings.seeds + 1):
-                job = self._train(method.name, method.settings, stains, seed)
+            settings = method.settings
+            stains = settings.stains_for(source, target, model_stain)
+            options = settings.model_dump(include=settings.at_test_time)
+            shared = {"method": method.name, "destination": stains.index(model_stain), "options": options}
+            for seed in range(1, settings.seeds + 1):
+                job = self._train(method.name, settings, stains, seed)
                 if job is None:
                     self.notes.append(
                         f"{method.name} needs tissue of {' and '.join(stains)} in the train or adapt split, "
                         f"so it is left out for {image_stain} → {model_stain}."
                     )
                     continue
-                self.method_code[job] = f"translation.{method.settings.kind}"
-                made = {"method": method.name, "method_seed": seed, "model": job}
-                found.append(plain.model_copy(update=made | {"destination": stains.index(model_stain)}))
+                for epoch in self._epochs(target, method):
+                    found.append(
+                        plain.model_copy(update=shared | {"method_seed": seed, "model": job, "epoch": epoch})
+                    )
         return found
-
-    def _code(self, *translations: Translation) -> list[str]:
-        return [self.method_code[t.model] for t in translations if t.model]
-
-    @staticmethod
-    def _words(t: Translation) -> list[str]:
-        return [t.image_stain, "to", t.model_stain, t.method, *([f"seed{t.method_seed}"] if t.model else [])]
-
-    def _score(self, translation: Translation, unets: tuple[str, ...]) -> None:
-        if not unets:
-            return
-        for shard in shards(self.graph.select(translation.image_stain, *SCORED, labelled=True)):
-            self.graph.add(
-                ScoreJob(translation=translation, unets=unets),
-                self._words(translation),
-                shard,
-                labelled=True,
-                needs=[*unets, translation.model],
-                code=self._code(translation),
-            )
-
-    def _held_out(self, stain: str) -> Split:
-        """The split on which a stain is shown and gets its label-free scores."""
-        splits: tuple[Split, ...] = ("test", "adapt", "val")
-        return next((split for split in splits if self.graph.select(stain, split)), "train")
-
-    def _patch_sets(self, translation: Translation) -> list[PatchSet]:
-        evaluation, stain = self.study.evaluation, translation.image_stain
-        request = UniformPatches(patch_px=evaluation.patch_px, count=evaluation.patches)
-        own: tuple[Split, ...] = ("train", *SCORED)
-        sets = []
-        for split in own if stain == translation.model_stain else (self._held_out(stain),):
-            shown = real = self.graph.patches(stain, (split,), request)
-            if real and translation.model:
-                job = TranslateJob(translation=translation, patches=real)
-                needs, code = [translation.model, *real], self._code(translation)
-                shown = (self.graph.add(job, self._words(translation), needs=needs, code=code),)
-            if real:
-                sets.append(PatchSet(translation=translation, real=real, shown=shown))
-        return sets
-
-    def _likelihoods(self, pixelcnn: str, translations: list[Translation]) -> None:
-        for method in dict.fromkeys(t.method for t in translations):
-            sets = tuple(s for t in translations if t.method == method for s in self._patch_sets(t))
-            job = LikelihoodJob(pixelcnn=pixelcnn, sets=sets, tiles=self.study.evaluation.tiles)
-            needs = [pixelcnn, *(name for s in sets for name in (*s.real, *s.shown, s.translation.model))]
-            if sets:
-                self.graph.add(job, [translations[0].model_stain, method], needs=needs)
-
-    def _examples(self, stain: str) -> list[Sample]:
-        samples = self.graph.select(stain, self._held_out(stain))
-        worth_showing = [s for s in samples if s.objects] or [s for s in samples if s.tissue_fraction]
-        return worth_showing[:GALLERY_EXAMPLES]
-
-    def _gallery(self, translations: list[Translation], unets: tuple[str, ...]) -> None:
-        shown = tuple(t for t in translations if t.method_seed in (None, 1))
-        image_stain, model_stain = shown[0].image_stain, shown[0].model_stain
-        pairs = zip(*(cycle(self._examples(stain)) for stain in (image_stain, model_stain)), strict=False)
-        samples = [sample for pair in islice(pairs, GALLERY_EXAMPLES) for sample in pair]
-        job = GalleryJob(translations=shown, unet=next(iter(unets), None), tile_px=self.study.unet.scored_px)
-        needs = [job.unet, *(t.model for t in shown)]
-        if samples:
-            words = image_stain, "to", model_stain
-            self.graph.add(job, words, samples, labelled=True, needs=needs, code=self._code(*shown))
 
     def _note_limits(self, stains: tuple[str, ...]) -> None:
         for stain in stains:
@@ -234,22 +148,3 @@ class _Planner:
             self.notes.append("Some patients are unknown, so leakage between the splits is unchecked.")
         if self.study.allow_patient_overlap:
             self.notes.append("Patients may be in several splits, so test scores may be too high.")
-
-    def _results(self, notes: tuple[str, ...]) -> dict[str, Result]:
-        described = [
-            s.model_dump(mode="json", exclude={"image", "annotation"}) for s in self.samples.values()
-        ]
-        contents = [sample.content(labelled=True) for sample in self.samples.values()]
-        context = digest(self.study.model_dump(mode="json"), described, contents, notes)
-        results = {}
-        for step, gathered in GATHERED.items():
-            inputs = tuple(name for name, job in self.graph.jobs.items() if job.step in gathered)
-            results[step] = Result(
-                key=digest(context, inputs, code_fingerprint(f"steps.{step}")), inputs=inputs
-            )
-        collected = [result.key for result in results.values()]
-        for step in ("tables", "figures"):
-            results[step] = Result(key=digest(collected, code_fingerprint(f"steps.{step}")))
-        drawn = results["tables"].key, results["figures"].key
-        results["page"] = Result(key=digest(drawn, code_fingerprint("steps.page")))
-        return results

@@ -6,14 +6,16 @@ from stainshift.study.settings import Norm
 
 Preset = Literal["paper", "cpu", "smoke"]
 
+PAPER_NORMS = "instance", "batch", "layer", "group8", "group16", "group32", "none"
 BUILT_IN_METHODS: dict[str, dict[str, Any]] = {
     **{f"cyclegan-{norm}": {"kind": "cyclegan", "norm": norm} for norm in get_args(Norm)},
+    "cyclegan-batch-per-image": {"kind": "cyclegan", "norm": "batch", "batch_statistics": "image"},
     "restainnet": {"kind": "restainnet"},
     "restainnet-no-staining-loss": {"kind": "restainnet", "staining_weight": 0},
 }
 
 PRESETS: dict[str, dict[str, Any]] = {
-    "paper": {"methods": [*(f"cyclegan-{norm}" for norm in get_args(Norm)), "restainnet"]},
+    "paper": {"methods": [*(f"cyclegan-{norm}" for norm in PAPER_NORMS), "restainnet"]},
     "cpu": {
         "methods": ["cyclegan-instance", "cyclegan-batch", "restainnet"],
         "unet": {
@@ -64,7 +66,7 @@ PRESETS: dict[str, dict[str, Any]] = {
             "epochs": 4,
             "learning_rate": 3e-3,
         },
-        "evaluation": {"patch_px": 96, "patches": 48, "tiles": 432},
+        "evaluation": {"patch_px": 96, "patches": 48, "tiles": 432, "glass_patches": 8},
     },
     "smoke": {
         "methods": ["cyclegan-instance", "restainnet"],
@@ -114,6 +116,12 @@ PRESETS: dict[str, dict[str, Any]] = {
             "batch_size": 16,
             "epochs": 2,
         },
-        "evaluation": {"patch_px": 32, "patches": 4, "tiles": 64},
+        "evaluation": {
+            "patch_px": 32,
+            "patches": 4,
+            "tiles": 64,
+            "glass_patches": 2,
+            "reconstructed_patches": 2,
+        },
     },
 }

@@ -14,7 +14,7 @@ PLAIN_ENDINGS = {".tif", ".tiff", ".png", ".jpg", ".jpeg", ".bmp"}
 OUTLINE_ENDINGS = {".geojson", ".json", ".xml", ".annotations", ".wkt", ".csv"}
 LABEL_WORD = "(?:masks?|anno|annotations?|labels?|outlines?|gt|seg)"
 STAIN_PATTERNS = {
-    "Jones": "jones(?:[-_ ]?h&?e)?",
+    "Jones H&E": "jones(?:[-_ ]?h&?e)?",
     "PASM": "pasm",
     "PAS": "pas",
     "Masson": "masson",

@@ -2,13 +2,25 @@
 
 from pathlib import Path
 
-RESULTS = Path("results")
-SCORES = RESULTS / "scores.csv"
-LIKELIHOODS = RESULTS / "likelihoods.csv"
-HISTORY = RESULTS / "history.csv"
-MODELS = RESULTS / "models.csv"
-PROVENANCE = RESULTS / "provenance.json"
-PICTURES = RESULTS / "pictures"
-TABLES = RESULTS / "tables"
-FIGURES = RESULTS / "figures"
-REPORT = RESULTS / "report.html"
+
+class ResultFiles:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.scores = folder / "scores.csv"
+        self.objects = folder / "objects.csv"
+        self.likelihoods = folder / "likelihoods.csv"
+        self.checks = folder / "checks.csv"
+        self.reconstructions = folder / "reconstructions.csv"
+        self.history = folder / "history.csv"
+        self.models = folder / "models.csv"
+        self.compute = folder / "compute.csv"
+        self.provenance = folder / "provenance.json"
+        self.pictures = folder / "pictures"
+        self.tables = folder / "tables"
+        self.figures = folder / "figures"
+        self.report = folder / "report.html"
+
+
+RESULTS = ResultFiles(Path("results"))
+RESULTS_SO_FAR = ResultFiles(RESULTS.folder / "so-far")
+"""Those of an unfinished study, kept apart so that they are never taken for the final ones."""

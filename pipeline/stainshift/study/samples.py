@@ -44,6 +44,10 @@ class Sample(Facts):
     def tissue_um2(self) -> float:
         return self.tissue_fraction * self.width * self.height * self.mpp**2
 
+    @property
+    def glass_um2(self) -> float:
+        return (1 - self.tissue_fraction) * self.width * self.height * self.mpp**2
+
     def content(self, *, labelled: bool) -> tuple[str, float, str]:
         """What a key holds of this sample. Sorting by it gives an order that no renaming changes."""
         labels = digest(self.annotation.fingerprint, self.roles) if labelled and self.annotation else ""

@@ -11,7 +11,8 @@ from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, Pos
 
 from stainshift.study.base import Frozen
 
-Norm = Literal["instance", "batch", "layer", "group8", "group16", "group32", "none"]
+Norm = Literal["instance", "batch", "layer", "group8", "group16", "group32", "none", "layer-per-pixel"]
+Placement = Literal["objects", "background", "glass"]
 Probability = Annotated[float, Field(ge=0, le=1)]
 Decay = Annotated[float, Field(gt=0, le=1)]
 
@@ -41,7 +42,15 @@ class ObjectPatches(Frozen):
     tissue_per_object: int
 
 
-PatchRequest = UniformPatches | ObjectPatches
+class PlacedPatches(Frozen):
+    """Up to `count` patches centred on objects, other tissue or glass. Those on glass carry its mask."""
+
+    patch_px: int
+    count: int
+    on: Placement
+
+
+PatchRequest = UniformPatches | ObjectPatches | PlacedPatches
 
 
 class ModelSettings(Frozen):
@@ -65,8 +74,14 @@ class ModelSettings(Frozen):
 class MethodSettings(ModelSettings):
     """A translation method. Its code is the module `stainshift.translation.<kind>`."""
 
+    at_test_time: ClassVar[set[str]] = set()
+    """The settings that change how a trained model is applied. They belong in `not_in_key` too."""
     seeds: PositiveInt = 3
     """Repetitions of each training."""
+
+    def snapshots(self) -> range:
+        """The epochs before the last whose weights are stored."""
+        return range(0)
 
     def stains_for(self, source: str, target: str, destination: str) -> tuple[str, ...]:
         """The stains that train the model which translates into `destination`, one of the other two."""
@@ -174,10 +189,13 @@ class CycleGANSettings(AdversarialSettings):
     """CycleGAN (first paper, Appendix A.1). One model translates both ways between two stains."""
 
     version = 1
-    not_in_key: ClassVar[set[str]] = {"seeds", "snapshot_epochs"}
+    not_in_key: ClassVar[set[str]] = {"seeds", "snapshot_epochs", "batch_statistics"}
+    at_test_time: ClassVar[set[str]] = {"batch_statistics"}
     kind: Literal["cyclegan"] = "cyclegan"
     norm: Norm = "instance"
     """The normalisation layer of generators and discriminators. A method's name sets it."""
+    batch_statistics: Literal["running", "image"] = "running"
+    """What batch norm uses at test time: its running averages, or each window's own statistics."""
     patch_px: Annotated[int, Field(gt=0, multiple_of=4)] = 512
     """Side of a training patch, and of every window that the model translates."""
     width: PositiveInt = 32
@@ -208,6 +226,9 @@ class CycleGANSettings(AdversarialSettings):
 
     def stains_for(self, source: str, target: str, destination: str) -> tuple[str, ...]:
         return source, target
+
+    def snapshots(self) -> range:
+        return range(self.snapshot_epochs, self.epochs, self.snapshot_epochs)
 
     def patch_requests(self) -> dict[str, PatchRequest]:
         return {"train": UniformPatches(patch_px=self.patch_px, count=self.patches)}

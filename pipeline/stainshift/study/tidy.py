@@ -6,7 +6,7 @@ import pandas as pd
 
 from stainshift.study.files import write_text
 
-NAME_COLUMNS = ("image_stain", "model_stain", "stain", "stains", "method", "sample", "patient")
+NAME_COLUMNS = ("image_stain", "model_stain", "stain", "stains", "method", "sample", "patient", "flags")
 FORMULA_START = r"'*[=+\-@]"
 
 

@@ -161,12 +161,16 @@ class Trainer:
         if not all(value.isfinite().all() for value in values):
             raise self._diverged("A weight or loss is infinite or NaN")
 
+    def _seconds(self) -> float:
+        """Summed over the jobs and devices that took part."""
+        return self.earlier_seconds + (time.monotonic() - self.started) * team.size()
+
     def _checkpoint(self) -> None:
         self._require_finite()
         record = self.record
         record.losses = {name: team.total(value) / team.size() for name, value in record.losses.items()}
         if self.leads:
-            record.seconds = self.earlier_seconds + time.monotonic() - self.started
+            record.seconds = self._seconds()
             state = {
                 "recipe": self.recipe.state_dict(),
                 "optimisers": [optimiser.state_dict() for optimiser in self.recipe.optimisers],
@@ -187,7 +191,7 @@ class Trainer:
             steps=record.step,
             kept_epoch=record.best_epoch or self.recipe.epochs,
             validation_loss=record.best_loss,
-            seconds=round(self.earlier_seconds + time.monotonic() - self.started, 1),
+            seconds=round(self._seconds(), 1),
             devices=tuple(record.devices),
         )
         write_text(stored.card_file, card.model_dump_json(indent=2))

@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from stainshift.networks.gan import Discriminator, Generator
+from stainshift.networks.norms import use_image_statistics
 from stainshift.study.base import seed_from
 from stainshift.study.settings import CycleGANSettings
 from stainshift.training.patches import batch_indices
@@ -28,6 +29,8 @@ def _generators(settings: CycleGANSettings) -> nn.ModuleList:
 
 def load(settings: CycleGANSettings, weights: Path, destination: int, device: torch.device) -> Translator:
     generator = load_weights(_generators(settings), weights, device)[destination]
+    if settings.batch_statistics == "image":
+        use_image_statistics(generator)
     return Translator(settings.patch_px, lambda rgb: (generator(2 * rgb - 1) + 1) / 2)
 
 

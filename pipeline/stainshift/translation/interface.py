@@ -8,6 +8,7 @@ import importlib
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -45,9 +46,14 @@ class Translator:
         return rounded[:, :, :size, :size]
 
 
-def load_translator(folder: Path, destination: int, device: torch.device) -> Translator:
-    """The stored model's translator into the stain at this index of its `stains`."""
+def load_translator(
+    folder: Path, destination: int, device: torch.device, *, epoch: int | None = None, **options: Any
+) -> Translator:
+    """The stored model's translator into the stain at this index of its `stains`.
+
+    `epoch` chooses a snapshot, and `options` override the method's settings for test time.
+    """
     stored = StoredModel(folder)
-    settings = stored.card().model.settings
+    settings = stored.card().model.settings.model_copy(update=options)
     method = importlib.import_module(f"stainshift.translation.{settings.kind}")
-    return method.load(settings, stored.weights, destination, device)
+    return method.load(settings, stored.snapshot(epoch) if epoch else stored.weights, destination, device)

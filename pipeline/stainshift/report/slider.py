@@ -1,0 +1,61 @@
+"""The data behind the page's slider between a real patch and its translations."""
+
+import base64
+import io
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from PIL import Image
+
+from stainshift.report.cells import Cells
+from stainshift.report.gallery_figures import Picture, Pictures
+from stainshift.report.quality import draw_rim
+from stainshift.report.results import SPLIT_NAMES, Results
+from stainshift.report.style import PREDICTION, TRUTH, load_picture
+from stainshift.study.config import UNTRANSLATED
+from stainshift.study.labels import OBJECT
+
+OUTLINES_PX = 480
+
+
+def data_uri(picture: Image.Image, *, lossless: bool = False) -> str:
+    content = io.BytesIO()
+    picture.save(content, "WEBP", quality=85, lossless=lossless, method=1)
+    return f"data:image/webp;base64,{base64.b64encode(content.getvalue()).decode()}"
+
+
+def _layers(results: Results, picture: Picture) -> dict[str, str]:
+    layers = {"picture": data_uri(Image.fromarray(load_picture(results, picture["file"])))}
+    if pd.notna(picture["overlay"]):
+        small = Image.fromarray(load_picture(results, picture["overlay"]))
+        overlay = np.asarray(small.resize((OUTLINES_PX, OUTLINES_PX), Image.Resampling.NEAREST))
+        rgba = np.zeros((OUTLINES_PX, OUTLINES_PX, 4), np.uint8)
+        draw_rim(rgba, overlay[..., 0] == OBJECT, TRUTH)
+        draw_rim(rgba, overlay[..., 1] > 0, PREDICTION)
+        layers["outlines"] = data_uri(Image.fromarray(rgba), lossless=True)
+    return layers
+
+
+def slider_data(results: Results) -> list[dict[str, Any]]:
+    """For each direction its methods, the first of which is `untranslated`, with their examples."""
+    cells, directions = Cells(results, results.scores), []
+    for pictures in Pictures.of(results, results.all_directions):
+        direction, methods = pictures.direction, []
+        split = next(iter(results.splits(direction.image_stain)), "test")
+        for method in pictures.values("method"):
+            examples = (pictures.find(example, method) for example in pictures.values("example"))
+            cell = cells(direction, method, split)
+            methods.append(
+                {
+                    "name": method + results.mark(direction, method),
+                    "score": f"{SPLIT_NAMES[split]} F1 {cell.text(spreads=False)}"
+                    if cell.runs
+                    else "not scored",
+                    "flags": results.flags(direction, method),
+                    "examples": [_layers(results, picture) for picture in examples if picture],
+                }
+            )
+        if pictures.values("method") != [UNTRANSLATED]:
+            directions.append({"name": str(direction), "methods": methods})
+    return directions

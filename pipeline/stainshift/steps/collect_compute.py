@@ -1,0 +1,26 @@
+"""Add up the time that the study's jobs took."""
+
+from pathlib import Path
+
+import pandas as pd
+
+from stainshift.steps.context import Context
+from stainshift.study.jobs import Result, TrainJob
+from stainshift.study.tidy import read_csv, write_csv
+
+BENCHMARKS = Path("work", "benchmarks")
+
+
+def run(context: Context, result: Result) -> list[Path]:
+    """A model knows its time over all of its jobs. Other jobs' times go when `work/` is deleted."""
+    trained = read_csv(context.files.models).set_index("model")["seconds"].to_dict()
+    timed = {path.stem: path for path in BENCHMARKS.glob("*/*.tsv") if path.stat().st_size}
+    rows = []
+    for name, job in context.plan.jobs.items():
+        if isinstance(job, TrainJob):
+            rows.append((f"train {job.model.settings.kind}", trained.get(name)))
+        else:
+            rows.append((job.step, pd.read_csv(timed[name], sep="\t")["s"].sum() if name in timed else None))
+    seconds = pd.DataFrame(rows, columns=["step", "seconds"]).groupby("step", sort=False)["seconds"]
+    write_csv(context.files.compute, seconds.agg(jobs="size", timed="count", seconds="sum").reset_index())
+    return [context.files.compute]

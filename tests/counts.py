@@ -1,0 +1,80 @@
+"""Results with known counts, for the report's tables. Nothing is trained."""
+
+import json
+
+import pandas as pd
+
+from stainshift.report.results import Results
+from stainshift.report.tables import build_tables
+from stainshift.study.result_files import ResultFiles
+from stainshift.study.samples import File, Sample
+from stainshift.study.study_file import resolve_study
+from stainshift.study.tidy import write_csv
+
+RUN = ["image_stain", "model_stain", "method", "method_seed"]
+
+
+def runs(image_stain, model_stain, method, f1, *, seeds=3, unets=2, patients=4, splits=("test",)):
+    """Rows of `scores.csv`. `f1` is a number, or a function of seed, U-Net, patient and split."""
+    return [
+        {"image_stain": image_stain, "model_stain": model_stain, "method": method, "method_seed": seed}
+        | {
+            "epoch": "final",
+            "model_recipe": "plain",
+            "model_seed": unet,
+            "split": split,
+            "patient": f"{split}{patient}",
+        }
+        | {
+            "sample": f"{image_stain} {split}{patient}",
+            "tp": right,
+            "fp": 10_000 - right,
+            "fn": 10_000 - right,
+            "tn": 1,
+        }
+        for seed in ([None] if method == "untranslated" else range(1, seeds + 1))
+        for unet in range(1, unets + 1)
+        for split in splits
+        for patient in range(patients)
+        for right in [round(10_000 * (f1(seed, unet, patient, split) if callable(f1) else f1))]
+    ]
+
+
+def tables_of(folder, rows, *, pending=(), flagged=(), **keys):
+    """By name. `pending` rows are planned and not scored; `flagged` names translators as `RUN` does."""
+    planned = pd.DataFrame([*rows, *pending])
+    stains = dict.fromkeys(
+        stain for row in (*rows, *pending) for stain in (row["image_stain"], row["model_stain"])
+    )
+    methods = list(planned["method"].unique())
+    study = resolve_study(
+        {"samples": "s", "source": "PAS", "mpp": 1, "preset": "paper", "methods": methods} | keys, "s"
+    )
+    facts = {"width": 9, "height": 9, "mpp": 1, "mean_rgb": (0, 0, 0), "tissue_fraction": 1, "objects": 2}
+    files = dict.fromkeys(("image", "annotation"), File(path="", fingerprint=""))
+    provenance = {
+        "study": study.model_dump(mode="json"),
+        "targets": [stain for stain in stains if stain != "PAS"],
+        "unfinished": bool(pending),
+        "scored": json.loads(planned[[*RUN, "epoch"]].drop_duplicates().to_json(orient="records")),
+        "samples": [
+            Sample(
+                **facts,
+                **files,
+                sample=row.sample,
+                patient=row.patient,
+                stain=row.image_stain,
+                split=row.split,
+            ).model_dump()
+            for row in planned.drop_duplicates("sample").itertuples()
+        ],
+    }
+    results = Results(ResultFiles(folder), study.report)
+    results.files.provenance.write_text(json.dumps(provenance))
+    for path in (results.files.scores, results.files.objects):
+        write_csv(path, pd.DataFrame(rows))
+    checks = pd.DataFrame(flagged, columns=RUN).assign(epoch="final", flags="paints glass")
+    results.checks = checks.assign(brightness_correlation=1, spread_kept=1, glass_painted=1)
+    results.likelihoods = results.reconstructions = pd.DataFrame()
+    results.compute = pd.DataFrame({"step": ["score"], "jobs": 1, "timed": 1, "seconds": 1})
+    return {table.name: table for table in build_tables(results)}
