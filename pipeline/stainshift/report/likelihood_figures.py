@@ -24,7 +24,8 @@ def _densities(axes: Axes, curves: list[Curve], title: str) -> None:
     edges = np.histogram_bin_edges(pd.concat([bits for bits, _ in curves]), bins)
     middles = np.r_[edges[0], (edges[:-1] + edges[1:]) / 2, edges[-1]]
     for bits, look in curves:
-        axes.plot(middles, np.pad(np.histogram(bits, edges, density=True)[0], 1), **{"gid": "legend"} | look)
+        (line,) = axes.plot(middles, np.pad(np.histogram(bits, edges, density=True)[0], 1), gid="legend")
+        line.set(**look)
     axes.set(title=title, xlabel="Bits per dimension", ylabel="Density", ylim=(0, None))
 
 

@@ -1,6 +1,7 @@
 """The MDS1 scores as figures, of finished models and over the epochs (first paper, Figure 10)."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import pandas as pd
 from matplotlib.axes import Axes
@@ -12,11 +13,11 @@ from stainshift.report.style import GREY, Drawing, Grid, method_colours
 from stainshift.scoring.f1 import FINAL, pooled
 from stainshift.scoring.uncertainty import interval
 
-FLAG_LOOK = {"marker": "x", "ms": 4, "mew": 0.9, "ls": "none", "clip_on": False}
+FLAG_LOOK: dict[str, Any] = {"marker": "x", "ms": 4, "mew": 0.9, "ls": "none", "clip_on": False}
 
 
 def _flag_legend(axes: Axes) -> None:
-    axes.plot([], [], color="black", label=f"{FLAGGED} failed a check", gid="legend", **FLAG_LOOK)  # type: ignore[arg-type]
+    axes.plot([], [], color="black", label=f"{FLAGGED} failed a check", gid="legend", **FLAG_LOOK)
 
 
 def _bars(axes: Axes, comparison: Comparison, methods: list[str], runs: pd.DataFrame) -> None:
@@ -41,8 +42,10 @@ def _bars(axes: Axes, comparison: Comparison, methods: list[str], runs: pd.DataF
             "records"
         ):
             flagged = results.flags(direction, method, run["method_seed"])
-            look = FLAG_LOOK if flagged else {"marker": "o", "ms": 2.2, "mew": 0, "clip_on": False}
-            axes.plot(run["f1"], position - 0.1, color=colour, **look)  # type: ignore[arg-type]
+            look: dict[str, Any] = (
+                FLAG_LOOK if flagged else {"marker": "o", "ms": 2.2, "mew": 0, "clip_on": False}
+            )
+            axes.plot(run["f1"], position - 0.1, color=colour, **look)
         if results.flags(direction, method):
             _flag_legend(axes)
     if comparison.baseline:
@@ -108,27 +111,23 @@ def draw_epochs(results: Results) -> Iterator[Drawing]:
         for method in methods:
             last = str(results.method_settings[method]["epochs"])
             points = (
-                own[own["method"] == method].groupby(["method_seed", "epoch"], as_index=False)["f1"].mean()
+                own[own["method"] == method].groupby(["method_seed", "epoch"])[["f1"]].mean().reset_index()
             )
-            points = (
-                pd.DataFrame(points)
-                .assign(x=points["epoch"].replace(FINAL, last).astype(int))
-                .sort_values("x")
-            )
+            points = points.assign(x=points["epoch"].replace(FINAL, last).astype(int)).sort_values("x")
             for _, seed in points.groupby("method_seed"):
                 axes.plot(seed["x"], seed["f1"], color=colours[method], lw=0.5, alpha=0.5)
             mean = points.groupby("x")["f1"].mean()
             axes.plot(mean, "o-", color=colours[method], lw=1.5, ms=3, label=method, gid="legend")
             for point in points.to_dict("records"):
                 if results.flags(direction, method, point["method_seed"], point["epoch"]):
-                    axes.plot(point["x"], point["f1"], color=colours[method], **FLAG_LOOK)  # type: ignore[arg-type]
+                    axes.plot(point["x"], point["f1"], color=colours[method], **FLAG_LOOK)
                     _flag_legend(axes)
         _learning_rate(results, axes, direction.image_stain, methods)
         label = f"{SPLIT_NAMES[comparison.split].capitalize()} F1"
         axes.set(
             title=grid.wrapped(str(direction)), xlabel="Epoch", ylabel=label, ylim=(0, 1), xlim=(0, None)
         )
-        axes.xaxis.get_major_locator().set_params(integer=True)  # type: ignore[call-arg]
+        axes.xaxis.get_major_locator().set_params(integer=True)
     grid.legend()
     caption = (
         "MDS1 at the translators' snapshots. A thin line is one translator seed, averaged over the U-Nets; a "

@@ -62,5 +62,5 @@ def draw_training_curves(results: Results) -> Iterator[Drawing]:
             bottom.set_xlabel("Epoch")
         grid.legend()
         kept_note = " A dot marks the epoch that was kept." if "validation" in quantities else ""
-        caption = f"{NAMES.get(str(kind), kind)} training, with a line for each model.{kept_note}"
+        caption = f"{NAMES.get(str(kind), str(kind))} training, with a line for each model.{kept_note}"
         yield Drawing(f"training_{kind!s}", "training", caption, grid.figure)

@@ -78,7 +78,7 @@ def _answer(comparison: Comparison) -> Row:
 def _differences(comparison: Comparison) -> Iterator[Row]:
     runs = comparison.runs
     for method, own in runs.items():
-        row = _labels(comparison, method) | {"split": comparison.split, "f1": interval(own)}
+        row: Row = _labels(comparison, method) | {"split": comparison.split, "f1": interval(own)}
         for key, other in (("gain_over_untranslated", UNTRANSLATED), ("gain_over_best", comparison.best)):
             if other != method and other in runs:
                 row[key] = difference(own, runs[other])
