@@ -12,19 +12,28 @@ from stainshift.report.results import FLAGGED, SPLIT_NAMES, Direction, Results
 from stainshift.report.style import Drawing, Grid
 from stainshift.study.config import UNTRANSLATED
 
-BINS = 40
+BINS = 24
+LEAST_BIN_BITS = 0.01
+TAIL_PERCENT = 1
+TAILS = f"The {TAIL_PERCENT}% of tiles at each end of a curve are not drawn."
 SPLIT_LINES = {"train": ":", "val": "--", "adapt": "-.", "test": "-"}
 Curve = tuple[pd.Series, dict[str, Any]]
 
 
 def _densities(axes: Axes, curves: list[Curve], title: str) -> None:
-    """Histograms on shared bins, joined as lines so that several can overlap."""
-    curves = [(bits, look) for bits, look in curves if len(bits)]
-    bins = min(BINS, 2 * round(max(len(bits) for bits, _ in curves) ** 0.4))
-    edges = np.histogram_bin_edges(pd.concat([bits for bits, _ in curves]), bins)
-    middles = np.r_[edges[0], (edges[:-1] + edges[1:]) / 2, edges[-1]]
-    for bits, look in curves:
-        (line,) = axes.plot(middles, np.pad(np.histogram(bits, edges, density=True)[0], 1), gid="legend")
+    """Histograms, joined as lines so that several can overlap.
+
+    Each has bins of its own, no narrower than the first's, so that a far-off one does not blur the others.
+    """
+    widths = []
+    for bits, look in (curve for curve in curves if len(curve[0])):
+        low, high = np.percentile(bits, [TAIL_PERCENT, 100 - TAIL_PERCENT])
+        widths.append((high - low) / min(BINS, 2 * round(len(bits) ** 0.3)))
+        width = max(widths[0], widths[-1], LEAST_BIN_BITS)
+        edges = np.arange(low - width / 2, high + width, width)
+        density = np.histogram(bits, edges)[0] / len(bits) / width
+        middles = np.r_[edges[0], edges[:-1] + width / 2, edges[-1]]
+        (line,) = axes.plot(middles, np.pad(density, 1), gid="legend")
         line.set(**look)
     axes.set(title=title, xlabel="Bits per dimension", ylabel="Density", ylim=(0, None))
 
@@ -48,7 +57,9 @@ def draw_real_likelihoods(results: Results) -> Iterator[Drawing]:
         ]
         _densities(axes, curves, grid.wrapped(stain))
     grid.legend()
-    caption = "Real tiles of each split under their own stain's PixelCNN++. The curves should be alike."
+    caption = (
+        f"Real tiles of each split under their own stain's PixelCNN++. The curves should be alike. {TAILS}"
+    )
     yield Drawing("likelihood_real", "likelihood", caption, grid.figure)
 
 
@@ -79,7 +90,7 @@ def draw_translated_likelihoods(results: Results) -> Iterator[Drawing]:
         caption = (
             f"Held-out tiles translated {'to' if to_source else 'from'} {results.source}, beside real ones, "
             "under the PixelCNN++ of the stain that they imitate. A gap either way is a domain shift: "
-            "fewer bits mean smoother images, not better ones."
+            f"fewer bits mean smoother images, not better ones. {TAILS}"
         )
         yield Drawing(name, "likelihood", caption, grid.figure)
 

@@ -35,9 +35,8 @@ def draw_inventions(results: Results) -> Iterator[Drawing]:
             axes.set(xlim=(-0.5, len(rgb) - 0.5), ylim=(len(rgb) - 0.5, -0.5))
         style.scale_bar(panels[0], len(rgb), case["mpp"])
         panels[0].set_title(grid.wrapped(str(direction)))
-        panels[1].set_xlabel(
-            grid.wrapped(f"{case['method']}, seed {seed:.0f}{results.mark(direction, case['method'], seed)}")
-        )
+        mark = results.mark(direction, case["method"], seed)
+        panels[1].set_xlabel(f"{grid.wrapped(case['method'])}\nseed {seed:.0f}{mark}")
     for axes, label in zip(grid.panels[:, 0], ("real", "translated"), strict=True):
         axes.set_ylabel(label)
     caption = (

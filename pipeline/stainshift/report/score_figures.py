@@ -13,7 +13,15 @@ from stainshift.report.style import GREY, Drawing, Grid, method_colours
 from stainshift.scoring.f1 import FINAL, pooled
 from stainshift.scoring.uncertainty import interval
 
-FLAG_LOOK: dict[str, Any] = {"marker": "x", "ms": 4, "mew": 0.9, "ls": "none", "clip_on": False}
+DOT_LOOK: dict[str, Any] = {
+    "marker": "o",
+    "ms": 2.2,
+    "mew": 0,
+    "ls": "none",
+    "clip_on": False,
+    "in_layout": False,
+}
+FLAG_LOOK = DOT_LOOK | {"marker": "x", "ms": 4, "mew": 0.9}
 
 
 def _flag_legend(axes: Axes) -> None:
@@ -42,10 +50,7 @@ def _bars(axes: Axes, comparison: Comparison, methods: list[str], runs: pd.DataF
             "records"
         ):
             flagged = results.flags(direction, method, run["method_seed"])
-            look: dict[str, Any] = (
-                FLAG_LOOK if flagged else {"marker": "o", "ms": 2.2, "mew": 0, "clip_on": False}
-            )
-            axes.plot(run["f1"], position - 0.1, color=colour, **look)
+            axes.plot(run["f1"], position - 0.1, color=colour, **FLAG_LOOK if flagged else DOT_LOOK)
         if results.flags(direction, method):
             _flag_legend(axes)
     if comparison.baseline:
