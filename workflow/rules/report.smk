@@ -97,7 +97,7 @@ rule figures:
     output:
         figures=report(
             directory(RESULTS.figures),
-            patterns=["{name}." + study.plan.study.report.formats[0]],
+            patterns=[".".join(["{name}", study.plan.study.report.formats[0]])],
             caption="../captions/indexed.rst",
             category="Figures",
         ),
