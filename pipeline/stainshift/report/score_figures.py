@@ -21,7 +21,7 @@ DOT_LOOK: dict[str, Any] = {
     "clip_on": False,
     "in_layout": False,
 }
-FLAG_LOOK = DOT_LOOK | {"marker": "x", "ms": 4, "mew": 0.9}
+FLAG_LOOK: dict[str, Any] = DOT_LOOK | {"marker": "x", "ms": 4, "mew": 0.9}
 
 
 def _flag_legend(axes: Axes) -> None:
