@@ -126,7 +126,7 @@ def test_the_raw_results_cover_seeds_epochs_objects_and_checks(papers_run):
 
 def test_the_report_settings_shape_the_figures(papers_run):
     figures = papers_run.folder / "results/figures"
-    assert {path.suffix for path in figures.glob("*.*")} == {".png", ".svg", ".csv"}
+    assert {path.suffix for path in figures.glob("[!.]*.*")} == {".png", ".svg", ".csv"}
     assert max(Image.open(path).width for path in figures.glob("*.png")) == 700
     assert "#123456" in (figures / "mds1_to_source.svg").read_text()
 
