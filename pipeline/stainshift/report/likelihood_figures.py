@@ -15,7 +15,11 @@ from stainshift.study.config import UNTRANSLATED
 BINS = 24
 LEAST_BIN_BITS = 0.01
 TAIL_PERCENT = 1
-TAILS = f"The {TAIL_PERCENT}% of tiles at each end of a curve are not drawn."
+FAR_OUT = 3
+TAILS = (
+    f"Not drawn are the {TAIL_PERCENT}% of tiles at each end of a curve, and those over {FAR_OUT} "
+    "interquartile ranges above its upper quartile."
+)
 SPLIT_LINES = {"train": ":", "val": "--", "adapt": "-.", "test": "-"}
 Curve = tuple[pd.Series, dict[str, Any]]
 
@@ -27,7 +31,8 @@ def _densities(axes: Axes, curves: list[Curve], title: str) -> None:
     """
     widths = []
     for bits, look in (curve for curve in curves if len(curve[0])):
-        low, high = np.percentile(bits, [TAIL_PERCENT, 100 - TAIL_PERCENT])
+        low, first, third, high = np.percentile(bits, [TAIL_PERCENT, 25, 75, 100 - TAIL_PERCENT])
+        high = min(high, third + FAR_OUT * (third - first))
         widths.append((high - low) / min(BINS, 2 * round(len(bits) ** 0.3)))
         width = max(widths[0], widths[-1], LEAST_BIN_BITS)
         edges = np.arange(low - width / 2, high + width, width)
