@@ -6,6 +6,13 @@ preset: cpu
 
 phantom:
   seed: 0
+  second_scanner: true
+
+tasks: [mds1, paired]
+targets:
+  IHC:
+  Sirius Red:
+  PAS scanner B: {intra_stain: true, methods: [restainnet, reinhard, macenko, vahadane]}
 
 # Shorter than the preset's trainings, so that the study fits into ten minutes on two cores.
 methods: [cyclegan-instance, restainnet]

@@ -6,14 +6,12 @@ It needs 3 GB in the temporary folder, and fails if a job passes 2 GB or patches
 """
 
 import json
-import os
-import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
+from measuring import measure
 from stand_ins import write_outlines, write_slide
 
 from stainshift.steps.launch import launch_study
@@ -32,18 +30,6 @@ SERIES = {
         for ratio in (1, 3)
     ],
 }
-
-
-def measure(folder: Path, module: str, *arguments: str) -> tuple[float, float]:
-    """Seconds and peak MB."""
-    started = time.monotonic()
-    process = subprocess.Popen(
-        [sys.executable, "-m", module, *arguments], cwd=folder, stdout=subprocess.DEVNULL
-    )
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        sys.exit(f"{module} {' '.join(arguments)} failed")
-    return time.monotonic() - started, usage.ru_maxrss / 1e3
 
 
 def main(folder: Path) -> bool:

@@ -48,10 +48,13 @@ def reference() -> Iterator[str]:
     for name, settings in BUILT_IN_METHODS.items():
         presets = ", ".join(code(preset) for preset, values in PRESETS.items() if name in values["methods"])
         yield f"| `{name}` | {code(settings)} | {presets} |"
+    alike: dict[tuple[str, ...], list[str]] = {}
     for name, field in Study.model_fields.items():
         if model := section_of(field.annotation):
             overrides = {preset: values[name] for preset, values in PRESETS.items() if name in values}
-            yield from table(f"`{name}`", model, overrides)
+            alike.setdefault(tuple(table("", model, overrides))[2:], []).append(code(name))
+    for lines, names in alike.items():
+        yield from ("", f"## {', '.join(names)}", *lines)
     yield from table("`cluster.yaml`", Cluster, {})
 
 

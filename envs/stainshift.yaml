@@ -1,7 +1,6 @@
 # What the jobs import, for `--sdm conda`. They get stainshift's own code from the launch.
 channels:
   - conda-forge
-  - nodefaults
 dependencies:
   - python=3.11
   - pip

@@ -52,5 +52,5 @@ def finished(first_run, tmp_path):
 
 def pytest_collection_modifyitems(items):
     for item in items:
-        if {"first_run", "papers_run"} & set(item.fixturenames):
+        if {"first_run", "papers_run", "tasks_run"} & set(item.fixturenames):
             item.add_marker("study")

@@ -1,11 +1,14 @@
 """Results with known counts, for the report's tables. Nothing is trained."""
 
 import json
+from types import SimpleNamespace
 
 import pandas as pd
 
 from stainshift.report.results import Results
 from stainshift.report.tables import build_tables
+from stainshift.steps import collect_tasks
+from stainshift.study.jobs import Result
 from stainshift.study.result_files import ResultFiles
 from stainshift.study.samples import File, Sample
 from stainshift.study.study_file import resolve_study
@@ -55,6 +58,7 @@ def tables_of(folder, rows, *, pending=(), flagged=(), **keys):
     provenance = {
         "study": study.model_dump(mode="json"),
         "targets": [stain for stain in stains if stain != "PAS"],
+        "task_methods": {"mds1": list(planned["method"].unique())},
         "unfinished": bool(pending),
         "scored": json.loads(planned[[*RUN, "epoch"]].drop_duplicates().to_json(orient="records")),
         "samples": [
@@ -76,5 +80,7 @@ def tables_of(folder, rows, *, pending=(), flagged=(), **keys):
     checks = pd.DataFrame(flagged, columns=RUN).assign(epoch="final", flags="paints glass")
     results.checks = checks.assign(brightness_correlation=1, spread_kept=1, glass_painted=1)
     results.likelihoods = results.reconstructions = pd.DataFrame()
+    nothing = SimpleNamespace(files=results.files, plan=SimpleNamespace(all_of=lambda *_: []))
+    collect_tasks.run(nothing, Result(key=""))
     results.compute = pd.DataFrame({"step": ["score"], "jobs": 1, "timed": 1, "seconds": 1})
     return {table.name: table for table in build_tables(results)}

@@ -14,6 +14,7 @@ import pytest
 from ruamel.yaml import YAML
 
 from stainshift.steps.check import check
+from stainshift.study.jobs import PatchesJob
 
 ROOT = Path(__file__).resolve().parents[1]
 TRAINING_RULES = {"train_unet", "train_translator", "train_pixelcnn"}
@@ -149,6 +150,12 @@ class Lab:
         assert old in source.read_text()
         source.write_text(source.read_text().replace(old, new))
         self.environment["PYTHONPATH"] = str(checkout / "pipeline")
+
+
+def splits_behind(plan, job):
+    """Those of the images whose patches a training reads."""
+    cutting = plan.all_of(PatchesJob, tuple(plan.upstream(job)))
+    return {plan.samples[name].split for cut in cutting for name in cut.samples}
 
 
 def stretches(model_folder):

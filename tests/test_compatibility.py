@@ -14,6 +14,7 @@ import pytest
 import shapely
 import torch
 
+from normalisers import CLASSICAL, OTHER_DYES, statistics_of, two_dyes
 from pictures import tissue, write_tiff
 from stainshift.scoring.likelihood import load_pixelcnn
 from stainshift.scoring.mds1 import load_segmenter
@@ -28,9 +29,10 @@ from stainshift.study.planner import make_plan
 from stainshift.study.samples import File, Sample
 from stainshift.study.settings import ObjectPatches, TissueSettings, UniformPatches
 from stainshift.study.study_file import resolve_study
+from stainshift.training.classification import classifier
 from stainshift.training.session import train
 from stainshift.training.store import StoredModel
-from stainshift.training.weights import newest_checkpoint
+from stainshift.training.weights import load_weights, newest_checkpoint
 from stainshift.translation.interface import load_translator
 from trainings import SETTINGS, session_for
 
@@ -53,14 +55,22 @@ def sample(stain, split):
         "tissue_fraction": 0.5,
         "objects": 9,
     }
-    names = {"sample": stain + split, "patient": split, "stain": stain, "split": split}
+    names = {"sample": stain + split, "patient": split, "stain": stain, "split": split, "label": stain}
     return Sample(**facts, **names, roles={"Glomerulus": "foreground"}, image=image, annotation=outlines)
 
 
 def keys():
     study = resolve_study({"samples": "s", "source": "A", "mpp": "0.5", "preset": "paper"}, "study")
+    second = resolve_study(
+        {"samples": "s", "source": "A", "mpp": "0.5", "preset": "paper", "classification": {"patch_px": 224}}
+        | {
+            "tasks": ["segmentation", "classification"],
+            "methods": ["restainnet", "staingan", "stst", *CLASSICAL],
+        },
+        "study",
+    )
     samples = [sample(stain, split) for stain in "AB" for split in ("train", "val", "test")]
-    return {m.name: m.key for m in make_plan(study, samples, {}).models if m.seed == 1}
+    return {m.name: m.key for s in (study, second) for m in make_plan(s, samples, {}).models if m.seed == 1}
 
 
 def first_losses(kind, folder):
@@ -92,8 +102,14 @@ def patches(folder):
 @torch.no_grad()
 def outputs(kind, folder):
     images = torch.tensor(tissue(16, 16)).permute(2, 0, 1)[None]
-    if kind == "unet":
+    if kind in ("unet", "segmentation"):
         result = load_segmenter(folder, CPU)(images / 255)
+    elif kind == "classification":
+        stored = StoredModel(folder)
+        network = load_weights(classifier(stored.card().model.settings), stored.weights, CPU)
+        return [round(value, 4) for value in network(images / 255)[0].tolist()]
+    elif kind in CLASSICAL:
+        result = load_translator(folder, 0, CPU)(statistics_of(kind, two_dyes(OTHER_DYES)))(images) / 255
     elif kind == "pixelcnn":
         result = load_pixelcnn(folder, CPU)(images / 127.5 - 1)
     else:
@@ -122,7 +138,7 @@ def test_extraction_keeps_its_patches(pinned, tmp_path):
     assert patches(tmp_path) == wanted, "Raise EXTRACTION_VERSION, then pin these."
 
 
-@pytest.mark.parametrize("kind", SETTINGS)
+@pytest.mark.parametrize("kind", [*SETTINGS, *CLASSICAL])
 def test_models_of_format_1_open_and_give_their_outputs(kind, pinned):
     assert outputs(kind, STORED / "format-1" / kind) == pytest.approx(pinned["outputs"][kind], abs=5e-3)
 
@@ -174,6 +190,6 @@ if __name__ == "__main__":
             "keys": keys(),
             "losses": {kind: first_losses(kind, Path(scratch, kind)) for kind in SETTINGS},
             "patches": patches(Path(scratch)),
-            "outputs": {kind: outputs(kind, STORED / "format-1" / kind) for kind in SETTINGS},
+            "outputs": {kind: outputs(kind, STORED / "format-1" / kind) for kind in (*SETTINGS, *CLASSICAL)},
         }
     print(json.dumps(today, indent=1))

@@ -8,13 +8,12 @@ from collections import Counter
 import matplotlib
 import pytest
 import shapely
-from matplotlib.backends.backend_agg import FigureCanvasAgg
-from matplotlib.transforms import Bbox
 from PIL import Image
 from playwright.sync_api import sync_playwright
 from ruamel.yaml import YAML
 
 from lab import ROOT, STAINSHIFT, Lab, skip_outside_ci
+from layout import overlaps
 from pictures import tissue, write_geojson, write_tiff
 from stainshift.report.figures import drawings
 from stainshift.report.results import Results
@@ -129,22 +128,6 @@ def test_the_report_settings_shape_the_figures(papers_run):
     assert {path.suffix for path in figures.glob("[!.]*.*")} == {".png", ".svg", ".csv"}
     assert max(Image.open(path).width for path in figures.glob("*.png")) == 700
     assert "#123456" in (figures / "mds1_to_source.svg").read_text()
-
-
-def overlaps(figure):
-    """Pairs among the panels with their labels, the legend and the note; and whatever leaves the figure."""
-    renderer = FigureCanvasAgg(figure).get_renderer()
-    figure.draw_without_rendering()
-    parts = [
-        *{axes.get_position().bounds: axes for axes in figure.axes}.values(),
-        *figure.legends,
-        *figure.texts,
-    ]
-    boxes = [(part, part.get_tightbbox(renderer).padded(-1)) for part in parts]
-    found = [(a, b) for (a, first), (b, second) in itertools.combinations(boxes, 2) if first.overlaps(second)]
-    return found + [
-        part for part, box in boxes if Bbox.union([box, figure.bbox]).bounds != figure.bbox.bounds
-    ]
 
 
 def test_nothing_in_a_figure_overlaps(papers_run):

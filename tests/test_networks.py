@@ -10,6 +10,7 @@ from stainshift.networks.gan import Discriminator, Generator
 from stainshift.networks.logistic_mixture import bits_per_dimension, draw, log_probability
 from stainshift.networks.norms import norm_layer
 from stainshift.networks.pixelcnn import PixelCNN
+from stainshift.networks.resnet import ResNet34
 from stainshift.networks.unet import Segmenter, min_max
 from stainshift.study.settings import Norm, PixelCNNSettings, UNetSettings
 
@@ -162,3 +163,9 @@ def test_colour_spaces_go_there_and_back():
 def test_pure_haematoxylin_unmixes_into_the_first_dye():
     rgb = torch.exp(-0.8 * torch.tensor([0.65, 0.70, 0.29])).view(1, 3, 1, 1)
     assert colour.to_dyes(rgb).flatten().tolist() == pytest.approx([0.8, 0, 0], abs=1e-4)
+
+
+def test_resnet34_has_the_originals_parameters():
+    network = ResNet34(classes=1000, width=64)
+    assert sum(parameter.numel() for parameter in network.parameters()) == 21_797_672
+    assert network.features(torch.zeros(2, 3, 64, 64)).shape == (2, 512, 2, 2)

@@ -7,6 +7,7 @@ from collections import Counter
 import pytest
 import shapely
 
+from lab import splits_behind
 from pictures import save, tissue, write_geojson, write_tiff
 from stainshift.study.jobs import LikelihoodJob, PatchesJob, ScoreJob, TrainJob
 from stainshift.study.settings import ObjectPatches
@@ -41,18 +42,14 @@ def test_no_test_image_reaches_any_training(lab, cohort):
             assert {plan.samples[name].split for parent in names for name in plan.jobs[parent].samples} <= {
                 split
             }
-        assert {sample.split for sample in plan.samples_behind(job)} in ({"train"}, {"train", "val"})
+        assert splits_behind(plan, job) in ({"train"}, {"train", "val"})
     assert len(plan.models) == 3 + 3 + 3 + 2
 
 
 def test_adapt_images_train_only_translators_and_without_their_labels(lab):
     change(lab, "test1", split="adapt")
     plan = lab.plan()
-    readers = {
-        job.method
-        for job in plan.all_of(TrainJob)
-        if any(s.split == "adapt" for s in plan.samples_behind(job))
-    }
+    readers = {job.method for job in plan.all_of(TrainJob) if "adapt" in splits_behind(plan, job)}
     assert readers == {"cyclegan-instance", "restainnet"}
     assert not retrained(lab, lambda: redraw(lab, "test1-IHC"))
 

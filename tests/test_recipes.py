@@ -194,3 +194,17 @@ def test_a_job_that_was_given_a_gpu_does_not_fall_back_to_the_cpu(variable, monk
         monkeypatch.setenv(variable, "0")
     with pytest.raises(Problem, match="given a GPU and cannot use it. torch .* says"):
         choose_device(gpu_required=not variable)
+
+
+def test_the_tasks_turn_and_flip_patches_with_their_labels_and_change_no_colour():
+    patch = torch.arange(4 * 3 * 3, dtype=torch.uint8).view(1, 4, 3, 3)
+    orientations = [view.rot90(turns, (2, 3)) for view in (patch, patch.flip(3)) for turns in range(4)]
+    seen = augment.turn_and_flip(patch.expand(200, -1, -1, -1)).unique(dim=0)
+    assert torch.equal(seen, torch.cat(orientations).unique(dim=0))
+
+
+def test_stst_sees_only_the_grey(tmp_path):
+    colourer, rgb = recipe_for("stst", tmp_path).restainer, torch.rand(1, 3, 16, 16)
+    grey = (rgb * torch.tensor([0.299, 0.587, 0.114]).view(3, 1, 1)).sum(dim=1, keepdim=True)
+    torch.testing.assert_close(colourer(rgb), colourer(grey.expand_as(rgb)), atol=1e-4, rtol=0)
+    assert not torch.allclose(colourer(rgb), colourer(1 - rgb), atol=1e-2)

@@ -13,16 +13,17 @@ import numpy as np
 import torch
 
 from stainshift.study.base import Paused
-from stainshift.study.model_spec import ModelSpec
-from stainshift.study.presets import PRESETS
-from stainshift.study.settings import (
+from stainshift.study.method_settings import (
     CycleGANSettings,
     MethodSettings,
-    ObjectPatches,
-    PixelCNNSettings,
     RestainNetSettings,
-    UNetSettings,
+    StainGANSettings,
+    STSTSettings,
 )
+from stainshift.study.model_spec import ModelSpec
+from stainshift.study.presets import PRESETS
+from stainshift.study.settings import PixelCNNSettings, UNetSettings, UniformPatches
+from stainshift.study.task_settings import ClassifierSettings, SegmentationSettings
 from stainshift.training.loop import Trainer
 from stainshift.training.session import Session, train
 from stainshift.training.store import StoredModel
@@ -32,6 +33,13 @@ SETTINGS = {
     "cyclegan": (CycleGANSettings, {"patch_px": 16, "norm": "batch"}),
     "restainnet": (RestainNetSettings, {"patch_px": 16, "patches": 8}),
     "pixelcnn": (PixelCNNSettings, {"patch_px": 16, "patches": 3, "batch_size": 3}),
+    "staingan": (StainGANSettings, {"patch_px": 16}),
+    "stst": (STSTSettings, {"patch_px": 16, "patches": 8}),
+    "segmentation": (SegmentationSettings, {"patch_px": 16, "steps_per_epoch": 4}),
+    "classification": (
+        ClassifierSettings,
+        {"patch_px": 16, "labels": ("a", "b"), "width": 1, "steps_per_epoch": 4, "batch_size": 5},
+    ),
 }
 STEPS = 12
 FAULT_STEP = 6
@@ -41,12 +49,12 @@ def session_for(kind, folder, *, processes=1, seed=1, **changes):
     """Three epochs of four steps, with a checkpoint after each step."""
     settings_class, own = SETTINGS[kind]
     settings = settings_class(**PRESETS["smoke"][kind] | own | {"epochs": 3} | changes)
-    stains = ("A", "B") if kind == "cyclegan" else ("A",)
+    stains = ("A", "B") if kind in ("cyclegan", "staingan") else ("A",)
     rng = np.random.default_rng(0)
     folder.mkdir(parents=True, exist_ok=True)
 
     def patches(name, request):
-        labelled = isinstance(request, ObjectPatches)
+        labelled = not isinstance(request, UniformPatches)
         shape = 5 if labelled else request.count, request.patch_px, request.patch_px
         pixels = rng.integers(0, 256, (*shape, 3), np.uint8)
         np.save(

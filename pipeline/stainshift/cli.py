@@ -68,6 +68,13 @@ def _as_json(checked: Checked) -> str:
     return json.dumps({"samples": samples, "problems": checked.problems, "models": models}, indent=2)
 
 
+def _label(job: TrainJob) -> str:
+    kind = job.model.settings.kind
+    if kind in ("segmentation", "classification"):
+        return f"{kind} after {job.method}"
+    return job.method + " (from another study)" * bool(job.borrowed_from)
+
+
 def _print_plan(checked: Checked) -> None:
     if checked.samples:
         header, *rows = cohort_rows(checked.samples)
@@ -80,8 +87,8 @@ def _print_plan(checked: Checked) -> None:
     if checked.plan:
         trainings = checked.plan.all_of(TrainJob)
         print(f"\nThe plan has {len(trainings)} models:")
-        for (method, stains), seeds in Counter((job.method, job.model.stains) for job in trainings).items():
-            print(f"  {seeds} × {method}: {' ↔ '.join(stains)}")
+        for (label, stains), seeds in Counter((_label(job), job.model.stains) for job in trainings).items():
+            print(f"  {seeds} × {label}: {' ↔ '.join(stains)}")
         for note in checked.plan.notes:
             print(f"Note: {note}")
 
@@ -104,12 +111,18 @@ def check(
 def init(
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="A folder of slides.")],
     study: Annotated[str | None, typer.Option(metavar="NAME", help="Copy this shipped study file.")] = None,
+    mpp: Annotated[
+        float | None, typer.Option(min=0.01, help="µm per pixel of images that state none.")
+    ] = None,
+    official_split: Annotated[
+        bool, typer.Option("--official-split", help="For GlaS: the challenge's split, which leaks patients.")
+    ] = False,
 ) -> None:
     """Write a study file and a sample sheet for a folder of slides."""
     from stainshift.steps.init import write_study  # The other commands start without the slide readers.
 
     with _problems_listed():
-        print(write_study(folder, study))
+        print(write_study(folder, study, mpp=mpp, official_split=official_split))
 
 
 @app.command()

@@ -45,6 +45,7 @@ rule collect_compute:
         scores=rules.collect_scores.output,
         likelihoods=rules.collect_likelihoods.output,
         probes=rules.collect_probes.output,
+        tasks=rules.collect_tasks.output,
         models=rules.collect_models.output,
         pictures=rules.collect_pictures.output,
     output:

@@ -9,7 +9,7 @@ rule train_unet:
     benchmark:
         "work/benchmarks/train_unet/{job}.tsv"
     wildcard_constraints:
-        job=study.trainings("unet"),
+        job=study.trainings("unet", "segmentation"),
     priority: 3
     conda:
         "../../envs/stainshift.yaml"
@@ -60,5 +60,27 @@ rule train_pixelcnn:
     threads: study.threads("train")
     resources:
         **study.resources("train", study.pixelcnn_gpus),
+    shell:
+        "exec python -P -m stainshift.steps {wildcards.job} {resources.gpu} >{log} 2>&1"
+
+
+rule train_classifier:
+    """Train a ResNet34 on normalised patches."""
+    input:
+        study.job_inputs,
+    output:
+        "work/train/{job}.done",
+    log:
+        "work/logs/train_classifier/{job}.log",
+    benchmark:
+        "work/benchmarks/train_classifier/{job}.tsv"
+    wildcard_constraints:
+        job=study.trainings("classification"),
+    priority: 1
+    conda:
+        "../../envs/stainshift.yaml"
+    threads: study.threads("train")
+    resources:
+        **study.resources("train"),
     shell:
         "exec python -P -m stainshift.steps {wildcards.job} {resources.gpu} >{log} 2>&1"

@@ -1,5 +1,25 @@
+rule fit_slides:
+    """Measure each image once, for the classical methods."""
+    input:
+        study.job_inputs,
+    output:
+        "work/fit/{job}.json",
+    log:
+        "work/logs/fit_slides/{job}.log",
+    benchmark:
+        "work/benchmarks/fit_slides/{job}.tsv"
+    priority: 3
+    conda:
+        "../../envs/stainshift.yaml"
+    threads: study.threads("slides")
+    resources:
+        **study.resources("slides"),
+    shell:
+        "exec python -P -m stainshift.steps {wildcards.job} >{log} 2>&1"
+
+
 rule translate_patches:
-    """Translate a stain's fixed sample of held-out patches."""
+    """Translate stored patches."""
     input:
         study.job_inputs,
     output:

@@ -1,9 +1,19 @@
-"""The ResNet generator and PatchGAN discriminator of CycleGAN (Zhu et al. 2017)."""
+"""The ResNet generator and PatchGAN discriminator of CycleGAN (Zhu et al. 2017), and their losses."""
 
+import torch
 from torch import Tensor, nn
+from torch.nn import functional as F
 
 from stainshift.networks.norms import norm_layer
 from stainshift.study.settings import Norm
+
+
+def least_squares(scores: Tensor, wanted: float) -> Tensor:
+    return (scores - wanted).square().mean()
+
+
+def log_loss(scores: Tensor, wanted: float) -> Tensor:
+    return F.binary_cross_entropy_with_logits(scores, torch.full_like(scores, wanted))
 
 
 def _initialise(module: nn.Module) -> None:
@@ -53,10 +63,10 @@ class Generator(nn.Sequential):
 
 
 class Discriminator(nn.Sequential):
-    """(N, 3, H, W) to a map of scores, one for each 70 px patch when `layers` is 3."""
+    """(N, channels, H, W) to a map of scores, one for each 70 px patch when `layers` is 3."""
 
-    def __init__(self, *, width: int, layers: int, norm: Norm) -> None:
-        modules: list[nn.Module] = [nn.Conv2d(3, width, 4, stride=2, padding=1), nn.LeakyReLU(0.2)]
+    def __init__(self, *, width: int, layers: int, norm: Norm, channels: int = 3) -> None:
+        modules: list[nn.Module] = [nn.Conv2d(channels, width, 4, stride=2, padding=1), nn.LeakyReLU(0.2)]
         for layer in range(1, layers + 1):
             modules += [
                 nn.Conv2d(width, 2 * width, 4, stride=2 if layer < layers else 1, padding=1),

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from stainshift.study.settings import UNetSettings
+from stainshift.study.settings import SegmenterSettings
 
 
 def centre(x: Tensor, height: int, width: int) -> Tensor:
@@ -63,7 +63,7 @@ class Segmenter(nn.Module):
     mean: Tensor
     deviation: Tensor
 
-    def __init__(self, settings: UNetSettings) -> None:
+    def __init__(self, settings: SegmenterSettings) -> None:
         super().__init__()
         self.settings = settings
         self.unet = UNet(
@@ -76,5 +76,8 @@ class Segmenter(nn.Module):
         self.register_buffer("mean", torch.zeros(3, 1, 1))
         self.register_buffer("deviation", torch.ones(3, 1, 1))
 
+    def stretched(self, rgb: Tensor) -> Tensor:
+        return min_max(rgb) if self.settings.stretches_input else rgb
+
     def forward(self, rgb: Tensor) -> Tensor:
-        return self.unet((min_max(rgb) - self.mean) / self.deviation)
+        return self.unet((self.stretched(rgb) - self.mean) / self.deviation)

@@ -38,7 +38,10 @@ class Comparison:
 
     def _obstacles(self, best: str) -> list[str]:
         patients = self.runs[best].known_patients
-        seeds = min(len(runs.counts) for method, runs in self.runs.items() if method != UNTRANSLATED)
+        seeded = (
+            name for name, settings in self.results.method_settings.items() if "reference" not in settings
+        )
+        seeds = min((len(self.runs[m].counts) for m in seeded if m in self.runs), default=SEEDS_FOR_A_VERDICT)
         found = {
             "the patients are unknown": not patients,
             f"there are too few patients ({patients} of the {PATIENTS_FOR_A_VERDICT} needed)": (

@@ -14,6 +14,7 @@ from stainshift.report import (
     likelihood_figures,
     probe_figures,
     score_figures,
+    task_figures,
     training_figures,
 )
 from stainshift.report.results import FLAGGED, FLAGGED_MEANS, Results
@@ -34,6 +35,13 @@ DRAWERS = (
     likelihood_figures.draw_real_likelihoods,
     likelihood_figures.draw_translated_likelihoods,
     likelihood_figures.draw_generated_tiles,
+    task_figures.draw_pairs,
+    task_figures.draw_worst_pairs,
+    task_figures.draw_dye_images,
+    task_figures.draw_histograms,
+    task_figures.draw_varied_dyes,
+    task_figures.draw_normalised,
+    task_figures.draw_confusion,
     training_figures.draw_training_curves,
 )
 PREVIEWS = "previews"

@@ -1,23 +1,17 @@
 """Galleries of stains, translations and segmentations (first paper, Figures 1, 4 to 9 and 11)."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
 import pandas as pd
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure
-from matplotlib.patheffects import withStroke
 
-from stainshift.report import style
+from stainshift.report.montage import Picture, montage
 from stainshift.report.results import Direction, Results
-from stainshift.report.style import Drawing, Grid
+from stainshift.report.style import Drawing
 from stainshift.scoring.f1 import FINAL, pooled
-from stainshift.study.base import slug
 from stainshift.study.config import UNTRANSLATED
-from stainshift.study.labels import OBJECT
 
-Picture = dict[Any, Any]
 WINDOWS = "Each window is translated on its own, so seams may show."
 
 
@@ -29,8 +23,11 @@ class Pictures:
     rows: list[Picture]
 
     @classmethod
-    def of(cls, results: Results, directions: list[Direction]) -> list["Pictures"]:
-        shown = results.pictures[results.pictures["kind"].isin(["translation", "reference"])]
+    def of(cls, results: Results, directions: list[Direction], task: str = "mds1") -> list["Pictures"]:
+        kinds = {
+            (kind if task == "mds1" else f"{task}_{kind}"): kind for kind in ("translation", "reference")
+        }
+        shown = results.pictures.assign(kind=results.pictures["kind"].map(kinds)).dropna(subset="kind")
         found = (cls(direction, direction.rows(shown).to_dict("records")) for direction in directions)
         return [pictures for pictures in found if pictures.rows]
 
@@ -50,54 +47,7 @@ class Pictures:
         return next((row for row in matching if method == UNTRANSLATED or row["method_seed"] == seed), None)
 
     def name(self, results: Results, stem: str) -> str:
-        number = results.all_directions.index(self.direction) + 1
-        return f"{stem}_{number}_{slug(self.direction.image_stain, 'to', self.direction.model_stain)}"
-
-
-def _outlines(results: Results, axes: Axes, picture: Picture) -> None:
-    overlay = style.load_picture(results, picture["overlay"])
-    halo: list[Any] = [withStroke(linewidth=1.2, foreground="black")]
-    for mask, colour, label in (
-        (overlay[..., 0] == OBJECT, style.TRUTH, "annotated"),
-        (overlay[..., 1] > 0, style.PREDICTION, "predicted (dotted inside)"),
-    ):
-        if mask.any() and not mask.all():
-            axes.contour(mask, [0.5], colors=colour, linewidths=0.65).set_path_effects(halo)
-        if mask.any():
-            axes.plot([], [], color=colour, lw=0.9, path_effects=halo, label=label, gid="legend")
-    style.stipple(axes, overlay[..., 1] > 0)
-    axes.set(xlim=(-0.5, overlay.shape[1] - 0.5), ylim=(overlay.shape[0] - 0.5, -0.5))
-
-
-def _montage(
-    results: Results,
-    titles: Sequence[str],
-    rows: Sequence[tuple[str, Sequence[Picture | None]]],
-    *,
-    outlined: bool = True,
-) -> Figure:
-    """Rows of pictures, each with its label. A picture's `note` goes into its corner, with any flag."""
-    grid = Grid(results, len(rows), len(titles), aspect=1, most=0.22)
-    for panels, (label, pictures) in zip(grid.panels, rows, strict=True):
-        panels[0].set_ylabel(grid.wrapped(label))
-        for column, (axes, picture) in enumerate(zip(panels, pictures, strict=True)):
-            axes.set(xticks=[], yticks=[], frame_on=False, box_aspect=1)
-            if picture is None:
-                continue
-            rgb = style.load_picture(results, picture["file"])
-            style.show_tissue(axes, rgb)
-            if outlined and pd.notna(picture["overlay"]):
-                _outlines(results, axes, picture)
-            if column == 0:
-                style.scale_bar(axes, rgb.shape[1], picture["mpp"])
-            direction = Direction(picture["image_stain"], picture["model_stain"])
-            mark = results.mark(direction, picture["method"], picture["method_seed"], picture["epoch"])
-            if note := (picture.get("note", "") + mark).strip():
-                style.corner_note(axes, note)
-    for axes, title in zip(grid.panels[0], titles, strict=True):
-        axes.set_title(grid.wrapped(title))
-    grid.legend()
-    return grid.figure
+        return results.file_name(stem, self.direction)
 
 
 def draw_stains(results: Results) -> Iterator[Drawing]:
@@ -109,7 +59,7 @@ def draw_stains(results: Results) -> Iterator[Drawing]:
             )
     if real:
         rows = [("", row) for row in zip(*real.values(), strict=True)]
-        figure = _montage(results, list(real), rows, outlined=False)
+        figure = montage(results, list(real), rows, outlined=False)
         yield Drawing("stains", "cohort", "Real held-out examples of each stain.", figure)
 
 
@@ -122,7 +72,7 @@ def draw_overviews(results: Results) -> Iterator[Drawing]:
                 (str(p.direction), [p.find(0), *(p.find(0, m) for m in methods), p.find(0, kind="reference")])
                 for p in shown
             ]
-            figure = _montage(results, ["input", *methods, "real output stain"], rows, outlined=False)
+            figure = montage(results, ["input", *methods, "real output stain"], rows, outlined=False)
             caption = (
                 f"One patch translated {'to' if to_source else 'from'} {results.source} by the first seed "
                 "of each method. The last column is other, real tissue of the stain that they imitate. "
@@ -141,7 +91,7 @@ def draw_galleries(results: Results) -> Iterator[Drawing]:
             )
             for example in pictures.values("example")
         ]
-        figure = _montage(results, [f"real {image_stain}", *methods[1:], f"real {model_stain}"], rows)
+        figure = montage(results, [f"real {image_stain}", *methods[1:], f"real {model_stain}"], rows)
         samples = dict.fromkeys(row["sample"] for row in pictures.rows if row["kind"] == "translation")
         caption = (
             f"{pictures.direction}, with the first seed of each model. The last column is other, real "
@@ -180,7 +130,7 @@ def draw_seeds(results: Results) -> Iterator[Drawing]:
                 )
                 for seed in seeds
             ]
-            figure = _montage(results, [f"real {pictures.direction.image_stain}", *methods], rows)
+            figure = montage(results, [f"real {pictures.direction.image_stain}", *methods], rows)
             caption = (
                 f"{pictures.direction}: one patch under each repetition of each training, segmented by the "
                 "first U-Net. F1 is that translator's on all held-out images."
@@ -203,7 +153,7 @@ def draw_epochs(results: Results) -> Iterator[Drawing]:
                 for example in pictures.values("example")[:2]
             ]
             titles = ["last epoch" if epoch == FINAL else f"epoch {epoch}" for epoch in epochs]
-            figure = _montage(results, [f"real {pictures.direction.image_stain}", *titles], rows)
+            figure = montage(results, [f"real {pictures.direction.image_stain}", *titles], rows)
             caption = (
                 f"{pictures.direction}: the same patches at the snapshots of the first seed, segmented by "
                 "the first U-Net. F1, where shown, is that snapshot's on all held-out images."

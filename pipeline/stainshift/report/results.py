@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from stainshift.scoring.f1 import FINAL, with_pooled_split
+from stainshift.study.base import slug
 from stainshift.study.config import UNTRANSLATED, ReportSettings
 from stainshift.study.result_files import ResultFiles
 from stainshift.study.samples import Sample
@@ -60,12 +61,19 @@ class Results:
         return json.loads(self.files.provenance.read_bytes())
 
     @cached_property
+    def all_scores(self) -> pd.DataFrame:
+        return read_csv(self.files.scores).astype({"epoch": str})
+
+    @cached_property
     def scores(self) -> pd.DataFrame:
-        return with_pooled_split(read_csv(self.files.scores).astype({"epoch": str}))
+        """Those of MDS1."""
+        return with_pooled_split(self.all_scores.query("model_recipe == 'plain'"))
 
     @cached_property
     def objects(self) -> pd.DataFrame:
-        return with_pooled_split(read_csv(self.files.objects).astype({"epoch": str}))
+        return with_pooled_split(
+            read_csv(self.files.objects).astype({"epoch": str}).query("model_recipe == 'plain'")
+        )
 
     @cached_property
     def likelihoods(self) -> pd.DataFrame:
@@ -78,6 +86,30 @@ class Results:
     @cached_property
     def reconstructions(self) -> pd.DataFrame:
         return read_csv(self.files.reconstructions)
+
+    @cached_property
+    def pairs(self) -> pd.DataFrame:
+        return read_csv(self.files.pairs)
+
+    @cached_property
+    def registrations(self) -> pd.DataFrame:
+        return read_csv(self.files.registrations)
+
+    @cached_property
+    def histograms(self) -> pd.DataFrame:
+        return read_csv(self.files.histograms)
+
+    @cached_property
+    def dyes(self) -> pd.DataFrame:
+        return read_csv(self.files.dyes)
+
+    @cached_property
+    def classes(self) -> pd.DataFrame:
+        return read_csv(self.files.classes)
+
+    @cached_property
+    def fits(self) -> pd.DataFrame:
+        return read_csv(self.files.fits)
 
     @cached_property
     def history(self) -> pd.DataFrame:
@@ -138,15 +170,45 @@ class Results:
         return [*self.directions(to_source=True), *self.directions(to_source=False)]
 
     @cached_property
+    def _methods(self) -> dict[str, dict[str, Any]]:
+        lists = self.study["methods"], *(self._own(target).get("methods") or () for target in self.targets)
+        used = {name for task in self.study["tasks"] for name in self.task_methods(task)}
+        return {method["name"]: method for methods in lists for method in methods if method["name"] in used}
+
+    @cached_property
     def method_settings(self) -> dict[str, dict[str, Any]]:
         """By the method's name, in the study's order."""
-        own = (self._own(target).get("methods") for target in self.targets)
-        lists = (self.study["methods"] if methods is None else methods for methods in own)
-        return {method["name"]: method["settings"] for methods in lists for method in methods}
+        return {name: method["settings"] for name, method in self._methods.items()}
+
+    @property
+    def borrowed(self) -> list[str]:
+        return [name for name, method in self._methods.items() if method["borrowed"]]
 
     @property
     def methods(self) -> list[str]:
         return [UNTRANSLATED, *self.method_settings]
+
+    def methods_for(self, target: str) -> list[str]:
+        own = self._own(target).get("methods")
+        return [UNTRANSLATED, *(method["name"] for method in (self.study["methods"] if own is None else own))]
+
+    @cached_property
+    def labels(self) -> list[str]:
+        """The classes of the classification task."""
+        found = (s.label for s in self.samples.values() if s.label and s.stain in self.stains)
+        return sorted(set(self.study["classification"]["labels"] or found))
+
+    def task_methods(self, task: str) -> list[str]:
+        return self.provenance["task_methods"].get(task, [])
+
+    @property
+    def normalising(self) -> list[Direction]:
+        """From every stain to the source, which may be normalised too."""
+        return [*self.directions(to_source=True), Direction(self.source, self.source)]
+
+    def file_name(self, stem: str, direction: Direction) -> str:
+        number = [*self.all_directions, *self.normalising].index(direction) + 1
+        return f"{stem}_{number}_{slug(direction.image_stain, 'to', direction.model_stain)}"
 
     def planned_methods(self, *directions: Direction) -> list[str]:
         scored = {method for direction in directions for method in direction.rows(self.planned)["method"]}
@@ -176,6 +238,11 @@ class Results:
 
     def mark(self, direction: Direction, method: str, seed: float | None = None, epoch: str = FINAL) -> str:
         return f" {FLAGGED}" if self.flags(direction, method, seed, epoch) else ""
+
+    def marked(self, method: str, images: pd.DataFrame) -> str:
+        """The method's name, with a mark if it failed a check on any stain among these rows."""
+        ways = (Direction(stain, self.source) for stain in images["image_stain"].unique())
+        return method + max((self.mark(way, method) for way in ways), default="")
 
     @property
     def caveat(self) -> str:

@@ -9,7 +9,8 @@ import pandas as pd
 from PIL import Image
 
 from stainshift.report.cells import Cells
-from stainshift.report.gallery_figures import Picture, Pictures
+from stainshift.report.gallery_figures import Pictures
+from stainshift.report.montage import Picture
 from stainshift.report.quality import draw_rim
 from stainshift.report.results import SPLIT_NAMES, Results
 from stainshift.report.style import PREDICTION, TRUTH, load_picture

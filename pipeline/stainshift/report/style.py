@@ -1,6 +1,7 @@
 """The look that all figures share."""
 
 import math
+import re
 import textwrap
 from dataclasses import dataclass
 from itertools import cycle
@@ -103,7 +104,8 @@ class Grid:
 
     def wrapped(self, label: str, share: float = 1) -> str:
         """Broken into lines as long as this share of a panel's width."""
-        return textwrap.fill(label, max(6, int(share * self.characters)))
+        too_long = max(map(len, re.split("[ -]", label))) > len(UNTRANSLATED)
+        return textwrap.fill(label, max(6, int(share * self.characters)), break_long_words=too_long)
 
     def legend(self) -> None:
         """Below the panels, of the lines whose `gid` is `legend`."""

@@ -24,6 +24,8 @@ LATEX = str.maketrans(
         "→": r"$\rightarrow$",
         "↑": r"$\uparrow$",
         "↓": r"$\downarrow$",
+        "×": r"$\times$",
+        "Δ": r"$\Delta$",
         "²": r"$^2$",
         FLAGGED: r"$^\dagger$",
         INCOMPLETE: r"$^\ddagger$",

@@ -9,6 +9,7 @@ from stainshift.report.cells import MISSING, number
 from stainshift.report.results import FLAGGED, SPLIT_NAMES, Direction, Results
 from stainshift.report.score_tables import score_tables
 from stainshift.report.table_formats import Table, write_table
+from stainshift.report.task_tables import task_tables
 from stainshift.report.uncertainty_tables import uncertainty_tables
 from stainshift.study.cohort import cohort_rows
 from stainshift.study.tidy import write_csv
@@ -120,7 +121,16 @@ def _compute(results: Results) -> Iterator[Table]:
 
 
 def build_tables(results: Results) -> list[Table]:
-    builders = uncertainty_tables, score_tables, _checks, _reconstructions, _likelihoods, _cohort, _compute
+    builders = (
+        uncertainty_tables,
+        score_tables,
+        task_tables,
+        _checks,
+        _reconstructions,
+        _likelihoods,
+        _cohort,
+        _compute,
+    )
     return [table for build in builders for table in build(results)]
 
 

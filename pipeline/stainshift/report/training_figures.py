@@ -8,7 +8,16 @@ from stainshift.report import style
 from stainshift.report.results import FLAGGED, Results
 from stainshift.report.style import Drawing, Grid
 
-NAMES = {"unet": "U-Net", "cyclegan": "CycleGAN", "restainnet": "RestainNet", "pixelcnn": "PixelCNN++"}
+NAMES = {
+    "unet": "U-Net",
+    "cyclegan": "CycleGAN",
+    "restainnet": "RestainNet",
+    "pixelcnn": "PixelCNN++",
+    "staingan": "StainGAN",
+    "stst": "STST",
+    "segmentation": "The segmentation task's",
+    "classification": "The classification task's",
+}
 QUANTITIES = {
     "learning_rate": "Learning rate",
     "bits_per_dim": "Bits per dimension",
@@ -20,14 +29,18 @@ QUANTITIES = {
 def _flagged(results: Results, model: dict[Any, Any]) -> bool:
     """Whether it failed a check in any direction that it serves."""
     stains = set(model["stains"].split(" ↔ "))
-    served = (way for way in results.all_directions if stains in ({*way}, {way.model_stain}))
+    served = (
+        way
+        for way in (*results.all_directions, *results.normalising)
+        if stains in ({*way}, {way.model_stain})
+    )
     return any(results.flags(way, model["method"], model["seed"]) for way in served)
 
 
 def draw_training_curves(results: Results) -> Iterator[Drawing]:
     colours = style.method_colours(results)
     histories = dict(iter(results.history.groupby("model")))
-    for kind, models in results.models.groupby("kind", sort=False):
+    for kind, models in results.models.query("steps > 1").groupby("kind", sort=False):
         found = results.history.loc[results.history["model"].isin(models["model"]), "quantity"].unique()
         quantities = sorted(found, key=lambda quantity: quantity == "learning_rate")
         rows = models["stains"].nunique()
@@ -56,9 +69,9 @@ def draw_training_curves(results: Results) -> Iterator[Drawing]:
             row[-1].set_ylim(0, 1.1 * row[-1].get_ylim()[1])
             row[-1].ticklabel_format(axis="y", scilimits=(0, 0), useOffset=False)
         for top, bottom, quantity in zip(panels[0], panels[-1], quantities, strict=True):
-            top.set_title(
-                grid.wrapped(QUANTITIES.get(quantity, f"{quantity.capitalize()} loss"), 0.8), pad=12
-            )
+            title = QUANTITIES.get(quantity, f"{quantity.capitalize()} loss")
+            is_f1 = (kind, quantity) == ("classification", "validation")
+            top.set_title(grid.wrapped("1 − validation F1" if is_f1 else title, 0.8), pad=12)
             bottom.set_xlabel("Epoch")
         grid.legend()
         kept_note = " A dot marks the epoch that was kept." if "validation" in quantities else ""

@@ -20,7 +20,7 @@ INTERVALS = (
 Row = dict[str, Any]
 
 
-def _text(value: Any, *, signed: bool) -> str:
+def estimate_text(value: Any, *, signed: bool) -> str:
     if not isinstance(value, Estimate):
         return MISSING if value is None else str(value)
     shown = [f"{part:+.3f}" if signed else number(part) for part in value if not math.isnan(part)]
@@ -34,7 +34,8 @@ def _table(
     shown, values = [], []
     for row in rows:
         texts = {
-            heading: _text(row.get(key), signed=key.startswith("gain")) for key, heading in columns.items()
+            heading: estimate_text(row.get(key), signed=key.startswith("gain"))
+            for key, heading in columns.items()
         }
         shown.append(texts | {columns["method"]: texts[columns["method"]] + row.pop("marks", "")})
         values.append({key: value for key, value in row.items() if not isinstance(value, Estimate)})

@@ -11,6 +11,7 @@ Patches = NDArray[np.uint8]
 LEAST_CORRELATION = -0.2
 LEAST_SPREAD_KEPT = 0.12
 MOST_GLASS_PAINTED = 0.25
+MOST_UNFITTED = 0.1
 GRAIN_PX = 5
 PAINT_GRAIN = 4
 """Grey levels of local deviation, beyond twice the real glass's own, that make glass look like tissue."""
@@ -60,11 +61,12 @@ def glass_painted(real: Patches, translated: Patches, glass: NDArray[np.bool_]) 
 
 
 def flags(measured: Mapping[str, float]) -> list[str]:
-    """What the three measures above, by their names, say is wrong."""
+    """What is wrong, by the three measures above and the share of patches that could not be fitted."""
     found = {
         "inverts brightness": measured["brightness_correlation"] < LEAST_CORRELATION,
         "collapses to one colour": measured["spread_kept"] < LEAST_SPREAD_KEPT,
         "paints glass": measured["glass_painted"] > MOST_GLASS_PAINTED,
+        "leaves images unfitted": measured.get("unfitted", 0) > MOST_UNFITTED,
     }
     return [name for name, holds in found.items() if holds]
 

@@ -17,7 +17,7 @@ from stainshift.slides.slide import View, Window
 from stainshift.slides.tissue import Tissue
 from stainshift.study.base import Problem
 from stainshift.study.labels import IGNORED, OBJECT
-from stainshift.study.settings import UNetSettings
+from stainshift.study.settings import SegmenterSettings
 from stainshift.training.store import StoredModel
 from stainshift.training.weights import load_weights
 from stainshift.translation.interface import Translator
@@ -28,7 +28,7 @@ BATCH_PX = 512**2
 def load_segmenter(folder: Path, device: torch.device) -> Segmenter:
     stored = StoredModel(folder)
     settings = stored.card().model.settings
-    assert isinstance(settings, UNetSettings)
+    assert isinstance(settings, SegmenterSettings)
     return load_weights(Segmenter(settings), stored.weights, device)
 
 

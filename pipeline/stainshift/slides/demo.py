@@ -9,7 +9,7 @@ import tifffile
 from PIL import Image
 
 from stainshift.slides.formats import Pixels
-from stainshift.slides.phantom import MPP, STAINS, Patient, Section
+from stainshift.slides.phantom import MPP, SECOND_MPP, STAINS, Patient, Section, rescanned
 from stainshift.study.base import Problem, digest, seed_from, slug
 from stainshift.study.config import PhantomSettings
 from stainshift.study.files import replacing, write_text
@@ -54,7 +54,7 @@ def draw_cohort(sheet: Path, settings: PhantomSettings) -> None:
     if sheet.exists() and marker.read_text() == key:
         return
     write_text(marker, "")
-    lines = ["image\tannotation\tstain\tpatient\tsplit"]
+    lines = ["image\tannotation\tstain\tpatient\tsplit\tpair"]
     for split in ("train", "val", "test"):
         for number in range(1, getattr(settings, split) + 1):
             patient = Patient.draw(np.random.default_rng(seed_from(settings.seed, split, number)))
@@ -62,8 +62,13 @@ def draw_cohort(sheet: Path, settings: PhantomSettings) -> None:
                 rng = np.random.default_rng(seed_from(settings.seed, split, number, stain))
                 section = Section(patient, settings.size_px, rng)
                 name = slug(f"phantom-{split}{number}", stain)
-                write_pyramid(folder / f"{name}.tif", section.stained(stain), MPP)
+                rgb, paired = section.stained(stain), settings.second_scanner and stain == "PAS"
+                write_pyramid(folder / f"{name}.tif", rgb, MPP)
                 write_text(folder / f"{name}.geojson", _geojson(section.glomeruli))
-                lines.append(f"{name}.tif\t{name}.geojson\t{stain}\t{split}{number}\t{split}")
+                cells = f"{split}{number}\t{split}\t{name if paired else ''}"
+                lines.append(f"{name}.tif\t{name}.geojson\t{stain}\t{cells}")
+                if paired:
+                    write_pyramid(folder / f"{name}-B.tif", rescanned(rgb, rng), SECOND_MPP)
+                    lines.append(f"{name}-B.tif\t\t{stain} scanner B\t{cells}")
     write_text(sheet, "\n".join(lines) + "\n")
     write_text(marker, key)

@@ -10,6 +10,7 @@ from stainshift.slides.tissue import Tissue
 
 DRAWS_PER_ROUND = 4096
 MAX_FRUITLESS_ROUNDS = 50
+COLOUR_PATCHES, COLOUR_PATCH_PX = 256, 32
 
 
 def _tissue_points(view: View, tissue: Tissue, count: int, rng: np.random.Generator) -> NDArray[np.float64]:
@@ -19,14 +20,17 @@ def _tissue_points(view: View, tissue: Tissue, count: int, rng: np.random.Genera
     return (np.stack([columns, rows], axis=1) + rng.random((count, 2))) * tissue.mpp / view.mpp
 
 
+def _moved_inside(view: View, centres: NDArray[np.float64], patch_px: int) -> list[Window]:
+    size = np.array([view.width, view.height])
+    half = np.minimum(patch_px, size) / 2
+    return [Window.around(x, y, patch_px) for x, y in np.clip(centres, half, size - half)]
+
+
 def uniform_windows(
     view: View, tissue: Tissue, *, patch_px: int, count: int, rng: np.random.Generator
 ) -> list[Window]:
     """Windows centred on tissue, moved inside the image wherever they fit into it."""
-    size = np.array([view.width, view.height])
-    half = np.minimum(patch_px, size) / 2
-    centres = np.clip(_tissue_points(view, tissue, count, rng), half, size - half)
-    return [Window.around(x, y, patch_px) for x, y in centres]
+    return _moved_inside(view, _tissue_points(view, tissue, count, rng), patch_px)
 
 
 def object_windows(view: View, annotation: Annotation, *, patch_px: int) -> list[Window]:
@@ -46,6 +50,29 @@ def background_windows(
         centres = np.concatenate([centres, usable])
         fruitless += not len(centres)
     return [Window.around(x, y, patch_px) for x, y in centres[:count]]
+
+
+def annotated_windows(
+    view: View, annotation: Annotation, *, patch_px: int, count: int, rng: np.random.Generator
+) -> list[Window]:
+    """Windows centred on anything that is annotated, moved inside the image wherever they fit into it."""
+    bounds = Annotation([], annotation.regions.shapes, annotation.ignored.shapes)
+    windows = background_windows(
+        view, Tissue.everywhere(view), bounds, patch_px=patch_px, count=count, rng=rng
+    )
+    centres = np.array([(w.x + patch_px / 2, w.y + patch_px / 2) for w in windows]).reshape(-1, 2)
+    return _moved_inside(view, centres, patch_px)
+
+
+def tissue_colours(view: View, tissue: Tissue, rng: np.random.Generator) -> Pixels:
+    """(M, 3): the tissue's pixels or, of a large image, those of patches spread over it."""
+    windows = [Window(0, 0, view.width, view.height)]
+    if view.width * view.height > COLOUR_PATCHES * COLOUR_PATCH_PX**2:
+        count = COLOUR_PATCHES if tissue.mask.any() else 0
+        windows = uniform_windows(view, tissue, patch_px=COLOUR_PATCH_PX, count=count, rng=rng)
+    return np.concatenate(
+        [np.empty((0, 3), np.uint8), *(view.read(w)[tissue.within(view, w)] for w in windows)]
+    )
 
 
 def cut(view: View, window: Window, annotation: Annotation | None) -> Pixels:

@@ -27,6 +27,10 @@ STAINS = {
 }
 CYTOPLASM, MEMBRANE, CAPILLARY, NUCLEUS, LUMEN = range(5)
 NUCLEUS_RADIUS_PX = 2.4
+SECOND_MPP = MPP / 1.08
+SECOND_WHITE = np.array([236, 240, 247])
+# How much of the density in red, green and blue (rows) each channel of the second scanner picks up.
+SECOND_SENSOR = np.array([[0.95, 0.05, 0], [0.28, 0.85, 0], [0, 0.05, 0.7]])
 
 
 @dataclass(frozen=True)
@@ -41,6 +45,22 @@ class Patient:
     @classmethod
     def draw(cls, rng: np.random.Generator) -> "Patient":
         return cls(rng.uniform(30, 38), rng.uniform(42, 52), rng.uniform(0.85, 1.15, 4))
+
+
+def rescanned(rgb: Pixels, rng: np.random.Generator) -> Pixels:
+    """The same section through another scanner's sensor.
+
+    That scanner's pixels have the size `SECOND_MPP`. It frames a little less of the section.
+    """
+    step, corner_px = SECOND_MPP / MPP, rng.uniform(2, 10, 2)
+    size = int((len(rgb) - 12) / step)
+    where = (np.indices((size, size)) + 0.5) * step + corner_px[::-1, None, None] - 0.5
+    seen = np.dstack(
+        [ndimage.map_coordinates(rgb[..., c].astype(float), where, mode="nearest") for c in range(3)]
+    )
+    density = -np.log(seen.clip(1) / 244) @ SECOND_SENSOR
+    light = SECOND_WHITE * np.exp(-density) + rng.normal(0, 1, density.shape)
+    return np.rint(light).clip(0, 255).astype(np.uint8)
 
 
 class Section:

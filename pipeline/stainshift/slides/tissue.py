@@ -28,6 +28,13 @@ class Tissue:
     mask: Mask
     mpp: float
 
+    @classmethod
+    def everywhere(cls, view: View) -> "Tissue":
+        cell_px = max(1, max(view.width, view.height) // 1000)
+        return cls(
+            np.ones((max(1, view.height // cell_px), max(1, view.width // cell_px)), bool), cell_px * view.mpp
+        )
+
     def within(self, view: View, window: Window) -> Mask:
         """The mask at the window's pixels."""
         columns, rows = (

@@ -4,6 +4,7 @@ import os
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -16,11 +17,12 @@ from stainshift.study.config import Study
 from stainshift.study.files import write_text
 from stainshift.study.fingerprints import code_fingerprint, fingerprint
 from stainshift.study.jobs import ProbeJob
+from stainshift.study.model_spec import ModelSpec
 from stainshift.study.plan import STATE, Plan
 from stainshift.study.planner import make_plan
 from stainshift.study.samples import Facts, File, Sample
 from stainshift.study.sheet import Row, conflicts, read_sheet
-from stainshift.study.study_file import read_yaml, resolve_study, validated
+from stainshift.study.study_file import Lender, read_yaml, resolve_study, validated
 from stainshift.training.store import StoredModel, stored_models
 
 OWNER = STATE / "study"
@@ -60,7 +62,9 @@ def check(study_file: Path) -> Checked:
         checked.problems += problem.messages
     try:
         _require_own_folder(folder, name)
-        study = _study(read_yaml(study_file), name, checked.problems)
+        cache = _read_cache(folder)
+        before = dict(cache.files), dict(cache.facts)
+        study = _study(read_yaml(study_file), name, checked.problems, partial(_lend, folder, cache))
         if study.phantom:
             from stainshift.slides.demo import draw_cohort
 
@@ -69,7 +73,9 @@ def check(study_file: Path) -> Checked:
         checked.problems += faults + conflicts(rows, allow_patient_overlap=study.allow_patient_overlap)
         if rows and study.source != STAND_IN:
             checked.problems += consistency.unknown_stains(study, {row.stain for row in rows}, name)
-        checked.samples = _inspect_all(folder, study, rows, checked.problems)
+        checked.samples = _inspect_all(folder, study, rows, cache, checked.problems)
+        if (cache.files, cache.facts) != before:
+            write_text(folder / CACHE, cache.model_dump_json())
         checked.problems += consistency.repeated_images(checked.samples)
         checked.problems += consistency.unclear_classes(study, checked.samples, name)
         if len(checked.samples) == len(rows):
@@ -110,10 +116,30 @@ def _require_snapshots(folder: Path, plan: Plan) -> None:
                 )
 
 
-def _study(written: dict[str, Any], name: str, problems: list[str]) -> Study:
+def _read_cache(folder: Path) -> Cache:
+    try:
+        return Cache.model_validate_json((folder / CACHE).read_bytes())
+    except (FileNotFoundError, ValidationError):
+        return Cache()
+
+
+def _lend(folder: Path, cache: Cache, path: str) -> ModelSpec:
+    """A model of another study, keyed by its weights. Once copied into the store, it may vanish there."""
+    theirs = StoredModel(folder / Path(path).expanduser())
+    weights = os.fspath(Path(path).expanduser() / theirs.weights.name)
+    if theirs.finished or weights in cache.files:
+        cache.files[weights] = fingerprint(folder, weights, cache.files.get(weights))
+        key = digest("borrowed", cache.files[weights].fingerprint)
+        for stored in (theirs, stored_models(folder).get(key)):
+            if stored and stored.finished:
+                return stored.card().model.model_copy(update={"key": key})
+    raise Problem(f"{path} holds no finished model. Name a folder under another study's models/.")
+
+
+def _study(written: dict[str, Any], name: str, problems: list[str], lender: Lender) -> Study:
     """The study or, if it has faults, enough of it to go on and check the sheet and its files as well."""
     try:
-        return resolve_study(written, name)
+        return resolve_study(written, name, lender)
     except Problem as problem:
         problems += problem.messages
     sound: dict[str, Any] = {
@@ -124,20 +150,17 @@ def _study(written: dict[str, Any], name: str, problems: list[str]) -> Study:
     }
     for key in filter(written.__contains__, Study.model_fields):
         with suppress(Problem):
-            resolve_study(sound | {key: written[key]}, name)
+            resolve_study(sound | {key: written[key]}, name, lender)
             sound[key] = written[key]
     try:
-        return resolve_study(sound, name)
+        return resolve_study(sound, name, lender)
     except Problem:
         raise Problem from None
 
 
-def _inspect_all(folder: Path, study: Study, rows: list[Row], problems: list[str]) -> list[Sample]:
-    try:
-        cache = Cache.model_validate_json((folder / CACHE).read_bytes())
-    except (FileNotFoundError, ValidationError):
-        cache = Cache()
-    before = cache.model_copy(deep=True)
+def _inspect_all(
+    folder: Path, study: Study, rows: list[Row], cache: Cache, problems: list[str]
+) -> list[Sample]:
     settings = study.model_dump(include={"mpp", "tissue"}), study.annotation_classes.model_dump()
     reading = digest(settings, code_fingerprint("slides.inspection"))
 
@@ -149,8 +172,6 @@ def _inspect_all(folder: Path, study: Study, rows: list[Row], problems: list[str
 
     with ThreadPoolExecutor(min(MAX_READERS, os.cpu_count() or 1)) as pool:
         outcomes = list(pool.map(attempt, rows))
-    if cache != before:
-        write_text(folder / CACHE, cache.model_dump_json())
     problems += [message for outcome in outcomes if isinstance(outcome, list) for message in outcome]
     return [outcome for outcome in outcomes if isinstance(outcome, Sample)]
 
@@ -183,6 +204,6 @@ def _sample(folder: Path, study: Study, row: Row, cache: Cache, reading: str) ->
             tissue=study.tissue,
             classes=study.annotation_classes,
         )
-    named = row.model_dump(include={"sample", "patient", "stain", "split"})
+    named = row.model_dump(include={"sample", "patient", "stain", "split", "label", "pair"})
     annotation = files[1] if row.annotation else None
     return Sample(**dict(cache.facts[key]), **named, image=files[0], annotation=annotation)

@@ -41,15 +41,13 @@ def _provenance(context: Context, devices: list[str]) -> dict[str, Any]:
         package.name.lower().replace("_", "-"): package.version for package in metadata.distributions()
     }
     stat = {"stat"}
+    scored = (job.translation for job in plan.all_of(ScoreJob) if job.recipe == "plain")
     return {
         "format": RESULTS_FORMAT,
         "study": plan.study.model_dump(mode="json", exclude={"report"}),
         "unfinished": context.files is RESULTS_SO_FAR,
-        "scored": list(
-            {
-                job.translation.model_dump_json(): job.translation.columns() for job in plan.all_of(ScoreJob)
-            }.values()
-        ),
+        "scored": list({t.model_dump_json(): t.columns() for t in scored}.values()),
+        "task_methods": plan.task_methods,
         "targets": plan.targets,
         "notes": plan.notes,
         "samples": [s.model_dump(exclude={"image": stat, "annotation": stat}) for s in plan.samples.values()],

@@ -16,14 +16,14 @@ from PIL import Image
 from stainshift.steps.context import Context
 from stainshift.steps.inputs import Stored
 from stainshift.study.files import replacing
-from stainshift.study.jobs import GalleryJob, GenerateJob, ProbeJob, Result
+from stainshift.study.jobs import CompareJob, DyesJob, GalleryJob, GenerateJob, ProbeJob, Result
 from stainshift.study.plan import Plan
 from stainshift.study.tidy import write_csv
 
 MAX_THUMBNAILS = 300
 COLUMNS = [
     *("kind", "file", "overlay", "mpp", "image_stain", "model_stain", "method", "method_seed", "epoch"),
-    *("example", "sample", "invention", "x", "y"),
+    *("example", "sample", "invention", "x", "y", "psnr"),
 ]
 Picture = tuple[dict[str, Any], np.ndarray, np.ndarray | None, np.ndarray | None]
 
@@ -34,6 +34,7 @@ def _gallery(job: GalleryJob) -> Iterator[Picture]:
             example, is_reference = divmod(image, 2)
             for column, translation in enumerate(job.translations[:1] if is_reference else job.translations):
                 kind = "reference" if is_reference else "translation"
+                kind = kind if job.task == "mds1" else f"{job.task}_{kind}"
                 row = translation.columns() | {
                     "kind": kind,
                     "example": example,
@@ -53,6 +54,16 @@ def _inventions(job: ProbeJob) -> Iterator[Picture]:
             if probe.translation.epoch is None:
                 pair = np.hstack([arrays[f"{number}-{name}"] for name in ("real", "translated")])
                 yield found | probe.translation.columns() | {"kind": "invention"}, pair, None, None
+
+
+def _strips(plan: Plan, job: CompareJob | DyesJob) -> Iterator[Picture]:
+    """Of the first seed."""
+    with np.load(job.output) as arrays:
+        for number, row in enumerate(json.loads(str(arrays["pictures"]))):
+            if isinstance(job, CompareJob):
+                row["sample"] = plan.jobs[job.registered].samples[row["image"]]
+            if job.translation.method_seed in (None, 1):
+                yield row | job.translation.columns(), arrays[f"picture-{number}"], None, None
 
 
 def _thumbnails(plan: Plan, stored: Stored) -> Iterator[Picture]:
@@ -76,6 +87,10 @@ def _pictures(plan: Plan, inputs: tuple[str, ...]) -> Iterator[Picture]:
         yield from _gallery(gallery)
     for probe in plan.all_of(ProbeJob, inputs):
         yield from _inventions(probe)
+    for comparing in plan.all_of(CompareJob, inputs):
+        yield from _strips(plan, comparing)
+    for varying in plan.all_of(DyesJob, inputs):
+        yield from _strips(plan, varying)
     for job in plan.all_of(GenerateJob, inputs):
         for example, rgb in enumerate(np.load(job.output)):
             row = {"kind": "generated", "model_stain": plan.model(job.pixelcnn).stains[0], "example": example}

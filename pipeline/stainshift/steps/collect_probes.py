@@ -11,7 +11,16 @@ from stainshift.study.jobs import ProbeJob, Result
 from stainshift.study.tidy import write_csv
 
 RUN = ["image_stain", "model_stain", "method", "method_seed"]
-CHECKS = [*RUN, "epoch", "brightness_correlation", "spread_kept", "glass_painted", "invention", "flags"]
+CHECKS = [
+    *RUN,
+    "epoch",
+    "brightness_correlation",
+    "spread_kept",
+    "glass_painted",
+    "unfitted",
+    "invention",
+    "flags",
+]
 RECONSTRUCTIONS = [*RUN, "content", "patch", "ssim", "psnr"]
 
 

@@ -17,7 +17,7 @@ COLUMNS = [*RUN, *IMAGE, "tp", "fp", "fn", "tn"]
 def run(context: Context, result: Result) -> list[Path]:
     plan, files, rows = context.plan, context.files, []
     for job in plan.all_of(ScoreJob, result.inputs):
-        shared = job.translation.columns() | {"model_recipe": "plain"}
+        shared = job.translation.columns() | {"model_recipe": job.recipe}
         for counts in pd.read_csv(job.output).to_dict("records"):
             sample = plan.samples[job.samples[counts["image"]]]
             rows.append(counts | shared | sample.model_dump(include=set(IMAGE)))

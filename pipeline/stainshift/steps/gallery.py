@@ -13,8 +13,9 @@ from stainshift.scoring.mds1 import load_segmenter, segment
 from stainshift.slides.patches import object_windows, uniform_windows
 from stainshift.slides.slide import View, Window
 from stainshift.steps.context import Context
-from stainshift.steps.device import device_for, translator_for
+from stainshift.steps.device import device_for
 from stainshift.steps.inputs import Opened, open_samples
+from stainshift.steps.translating import Translating
 from stainshift.study.files import replacing
 from stainshift.study.jobs import GalleryJob
 from stainshift.translation.interface import Translator
@@ -70,8 +71,8 @@ def _reduced(pixels: np.ndarray, factor: int) -> np.ndarray:
 
 def run(context: Context, job: GalleryJob) -> None:
     plan, device = context.plan, device_for(context)
-    translators = [translator_for(context, translation, device) for translation in job.translations]
-    segmenter = load_segmenter(plan.model_folder(job.unet), device) if job.unet else None
+    translatings = [Translating(context, job, translation) for translation in job.translations]
+    segmenters = {unet: load_segmenter(plan.model_folder(unet), device) for unet in set(job.unets) if unet}
     size_px = job.tile_px * max(LEAST_TILES, math.ceil(LEAST_SIDE_PX / job.tile_px))
     factor = math.ceil(size_px / MOST_STORED_PX)
     arrays: dict[str, Any] = {}
@@ -80,9 +81,12 @@ def run(context: Context, job: GalleryJob) -> None:
         window = _example(opened, size_px, example)
         if opened.annotation:
             arrays[f"{image}-labels"] = _reduced(opened.annotation.labels(opened.view, window), factor)
-        for column, translator in enumerate([None] if is_reference else translators):
-            if segmenter:
-                made = _segmented(opened.view, window, segmenter, translator)
+        translators = (
+            [None] if is_reference else [translating.on(opened.sample) for translating in translatings]
+        )
+        for column, (translator, unet) in enumerate(zip(translators, job.unets, strict=False)):
+            if unet:
+                made = _segmented(opened.view, window, segmenters[unet], translator)
             else:
                 made = {"rgb": _translated(opened.view, window, translator, device)}
             arrays |= {f"{image}-{column}-{name}": _reduced(pixels, factor) for name, pixels in made.items()}

@@ -9,6 +9,7 @@ import pandas as pd
 
 from stainshift.slides.slide import Slide
 from stainshift.steps.launch import BUNDLED
+from stainshift.study import layouts
 from stainshift.study.base import Problem
 from stainshift.study.files import read_text, write_text
 from stainshift.study.proposal import Proposal, propose
@@ -17,6 +18,11 @@ from stainshift.study.tidy import write_csv
 STUDY, SHEET = "study.yaml", "samples.csv"
 OWN_FOLDERS = {"results", "work", "models"}
 PAPER_MPP = 0.5
+OFFICIAL_SPLIT = """
+# The official split has most of its test patients in training too, so its scores are too high.
+allow_patient_overlap: true
+"""
+GLAS_HINT = "\nGlaS is split by patient. --official-split gives the challenge's split, which leaks patients."
 TEMPLATE = """\
 # Paths are relative to this file. `stainshift check {study}` tests it, and `stainshift run {study}` runs it.
 samples: {sheet}
@@ -49,10 +55,13 @@ def _files(folder: Path) -> list[PurePath]:
     return found
 
 
-def _pixel_size(folder: Path, row: Proposal) -> float:
+def _pixel_size(folder: Path, row: Proposal, otherwise: float | None) -> float:
     try:
-        return Slide(folder / row.image).mpp
+        return row.mpp or Slide(folder / row.image).mpp
     except Problem as problem:
+        if otherwise and "Add an mpp column" in str(problem):
+            row.mpp = otherwise
+            return otherwise
         row.todo.append(str(problem).replace("Add an mpp column", "Fill in the mpp"))
         return 0
 
@@ -70,33 +79,65 @@ def _shipped(name: str) -> str:
     return read_text(files[name])
 
 
-def write_study(folder: Path, shipped: str | None) -> str:
-    """Write both files, and return what to tell the user."""
-    text = shipped and _shipped(shipped)
-    if not folder.is_dir():
-        raise Problem(f"{folder} is not a folder. Name the one that holds your slides.")
-    if taken := [name for name in (STUDY, SHEET) if os.path.lexists(folder / name)]:
-        raise Problem(f"{folder / taken[0]} exists, and nothing was written. Move it away to start anew.")
-    rows = propose(_files(folder))
-    if not rows:
-        raise Problem(f"{folder} holds no slides or images.")
-    mpp = max(PAPER_MPP, *(round(_pixel_size(folder, row), 1) for row in rows))
-    stains = Counter[str]()
-    for row in rows:
-        stains[row.stain] += bool(row.stain) * (1 + len(rows) * bool(row.annotation))
-    source = stains.most_common(1)[0][0]
+def _propose(
+    folder: Path, files: list[PurePath], shipped: str | None, official_split: bool
+) -> list[Proposal]:
+    match shipped:
+        case "glas":
+            return layouts.glas(folder, files, official_split=official_split)
+        case _ if official_split:
+            raise Problem(f"--official-split is for GlaS, and {folder} does not have its layout.")
+        case "mitos":
+            return layouts.mitos(files)
+        case "class-folders":
+            return layouts.class_folders(files)
+    return propose(files)
+
+
+def _sheet(rows: list[Proposal]) -> pd.DataFrame:
     table = pd.DataFrame(
         vars(row)
         | {"image": _cell(row.image), "annotation": _cell(row.annotation), "todo": "; ".join(row.todo)}
         for row in rows
     )
-    columns = ["sample", "patient", "stain", "split", "image", "annotation", "mpp", "todo"]
-    write_csv(folder / SHEET, table.assign(mpp="")[columns])
+    used = [column for column in ("label", "pair") if table[column].any()]
+    return table[["sample", "patient", "stain", "split", "image", "annotation", "mpp", *used, "todo"]]
+
+
+def write_study(
+    folder: Path, shipped: str | None, *, mpp: float | None = None, official_split: bool = False
+) -> str:
+    """Write both files, and return what to tell the user. `mpp` is that of the images that state none."""
+    if not folder.is_dir():
+        raise Problem(f"{folder} is not a folder. Name the one that holds your slides.")
+    if taken := [name for name in (STUDY, SHEET) if os.path.lexists(folder / name)]:
+        raise Problem(f"{folder / taken[0]} exists, and nothing was written. Move it away to start anew.")
+    files = _files(folder)
+    shipped = shipped or layouts.recognise(files)
+    text = shipped and _shipped(shipped) + OFFICIAL_SPLIT * official_split
+    rows = _propose(folder, files, shipped, official_split)
+    if not rows:
+        raise Problem(
+            f"{folder} holds no slides or images{f' in the layout of {shipped}' if shipped else ''}."
+        )
+    stains = Counter[str]()
+    for row in rows:
+        row.todo += [
+            f"fill in the {name}" for name in ("stain", "patient", "split") if not getattr(row, name)
+        ]
+        stains[row.stain] += bool(row.stain) * (1 + len(rows) * bool(row.annotation))
+    working_mpp = max(PAPER_MPP, *(round(_pixel_size(folder, row, mpp), 1) for row in rows))
+    source = stains.most_common(1)[0][0]
     quoted = json.dumps(source) if source else "  # Fill this in."
-    write_text(folder / STUDY, text or TEMPLATE.format(study=STUDY, sheet=SHEET, source=quoted, mpp=mpp))
+    write_csv(folder / SHEET, _sheet(rows))
+    write_text(
+        folder / STUDY, text or TEMPLATE.format(study=STUDY, sheet=SHEET, source=quoted, mpp=working_mpp)
+    )
     annotated, unclear = sum(bool(row.annotation) for row in rows), sum(bool(row.todo) for row in rows)
     return (
         f"Wrote {folder / SHEET} and {folder / STUDY}: {len(rows)} images, {annotated} with annotations.\n"
         "Stains, patients and splits are proposed from the names; check them. "
         f"{unclear} rows have something in their todo column."
+        + GLAS_HINT
+        * (shipped == "glas" and not official_split)
     )

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -42,6 +43,7 @@ class Stored:
         self.tissue_files = {
             name: job.output for job in plan.all_of(TissueJob, inputs) for name in job.samples
         }
+        self.archive = lru_cache(maxsize=4)(np.load)  # Opening one lists the thousands of images in it.
         self.outlines = {}
         for job in plan.all_of(OutlinesJob, inputs):
             self.outlines.update(json.loads(job.output.read_bytes()))
@@ -50,13 +52,14 @@ class Stored:
         outlined = not sample.annotation or entry(sample, labelled=True) in self.outlines
         return sample.sample in self.tissue_files and outlined
 
+    def _array(self, sample: Sample, name: str) -> np.ndarray:
+        return self.archive(self.tissue_files[sample.sample])[f"{entry(sample)}-{name}"]
+
     def tissue(self, sample: Sample) -> Tissue:
-        with np.load(self.tissue_files[sample.sample]) as arrays:
-            return Tissue(arrays[f"{entry(sample)}-mask"], float(arrays[f"{entry(sample)}-mpp"]))
+        return Tissue(self._array(sample, "mask"), float(self._array(sample, "mpp")))
 
     def thumbnail(self, sample: Sample) -> np.ndarray:
-        with np.load(self.tissue_files[sample.sample]) as arrays:
-            return arrays[f"{entry(sample)}-thumbnail"]
+        return self._array(sample, "thumbnail")
 
     def annotation(self, sample: Sample) -> Annotation | None:
         outlines = self.outlines.get(entry(sample, labelled=True))

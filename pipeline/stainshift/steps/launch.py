@@ -1,6 +1,7 @@
 """Launching a study: freezing its plan and its code where the jobs will read them."""
 
 import os
+import shlex
 import shutil
 import subprocess
 import sys
@@ -57,6 +58,9 @@ def _revision() -> str | None:
 def describe_launch(checked: Checked) -> Launch:
     plan, folder = checked.require_plan(), checked.study_file.parent
     stored = {model.folder: StoredModel(folder / plan.model_folder(model.folder)) for model in plan.models}
+    for job in plan.all_of(TrainJob):
+        if job.borrowed_from and not stored[job.name].finished:
+            stored[job.name].copy_from(StoredModel(folder / Path(job.borrowed_from).expanduser()))
     finished = [name for name, model in stored.items() if model.finished and model.card()]
     return Launch(
         study_file=checked.study_file,
@@ -90,10 +94,14 @@ def frozen_launch() -> Launch | None:
     return Launch.model_validate_json(Path(path).read_bytes()) if path else None
 
 
-def prepare_job_environment(launch: Launch) -> None:
-    """Give the rules this interpreter, unless a conda environment takes over, and the frozen code."""
+def prepare_job_environment(launch: Launch) -> str:
+    """Give the rules this interpreter, unless a conda environment takes over, and the frozen code.
+
+    Returns what their shell commands must start with, since Snakemake hides PYTHONPATH from conda's jobs.
+    """
     for variable, first in (("PATH", Path(sys.executable).parent), ("PYTHONPATH", launch.code)):
         rest = [
             part for part in os.environ.get(variable, "").split(os.pathsep) if part not in ("", str(first))
         ]
         os.environ[variable] = os.pathsep.join([str(first), *rest])
+    return f'test -n "$PYTHONPATH" || export PYTHONPATH={shlex.quote(str(launch.code))}; set -euo pipefail; '

@@ -4,18 +4,20 @@ import os
 import re
 import sys
 from collections.abc import Callable
+from functools import cached_property
 from pathlib import Path
 from typing import Any, get_args
 
 from snakemake.io import ancient
+from snakemake.shell import shell
 
 from stainshift.steps import controller, stamps
 from stainshift.steps.cards import visible_cards
 from stainshift.steps.launch import demo_study, frozen_launch, launch_study, prepare_job_environment
 from stainshift.study.base import Problem
 from stainshift.study.cluster import CLUSTER_FILE, NEEDS, PLACE_VARIABLE, Place, Work
-from stainshift.study.jobs import TrainJob
-from stainshift.study.settings import MethodSettings
+from stainshift.study.jobs import PatchesJob, TrainJob
+from stainshift.study.method_settings import MethodSettings
 
 WARNING_SECONDS = 120
 """A training gets SIGTERM this long before its time limit, to write a checkpoint."""
@@ -39,7 +41,7 @@ class Rules:
         self.plan = self.launch.plan
         self.needs = NEEDS[self.plan.study.preset]
         os.environ[PLACE_VARIABLE] = self.place
-        prepare_job_environment(self.launch)
+        shell.prefix(prepare_job_environment(self.launch).replace("{", "{{").replace("}", "}}"))
 
     def _place(self) -> Place:
         given = dict(self.workflow.config_settings.config)
@@ -71,23 +73,26 @@ class Rules:
     def _unfinished(self) -> list[TrainJob]:
         return [job for job in self.plan.all_of(TrainJob) if job.name not in self.launch.finished]
 
-    def trainings(self, kind: str) -> str:
-        """A pattern for the unfinished models of a kind. A finished model's receipt is made by no rule."""
+    def trainings(self, *kinds: str) -> str:
+        """A pattern for the unfinished models of some kinds. A finished one's receipt is made by no rule."""
         names = [
             job.name
             for job in self._unfinished()
-            if kind
-            == ("translator" if isinstance(job.model.settings, MethodSettings) else job.model.settings.kind)
+            if ("translator" if isinstance(job.model.settings, MethodSettings) else job.model.settings.kind)
+            in kinds
         ]
         return "|".join(map(re.escape, names)) or "(?!)"
 
     def trainable(self) -> list[str]:
         """The receipts of the unfinished models whose slides are here. Redrawing figures needs no model."""
-        return [
-            str(job.output)
-            for job in self._unfinished()
-            if all((self.folder / sample.image.path).exists() for sample in self.plan.samples_behind(job))
-        ]
+        unfinished = self._unfinished() if self.workflow.is_main_process else []
+        return [str(job.output) for job in unfinished if not self._without_slides & self.plan.upstream(job)]
+
+    @cached_property
+    def _without_slides(self) -> set[str]:
+        absent = {name for name, s in self.plan.samples.items() if not (self.folder / s.image.path).exists()}
+        cutting = self.plan.all_of(PatchesJob)
+        return {job.name for job in cutting if not absent.isdisjoint(job.samples)}
 
     def job_inputs(self, wildcards: Any) -> list[Any]:
         """Their keys are in their paths, so their dates say nothing."""

@@ -3,26 +3,28 @@
 import numpy as np
 
 from stainshift.scoring.mds1 import count_errors, load_segmenter
+from stainshift.slides.tissue import Tissue
 from stainshift.steps.context import Context
-from stainshift.steps.device import device_for, translator_for
+from stainshift.steps.device import device_for
 from stainshift.steps.inputs import open_samples
+from stainshift.steps.translating import Translating
 from stainshift.study.files import write_text
 from stainshift.study.jobs import ScoreJob
 
 
 def run(context: Context, job: ScoreJob) -> None:
     plan, device = context.plan, device_for(context)
-    translator = translator_for(context, job.translation, device)
+    translating = Translating(context, job, job.translation)
     segmenters = [load_segmenter(plan.model_folder(name), device) for name in job.unets]
     lines = ["image,model_seed,tp,fp,fn,tn,object_tp,object_fp,object_fn"]
     for image, opened in enumerate(open_samples(plan, job)):
         assert opened.annotation is not None
         counts = count_errors(
             opened.view,
-            opened.tissue,
+            opened.tissue if job.recipe == "plain" else Tissue.everywhere(opened.view),
             opened.annotation,
             segmenters,
-            translator,
+            translating.on(opened.sample),
             least_object_um2=job.least_object_um2,
         )
         for name, row in zip(job.unets, np.hstack(counts).tolist(), strict=True):

@@ -9,20 +9,31 @@ from stainshift.steps import stamps
 from stainshift.steps.check import check
 from stainshift.steps.context import Context
 from stainshift.steps.launch import describe_launch
-from stainshift.study.jobs import ScoreJob
+from stainshift.study.jobs import ClassifyJob, CompareJob, Job, ScoreJob
 from stainshift.study.plan import Launch
 from stainshift.study.result_files import RESULTS, RESULTS_SO_FAR
 
 
+def _cell(job: Job) -> object:
+    """Jobs whose outputs are pooled into one number have the same."""
+    match job:
+        case ScoreJob(recipe="plain"):
+            return job.translation.model_dump_json()
+        case ScoreJob():
+            return job.recipe, job.translation.method
+        case CompareJob():
+            return job.step, job.translation.method, job.translation.image_stain
+        case ClassifyJob():
+            return job.step, job.patches.translation.method
+    return job.name
+
+
 def _finished(launch: Launch) -> set[str]:
-    """A translator's scores count once it has them for all of its images."""
+    """A score counts once it covers all of its images."""
     plan = launch.plan
     done = {name for name, job in plan.jobs.items() if job.step != "train" and job.output.exists()}
-    scorings = plan.all_of(ScoreJob)
-    waiting = {job.translation.model_dump_json() for job in scorings if job.name not in done}
-    return done - {job.name for job in scorings if job.translation.model_dump_json() in waiting} | {
-        *launch.finished
-    }
+    waiting = {_cell(job) for name, job in plan.jobs.items() if name not in done}
+    return {name for name in done if _cell(plan.jobs[name]) not in waiting} | {*launch.finished}
 
 
 def write_report_so_far(study_file: Path) -> Path:

@@ -4,7 +4,7 @@ from stainshift.steps.context import Context
 from stainshift.steps.device import device_for
 from stainshift.study.files import write_text
 from stainshift.study.jobs import TrainJob
-from stainshift.study.settings import MethodSettings
+from stainshift.study.method_settings import MethodSettings
 from stainshift.training.session import Session, train
 from stainshift.training.store import StoredModel
 

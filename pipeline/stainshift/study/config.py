@@ -6,19 +6,32 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, NonNegativeInt, PositiveInt, StringConstraints, model_validator
 
 from stainshift.study.base import Frozen
-from stainshift.study.presets import Preset
-from stainshift.study.settings import (
+from stainshift.study.method_settings import (
     AnyMethod,
     CycleGANSettings,
-    PixelCNNSettings,
+    MacenkoSettings,
+    ReinhardSettings,
     RestainNetSettings,
-    TissueSettings,
-    UNetSettings,
+    StainGANSettings,
+    STSTSettings,
+    VahadaneSettings,
 )
+from stainshift.study.model_spec import ModelSpec
+from stainshift.study.presets import Preset
+from stainshift.study.settings import PixelCNNSettings, TissueSettings, UNetSettings
+from stainshift.study.task_settings import ClassifierSettings, PairedSettings, SegmentationSettings, Task
 
 UNTRANSLATED = "untranslated"
 Role = Literal["foreground", "region", "ignore", "other"]
 Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
+
+
+class Borrowed(Frozen):
+    """A model that another study trained."""
+
+    path: str
+    model: ModelSpec
+    """Its key follows from its weights."""
 
 
 class Method(Frozen):
@@ -26,6 +39,7 @@ class Method(Frozen):
 
     name: Name
     settings: AnyMethod
+    borrowed: Borrowed | None = None
 
 
 class Target(Frozen):
@@ -124,6 +138,8 @@ class PhantomSettings(Frozen):
     """Test patients."""
     size_px: Annotated[int, Field(ge=384, le=4096)] = 768
     """Side of a slide, at 1.5 µm per pixel."""
+    second_scanner: bool = False
+    """Also scan each PAS section with other colours, pixel size and position, as `PAS scanner B`."""
 
 
 class Study(Frozen):
@@ -140,7 +156,10 @@ class Study(Frozen):
     targets: dict[Name, Target] | None = None
     """A list of stains, or a mapping that gives each stain keys of its own. Default: every other stain."""
     methods: tuple[Method, ...] = ()
-    """Built-in names, or variants such as `{name: wide, base: cyclegan-instance, width: 64}`."""
+    """Built-in names, or variants such as `{name: wide, base: cyclegan-instance, width: 64}`, or models of
+    other studies, such as `{name: mitos, model: DIR}`."""
+    tasks: Annotated[tuple[Task, ...], Field(min_length=1)] = ("mds1",)
+    """The experiments: `mds1`, `paired`, `segmentation` and `classification`."""
     classes: Annotated[tuple[Name, ...], Field(min_length=1)] | None = None
     """The annotation classes that count as foreground. Needed when the outlines have several."""
     region_classes: tuple[Name, ...] = ()
@@ -153,7 +172,15 @@ class Study(Frozen):
     unet: UNetSettings = UNetSettings()
     cyclegan: CycleGANSettings = CycleGANSettings()
     restainnet: RestainNetSettings = RestainNetSettings()
+    staingan: StainGANSettings = StainGANSettings()
+    stst: STSTSettings = STSTSettings()
+    reinhard: ReinhardSettings = ReinhardSettings()
+    macenko: MacenkoSettings = MacenkoSettings()
+    vahadane: VahadaneSettings = VahadaneSettings()
     pixelcnn: PixelCNNSettings = PixelCNNSettings()
+    paired: PairedSettings = PairedSettings()
+    segmentation: SegmentationSettings = SegmentationSettings()
+    classification: ClassifierSettings = ClassifierSettings()
     evaluation: EvaluationSettings = EvaluationSettings()
     stability: StabilitySettings = StabilitySettings()
     report: ReportSettings = ReportSettings()
@@ -173,6 +200,11 @@ class Study(Frozen):
     def methods_for(self, target: str) -> tuple[Method, ...]:
         own = (self.targets or {}).get(target, Target()).methods
         return self.methods if own is None else own
+
+    @property
+    def all_methods(self) -> tuple[Method, ...]:
+        own = (method for target in self.targets or () for method in self.methods_for(target))
+        return tuple({method.name: method for method in (*self.methods, *own)}.values())
 
     def is_intra_stain(self, stain: str) -> bool:
         return (self.targets or {}).get(stain, Target()).intra_stain

@@ -8,9 +8,15 @@ from typing import Any
 from stainshift.study.base import digest, slug
 from stainshift.study.config import Study
 from stainshift.study.fingerprints import code_fingerprint
-from stainshift.study.jobs import AnyJob, OutlinesJob, PatchesJob, TissueJob
+from stainshift.study.jobs import AnyJob, FitJob, OutlinesJob, PatchesJob, TissueJob, TrainJob, Translation
 from stainshift.study.samples import Sample
-from stainshift.study.settings import ObjectPatches, PatchRequest, PlacedPatches
+from stainshift.study.settings import (
+    AnnotatedPatches,
+    ClassPatches,
+    ObjectPatches,
+    PatchRequest,
+    PlacedPatches,
+)
 from stainshift.study.sheet import Split
 
 SHARD_PX = 250_000_000
@@ -36,6 +42,30 @@ def shares(total: int, weights: Sequence[float]) -> list[int]:
     return [after - before for before, after in pairwise(marks)]
 
 
+def needs_outlines(request: PatchRequest) -> bool:
+    placed = isinstance(request, PlacedPatches) and request.on in ("objects", "background")
+    return placed or isinstance(request, ObjectPatches | AnnotatedPatches)
+
+
+def _counts(samples: Sequence[Sample], request: PatchRequest) -> tuple[str, list[int]]:
+    """A word for the kind of patch, and each image's share of them."""
+    objects, tissue = [sample.objects or 0 for sample in samples], [sample.tissue_um2 for sample in samples]
+    match request:
+        case ObjectPatches():
+            return "labelled", shares(request.tissue_per_object * sum(objects), tissue)
+        case AnnotatedPatches():
+            return "annotated", shares(request.annotated, [sample.area_um2 for sample in samples])
+        case ClassPatches():
+            return "classes", [1] * len(samples)
+        case PlacedPatches(on="objects"):
+            return request.on, shares(min(request.count, sum(objects)), objects)
+        case PlacedPatches(on="glass"):
+            return request.on, shares(request.count, [sample.glass_um2 for sample in samples])
+        case PlacedPatches():
+            return request.on, shares(request.count, tissue)
+    return "uniform", shares(request.count, tissue)
+
+
 class JobGraph:
     def __init__(self, study: Study, samples: Iterable[Sample]) -> None:
         self.study = study
@@ -45,7 +75,9 @@ class JobGraph:
         self._tissue_jobs: dict[str, str] = {}
         self._outlines_jobs: dict[str, str] = {}
         self._patch_jobs: dict[object, tuple[str, ...]] = {}
-        for sample in samples:
+        self._fit_jobs: dict[str, str] = {}
+        self.samples = {sample.sample: sample for sample in samples}
+        for sample in self.samples.values():
             self._groups[sample.stain, sample.split].append(sample)
         for stain, split in sorted(self._groups):
             for shard in shards(self.select(stain, split)):
@@ -95,26 +127,70 @@ class JobGraph:
         self.jobs.setdefault(name, filled)
         return name
 
-    def patches(self, stain: str, splits: tuple[Split, ...], request: PatchRequest) -> tuple[str, ...]:
-        """The jobs that cut these patches; none if the images have nothing to give."""
-        if (stain, splits, request) not in self._patch_jobs:
-            self._patch_jobs[stain, splits, request] = tuple(self._cut(stain, splits, request))
-        return self._patch_jobs[stain, splits, request]
+    def add_translating(
+        self,
+        job: AnyJob,
+        translations: Sequence[Translation],
+        samples: Sequence[Sample] = (),
+        *,
+        patches: Iterable[str] = (),
+        needs: Iterable[str | None] = (),
+    ) -> str:
+        """Add a job that applies translations to its labelled samples, or to the output of `patches` jobs."""
+        patches = list(patches)
+        trainings = (self.jobs[t.model] for t in translations if t.model)
+        methods = [training.model.settings for training in trainings if isinstance(training, TrainJob)]
+        needs = [*needs, *patches, *(t.model for t in translations)]
+        if any(getattr(settings, "fitted_per_slide", False) for settings in methods):
+            names = [*(s.sample for s in samples), *(n for cut in patches for n in self.jobs[cut].samples)]
+            needs += map(self._fit_job, dict.fromkeys(self._tissue_jobs[name] for name in names))
+        code = [f"translation.{settings.kind}" for settings in methods]
+        last = translations[-1]
+        words = [last.image_stain, "to", last.model_stain]
+        if len({t.method for t in translations}) == 1:
+            run = ("seed", last.method_seed), ("epoch", last.epoch)
+            words += [last.method, *(f"{name}{value}" for name, value in run if value)]
+        return self.add(job, words, samples, labelled=True, needs=dict.fromkeys(needs), code=code)
 
-    def _cut(self, stain: str, splits: tuple[Split, ...], request: PatchRequest) -> Iterable[str]:
-        kind = request.on if isinstance(request, PlacedPatches) else "uniform"
-        all_objects = isinstance(request, ObjectPatches)
-        labelled = all_objects or kind in ("objects", "background")
-        samples = self.select(stain, *splits, labelled=labelled)
-        objects = sum(sample.objects or 0 for sample in samples)
-        total = request.tissue_per_object * objects if isinstance(request, ObjectPatches) else request.count
-        if kind == "objects":
-            counts = shares(min(total, objects), [sample.objects or 0 for sample in samples])
-        else:
-            counts = shares(total, [s.glass_um2 if kind == "glass" else s.tissue_um2 for s in samples])
+    def _fit_job(self, tissue_job: str) -> str:
+        if tissue_job not in self._fit_jobs:
+            methods = (method.settings for method in self.study.all_methods)
+            kinds = tuple(sorted({settings.kind for settings in methods if settings.fitted_per_slide}))
+            shard = [self.samples[name] for name in self.jobs[tissue_job].samples]
+            words, code = (shard[0].stain, shard[0].split), [f"translation.{kind}" for kind in kinds]
+            self._fit_jobs[tissue_job] = self.add(FitJob(kinds=kinds), words, shard, code=code)
+        return self._fit_jobs[tissue_job]
+
+    def givers(self, stain: str, splits: tuple[Split, ...], request: PatchRequest) -> list[Sample]:
+        """The images from which such patches can be cut."""
+        samples = self.select(stain, *splits, labelled=needs_outlines(request))
+        return (
+            [s for s in samples if s.label in request.classes]
+            if isinstance(request, ClassPatches)
+            else samples
+        )
+
+    def patches(
+        self, stain: str, splits: tuple[Split, ...], request: PatchRequest, only: str | None = None
+    ) -> tuple[str, ...]:
+        """The jobs that cut these patches, or those of `only` one sample; none if there are none to cut."""
+        key = stain, splits, request, only
+        if key not in self._patch_jobs:
+            samples = [s for s in self.givers(stain, splits, request) if only in (None, s.sample)]
+            self._patch_jobs[key] = tuple(self._cut(samples, request, (stain, splits[0])))
+        return self._patch_jobs[key]
+
+    def _cut(self, samples: list[Sample], request: PatchRequest, words: tuple[str, ...]) -> Iterable[str]:
+        kind, counts = _counts(samples, request)
         count_of = {sample.sample: count for sample, count in zip(samples, counts, strict=True)}
+        all_objects = isinstance(request, ObjectPatches)
         giving = [sample for sample in samples if count_of[sample.sample] or (all_objects and sample.objects)]
         for shard in shards(giving):
-            job = PatchesJob(request=request, counts=tuple(count_of[sample.sample] for sample in shard))
-            words = stain, splits[0], "labelled" if all_objects else kind, str(request.patch_px)
-            yield self.add(job, words, shard, labelled=labelled)
+            job = PatchesJob(
+                request=request,
+                counts=tuple(count_of[sample.sample] for sample in shard),
+                labels=tuple(sample.label or "" for sample in shard if isinstance(request, ClassPatches)),
+            )
+            yield self.add(
+                job, (*words, kind, str(request.patch_px)), shard, labelled=needs_outlines(request)
+            )

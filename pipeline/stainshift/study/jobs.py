@@ -8,6 +8,7 @@ from pydantic import Field
 from stainshift.study.base import Frozen
 from stainshift.study.model_spec import ModelSpec
 from stainshift.study.settings import PatchRequest
+from stainshift.study.task_settings import PairedSettings, Task
 
 
 class Job(Frozen):
@@ -41,6 +42,16 @@ class PatchesJob(Job):
     request: PatchRequest
     counts: tuple[int, ...]
     """Each image's share of the patches that are drawn at random."""
+    labels: tuple[str, ...] = ()
+    """Each image's class, if the patches carry it."""
+
+
+class FitJob(Job):
+    """Measures each image once, for the methods that are fitted per slide."""
+
+    step: Literal["fit"] = "fit"
+    suffix = ".json"
+    kinds: tuple[str, ...]
 
 
 class TrainJob(Job):
@@ -54,6 +65,8 @@ class TrainJob(Job):
     train: tuple[tuple[str, ...], ...]
     """The patch jobs of each of the model's stains."""
     val: tuple[str, ...]
+    borrowed_from: str | None = None
+    """The folder of a model that another study trained. The launch copies it into the store."""
 
 
 class Translation(Frozen):
@@ -64,7 +77,7 @@ class Translation(Frozen):
     method: str
     method_seed: int | None = None
     model: str | None = None
-    """The translator's training job. None for `untranslated`."""
+    """The translator's training job. None if the images stay as they are."""
     destination: int = 0
     epoch: int | None = None
     """A snapshot, or None for the finished model."""
@@ -75,6 +88,16 @@ class Translation(Frozen):
         """What names it in a results file."""
         named = self.model_dump(include={"image_stain", "model_stain", "method", "method_seed"})
         return named | {"epoch": str(self.epoch or "final")}
+
+
+class PatchSet(Frozen):
+    """Patches of one stain and split, real or translated."""
+
+    translation: Translation
+    real: tuple[str, ...]
+    """The patch jobs that cut them."""
+    shown: tuple[str, ...]
+    """The jobs whose outputs are scored: those same ones, or their translation."""
 
 
 class TranslateJob(Job):
@@ -90,6 +113,39 @@ class ScoreJob(Job):
     translation: Translation
     unets: tuple[str, ...]
     least_object_um2: int
+    recipe: Literal["plain", "segmentation"] = "plain"
+    """The U-Nets are the first paper's, or the segmentation task's, which are scored on glass too."""
+
+
+class ClassifyJob(Job):
+    step: Literal["classify"] = "classify"
+    suffix = ".csv"
+    patches: PatchSet
+    classifiers: tuple[str, ...]
+
+
+class RegisterJob(Job):
+    """Its samples are pairs: an image to translate, then the same tissue in the source's colours."""
+
+    step: Literal["register"] = "register"
+    suffix = ".npy"
+    settings: PairedSettings
+
+
+class CompareJob(Job):
+    step: Literal["compare"] = "compare"
+    suffix = ".npz"
+    translation: Translation
+    registered: str
+    shown: tuple[int, ...]
+    """The images of that job from which pictures may come."""
+
+
+class DyesJob(Job):
+    step: Literal["dyes"] = "dyes"
+    suffix = ".npz"
+    translation: Translation
+    patches: tuple[str, ...]
 
 
 class Probe(Frozen):
@@ -106,16 +162,6 @@ class ProbeJob(Job):
     round_trip: tuple[Translation, Translation] | None
     patches: dict[str, tuple[str, ...]] = {}
     """The patch jobs for the round trip, by what their patches show."""
-
-
-class PatchSet(Frozen):
-    """The evaluation patches of one stain and split, real or translated."""
-
-    translation: Translation
-    real: tuple[str, ...]
-    """The patch jobs that cut them."""
-    shown: tuple[str, ...]
-    """The jobs whose outputs are scored: those same ones, or their translation."""
 
 
 class LikelihoodJob(Job):
@@ -137,8 +183,10 @@ class GalleryJob(Job):
 
     step: Literal["gallery"] = "gallery"
     suffix = ".npz"
+    task: Task
     translations: tuple[Translation, ...]
-    unet: str | None
+    unets: tuple[str | None, ...]
+    """The one that segments each translation."""
     tile_px: int
 
 
@@ -146,9 +194,14 @@ AnyJob = Annotated[
     TissueJob
     | OutlinesJob
     | PatchesJob
+    | FitJob
     | TrainJob
     | TranslateJob
     | ScoreJob
+    | ClassifyJob
+    | RegisterJob
+    | CompareJob
+    | DyesJob
     | ProbeJob
     | LikelihoodJob
     | GenerateJob

@@ -1,11 +1,20 @@
 """The description of one model, as the plan and the model's own `model.json` hold it."""
 
 from pathlib import Path
+from typing import Annotated
+
+from pydantic import Field
 
 from stainshift.study.base import Frozen
-from stainshift.study.settings import AnyModel
+from stainshift.study.method_settings import AnyMethod
+from stainshift.study.settings import PixelCNNSettings, UNetSettings
+from stainshift.study.task_settings import ClassifierSettings, SegmentationSettings
 
 STORE = Path("models")
+AnyModel = Annotated[
+    UNetSettings | PixelCNNSettings | SegmentationSettings | ClassifierSettings | AnyMethod,
+    Field(discriminator="kind"),
+]
 
 
 class ModelSpec(Frozen):

@@ -9,6 +9,7 @@ from stainshift.study.config import Study
 from stainshift.study.jobs import AnyJob, Job, Result, TrainJob
 from stainshift.study.model_spec import STORE, ModelSpec
 from stainshift.study.samples import Sample
+from stainshift.study.task_settings import Task
 
 SomeJob = TypeVar("SomeJob", bound=Job)
 PLAN_VARIABLE = "STAINSHIFT_PLAN"
@@ -19,6 +20,8 @@ class Plan(Frozen):
     study: Study
     samples: dict[str, Sample]
     targets: tuple[str, ...]
+    task_methods: dict[Task, tuple[str, ...]]
+    """The methods that take part in each task."""
     jobs: dict[str, AnyJob]
     results: dict[str, Result]
     """By the module of `stainshift.steps` that writes them."""
@@ -42,9 +45,10 @@ class Plan(Frozen):
     def model_folder(self, name: str) -> Path:
         return STORE / name
 
-    def samples_behind(self, job: Job) -> list[Sample]:
-        """The images whose patches a job reads."""
-        return [self.samples[name] for parent in job.inputs for name in self.jobs[parent].samples]
+    def upstream(self, job: Job) -> set[str]:
+        """The jobs that prepare what a job reads, without the trainings and what those read."""
+        parents = (self.jobs[name] for name in job.inputs)
+        return {n for p in parents if not isinstance(p, TrainJob) for n in (p.name, *self.upstream(p))}
 
 
 class Launch(Frozen):

@@ -34,6 +34,9 @@ class Proposal:
     stain: str = ""
     patient: str = ""
     split: str = ""
+    mpp: float | None = None
+    label: str = ""
+    pair: str = ""
     todo: list[str] = field(default_factory=list)
 
 
@@ -68,6 +71,17 @@ def _stain(path: PurePath) -> str:
     return found[0] if len(found) == 1 else ""
 
 
+def patient_in(path: PurePath) -> str:
+    patients = _words(PATIENT, path)
+    return patients[0] if len(patients) == 1 else ""
+
+
+def split_in(path: PurePath) -> str:
+    """The split that one of the folders above a path is named after."""
+    splits = [SPLITS[part.casefold()] for part in path.parts[:-1] if part.casefold() in SPLITS]
+    return splits[-1] if splits else ""
+
+
 def _closest(paths: list[PurePath], other: PurePath) -> list[PurePath]:
     """Those that share the most folders with the other path."""
     shared = {path: len(set(path.parts[:-1]) & set(other.parts[:-1])) for path in paths}
@@ -91,15 +105,15 @@ def _match_annotations(rows: list[Proposal], labels: list[PurePath]) -> None:
             row.todo.append("choose the annotation: " + ", ".join(label.as_posix() for label, _ in found))
 
 
-def _propose_splits(rows: list[Proposal]) -> None:
-    """Each patient goes to the split that is shortest of patients with their stains."""
+def propose_splits(rows: list[Proposal]) -> None:
+    """Each patient goes to the split that is shortest of patients with their stains or classes."""
     stains: dict[str, set[str]] = defaultdict(set)
     for row in rows:
         if row.patient:
-            stains[row.patient].add(row.stain)
+            stains[row.patient].add(row.label or row.stain)
     given = {row.patient: row.split for row in rows if row.split}
     placed: Counter[tuple[str, str]] = Counter()
-    for patient in sorted(stains, key=digest):
+    for patient in sorted(stains, key=lambda patient: (patient not in given, digest(patient))):
         load = {
             split: sum(placed[stain, split] for stain in stains[patient]) / SHARES[split] for split in SHARES
         }
@@ -121,16 +135,10 @@ def propose(files: list[PurePath]) -> list[Proposal]:
             if path.parent in dicom_folders:
                 continue
             dicom_folders.add(path.parent)
-        patients = _words(PATIENT, path)
-        splits = [SPLITS[part.casefold()] for part in path.parts[:-1] if part.casefold() in SPLITS]
-        patient = patients[0] if len(patients) == 1 else ""
-        rows.append(Proposal(path, stain=_stain(path), patient=patient, split=splits[-1] if splits else ""))
+        rows.append(Proposal(path, stain=_stain(path), patient=patient_in(path), split=split_in(path)))
     _match_annotations(rows, [path for path in sorted(files) if _is_label(path)])
-    _propose_splits(rows)
+    propose_splits(rows)
     uses = Counter(_stem(row.image) for row in rows)
     for row in rows:
         row.sample = _stem(row.image) if uses[_stem(row.image)] == 1 else os.fspath(row.image)
-        row.todo += [
-            f"fill in the {name}" for name in ("stain", "patient", "split") if not getattr(row, name)
-        ]
     return rows

@@ -13,7 +13,8 @@ GATHERED = {
     "collect_scores": ("score",),
     "collect_likelihoods": ("likelihood",),
     "collect_probes": ("probe",),
-    "collect_pictures": ("gallery", "generate", "probe", "tissue", "outlines"),
+    "collect_pictures": ("gallery", "generate", "probe", "compare", "dyes", "tissue", "outlines"),
+    "collect_tasks": ("classify", "register", "compare", "dyes", "fit"),
     "collect_models": ("train",),
 }
 

@@ -39,10 +39,16 @@ class Sample(Facts):
     split: Split
     image: File
     annotation: File | None
+    label: str | None = None
+    pair: str | None = None
 
     @property
     def tissue_um2(self) -> float:
         return self.tissue_fraction * self.width * self.height * self.mpp**2
+
+    @property
+    def area_um2(self) -> float:
+        return self.width * self.height * self.mpp**2
 
     @property
     def glass_um2(self) -> float:

@@ -26,7 +26,7 @@ SPLITS: dict[str, Split] = {
     "adapt": "adapt",
 }
 REQUIRED = ("image", "stain", "patient", "split")
-OPTIONAL = ("sample", "annotation", "mpp")
+OPTIONAL = ("sample", "annotation", "mpp", "label", "pair")
 UNKNOWN_PATIENT = "unknown"
 MAX_SHEET_BYTES = 500_000_000
 
@@ -43,6 +43,8 @@ class Row(Frozen):
     image: str
     annotation: str | None
     mpp: float | None
+    label: str | None
+    pair: str | None
 
 
 def read_sheet(folder: Path, sheet: str) -> tuple[list[Row], list[str]]:
@@ -162,6 +164,8 @@ def _row(cells: dict[str, str], where: str, sheet_folder: PurePath) -> Row:
         image=image,
         annotation=located(cells["annotation"]) if cells.get("annotation") else None,
         mpp=mpp,
+        label=cells.get("label") or None,
+        pair=cells.get("pair") or None,
     )
 
 
@@ -175,11 +179,11 @@ def conflicts(rows: list[Row], *, allow_patient_overlap: bool) -> list[str]:
                 f"{row.where}: the sample name '{row.sample}' is taken by {earlier.where}. "
                 "Give each a unique name in a sample column."
             )
-    for column in ("stain", "patient"):
+    for column in ("stain", "patient", "label", "pair"):
         spellings: dict[str, dict[str, str]] = defaultdict(dict)
         for row in rows:
-            name = getattr(row, column)
-            spellings["".join(name.casefold().split())].setdefault(name, row.where)
+            if name := getattr(row, column):
+                spellings["".join(name.casefold().split())].setdefault(name, row.where)
         for found in spellings.values():
             if len(found) > 1:
                 listed = " and ".join(f"'{name}' ({where})" for name, where in found.items())
@@ -192,4 +196,21 @@ def conflicts(rows: list[Row], *, allow_patient_overlap: bool) -> list[str]:
         if len(found) > 1:
             listed = " and ".join(f"{split} ({where})" for split, where in found.items())
             problems.append(f"Patient '{patient}' is in {listed}. Keep each patient in one split.")
+    return problems + _pair_conflicts(rows)
+
+
+def _pair_conflicts(rows: list[Row]) -> list[str]:
+    problems = []
+    first: dict[object, Row] = {}
+    for row in (row for row in rows if row.pair):
+        if (twin := first.setdefault((row.pair, row.stain), row)) is not row:
+            problems.append(
+                f"{row.where}: the pair '{row.pair}' has its {row.stain} image in {twin.where}. "
+                "Give each piece of tissue a pair name of its own."
+            )
+        elif (other := first.setdefault(row.pair, row)).split != row.split:
+            problems.append(
+                f"{row.where}: the pair '{row.pair}' is in {row.split} here and in {other.split} in "
+                f"{other.where}. It is the same tissue, so keep it in one split."
+            )
     return problems

@@ -1,6 +1,7 @@
 """Reading a study file: YAML in, a resolved `Study` or a list of problems out."""
 
 import difflib
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar, get_args
 
@@ -10,11 +11,15 @@ from ruamel.yaml import YAML
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 
 from stainshift.study.base import Problem
-from stainshift.study.config import UNTRANSLATED, Method, Study
+from stainshift.study.config import UNTRANSLATED, Borrowed, Method, Study
 from stainshift.study.files import read_text
+from stainshift.study.method_settings import MethodSettings
+from stainshift.study.model_spec import ModelSpec
 from stainshift.study.presets import BUILT_IN_METHODS, PRESETS
 
 Record = TypeVar("Record", bound=BaseModel)
+Lender = Callable[[str], ModelSpec]
+"""Describes the model in the folder that a method's `model` names."""
 
 
 def read_yaml(path: Path) -> dict[str, Any]:
@@ -75,7 +80,7 @@ def read_study(path: Path) -> Study:
     return resolve_study(read_yaml(path), path.name)
 
 
-def resolve_study(written: dict[str, Any], file_name: str) -> Study:
+def resolve_study(written: dict[str, Any], file_name: str, lender: Lender | None = None) -> Study:
     """Lay the written keys over their preset, and give every method its full settings."""
     values = dict(PRESETS.get(str(written.get("preset")), {}))
     for key, value in written.items():
@@ -84,7 +89,7 @@ def resolve_study(written: dict[str, Any], file_name: str) -> Study:
         elif value is not None:
             values[key] = value
 
-    methods = _MethodResolver(values, file_name)
+    methods = _MethodResolver(values, file_name, lender)
     values["methods"] = methods.resolve(values.get("methods", []))
     targets = values.get("targets")
     if isinstance(targets, list) and all(isinstance(stain, str) for stain in targets):
@@ -107,8 +112,9 @@ def resolve_study(written: dict[str, Any], file_name: str) -> Study:
 class _MethodResolver:
     """Turns the entries of `methods` lists into `Method`s, and collects what is wrong with them."""
 
-    def __init__(self, values: dict[str, Any], file_name: str) -> None:
+    def __init__(self, values: dict[str, Any], file_name: str, lender: Lender | None) -> None:
         self.values = values
+        self.lender = lender
         self.file_name = file_name
         self.problems: list[str] = []
         self.variants: dict[str, Method] = {}
@@ -131,11 +137,14 @@ class _MethodResolver:
         if isinstance(entry, str) and entry in self.variants:
             return [self.variants[entry]]
         own = {"name": entry, "base": entry} if isinstance(entry, str) else entry
-        if not isinstance(own, dict) or not all(isinstance(own.get(key), str) for key in ("name", "base")):
+        origin = "model" if isinstance(own, dict) and "model" in own else "base"
+        if not isinstance(own, dict) or not all(isinstance(own.get(key), str) for key in ("name", origin)):
             raise Problem(
                 f"{self.file_name}: a method is a built-in name, or a variant such as "
                 f"{{name: wide, base: cyclegan-instance, width: 64}}; found {entry!r}."
             )
+        if origin == "model":
+            return self._borrowed(own)
         name, base = own["name"], own["base"]
         if base == UNTRANSLATED:
             return []
@@ -152,10 +161,41 @@ class _MethodResolver:
             section = settings_class.model_validate(self.values.get(kind, {}))
         except ValidationError:
             return []  # Validating the study reports the section once, not once per method.
-        if "norm" in section.model_fields_set:
+        if kind == "cyclegan" and "norm" in section.model_fields_set:
             raise Problem(f"{self.file_name}: choose the norm under methods, as in [cyclegan-layer].")
         overrides = {key: value for key, value in own.items() if key not in ("name", "base")}
         values = section.model_dump() | BUILT_IN_METHODS[base] | overrides
         method = Method(name=name, settings=validated(settings_class, values, f"{self.file_name}, {name}"))
         self.variants[name] = method
         return [method]
+
+    def _borrowed(self, own: dict[str, Any]) -> list[Method]:
+        """A trained model brings its settings. Only those for test time can still be changed."""
+        assert self.lender is not None
+        name, path = own["name"], own["model"]
+        where = f"{self.file_name}, {name}"
+        try:
+            model = self.lender(path)
+        except Problem as problem:
+            raise Problem(f"{where}: {problem}") from None
+        trained = model.settings
+        if not isinstance(trained, MethodSettings):
+            raise Problem(f"{where}: {path} holds a {trained.kind} model, which does not translate.")
+        overrides = {key: value for key, value in own.items() if key not in ("name", "base", "model")}
+        for claim in (name, str(own.get("base", name))):
+            if claim == UNTRANSLATED or (claim != name and claim not in BUILT_IN_METHODS):
+                raise Problem(f"{where}: '{claim}' is not a method that a model can be of.")
+            overrides = BUILT_IN_METHODS.get(claim, {}) | overrides
+        if overrides.get("kind", trained.kind) != trained.kind:
+            raise Problem(f"{where}: {path} holds a {trained.kind} model, not a {overrides['kind']} one.")
+        settings = validated(type(trained), trained.model_dump() | overrides, where)
+        if fixed := [
+            k for k in overrides.keys() - trained.at_test_time if dict(settings)[k] != dict(trained)[k]
+        ]:
+            raise Problem(f"{where}: {path} was trained with {fixed[0]}: {dict(trained)[fixed[0]]}.")
+        self.variants[name] = Method(
+            name=name,
+            settings=settings.model_copy(update={"seeds": 1}),
+            borrowed=Borrowed(path=path, model=model),
+        )
+        return [self.variants[name]]

@@ -6,7 +6,10 @@ import pandas as pd
 
 from stainshift.study.files import write_text
 
-NAME_COLUMNS = ("image_stain", "model_stain", "stain", "stains", "method", "sample", "patient", "flags")
+NAME_COLUMNS = (
+    *("image_stain", "model_stain", "stain", "stains", "method", "sample", "patient", "flags"),
+    *("label", "predicted", "pair", "problem"),
+)
 FORMULA_START = r"'*[=+\-@]"
 
 

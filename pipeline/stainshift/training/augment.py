@@ -106,6 +106,13 @@ def vary_contrast(rgb: Tensor, dice: Dice) -> Tensor:
 PHOTOMETRIC = (vary_stain, blur, add_noise, vary_brightness, vary_colour, vary_contrast)
 
 
+def turn_and_flip(stored: Tensor) -> Tensor:
+    """Each square patch of (N, C, S, S) in one of its eight orientations. No value changes."""
+    for change in (lambda x: x.flip(2), lambda x: x.flip(3), lambda x: x.transpose(2, 3)):
+        stored = torch.where(Dice(len(stored), 0.5, stored.device).chosen(), change(stored), stored)
+    return stored
+
+
 def augment(stored: Tensor, *, patch_px: int, shift_px: int, probability: float) -> tuple[Tensor, Tensor]:
     """All augmentations; shapes as for `deform`."""
     dice = Dice(len(stored), probability, stored.device)

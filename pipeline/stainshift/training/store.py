@@ -19,7 +19,7 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from stainshift.study.base import KEY_LENGTH, Frozen, Problem
-from stainshift.study.files import write_text
+from stainshift.study.files import write_bytes, write_text
 from stainshift.study.model_spec import STORE, ModelSpec
 
 FORMAT = 1
@@ -97,6 +97,10 @@ class StoredModel:
             return ModelCard.model_validate(content)
         except (ValueError, KeyError, TypeError) as error:
             raise Problem(f"{self.card_file} is damaged ({error}). Restore it from a backup.") from None
+
+    def copy_from(self, other: "StoredModel") -> None:
+        for path in (other.history, other.weights, other.card_file):
+            write_bytes(self.folder / path.name, path.read_bytes())
 
     def progress(self) -> Progress:
         try:

@@ -6,16 +6,18 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from stainshift.networks.unet import Segmenter, centre, min_max
+from stainshift.networks.unet import Segmenter, centre
 from stainshift.study.labels import IGNORED
-from stainshift.study.settings import UNetSettings
+from stainshift.study.settings import SegmenterSettings, UNetSettings
 from stainshift.training.augment import augment
 from stainshift.training.patches import Patches, batch_indices
 from stainshift.training.recipe import Recipe, TrainingData, adam, descend
 
 
 class Training(Recipe):
-    def __init__(self, settings: UNetSettings, data: TrainingData, seed: int, device: torch.device) -> None:
+    def __init__(
+        self, settings: SegmenterSettings, data: TrainingData, seed: int, device: torch.device
+    ) -> None:
         super().__init__(data, seed, device)
         self.settings = settings
         self.epochs = settings.epochs
@@ -28,7 +30,7 @@ class Training(Recipe):
         patches, patch_px = self.data.train[0], self.settings.patch_px
         moments = torch.zeros(2, 3, dtype=torch.float64, device=self.device)
         for stored in patches.batches(self.settings.batch_size, self.device):
-            rgb = min_max(centre(stored[:, :3], patch_px, patch_px) / 255)
+            rgb = self.segmenter.stretched(centre(stored[:, :3], patch_px, patch_px) / 255)
             moments += torch.stack([rgb, rgb**2]).mean(dim=(3, 4)).sum(dim=1)
         mean, square = (moments / len(patches))[..., None, None]
         self.segmenter.mean.copy_(mean)
@@ -45,16 +47,17 @@ class Training(Recipe):
         total = F.cross_entropy(logits, labels, ignore_index=IGNORED, reduction="sum")
         return total, (labels != IGNORED).sum()
 
+    def augmented(self, stored: Tensor) -> tuple[Tensor, Tensor]:
+        """Stored patches to RGB in [0, 1] and labels."""
+        settings = self.settings
+        assert isinstance(settings, UNetSettings)
+        chance = settings.augment_probability
+        return augment(stored, patch_px=settings.patch_px, shift_px=settings.shift_px, probability=chance)
+
     def step(self, step: int) -> dict[str, Tensor]:
         settings, patches = self.settings, self.data.train[0]
         indices = batch_indices(len(patches), step=step, batch_size=settings.batch_size, seed=self.seed)
-        rgb, labels = augment(
-            patches.take(indices, self.device),
-            patch_px=settings.patch_px,
-            shift_px=settings.shift_px,
-            probability=settings.augment_probability,
-        )
-        total, pixels = self._cross_entropy(rgb, labels)
+        total, pixels = self._cross_entropy(*self.augmented(patches.take(indices, self.device)))
         loss = total / pixels.clamp(min=1)
         descend(self.optimisers[0], loss)
         return {"cross_entropy": loss}

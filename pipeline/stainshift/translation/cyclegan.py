@@ -8,10 +8,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from stainshift.networks.gan import Discriminator, Generator
+from stainshift.networks.gan import Discriminator, Generator, least_squares
 from stainshift.networks.norms import use_image_statistics
 from stainshift.study.base import seed_from
-from stainshift.study.settings import CycleGANSettings
+from stainshift.study.method_settings import CycleSettings
 from stainshift.training.patches import batch_indices
 from stainshift.training.recipe import Recipe, TrainingData, adam, descend
 from stainshift.training.weights import load_weights
@@ -20,14 +20,14 @@ from stainshift.translation.interface import Translator
 STAINS = (0, 1)
 
 
-def _generators(settings: CycleGANSettings) -> nn.ModuleList:
+def _generators(settings: CycleSettings) -> nn.ModuleList:
     """Generator i translates into stain i."""
     return nn.ModuleList(
         Generator(width=settings.width, blocks=settings.blocks, norm=settings.norm) for _ in STAINS
     )
 
 
-def load(settings: CycleGANSettings, weights: Path, destination: int, device: torch.device) -> Translator:
+def load(settings: CycleSettings, weights: Path, destination: int, device: torch.device) -> Translator:
     generator = load_weights(_generators(settings), weights, device)[destination]
     if settings.batch_statistics == "image":
         use_image_statistics(generator)
@@ -56,14 +56,10 @@ class ImagePool(nn.Module):
         return shown
 
 
-def _least_squares(scores: Tensor, wanted: float) -> Tensor:
-    return (scores - wanted).square().mean()
-
-
 class Training(Recipe):
-    def __init__(
-        self, settings: CycleGANSettings, data: TrainingData, seed: int, device: torch.device
-    ) -> None:
+    judging = staticmethod(least_squares)
+
+    def __init__(self, settings: CycleSettings, data: TrainingData, seed: int, device: torch.device) -> None:
         super().__init__(data, seed, device)
         self.settings = settings
         self.epochs = settings.epochs
@@ -109,14 +105,14 @@ class Training(Recipe):
         into, judges = self.generators, self.discriminators
         real = [self._real(stain, step) for stain in STAINS]
         fake, same = zip(*(self._both(into[s], real[1 - s], real[s]) for s in STAINS), strict=True)
-        adversarial = torch.stack([_least_squares(judges[s](fake[s]), 1) for s in STAINS]).sum()
+        adversarial = torch.stack([self.judging(judges[s](fake[s]), 1) for s in STAINS]).sum()
         cycle = torch.stack([F.l1_loss(into[s](fake[1 - s]), real[s]) for s in STAINS]).sum()
         identity = torch.stack([F.l1_loss(same[s], real[s]) for s in STAINS]).sum()
         cycle_weight, identity_weight = self.loss_weights(step)
         descend(self.optimisers[0], adversarial + cycle_weight * cycle + identity_weight * identity)
 
         verdicts = [self._both(judges[s], real[s], self.pools[s](fake[s], step)) for s in STAINS]
-        errors = [_least_squares(on_real, 1) + _least_squares(on_fake, 0) for on_real, on_fake in verdicts]
+        errors = [self.judging(on_real, 1) + self.judging(on_fake, 0) for on_real, on_fake in verdicts]
         judged = torch.stack(errors).sum() / 2
         descend(self.optimisers[1], judged)
         return {"adversarial": adversarial, "cycle": cycle, "identity": identity, "discriminator": judged}

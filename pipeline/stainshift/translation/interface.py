@@ -1,13 +1,15 @@
 """The one interface through which every method translates.
 
 A method is the module `stainshift.translation.<kind>`. It offers a recipe named `Training`, and
-`load(settings, weights, destination, device)`, which returns a `Translator`.
+`load(settings, weights, destination, device)`, which returns a `Translator`. A method that is fitted per
+slide returns a `Normaliser` instead, and also offers `fit(colours)`.
 """
 
 import importlib
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 import torch
@@ -22,6 +24,8 @@ class Translator:
     """The size that it was trained on. Most norms depend on the window, so it never sees another."""
     apply: Callable[[Tensor], Tensor]
     """(N, 3, window_px, window_px) in [0, 1] to the same."""
+    unfitted: bool = False
+    """It leaves images as they are, because their slide or the reference could not be fitted."""
 
     def covering_px(self, size_px: int) -> int:
         """The side of the fewest windows that cover a square."""
@@ -46,14 +50,22 @@ class Translator:
         return rounded[:, :, :size, :size]
 
 
+Normaliser = Callable[[list[float] | None], Translator]
+"""Gives the translator for a slide from what `fit` found for it, or from None if it found nothing."""
+
+
+def method_module(kind: str) -> ModuleType:
+    return importlib.import_module(f"stainshift.translation.{kind}")
+
+
 def load_translator(
     folder: Path, destination: int, device: torch.device, *, epoch: int | None = None, **options: Any
-) -> Translator:
+) -> Translator | Normaliser:
     """The stored model's translator into the stain at this index of its `stains`.
 
     `epoch` chooses a snapshot, and `options` override the method's settings for test time.
     """
     stored = StoredModel(folder)
     settings = stored.card().model.settings.model_copy(update=options)
-    method = importlib.import_module(f"stainshift.translation.{settings.kind}")
-    return method.load(settings, stored.snapshot(epoch) if epoch else stored.weights, destination, device)
+    weights = stored.snapshot(epoch) if epoch else stored.weights
+    return method_module(settings.kind).load(settings, weights, destination, device)

@@ -1,0 +1,64 @@
+"""Time and peak memory of planning a classification set of 300,000 patches, with the shipped study file.
+
+    python benchmarks/many_patches.py [PATCHES]
+
+The patches are hard links to 1,000 synthetic ones. Each link is hashed and planned, but only the first of
+each is opened, so opening is timed on those 1,000 alone.
+"""
+
+import shutil
+import sys
+import tempfile
+from collections import Counter
+from pathlib import Path
+
+import numpy as np
+from measuring import measure
+from PIL import Image
+
+from stainshift.steps.launch import BUNDLED, launch_study
+from stainshift.study.jobs import TissueJob
+
+DISTINCT, CLASSES, PATCH_PX = 1000, 9, 224
+SPLITS = ["train"] * 18 + ["val", "test"]
+
+
+def write_sheet(folder: Path, patches: int) -> None:
+    lines = ["sample,image,stain,patient,split,label,mpp"]
+    for number in range(patches):
+        copy, original = divmod(number, DISTINCT)
+        path = folder / str(copy) / f"{original}.png"
+        if not path.exists():
+            path.parent.mkdir(exist_ok=True)
+            path.hardlink_to(folder / "0" / path.name)
+        split = SPLITS[original % len(SPLITS)]
+        lines.append(f"{number},{copy}/{path.name},H&E,{split}{copy},{split},class {original % CLASSES},0.5")
+    (folder / "samples.csv").write_text("\n".join(lines))
+
+
+def main(folder: Path, patches: int) -> None:
+    def report(name: str, *command: str) -> None:
+        seconds, peak_mb = measure(folder, *command)
+        print(f"{name:50} {seconds:6.1f} s {peak_mb:6.0f} MB", flush=True)
+
+    (folder / "0").mkdir()
+    for number in range(DISTINCT):
+        grain = np.random.default_rng(number).integers(90, 220, (14, 14, 3), np.uint8)
+        Image.fromarray(grain).resize((PATCH_PX, PATCH_PX), Image.Resampling.NEAREST).save(
+            folder / f"0/{number}.png"
+        )
+    study = shutil.copy(BUNDLED / "workflow/studies/class-folders.yaml", folder / "study.yaml")
+    write_sheet(folder, DISTINCT)
+    report(f"first check of {DISTINCT:,} patches", "stainshift", "check", "study.yaml")
+    write_sheet(folder, patches)
+    report(f"check of {patches:,}, hashing each", "stainshift", "check", "study.yaml")
+    report("dry run", "stainshift", "run", "study.yaml", "-n", "--quiet", "all")
+    plan = launch_study(study).plan
+    smallest = min(plan.all_of(TissueJob), key=lambda job: len(job.samples))
+    report(f"one job, on {len(smallest.samples):,} patches", "stainshift.steps", smallest.name)
+    print(f"{len(plan.jobs)} jobs: {dict(Counter(job.step for job in plan.jobs.values()))}")
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as scratch:
+        main(Path(scratch), int(sys.argv[1]) if sys.argv[1:] else 300_000)

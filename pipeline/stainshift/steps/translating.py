@@ -1,0 +1,69 @@
+"""Applying one of a job's translations to its images or to stored patches."""
+
+import csv
+import json
+from collections.abc import Iterator
+from itertools import groupby
+from typing import Any
+
+import numpy as np
+import torch
+
+from stainshift.steps.context import Context
+from stainshift.steps.device import device_for
+from stainshift.steps.inputs import entry
+from stainshift.study.jobs import FitJob, Job, Translation
+from stainshift.study.plan import Plan
+from stainshift.study.samples import Sample
+from stainshift.translation.interface import Translator, load_translator
+
+BATCH_PX = 4 * 256**2
+
+
+def origins(plan: Plan, cutting: Job) -> list[Sample]:
+    """The image of each patch that a job has cut."""
+    with cutting.output.with_suffix(".csv").open() as file:
+        return [plan.samples[cutting.samples[int(row["image"])]] for row in csv.DictReader(file)]
+
+
+class Translating:
+    def __init__(self, context: Context, job: Job, translation: Translation) -> None:
+        self.plan, self.device = context.plan, device_for(context)
+        self.loaded = None
+        self.fits: dict[str, dict[str, Any]] = {}
+        if model := translation.model:
+            folder, destination = self.plan.model_folder(model), translation.destination
+            self.loaded = load_translator(
+                folder, destination, self.device, epoch=translation.epoch, **translation.options
+            )
+            for fitting in self.plan.all_of(FitJob, job.inputs):
+                self.fits |= json.loads(fitting.output.read_bytes()).get(
+                    self.plan.model(model).settings.kind, {}
+                )
+
+    def on(self, sample: Sample) -> Translator | None:
+        if self.loaded is None or isinstance(self.loaded, Translator):
+            return self.loaded
+        return self.loaded(self.fits[entry(sample)].get("statistics"))
+
+    def batch(self, sample: Sample, patches: np.ndarray) -> np.ndarray:
+        """(N, S, S, C) uint8 of one image, with the first three channels translated and the others kept."""
+        if (translator := self.on(sample)) is None:
+            return np.array(patches)
+        rgb = torch.tensor(patches[..., :3], device=self.device).permute(0, 3, 1, 2)
+        return np.concatenate([translator(rgb).permute(0, 2, 3, 1).cpu().numpy(), patches[..., 3:]], axis=3)
+
+    def stored(self, names: tuple[str, ...]) -> Iterator[tuple[Sample, np.ndarray]]:
+        """The patches that these jobs have cut, in order, as batches of one image each."""
+        for cutting in (self.plan.jobs[name] for name in names):
+            patches, start = np.load(cutting.output, mmap_mode="r"), 0
+            size = max(1, BATCH_PX // patches.shape[1] ** 2)
+            for sample, run in groupby(origins(self.plan, cutting)):
+                end = start + len(list(run))
+                yield from ((sample, patches[at : min(at + size, end)]) for at in range(start, end, size))
+                start = end
+
+    def both(self, names: tuple[str, ...]) -> tuple[np.ndarray, np.ndarray]:
+        """All of those patches, real and translated."""
+        batches = [(real, self.batch(sample, real)) for sample, real in self.stored(names)]
+        return np.concatenate([real for real, _ in batches]), np.concatenate([made for _, made in batches])

@@ -1,0 +1,88 @@
+"""Planning the label-free looks at translators: checks, galleries and varied dyes."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from itertools import cycle, islice
+
+from stainshift.study.job_graph import JobGraph
+from stainshift.study.jobs import DyesJob, GalleryJob, Probe, ProbeJob, Translation
+from stainshift.study.samples import Sample
+from stainshift.study.settings import PlacedPatches, Placement, UniformPatches
+from stainshift.study.sheet import Split
+
+GALLERY_EXAMPLES = 3
+
+
+def held_out(graph: JobGraph, stain: str) -> Split:
+    """The split on which a stain is shown and gets its label-free scores."""
+    splits: tuple[Split, ...] = ("test", "adapt", "val")
+    return next((split for split in splits if graph.select(stain, split)), "train")
+
+
+def shared_sample(graph: JobGraph, stain: str, split: Split | None = None) -> tuple[str, ...]:
+    settings = graph.study.evaluation
+    request = UniformPatches(patch_px=settings.patch_px, count=settings.patches)
+    return graph.patches(stain, (split or held_out(graph, stain),), request)
+
+
+def _placed(graph: JobGraph, stain: str, on: Placement, count: int) -> tuple[str, ...]:
+    request = PlacedPatches(patch_px=graph.study.evaluation.patch_px, count=count, on=on)
+    return graph.patches(stain, (held_out(graph, stain),), request)
+
+
+def _distinct(translations: Sequence[Translation]) -> list[Translation]:
+    return list({t.model_dump_json(): t for t in translations if t.model}.values())
+
+
+def add_probes(graph: JobGraph, translations: Sequence[Translation]) -> None:
+    by_model = defaultdict(list)
+    for t in _distinct(translations):
+        by_model[t.method, t.model].append(t)
+    for served in by_model.values():
+        _probe(graph, served)
+
+
+def _probe(graph: JobGraph, translations: list[Translation]) -> None:
+    """Check a model in each of its directions. If it has both, take source patches there and back."""
+    source, settings = graph.study.source, graph.study.evaluation
+    probes = tuple(
+        Probe(
+            translation=t, tissue=tissue, glass=_placed(graph, t.image_stain, "glass", settings.glass_patches)
+        )
+        for t in translations
+        if (tissue := shared_sample(graph, t.image_stain))
+    )
+    final = {(t.image_stain, t.model_stain): t for t in translations if t.epoch is None}
+    trips = ((t, final[b, a]) for (a, b), t in final.items() if a == source != b and (b, a) in final)
+    job = ProbeJob(probes=probes, round_trip=next(trips, None))
+    if job.round_trip:
+        count = settings.reconstructed_patches
+        tissue = _placed(graph, source, "background", count) or shared_sample(graph, source)
+        patches = {"objects": _placed(graph, source, "objects", count), "tissue": tissue}
+        job = job.model_copy(update={"patches": patches})
+    read = [*(names for probe in probes for names in (probe.tissue, probe.glass)), *job.patches.values()]
+    graph.add_translating(job, translations, patches=[name for names in read for name in names])
+
+
+def add_dye_variations(graph: JobGraph, translations: Sequence[Translation]) -> None:
+    """For the first seed of each method that takes dyes as its input."""
+    for t in _distinct(translations):
+        if (
+            "dye_factor" in t.options
+            and t.method_seed == 1
+            and (patches := shared_sample(graph, t.image_stain))
+        ):
+            graph.add_translating(DyesJob(translation=t, patches=patches), [t], patches=patches)
+
+
+def _examples(graph: JobGraph, stain: str) -> list[Sample]:
+    samples = graph.select(stain, held_out(graph, stain))
+    worth_showing = [s for s in samples if s.objects] or [s for s in samples if s.tissue_fraction]
+    return worth_showing[:GALLERY_EXAMPLES]
+
+
+def add_gallery(graph: JobGraph, job: GalleryJob) -> None:
+    stains = job.translations[0].image_stain, job.translations[0].model_stain
+    pairs = zip(*(cycle(_examples(graph, stain)) for stain in stains), strict=False)
+    if samples := [sample for pair in islice(pairs, GALLERY_EXAMPLES) for sample in pair]:
+        graph.add_translating(job, job.translations, samples, needs=job.unets)

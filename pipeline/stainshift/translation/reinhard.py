@@ -1,0 +1,37 @@
+"""Reinhard et al. (2001): match the mean and deviation of each channel of CIELAB.
+
+The statistics are those of the tissue. The map also applies to glass, which it may tint.
+"""
+
+import torch
+from kornia.color import lab_to_rgb, rgb_to_lab
+from torch import Tensor
+
+from stainshift.translation.classical import Classical, Fitting, Unfittable
+
+LEAST_DEVIATION = 0.3
+"""Less is the rounding of eight bits, which the map would blow up."""
+
+
+def _lab(rgb: Tensor) -> Tensor:
+    return rgb_to_lab(rgb.T[:, None])[:, 0].T
+
+
+def _describe(rgb: Tensor) -> Tensor:
+    deviation, mean = torch.std_mean(_lab(rgb), dim=0)
+    if deviation.min() < LEAST_DEVIATION:
+        raise Unfittable("too little variation in colour")
+    return torch.cat([mean, deviation])
+
+
+def _transfer(rgb: Tensor, own: Tensor, reference: Tensor) -> Tensor:
+    lab = (_lab(rgb) - own[:3]) * (reference[3:] / own[3:]) + reference[:3]
+    return lab_to_rgb(lab.T[:, None])[:, 0].T
+
+
+METHOD = Classical(6, _describe, _transfer)
+fit, load = METHOD.fit, METHOD.load
+
+
+class Training(Fitting):
+    method = METHOD

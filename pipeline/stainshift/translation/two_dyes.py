@@ -1,0 +1,55 @@
+"""Describing tissue as two dyes, as Macenko and Vahadane do.
+
+The statistics are the dyes' unit vectors of optical density, the one that absorbs more red first, and then
+a high amount of each.
+"""
+
+import math
+from collections.abc import Callable
+
+import torch
+from torch import Tensor
+
+from stainshift.translation.classical import LEAST_PIXELS, Unfittable
+
+SIZE = 8
+FAINTEST = 0.15
+EXTREME = 0.01
+LEAST_ANGLE = math.radians(3)
+LEAST_AMOUNT = 0.05
+Unmixing = Callable[[Tensor, Tensor], Tensor]
+"""(M, 3) densities and (2, 3) dyes to (M, 2) amounts."""
+
+
+def density(rgb: Tensor) -> Tensor:
+    return -((255 * rgb + 1) / 256).log()
+
+
+def extreme_dyes(densities: Tensor) -> Tensor:
+    """The directions at the robust edges of the plane in which the stained pixels lie."""
+    stained = densities[(densities >= FAINTEST).all(dim=1)]
+    if len(stained) < LEAST_PIXELS:
+        raise Unfittable("too little stained tissue")
+    plane = torch.linalg.eigh(stained.T.cov()).eigenvectors[:, 1:]
+    points = stained @ plane
+    centre = points.mean(dim=0) / points.mean(dim=0).norm()
+    across = torch.stack([-centre[1], centre[0]])
+    angles = torch.atan2(points @ across, points @ centre).quantile(points.new_tensor([EXTREME, 1 - EXTREME]))
+    if angles[1] - angles[0] < LEAST_ANGLE:
+        raise Unfittable("only one dye")
+    return (angles.cos()[:, None] * centre + angles.sin()[:, None] * across) @ plane.T
+
+
+def statistics(densities: Tensor, dyes: Tensor, unmix: Unmixing) -> Tensor:
+    dyes = dyes[dyes[:, 0].argsort(descending=True)]
+    if dyes[0] @ dyes[1] > math.cos(LEAST_ANGLE):
+        raise Unfittable("only one dye")
+    amounts = unmix(densities, dyes).quantile(1 - EXTREME, dim=0)
+    if amounts.min() < LEAST_AMOUNT:
+        raise Unfittable("only one dye")
+    return torch.cat([dyes.flatten(), amounts])
+
+
+def restain(rgb: Tensor, own: Tensor, reference: Tensor, unmix: Unmixing) -> Tensor:
+    amounts = unmix(density(rgb), own[:6].view(2, 3)) * (reference[6:] / own[6:])
+    return ((256 * torch.exp(-amounts @ reference[:6].view(2, 3)) - 1) / 255).clamp(0, 1)
