@@ -39,6 +39,7 @@ preset: paper
 # Optional keys override the preset:
 # targets: [CD34, CD68]
 # methods: [cyclegan-instance, restainnet]
+# tasks: [mds1, paired, segmentation, classification]
 # classes: [Glomerulus]
 # region_classes: [Annotated region]
 # ignore_classes: [Artifact]
