@@ -19,7 +19,7 @@ from pictures import tissue, write_tiff
 from stainshift.scoring.likelihood import load_pixelcnn
 from stainshift.scoring.mds1 import load_segmenter
 from stainshift.slides.annotations import Annotation
-from stainshift.slides.patches import cut
+from stainshift.slides.patches import cut, tissue_colours
 from stainshift.slides.slide import Slide
 from stainshift.slides.tissue import find_tissue, overview
 from stainshift.steps.inputs import Opened
@@ -27,7 +27,7 @@ from stainshift.steps.patches import windows_of
 from stainshift.study.base import Problem
 from stainshift.study.planner import make_plan
 from stainshift.study.samples import File, Sample
-from stainshift.study.settings import ObjectPatches, TissueSettings, UniformPatches
+from stainshift.study.settings import AnnotatedPatches, ObjectPatches, TissueSettings, UniformPatches
 from stainshift.study.study_file import resolve_study
 from stainshift.training.classification import classifier
 from stainshift.training.session import train
@@ -90,13 +90,15 @@ def patches(folder):
     for request, annotation in (
         (UniformPatches(patch_px=16, count=3), None),
         (ObjectPatches(patch_px=48, tissue_per_object=3), Annotation([shapely.Point(700, 30).buffer(28)])),
+        (AnnotatedPatches(patch_px=48, annotated=3), Annotation([shapely.Point(700, 30).buffer(28)])),
     ):
         for window in windows_of(Opened(sample("A", "train"), view, mask, annotation), request, 3):
             patch = cut(view, window, annotation)
             found.append(
                 [window.x, window.y, *patch.mean(axis=(0, 1)).round(2).tolist(), patch[..., 0].std().round(2)]
             )
-    return found
+    colours = tissue_colours(slide.at(1), mask, np.random.default_rng(0))
+    return [*found, [len(colours), *colours.mean(axis=0).round(2).tolist()]]
 
 
 @torch.no_grad()

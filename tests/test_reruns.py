@@ -61,8 +61,8 @@ def test_edited_training_code_trains_nothing_until_its_version_is_raised(finishe
     remove(finished, "../checkout")
     finished.edit_code(
         "study/settings.py",
-        'version = 1\n    kind: Literal["unet"]',
-        'version = 2\n    kind: Literal["unet"]',
+        "version = 1\n    stretches_input = True",
+        "version = 2\n    stretches_input = True",
     )
     assert finished.dry_run().trained == ["unet-IHC-seed1", UNET]
 
