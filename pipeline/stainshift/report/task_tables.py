@@ -9,6 +9,7 @@ from stainshift.report.cells import MISSING, PENDING, number
 from stainshift.report.results import SPLIT_NAMES, Direction, Results
 from stainshift.report.table_formats import Table
 from stainshift.report.uncertainty_tables import INTERVALS, estimate_text
+from stainshift.scoring.f1 import ratios
 from stainshift.scoring.uncertainty import Runs, difference
 from stainshift.study.class_scores import confusion, macro_scores
 from stainshift.study.config import UNTRANSLATED
@@ -123,14 +124,8 @@ def _segmentation(results: Results) -> Iterator[Table]:
         for method in results.task_methods("segmentation"):
             own = by_method.get(method, counts[:0])
             seeds = own.groupby("model_seed")[["tp", "fp", "fn", "tn"]].sum().astype(float)
-            tp, fp, fn, tn = (seeds[count] for count in seeds)
-            ratios = (
-                2 * tp / (2 * tp + fp + fn),
-                (tp + tn) / seeds.sum(axis=1),
-                tp / (tp + fp),
-                tp / (tp + fn),
-            )
-            scores = pd.DataFrame(dict(zip(SEGMENTATION, ratios, strict=True)))
+            accuracy = (seeds["tp"] + seeds["tn"]) / seeds.sum(axis=1)
+            scores = ratios(seeds).rename(columns={"f1": "dice"}).assign(accuracy=accuracy)
             shown, values = _row({"Method": results.marked(method, own)}, method, scores, SEGMENTATION)
             if method != UNTRANSLATED and len(own) and UNTRANSLATED in by_method:
                 gain = difference(runs(own), runs(by_method[UNTRANSLATED]))

@@ -6,7 +6,6 @@ from numpy.typing import NDArray
 
 from stainshift.networks.colour import from_dyes, to_dyes
 
-NAMES = ("H", "E")
 BIN_EDGES = np.linspace(-0.5, 2.5, 61)
 Image = NDArray[np.uint8]
 

@@ -15,18 +15,21 @@ def with_pooled_split(scores: pd.DataFrame) -> pd.DataFrame:
     return pd.concat([scores, both.assign(split=POOLED_SPLIT)], ignore_index=True)
 
 
-def pooled(scores: pd.DataFrame) -> pd.DataFrame:
-    """F1, precision and recall of each pair of seeds and each epoch, from counts pooled over the images.
+def ratios(counts: pd.DataFrame) -> pd.DataFrame:
+    """F1, precision and recall of each row. A ratio with nothing to count is missing, not 0 or 1."""
+    tp, fp, fn = (counts[count].astype(float) for count in COUNTS)
+    return pd.DataFrame(
+        {"f1": 2 * tp / (2 * tp + fp + fn), "precision": tp / (tp + fp), "recall": tp / (tp + fn)}
+    )
 
-    A ratio with nothing to count is missing, not 0 or 1.
-    """
+
+def pooled(scores: pd.DataFrame) -> pd.DataFrame:
+    """The ratios of each pair of seeds and each epoch, from counts pooled over the images."""
     plain = scores[scores["model_recipe"] == "plain"]
     runs = plain.groupby([*CELL, "epoch", "method_seed", "model_seed"], dropna=False, sort=False)[
         COUNTS
     ].sum()
-    tp, fp, fn = (runs[count].astype(float) for count in COUNTS)
-    measures = {"f1": 2 * tp / (2 * tp + fp + fn), "precision": tp / (tp + fp), "recall": tp / (tp + fn)}
-    return pd.DataFrame(measures).reset_index()
+    return ratios(runs).reset_index()
 
 
 def summarise(scores: pd.DataFrame, measure: str = "f1") -> pd.DataFrame:

@@ -5,6 +5,7 @@ A map is a 3 × 3 matrix from (x, y, 1) on one slide to the other, in micrometre
 """
 
 from dataclasses import dataclass
+from itertools import islice
 
 import numpy as np
 from numpy.typing import NDArray
@@ -128,7 +129,7 @@ class Overlay:
         grid = [Window(x, y, size_px, size_px) for y in ys for x in xs]
         shuffled = (grid[index] for index in np.random.default_rng(0).permutation(len(grid)))
         usable = (w for w in shuffled if self.covers(w) and tissue.within(fixed, w).mean() >= 0.5)
-        return [window for window, _ in zip(usable, range(most), strict=False)]
+        return list(islice(usable, most))
 
     def matched(self, window: Window) -> tuple[Field, Pixels, float]:
         """The local offset that aligns a window best, the moving image there, and how well it correlates."""

@@ -37,9 +37,9 @@ def run(context: Context, job: ProbeJob) -> None:
             )
         place = dict(zip(("invention", "x", "y"), inventions[worst], strict=True))
         checks.append(measured | place | {"flags": ", ".join(faults.flags(measured))})
-    for content, names in job.patches.items():
-        if job.round_trip:
-            there, back = (Translating(context, job, translation) for translation in job.round_trip)
+    if job.round_trip:
+        there, back = (Translating(context, job, translation) for translation in job.round_trip)
+        for content, names in job.patches.items():
             pairs = (
                 pair
                 for sample, real in there.stored(names)

@@ -153,7 +153,7 @@ def _classifier(trainings: Trainings, labelled: list[Sample]) -> ClassifierSetti
     settings, learnt = trainings.study.classification, [s for s in labelled if s.split == "train"]
     found = {sample.label for sample in learnt if sample.label}
     labels = sorted(set(settings.labels or found))
-    problems = []
+    problems = trainings.problems
     if not 2 <= len(labels) <= MAX_CLASSES:
         problems.append(
             f"The task `classification` needs 2 to {MAX_CLASSES} classes in the label column of the train "
@@ -174,7 +174,6 @@ def _classifier(trainings: Trainings, labelled: list[Sample]) -> ClassifierSetti
             f"The labelled images have sides of {side_px} px at this mpp, and the classifier takes "
             f"16 to {MAX_CLASSIFIED_PX}. Change mpp, or set classification.patch_px."
         )
-    trainings.problems += problems
     return None
 
 

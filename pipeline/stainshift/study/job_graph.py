@@ -87,6 +87,9 @@ class JobGraph:
                 name = self.add(OutlinesJob(), (stain, split), shard, labelled=True)
                 self._outlines_jobs |= dict.fromkeys((sample.sample for sample in shard), name)
 
+    def has(self, stain: str, split: Split) -> bool:
+        return (stain, split) in self._groups
+
     def select(self, stain: str, *splits: Split, labelled: bool = False) -> list[Sample]:
         """These samples in an order that depends on their content alone."""
         found = (sample for split in splits for sample in self._groups.get((stain, split), ()))

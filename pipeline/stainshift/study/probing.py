@@ -16,7 +16,7 @@ GALLERY_EXAMPLES = 3
 def held_out(graph: JobGraph, stain: str) -> Split:
     """The split on which a stain is shown and gets its label-free scores."""
     splits: tuple[Split, ...] = ("test", "adapt", "val")
-    return next((split for split in splits if graph.select(stain, split)), "train")
+    return next((split for split in splits if graph.has(stain, split)), "train")
 
 
 def shared_sample(graph: JobGraph, stain: str, split: Split | None = None) -> tuple[str, ...]:

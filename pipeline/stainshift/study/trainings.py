@@ -5,11 +5,11 @@ from collections.abc import Mapping
 
 from stainshift.study.base import digest, slug
 from stainshift.study.config import UNTRANSLATED, Borrowed, Method
-from stainshift.study.job_graph import JobGraph
+from stainshift.study.job_graph import JobGraph, needs_outlines
 from stainshift.study.jobs import TrainJob, Translation
 from stainshift.study.method_settings import ClassicalSettings, MethodSettings
 from stainshift.study.model_spec import AnyModel, ModelSpec
-from stainshift.study.settings import EXTRACTION_VERSION, ObjectPatches
+from stainshift.study.settings import EXTRACTION_VERSION
 from stainshift.study.sheet import Split
 
 
@@ -57,7 +57,7 @@ class Trainings:
         if not all(train):
             return None
         val = graph.patches(stains[0], ("val",), requests["val"]) if "val" in requests else ()
-        labelled = isinstance(requests["train"], ObjectPatches)
+        labelled = needs_outlines(requests["train"])
         read = [graph.select(stain, *splits, labelled=labelled) for stain in stains]
         read.append(graph.select(stains[0], "val", labelled=labelled) if val else [])
         contents = [

@@ -34,7 +34,7 @@ class Training(Recipe):
         self.optimisers = [adam(self.classifier.parameters())]
 
     def learning_rate(self, step: int) -> float:
-        return self.settings.learning_rate * (1 + math.cos(math.pi * step / self.steps)) / 2
+        return self.settings.learning_rate * self.cosine_share(step)
 
     def step(self, step: int) -> dict[str, Tensor]:
         patches = self.data.train[0]

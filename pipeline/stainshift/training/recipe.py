@@ -1,5 +1,6 @@
 """What the training loop asks of each kind of model."""
 
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 
@@ -39,6 +40,10 @@ class Recipe(nn.Module):
     @property
     def steps(self) -> int:
         return self.epochs * self.steps_per_epoch
+
+    def cosine_share(self, step: int) -> float:
+        """Falls from 1 to 0 over the training."""
+        return (1 + math.cos(math.pi * step / self.steps)) / 2
 
     def learning_rate(self, step: int) -> float:
         raise NotImplementedError

@@ -37,7 +37,7 @@ class Training(Recipe):
         self.segmenter.deviation.copy_((square - mean**2).clamp(min=1e-6).sqrt())
 
     def learning_rate(self, step: int) -> float:
-        share = (1 + math.cos(math.pi * step / self.steps)) / 2 if self.settings.cosine_decay else 1
+        share = self.cosine_share(step) if self.settings.cosine_decay else 1
         return self.settings.learning_rate * share
 
     def _cross_entropy(self, rgb: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
