@@ -61,7 +61,7 @@ def _by_split(
     for split in (split for split in ("test", "adapt", "val") if split in held):
         name = stem if split == "test" else f"{stem}_{split}"
         place = f"{section}_val" if split == "val" and len(held - {"train"}) > 1 else section
-        seen = " The translators have learnt from these very pixels." * (split == "adapt")
+        seen = " Translators may have learnt from these very pixels." * (split == "adapt")
         yield from _table(name, place, caption.replace("SPLIT", SPLIT_NAMES[split], 1) + seen, rows(split))
 
 

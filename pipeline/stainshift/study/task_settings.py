@@ -22,7 +22,7 @@ class PairedSettings(Frozen):
     patch_px: Annotated[int, Field(ge=32)] = 256
     """Side of the patches that are compared. MS-SSIM needs 176."""
     patches: PositiveInt = 100
-    """At most this many per pair, spread evenly over its tissue."""
+    """At most this many per pair, chosen at random from a grid over its tissue."""
 
 
 class SegmentationSettings(SegmenterSettings):
