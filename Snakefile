@@ -46,4 +46,5 @@ rule all:
     input:
         RESULTS.report,
         study.trainable(),
+        study.whole_slides(),
     localrule: True

@@ -49,7 +49,7 @@ def reference() -> Iterator[str]:
         presets = ", ".join(code(preset) for preset, values in PRESETS.items() if name in values["methods"])
         yield f"| `{name}` | {code(settings)} | {presets} |"
     alike: dict[tuple[str, ...], list[str]] = {}
-    for name, field in Study.model_fields.items():
+    for name, field in sorted(Study.model_fields.items()):
         if model := section_of(field.annotation):
             overrides = {preset: values[name] for preset, values in PRESETS.items() if name in values}
             alike.setdefault(tuple(table("", model, overrides))[2:], []).append(code(name))

@@ -17,9 +17,11 @@ dependencies:
       - pillow==13.0.0
       - pydantic==2.14.4
       - pyvips[binary]==3.2.0
+      - rich==15.0.0
       - safetensors==0.8.0
       - scikit-image==0.26.0
       - scipy==1.17.1
       - shapely==2.2.0
+      - simplejpeg==1.9.0
       - tifffile==2026.3.3
       - torch==2.13.0

@@ -60,7 +60,9 @@ def tables_of(folder, rows, *, pending=(), flagged=(), **keys):
         "targets": [stain for stain in stains if stain != "PAS"],
         "task_methods": {"mds1": list(planned["method"].unique())},
         "unfinished": bool(pending),
-        "scored": json.loads(planned[[*RUN, "epoch"]].drop_duplicates().to_json(orient="records")),
+        "scored": json.loads(
+            planned[[*RUN, "epoch", "model_recipe"]].drop_duplicates().to_json(orient="records")
+        ),
         "samples": [
             Sample(
                 **facts,
@@ -79,6 +81,7 @@ def tables_of(folder, rows, *, pending=(), flagged=(), **keys):
         write_csv(path, pd.DataFrame(rows))
     checks = pd.DataFrame(flagged, columns=RUN).assign(epoch="final", flags="paints glass")
     results.checks = checks.assign(brightness_correlation=1, spread_kept=1, glass_painted=1)
+    results.label_free = pd.DataFrame(columns=RUN)
     results.likelihoods = results.reconstructions = pd.DataFrame()
     nothing = SimpleNamespace(files=results.files, plan=SimpleNamespace(all_of=lambda *_: []))
     collect_tasks.run(nothing, Result(key=""))

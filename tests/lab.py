@@ -11,12 +11,17 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
+import torch
 from ruamel.yaml import YAML
+from typer.testing import CliRunner
 
+from stainshift.cli import app
 from stainshift.steps.check import check
 from stainshift.study.jobs import PatchesJob
 
 ROOT = Path(__file__).resolve().parents[1]
+STORED = ROOT / "tests" / "stored"
+CPU = torch.device("cpu")
 TRAINING_RULES = {"train_unet", "train_translator", "train_pixelcnn"}
 ONE_UNET = {"methods": [], "targets": [], "pixelcnn": {"stains": []}}
 UNET = "unet-PAS-seed1"
@@ -162,3 +167,13 @@ def stretches(model_folder):
     """The step at which each of a model's jobs began."""
     log = (model_folder / "train.log").read_text()
     return [int(step) for step in re.findall(r"(?:Starting|Resuming) at step (\d+)", log)]
+
+
+def command(*arguments, status=0):
+    result = CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
+    assert result.exit_code == status, result.output
+    return result
+
+
+def change(lab, image, **cells):
+    lab.rows = [row | cells if image in row["image"] else row for row in lab.rows]

@@ -32,9 +32,7 @@ def normaliser_to(kind, reference, folder):
     settings, cpu = Study.model_fields[kind].default, torch.device("cpu")
     model = ModelSpec(name=kind, key="0" * 12, settings=settings, seed=1, stains=("A",), mpp=1)
     stored = StoredModel(folder / "model")
-    train(
-        Session(model, f"stainshift.translation.{kind}", [[folder / "reference.npy"]], [], stored, cpu, 1, 60)
-    )
+    train(Session(model, [[folder / "reference.npy"]], [], stored, cpu, 1, 60))
     return load_translator(stored.folder, 0, cpu)
 
 

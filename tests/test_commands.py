@@ -3,20 +3,13 @@ import shutil
 
 import pytest
 import shapely
-from typer.testing import CliRunner
 
+from lab import command
 from pictures import save, tissue, write_geojson, write_tiff
-from stainshift.cli import app
 from stainshift.steps import controller
 from stainshift.steps.check import check
 from stainshift.study.sheet import read_sheet
 from stainshift.training.store import Progress, StoredModel
-
-
-def command(*arguments, status=0):
-    result = CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
-    assert result.exit_code == status, result.output
-    return result
 
 
 def spoil(lab):

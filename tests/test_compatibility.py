@@ -4,6 +4,7 @@
 """
 
 import json
+import os
 import shutil
 import tempfile
 from pathlib import Path
@@ -14,8 +15,10 @@ import pytest
 import shapely
 import torch
 
+from lab import CPU, STORED
 from normalisers import CLASSICAL, OTHER_DYES, statistics_of, two_dyes
 from pictures import tissue, write_tiff
+from stainshift.networks.precision import OVERRIDE
 from stainshift.scoring.likelihood import load_pixelcnn
 from stainshift.scoring.mds1 import load_segmenter
 from stainshift.slides.annotations import Annotation
@@ -36,8 +39,10 @@ from stainshift.training.weights import load_weights, newest_checkpoint
 from stainshift.translation.interface import load_translator
 from trainings import SETTINGS, session_for
 
-STORED = Path(__file__).with_name("stored")
-CPU = torch.device("cpu")
+
+@pytest.fixture(autouse=True)
+def in_float32(monkeypatch):
+    monkeypatch.setenv(OVERRIDE, "float32")
 
 
 @pytest.fixture(scope="module")
@@ -187,6 +192,7 @@ def test_loading_someone_elses_files_runs_no_code(tmp_path):
 
 
 if __name__ == "__main__":
+    os.environ[OVERRIDE] = "float32"
     with tempfile.TemporaryDirectory() as scratch:
         today = {
             "keys": keys(),

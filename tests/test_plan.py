@@ -7,7 +7,7 @@ from collections import Counter
 import pytest
 import shapely
 
-from lab import splits_behind
+from lab import change, splits_behind
 from pictures import save, tissue, write_geojson, write_tiff
 from stainshift.study.jobs import LikelihoodJob, PatchesJob, ScoreJob, TrainJob
 from stainshift.study.settings import ObjectPatches
@@ -20,10 +20,6 @@ def retrained(lab, edit):
     before = set(lab.model_keys().values())
     edit()
     return {name for name, key in lab.model_keys().items() if key not in before}
-
-
-def change(lab, image, **cells):
-    lab.rows = [row | cells if image in row["image"] else row for row in lab.rows]
 
 
 def repaint(lab, name):

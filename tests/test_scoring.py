@@ -6,32 +6,16 @@ import torch
 from scipy import ndimage
 
 from pictures import slide_of
+from red import PADDED, UNPADDED, RedIsObject
 from stainshift.networks.pixelcnn import PixelCNN
-from stainshift.networks.unet import centre
 from stainshift.scoring.f1 import pooled, summarise
 from stainshift.scoring.likelihood import generate
 from stainshift.scoring.mds1 import count_errors
 from stainshift.slides.annotations import Annotation
 from stainshift.slides.tissue import Tissue
 from stainshift.study.base import Problem
-from stainshift.study.settings import PixelCNNSettings, UNetSettings
+from stainshift.study.settings import PixelCNNSettings
 from stainshift.translation.interface import Translator
-
-UNPADDED = UNetSettings(patch_px=44, levels=2)
-PADDED = UNetSettings(patch_px=32, levels=2, padded=True)
-
-
-class RedIsObject:
-    """Stands in for a U-Net, with an answer that is known for every pixel."""
-
-    mean = torch.zeros(1)
-
-    def __init__(self, settings, threshold=0.5):
-        self.settings, self.threshold = settings, threshold
-
-    def __call__(self, rgb):
-        red = centre(rgb[:, 0], self.settings.output_px, self.settings.output_px)
-        return torch.stack([torch.full_like(red, self.threshold), red], dim=1)
 
 
 def count_pixels(*arguments):

@@ -25,6 +25,7 @@ from stainshift.study.result_files import ResultFiles
 from stainshift.study.tidy import read_csv
 
 B = "PAS scanner B"
+SCAN = "phantom-test1-PAS-B"
 TASKS = ["paired", "segmentation", "classification"]
 METHODS = ["reinhard", "macenko", "vahadane", "staingan", "stst", "restainnet", "restainnet-no-staining-loss"]
 STORED = ROOT / "tests/stored/format-1"
@@ -228,10 +229,19 @@ def tasks_run(scanners, tmp_path_factory):
         tasks=TASKS,
         methods=["macenko", {"name": "restainnet", "model": "../theirs"}],
         report={"formats": ["png"], "dpi": 100},
+        whole_slides={"samples": [SCAN], "methods": ["macenko"]},
     )
     lab.outcome = lab.run()
     shutil.rmtree(theirs)
     return lab
+
+
+def test_a_study_writes_the_whole_slides_that_it_asks_for(tasks_run):
+    (path,), original = (
+        tasks_run.folder.glob("results/slides/*-to-PAS-macenko-*.tif"),
+        tasks_run.plan().samples[SCAN],
+    )
+    assert (Slide(path).mpp, Slide(path).width) == (3, int(original.width * original.mpp / 3))
 
 
 def result(lab, name):

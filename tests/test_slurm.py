@@ -15,6 +15,7 @@ GPU_RULES = {
     *TRAINING_RULES,
     "score_mds1",
     "probe_translator",
+    "appraise_translators",
     "score_likelihood",
     "sample_pixelcnn",
     "translate_patches",

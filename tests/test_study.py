@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 import torch
 
+from stainshift.networks.precision import precision
 from stainshift.study.jobs import PatchesJob
 from stainshift.study.settings import ObjectPatches
 from stainshift.study.tidy import read_csv
@@ -81,7 +82,10 @@ def test_the_report_holds_every_figure_and_says_what_its_numbers_are_worth(first
     assert not re.search('(src|href)="(?!data:|#)', page)
     assert "These numbers mean nothing" in page
     provenance = json.loads((results / "provenance.json").read_text())
-    assert (provenance["devices"], provenance["study"]["unet"]["epochs"]) == (["CPU"], 2)
+    assert (provenance["devices"], provenance["study"]["unet"]["epochs"]) == (
+        [f"CPU in {precision(torch.device('cpu'))}"],
+        2,
+    )
 
 
 def test_names_stay_text_everywhere(finished):

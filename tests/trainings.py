@@ -15,7 +15,6 @@ import torch
 from stainshift.study.base import Paused
 from stainshift.study.method_settings import (
     CycleGANSettings,
-    MethodSettings,
     RestainNetSettings,
     StainGANSettings,
     STSTSettings,
@@ -65,7 +64,6 @@ def session_for(kind, folder, *, processes=1, seed=1, **changes):
     requests = settings.patch_requests()
     return Session(
         model=ModelSpec(name=kind, key="0" * 12, settings=settings, seed=seed, stains=stains, mpp=1),
-        recipe=f"stainshift.{'translation' if isinstance(settings, MethodSettings) else 'training'}.{kind}",
         train=[patches(f"{stain}.npy", requests["train"]) for stain in stains],
         val=patches("val.npy", requests["val"]) if "val" in requests else [],
         stored=StoredModel(folder / "model"),

@@ -1,6 +1,7 @@
 """The `stainshift` command."""
 
 import json
+import signal
 import sys
 from collections import Counter
 from collections.abc import Iterator
@@ -20,6 +21,7 @@ from stainshift.steps.so_far import write_report_so_far
 from stainshift.study.base import Problem
 from stainshift.study.cohort import cohort_rows
 from stainshift.study.jobs import TrainJob
+from stainshift.study.presets import Preset
 from stainshift.training.store import StoredModel
 
 app = typer.Typer(
@@ -29,6 +31,12 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 StudyFile = Annotated[Path, typer.Argument(metavar="STUDY.yaml", help="The study file.")]
+ModelFolder = Annotated[Path, typer.Argument(metavar="MODEL_DIR", help="A folder under a study's models/.")]
+Image = Annotated[Path, typer.Argument(metavar="IMAGE", help="A slide or any other image.")]
+Output = Annotated[Path, typer.Option("--output", "-o", help="The file to write.")]
+PixelSize = Annotated[
+    float | None, typer.Option(min=0.01, max=100, help="Overrides the image's µm per pixel.")
+]
 
 
 @contextmanager
@@ -70,18 +78,24 @@ def _as_json(checked: Checked) -> str:
 
 def _label(job: TrainJob) -> str:
     kind = job.model.settings.kind
+    if kind == "adapted":
+        return f"U-Net {job.method}"
     if kind in ("segmentation", "classification"):
         return f"{kind} after {job.method}"
     return job.method + " (from another study)" * bool(job.borrowed_from)
 
 
+def _print_table(header: list[str], rows: list[list[str]]) -> None:
+    table = Table(*header, box=None, pad_edge=False)
+    for row in rows:
+        table.add_row(*row)
+    Console(markup=False, emoji=False, highlight=False).print(table)
+
+
 def _print_plan(checked: Checked) -> None:
     if checked.samples:
         header, *rows = cohort_rows(checked.samples)
-        table = Table(*header, box=None, pad_edge=False)
-        for row in rows:
-            table.add_row(*row)
-        Console(markup=False, emoji=False, highlight=False).print(table)
+        _print_table(header, rows)
     for note in (note for sample in checked.samples for note in sample.notes):
         print(f"Warning: {note}")
     if checked.plan:
@@ -93,17 +107,33 @@ def _print_plan(checked: Checked) -> None:
             print(f"Note: {note}")
 
 
+def _print_estimate(checked: Checked) -> None:
+    from stainshift.steps.estimate import Estimator  # Needs torch, which `run` and `--json` do without.
+
+    estimator = Estimator(checked.require_plan(), checked.cluster)
+    if stages := estimator.stages(checked.study_file.parent):
+        print(f"\nStill to do, {estimator.basis}:")
+        _print_table(
+            ["Stage", "Jobs", "Device hours", "Disk (GB)"],
+            [
+                [name, str(own.jobs), f"{own.seconds / 3600:,.3f}", f"{own.disk_bytes / 1e9:,.3f}"]
+                for name, own in stages.items()
+            ],
+        )
+
+
 @app.command()
 def check(
     study: StudyFile, as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False
 ) -> None:
-    """Open every slide and annotation, list all problems, and print the plan."""
+    """Open every slide and annotation, list all problems, and print the plan with its cost."""
     with _problems_listed():
         checked = check_study(study)
         if as_json:
             print(_as_json(checked))
         else:
             _print_plan(checked)
+            _print_estimate(checked)
         checked.require_plan()
 
 
@@ -114,6 +144,7 @@ def init(
     mpp: Annotated[
         float | None, typer.Option(min=0.01, help="µm per pixel of images that state none.")
     ] = None,
+    preset: Annotated[Preset, typer.Option(help="The study's preset.")] = "paper",
     official_split: Annotated[
         bool, typer.Option("--official-split", help="For GlaS: the challenge's split, which leaks patients.")
     ] = False,
@@ -122,7 +153,7 @@ def init(
     from stainshift.steps.init import write_study  # The other commands start without the slide readers.
 
     with _problems_listed():
-        print(write_study(folder, study, mpp=mpp, official_split=official_split))
+        print(write_study(folder, study, preset=preset, mpp=mpp, official_split=official_split))
 
 
 @app.command()
@@ -141,6 +172,43 @@ def report(study: StudyFile) -> None:
     """Write a report of what has finished so far, also while the study runs."""
     with _problems_listed():
         print(f"The report is {write_report_so_far(study)}")
+
+
+@app.command()
+def translate(
+    model: ModelFolder,
+    image: Image,
+    to: Annotated[str, typer.Option(metavar="STAIN", help="The stain to translate into.")],
+    output: Output,
+    mpp: PixelSize = None,
+    epoch: Annotated[int | None, typer.Option(min=1, help="Use this epoch's snapshot.")] = None,
+) -> None:
+    """Translate a whole slide into a pyramidal TIFF, at the model's resolution."""
+    from stainshift.steps.applying import translate_image  # The other commands start without torch.
+
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # Removes the partial file, as Ctrl-C does.
+    with _problems_listed():
+        translate_image(model, image, output, to=to, mpp=mpp, epoch=epoch)
+        print(f"Wrote {output}")
+
+
+@app.command()
+def segment(
+    model: ModelFolder,
+    image: Image,
+    output: Output,
+    mpp: PixelSize = None,
+    through: Annotated[
+        Path | None, typer.Option(metavar="MODEL_DIR", help="First translate with this model, as MDS1 does.")
+    ] = None,
+    label: Annotated[str, typer.Option(help="The outlines' class in QuPath.")] = "Predicted",
+) -> None:
+    """Outline the objects that a U-Net finds, as GeoJSON for QuPath."""
+    from stainshift.steps.applying import segment_image
+
+    with _problems_listed():
+        count = segment_image(model, image, output, mpp=mpp, through=through, label=label)
+        print(f"Wrote {count} outlines to {output}")
 
 
 @app.command()

@@ -36,3 +36,22 @@ rule collect_scores:
         **study.resources("light"),
     shell:
         "exec python -P -m stainshift.steps collect_scores >{log} 2>&1"
+
+
+rule appraise_translators:
+    """Score a method's seeds and snapshots without the target's labels."""
+    input:
+        study.job_inputs,
+    output:
+        "work/appraise/{job}.json",
+    log:
+        "work/logs/appraise_translators/{job}.log",
+    benchmark:
+        "work/benchmarks/appraise_translators/{job}.tsv"
+    conda:
+        "../../envs/stainshift.yaml"
+    threads: study.threads("infer")
+    resources:
+        **study.resources("infer"),
+    shell:
+        "exec python -P -m stainshift.steps {wildcards.job} {resources.gpu} >{log} 2>&1"

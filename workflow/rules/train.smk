@@ -9,7 +9,7 @@ rule train_unet:
     benchmark:
         "work/benchmarks/train_unet/{job}.tsv"
     wildcard_constraints:
-        job=study.trainings("unet", "segmentation"),
+        job=study.trainings("unet", "adapted", "segmentation"),
     priority: 3
     conda:
         "../../envs/stainshift.yaml"

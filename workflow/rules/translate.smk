@@ -77,11 +77,12 @@ rule probe_translator:
 
 
 rule collect_probes:
-    """Gather the checks and reconstructions."""
+    """Gather the checks, reconstructions and label-free scores."""
     input:
         study.result_inputs("collect_probes"),
     output:
         checks=RESULTS.checks,
+        label_free=RESULTS.label_free,
         reconstructions=RESULTS.reconstructions,
     log:
         "work/logs/collect_probes.log",
@@ -94,3 +95,22 @@ rule collect_probes:
         **study.resources("light"),
     shell:
         "exec python -P -m stainshift.steps collect_probes >{log} 2>&1"
+
+
+rule translate_slide:
+    """Write a whole translated slide, if the study asks for any."""
+    input:
+        study.job_inputs,
+    output:
+        "results/slides/{job}.tif",
+    log:
+        "work/logs/translate_slide/{job}.log",
+    benchmark:
+        "work/benchmarks/translate_slide/{job}.tsv"
+    conda:
+        "../../envs/stainshift.yaml"
+    threads: study.threads("infer")
+    resources:
+        **study.resources("infer"),
+    shell:
+        "exec python -P -m stainshift.steps {wildcards.job} {resources.gpu} >{log} 2>&1"

@@ -27,6 +27,9 @@ stability:
   targets: [CD68, CD34]
   methods: [cyclegan-instance, cyclegan-group16, cyclegan-none]
 
+# The paper trains only plain U-Nets.
+adaptation: {recipes: []}
+
 tissue: {rule: mean}
 
 report: {published: true}

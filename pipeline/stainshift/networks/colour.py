@@ -1,5 +1,7 @@
 """Differentiable colour spaces. Images are (N, 3, H, W); RGB is in [0, 1]."""
 
+from functools import cache
+
 import torch
 from kornia.color import lab_to_rgb, rgb_to_lab
 from torch import Tensor
@@ -10,8 +12,14 @@ UNMIXING = torch.linalg.inv(DYES)
 DARKEST = 1 / 255
 
 
+@cache
+def _on(matrix: Tensor, device: torch.device) -> Tensor:
+    """A copy in every step would wait for the GPU."""
+    return matrix.to(device)
+
+
 def _mix(image: Tensor, matrix: Tensor) -> Tensor:
-    return torch.einsum("nchw,cd->ndhw", image, matrix.to(image))
+    return torch.einsum("nchw,cd->ndhw", image, _on(matrix, image.device).to(image.dtype))
 
 
 def to_dyes(rgb: Tensor) -> Tensor:

@@ -5,6 +5,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from stainshift.networks.norms import norm_layer
+from stainshift.networks.precision import channels_last, fast_convolutions, own_precision
 from stainshift.study.settings import Norm
 
 
@@ -23,18 +24,41 @@ def _initialise(module: nn.Module) -> None:
         nn.init.zeros_(module.bias)
 
 
-def _reflected(inputs: int, outputs: int, kernel: int) -> nn.Conv2d:
-    return nn.Conv2d(inputs, outputs, kernel, padding=kernel // 2, padding_mode="reflect")
+class Reflected(nn.Conv2d):
+    """A convolution that keeps the size of an image by mirroring its edges."""
+
+    def padded(self, x: Tensor) -> Tensor:
+        with own_precision(x.device):
+            return F.pad(x, [self.kernel_size[0] // 2] * 4, "reflect")
+
+    def forward(self, x: Tensor) -> Tensor:
+        return super().forward(self.padded(x))
+
+
+class ToColours(Reflected):
+    """Computes 2 × 2 pixels at a time, since three channels would leave most of a vector register idle."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        assert self.bias is not None
+        shifted = [F.pad(self.weight, (left, 1 - left, top, 1 - top)) for top in (0, 1) for left in (0, 1)]
+        weight, bias = torch.stack(shifted, dim=1).flatten(0, 1), self.bias.repeat_interleave(4)
+        return F.pixel_shuffle(F.conv2d(self.padded(x), weight, bias, stride=2).float(), 2)
+
+
+class FastSequential(nn.Sequential):
+    def forward(self, x: Tensor) -> Tensor:
+        with fast_convolutions(x.device):
+            return super().forward(channels_last(x)).float()
 
 
 class ResidualBlock(nn.Module):
     def __init__(self, channels: int, norm: Norm) -> None:
         super().__init__()
         self.body = nn.Sequential(
-            _reflected(channels, channels, 3),
+            Reflected(channels, channels, 3),
             norm_layer(norm, channels),
             nn.ReLU(inplace=True),
-            _reflected(channels, channels, 3),
+            Reflected(channels, channels, 3),
             norm_layer(norm, channels),
         )
 
@@ -42,7 +66,7 @@ class ResidualBlock(nn.Module):
         return x + self.body(x)
 
 
-class Generator(nn.Sequential):
+class Generator(FastSequential):
     """(N, 3, H, W) in [-1, 1] to the same. H and W are multiples of 4."""
 
     def __init__(self, *, width: int, blocks: int, norm: Norm) -> None:
@@ -50,19 +74,19 @@ class Generator(nn.Sequential):
             return [conv, norm_layer(norm, conv.out_channels), nn.ReLU(inplace=True)]
 
         super().__init__(
-            *normed(_reflected(3, width, 7)),
+            *normed(Reflected(3, width, 7)),
             *normed(nn.Conv2d(width, 2 * width, 3, stride=2, padding=1)),
             *normed(nn.Conv2d(2 * width, 4 * width, 3, stride=2, padding=1)),
             *(ResidualBlock(4 * width, norm) for _ in range(blocks)),
             *normed(nn.ConvTranspose2d(4 * width, 2 * width, 3, stride=2, padding=1, output_padding=1)),
             *normed(nn.ConvTranspose2d(2 * width, width, 3, stride=2, padding=1, output_padding=1)),
-            _reflected(width, 3, 7),
+            ToColours(width, 3, 7),
             nn.Tanh(),
         )
         self.apply(_initialise)
 
 
-class Discriminator(nn.Sequential):
+class Discriminator(FastSequential):
     """(N, channels, H, W) to a map of scores, one for each 70 px patch when `layers` is 3."""
 
     def __init__(self, *, width: int, layers: int, norm: Norm, channels: int = 3) -> None:

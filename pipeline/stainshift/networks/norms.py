@@ -1,7 +1,12 @@
 """The normalisation layers that the first paper compares (section 3.2)."""
 
-from torch import Tensor, nn
+from typing import Any
 
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from stainshift.networks.precision import channels_last
 from stainshift.study.settings import Norm
 
 
@@ -12,11 +17,51 @@ class PixelNorm(nn.LayerNorm):
         return super().forward(x.movedim(1, -1)).movedim(-1, 1)
 
 
+class _ByBatchNorm(torch.autograd.Function):
+    """Group norm of one image, with a gradient made of batch norm's kernels."""
+
+    @staticmethod
+    def forward(context: Any, x: Tensor, weight: Tensor, bias: Tensor, groups: int, eps: float) -> Tensor:
+        _, channels, height, width = x.shape
+        y, *moments = torch.native_group_norm(x, weight, bias, 1, channels, height * width, groups, eps)
+        context.save_for_backward(x, weight, *(m.repeat_interleave(channels // groups) for m in moments))
+        context.groups = groups
+        return y
+
+    @staticmethod
+    def backward(context: Any, *gradients: Tensor) -> tuple[Tensor | None, ...]:
+        x, weight, mean, inverse_sd = context.saved_tensors
+        gradient, groups = channels_last(gradients[0]), context.groups
+        _, of_weight, of_bias = torch.ops.aten.native_batch_norm_backward(
+            gradient, x, weight, None, None, mean, inverse_sd, True, 0, [False, True, True]
+        )
+        pooled = (torch.stack([of_weight, of_bias]) * weight).view(2, groups, -1).mean(dim=2)
+        slope, offset = pooled.repeat_interleave(len(weight) // groups, dim=1) * -inverse_sd / x[0, 0].numel()
+        of_x = F.batch_norm(x, mean, inverse_sd**-2, slope, offset, eps=1e-30)
+        of_x.addcmul_(gradient, (weight * inverse_sd).to(x.dtype)[:, None, None])
+        return of_x, of_weight, of_bias, None, None
+
+
+class GroupNorm(nn.GroupNorm):
+    """On a CPU, torch's own is many times slower than its batch norm for channels-last images."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        if not x.is_cpu or x[0, 0].numel() == 1:
+            return super().forward(x)
+        x = channels_last(x)
+        return self._one(x) if len(x) == 1 else torch.cat([self._one(image) for image in x.split(1)])
+
+    def _one(self, image: Tensor) -> Tensor:
+        if self.num_groups == self.num_channels:
+            return F.batch_norm(image, None, None, self.weight, self.bias, training=True, eps=self.eps)
+        return _ByBatchNorm.apply(image, self.weight, self.bias, self.num_groups, self.eps)
+
+
 def use_image_statistics(network: nn.Module) -> None:
     """Make trained batch norms use each image's own statistics, as in training with batches of one."""
     for name, layer in list(network.named_modules()):
         if isinstance(layer, nn.BatchNorm2d):
-            own = nn.GroupNorm(layer.num_features, layer.num_features)
+            own = GroupNorm(layer.num_features, layer.num_features)
             own.weight, own.bias = layer.weight, layer.bias
             network.set_submodule(name, own)
 
@@ -33,10 +78,43 @@ def norm_layer(norm: Norm, channels: int) -> nn.Module:
         case "batch":
             return nn.BatchNorm2d(channels)
         case "instance":
-            return nn.GroupNorm(channels, channels)
+            return GroupNorm(channels, channels)
         case "layer":
-            return nn.GroupNorm(1, channels)
+            return GroupNorm(1, channels)
         case "layer-per-pixel":
             return PixelNorm(channels)
         case _:
-            return nn.GroupNorm(int(norm.removeprefix("group")), channels)
+            return GroupNorm(int(norm.removeprefix("group")), channels)
+
+
+class SlidingNorm(nn.Module):
+    """A trained group norm that gives each pixel the statistics of the window around it.
+
+    They are measured on a coarse grid and interpolated, so they change smoothly over an image of any size.
+    """
+
+    CELLS = 7
+
+    def __init__(self, trained: nn.GroupNorm, window_px: int) -> None:
+        super().__init__()
+        self.trained = trained
+        self.cell_px = max(1, round(window_px / self.CELLS))
+        self.reach = round((window_px / self.cell_px - 1) / 2)
+
+    def _local_mean(self, x: Tensor) -> Tensor:
+        cells = F.avg_pool2d(x, self.cell_px, ceil_mode=True).unflatten(1, (self.trained.num_groups, -1))
+        pooled = cells.mean(dim=2, keepdim=True).expand_as(cells).flatten(1, 2)
+        return F.avg_pool2d(channels_last(pooled), 2 * self.reach + 1, 1, self.reach, count_include_pad=False)
+
+    def forward(self, x: Tensor) -> Tensor:
+        x, trained = x.float(), self.trained
+        mean = self._local_mean(x)
+        variance = (self._local_mean(x.square()) - mean.square()).clamp(min=0)
+        scale = trained.weight[:, None, None] * (variance + trained.eps).rsqrt()
+        scale, offset = (
+            F.interpolate(cells, scale_factor=self.cell_px, mode="bilinear")[
+                ..., : x.shape[-2], : x.shape[-1]
+            ]
+            for cells in (scale, trained.bias[:, None, None] - mean * scale)
+        )
+        return offset.addcmul_(x, scale)

@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from stainshift.networks.logistic_mixture import PARAMETERS_PER_MIXTURE
+from stainshift.networks.precision import channels_last, fast_convolutions, precision
 from stainshift.study.settings import PixelCNNSettings
 
 SCALES = 3
@@ -36,7 +37,8 @@ class CausalConv(nn.Module):
         self.gain = nn.Parameter(torch.ones(outputs))
         self.bias = nn.Parameter(torch.zeros(outputs))
         rows, columns = kernel[0] - 1, kernel[1] - 1
-        self.padding = (columns // 2, columns // 2, rows, 0) if centred else (columns, 0, rows, 0)
+        self.centred = centred
+        self.padding = rows, columns // 2 if centred else columns
         self.resize = resize
         self.first_scale = first_scale
         self.calibrating = False
@@ -46,10 +48,12 @@ class CausalConv(nn.Module):
         weight = self.direction * (self.gain / length)[:, None, None, None]
         if self.resize == "double":
             wide = F.conv_transpose2d(x, weight.transpose(0, 1), self.bias, stride=2, output_padding=1)
-            left = self.padding[1]
+            left = self.padding[1] if self.centred else 0
             return wide[..., : 2 * x.shape[-2], left : left + 2 * x.shape[-1]]
-        padded = F.pad(x, self.padding) if any(self.padding) else x
-        return F.conv2d(padded, weight, self.bias, stride=2 if self.resize == "halve" else 1)
+        # Padding both sides inside the convolution, and cutting off the surplus, saves a copy of the input.
+        stride = 2 if self.resize == "halve" else 1
+        wide = F.conv2d(x, weight, self.bias, stride, self.padding)
+        return wide[..., : x.shape[-2] // stride, : x.shape[-1] // stride]
 
     def forward(self, x: Tensor) -> Tensor:
         if self.calibrating:
@@ -73,7 +77,15 @@ def _stream_conv(
 
 
 def _concat_elu(x: Tensor) -> Tensor:
-    return F.elu(torch.cat([x, -x], dim=1))
+    """The ELU of x and of -x. Only one of the two needs an exponential, which inference makes use of."""
+    if x.requires_grad:
+        return F.elu(torch.cat([x, -x], dim=1))
+    x, channels = x.movedim(1, -1), x.shape[1]
+    both, opposite = x.new_empty(*x.shape[:-1], 2 * channels), -x
+    below = torch.minimum(x, opposite).exp_().sub_(1)
+    torch.maximum(x, below, out=both[..., :channels])
+    torch.maximum(opposite, below, out=both[..., channels:])
+    return both.movedim(-1, 1)
 
 
 class GatedBlock(nn.Module):
@@ -137,19 +149,20 @@ class PixelCNN(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         # A channel of ones lets the network tell the image from the padding.
-        x = F.pad(x, (0, 0, 0, 0, 0, 1), value=1).contiguous(memory_format=torch.channels_last)
+        x = channels_last(F.pad(x, (0, 0, 0, 0, 0, 1), value=1))
         down, right = (0, 0, 1, -1), (1, -1, 0, 0)
-        streams = (
+        streams: tuple[Tensor, ...] = (
             F.pad(self.rows_above(x), down),
             F.pad(self.row_above(x), down) + F.pad(self.column_left(x), right),
         )
-        skips = [streams]
-        for layer in self.encoder:
-            skips.append(layer(*skips[-1]))
-        streams = skips.pop()
-        for layer in self.decoder:
-            streams = layer(*streams) if isinstance(layer, Resize) else layer(*streams, *skips.pop())
-        return self.head(F.elu(streams[1]))
+        with fast_convolutions(x.device):
+            skips = [tuple(stream.to(getattr(torch, precision(x.device))) for stream in streams)]
+            for layer in self.encoder:
+                skips.append(layer(*skips[-1]))
+            streams = skips.pop()
+            for layer in self.decoder:
+                streams = layer(*streams) if isinstance(layer, Resize) else layer(*streams, *skips.pop())
+        return self.head(F.elu(streams[1].float()))
 
     @torch.no_grad()
     def calibrate(self, x: Tensor) -> None:

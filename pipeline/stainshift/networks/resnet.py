@@ -2,6 +2,8 @@
 
 from torch import Tensor, nn
 
+from stainshift.networks.precision import channels_last, fast_convolutions
+
 BLOCKS = (3, 4, 6, 3)
 
 
@@ -41,4 +43,6 @@ class ResNet34(nn.Module):
         self.head = nn.Linear(widths[-1], classes)
 
     def forward(self, rgb: Tensor) -> Tensor:
-        return self.head(self.features(2 * rgb - 1).mean(dim=(2, 3)))
+        with fast_convolutions(rgb.device):
+            features = self.features(channels_last(2 * rgb - 1))
+        return self.head(features.float().mean(dim=(2, 3)))

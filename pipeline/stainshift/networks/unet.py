@@ -4,6 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from stainshift.networks.precision import channels_last, fast_convolutions
 from stainshift.study.settings import SegmenterSettings
 
 
@@ -40,15 +41,24 @@ class UNet(nn.Module):
         self.head = nn.Conv2d(width, outputs, 1)
 
     def forward(self, x: Tensor) -> Tensor:
-        x = x.contiguous(memory_format=torch.channels_last)
+        with fast_convolutions(x.device):
+            return self.decode(self.encode(x))
+
+    def decode(self, levels: list[Tensor]) -> Tensor:
+        *skips, x = levels
+        for enlarge, block, skip in zip(self.enlarge, self.up, skips[::-1], strict=True):
+            x = enlarge(x)
+            x = block(torch.cat([channels_last(centre(skip, *x.shape[-2:])), x], dim=1))
+        return self.head(x).float()
+
+    def encode(self, x: Tensor) -> list[Tensor]:
+        """The features of each level, down to the bottleneck."""
+        x = channels_last(x)
         skips: list[Tensor] = []
         for block in self.down:
             x = block(F.max_pool2d(x, 2) if skips else x)
             skips.append(x)
-        for enlarge, block, skip in zip(self.enlarge, self.up, skips[-2::-1], strict=True):
-            x = enlarge(x)
-            x = block(torch.cat([centre(skip, *x.shape[-2:]), x], dim=1))
-        return self.head(x)
+        return skips
 
 
 def min_max(rgb: Tensor) -> Tensor:
@@ -79,5 +89,8 @@ class Segmenter(nn.Module):
     def stretched(self, rgb: Tensor) -> Tensor:
         return min_max(rgb) if self.settings.stretches_input else rgb
 
+    def standardised(self, rgb: Tensor) -> Tensor:
+        return (self.stretched(rgb) - self.mean) / self.deviation
+
     def forward(self, rgb: Tensor) -> Tensor:
-        return self.unet((self.stretched(rgb) - self.mean) / self.deviation)
+        return self.unet(self.standardised(rgb))

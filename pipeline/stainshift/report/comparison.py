@@ -25,21 +25,29 @@ class Comparison:
         self.complete = sum(len(runs.counts) for runs in self.runs.values()) == len(planned)
 
     def _runs(self, direction: Direction, split: str) -> dict[str, Runs]:
-        scores = direction.rows(self.results.scores, split=split, epoch=FINAL, model_recipe="plain")
+        scores = direction.rows(self.results.scores, split=split, epoch=FINAL)
         groups = dict(iter(scores.groupby("method")))
-        return {method: Runs.of(groups[method]) for method in self.results.methods if method in groups}
+        return {
+            method: Runs.of(groups[method])
+            for method in self.results.planned_methods(direction)
+            if method in groups
+        }
 
     @cached_property
     def best(self) -> str | None:
         """By validation F1 or, without validation annotations, after the fact."""
         runs = self._runs(self.direction, "val") if self.has_validation else self.runs
-        means = {method: own.mean for method, own in runs.items() if method != UNTRANSLATED and own.mean >= 0}
+        means = {
+            method: own.mean
+            for method, own in runs.items()
+            if method in self.results.method_settings and own.mean >= 0
+        }
         return max(means, key=means.__getitem__) if means and self.complete else None
 
     def _obstacles(self, best: str) -> list[str]:
         patients = self.runs[best].known_patients
         seeded = (
-            name for name, settings in self.results.method_settings.items() if "reference" not in settings
+            name for name in self.results.method_settings if not self.results.method(name).fitted_per_slide
         )
         seeds = min((len(self.runs[m].counts) for m in seeded if m in self.runs), default=SEEDS_FOR_A_VERDICT)
         found = {
@@ -51,7 +59,7 @@ class Comparison:
                 seeds < SEEDS_FOR_A_VERDICT
             ),
             f"the method was chosen after the fact, on the {SPLIT_NAMES[self.split]} split": (
-                not self.has_validation and len(self.runs) > 2
+                not self.has_validation and len(self.runs.keys() & self.results.method_settings) > 1
             ),
             "patients may be in several splits": self.results.study["allow_patient_overlap"],
             "the preset is smoke": self.results.study["preset"] == "smoke",
@@ -62,7 +70,9 @@ class Comparison:
         if obstacles := self._obstacles(best):
             return f"No winner can be named: {'; '.join(obstacles)}."
         leads = {
-            method: difference(self.runs[best], runs) for method, runs in self.runs.items() if method != best
+            method: difference(self.runs[best], runs)
+            for method, runs in self.runs.items()
+            if method != best and method in self.results.methods
         }
         gain = leads.pop(UNTRANSLATED)
         if not gain.low > 0:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import jinja2
 
+from stainshift.report.choice import CHOOSING_NAME, choices, track_record
 from stainshift.report.figures import PREVIEWS
 from stainshift.report.methods_text import methods_paragraph
 from stainshift.report.quality import thumbnails
@@ -25,6 +26,7 @@ def write_page(results: Results) -> list[Path]:
     ]
     shown = [(results.samples[small.sample], data_uri(small.picture)) for small in thumbnails(results)]
     tables, checks = build_tables(results), results.checks[results.checks["epoch"] == FINAL]
+    ranked, adapted = choices(results), results.models.query("kind == 'adapted' and seed == 1")
     environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
     page = environment.from_string(here.with_suffix(".html").read_text("utf-8")).render(
         results=results,
@@ -33,6 +35,10 @@ def write_page(results: Results) -> list[Path]:
         answers=[
             row for table in tables if table.name == "answer" for row in table.values.to_dict("records")
         ],
+        choices=ranked,
+        choosing_score=CHOOSING_NAME,
+        track_record=track_record(ranked),
+        segmenters=adapted["model"].tolist(),
         checked=len(checks),
         failures=checks.loc[checks["flags"] != "", "flags"].value_counts().to_dict(),
         slider=slider_data(results),

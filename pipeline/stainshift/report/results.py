@@ -9,12 +9,14 @@ import pandas as pd
 from stainshift.scoring.f1 import FINAL, with_pooled_split
 from stainshift.study.base import slug
 from stainshift.study.config import UNTRANSLATED, ReportSettings
+from stainshift.study.method_settings import METHODS, MethodSettings
 from stainshift.study.result_files import ResultFiles
 from stainshift.study.samples import Sample
 from stainshift.study.tidy import read_csv
 
 FLAGGED = "†"
 FLAGGED_MEANS = f"{FLAGGED} A translator failed a check."
+RECIPE = "U-Net "
 SPLIT_NAMES = {
     "train": "training",
     "val": "validation",
@@ -49,6 +51,16 @@ class Direction(NamedTuple):
         return table
 
 
+def _recipes_as_methods(rows: pd.DataFrame) -> pd.DataFrame:
+    """A U-Net of another recipe takes the place of a translator and a plain U-Net."""
+    adapted = rows["model_recipe"] != "plain"
+    return rows.assign(method=rows["method"].mask(adapted, RECIPE + rows["model_recipe"].astype(str)))
+
+
+def _of_mds1(counts: pd.DataFrame) -> pd.DataFrame:
+    return with_pooled_split(_recipes_as_methods(counts[counts["model_recipe"] != "segmentation"]))
+
+
 class Results:
     """Reads each file when it is first asked for."""
 
@@ -66,14 +78,15 @@ class Results:
 
     @cached_property
     def scores(self) -> pd.DataFrame:
-        """Those of MDS1."""
-        return with_pooled_split(self.all_scores.query("model_recipe == 'plain'"))
+        return _of_mds1(self.all_scores)
 
     @cached_property
     def objects(self) -> pd.DataFrame:
-        return with_pooled_split(
-            read_csv(self.files.objects).astype({"epoch": str}).query("model_recipe == 'plain'")
-        )
+        return _of_mds1(read_csv(self.files.objects).astype({"epoch": str}))
+
+    @cached_property
+    def label_free(self) -> pd.DataFrame:
+        return read_csv(self.files.label_free).astype({"epoch": str}).fillna({"flags": ""})
 
     @cached_property
     def likelihoods(self) -> pd.DataFrame:
@@ -134,8 +147,15 @@ class Results:
     @cached_property
     def planned(self) -> pd.DataFrame:
         """The translations that the study scores, whether or not it has done so yet."""
-        columns = ["image_stain", "model_stain", "method", "method_seed", "epoch"]
-        return pd.DataFrame(self.provenance["scored"], columns=columns).query("epoch == @FINAL")
+        columns = ["image_stain", "model_stain", "method", "method_seed", "epoch", "model_recipe"]
+        return _recipes_as_methods(
+            pd.DataFrame(self.provenance["scored"], columns=columns).query("epoch == @FINAL")
+        )
+
+    @cached_property
+    def recipes(self) -> list[str]:
+        """The rows of the U-Nets that learnt the targets from the source's labels."""
+        return list(self.planned.loc[self.planned["model_recipe"] != "plain", "method"].unique())
 
     @property
     def study(self) -> dict[str, Any]:
@@ -180,6 +200,10 @@ class Results:
         """By the method's name, in the study's order."""
         return {name: method["settings"] for name, method in self._methods.items()}
 
+    def method(self, name: str) -> MethodSettings:
+        settings = self.method_settings[name]
+        return METHODS[settings["kind"]].model_validate(settings)
+
     @property
     def borrowed(self) -> list[str]:
         return [name for name, method in self._methods.items() if method["borrowed"]]
@@ -212,7 +236,7 @@ class Results:
 
     def planned_methods(self, *directions: Direction) -> list[str]:
         scored = {method for direction in directions for method in direction.rows(self.planned)["method"]}
-        return [method for method in self.methods if method in scored]
+        return [method for method in (*self.methods, *self.recipes) if method in scored]
 
     def splits(self, stain: str) -> list[str]:
         """Those with annotated images on which results are reported."""
@@ -226,6 +250,8 @@ class Results:
 
     def flags(self, direction: Direction, method: str, seed: float | None = None, epoch: str = FINAL) -> str:
         """The checks that this translator failed or, without a seed, any of the method's. Empty if none."""
+        if method in self.recipes:  # Its U-Nets learnt from translations in the other direction.
+            direction, method, seed = direction.reverse, method.partition(":")[2], None
         found = (
             flag
             for row in self._flagged

@@ -68,6 +68,7 @@ def _mds1(results: Results, cells: Cells, split: str, *, to_source: bool) -> Ite
             values.append(cell.record(method=name, direction=column, split=split, arrow=arrow))
     what = (
         f"Images of each target, translated to {source} and segmented by the {source} U-Nets."
+        + (" A row that starts with U-Net is another recipe, on untranslated images." * bool(results.recipes))
         if to_source
         else f"{source} images, translated to each target and segmented by that target's U-Nets. "
         "An arrow shows a rise or fall from the reverse direction."

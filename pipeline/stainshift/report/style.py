@@ -61,7 +61,7 @@ def require_font(font: str) -> None:
 
 
 def method_colours(results: Results) -> dict[str, str]:
-    default = dict(zip(results.method_settings, cycle(PALETTE), strict=False))
+    default = dict(zip([*results.method_settings, *results.recipes], cycle(PALETTE), strict=False))
     return {UNTRANSLATED: GREY} | default | results.settings.colours
 
 

@@ -5,7 +5,9 @@ from pathlib import Path
 
 import pandas as pd
 
+from stainshift.report.adaptation_table import adaptation_tables
 from stainshift.report.cells import MISSING, number
+from stainshift.report.choice import choice_tables
 from stainshift.report.results import FLAGGED, SPLIT_NAMES, Direction, Results
 from stainshift.report.score_tables import score_tables
 from stainshift.report.table_formats import Table, write_table
@@ -124,6 +126,8 @@ def build_tables(results: Results) -> list[Table]:
     builders = (
         uncertainty_tables,
         score_tables,
+        choice_tables,
+        adaptation_tables,
         task_tables,
         _checks,
         _reconstructions,

@@ -5,19 +5,10 @@ from collections.abc import Iterator
 from typing import Any
 
 from stainshift.report import style
-from stainshift.report.results import FLAGGED, Results
+from stainshift.report.results import FLAGGED, RECIPE, Results
 from stainshift.report.style import Drawing, Grid
+from stainshift.study.model_spec import KINDS
 
-NAMES = {
-    "unet": "U-Net",
-    "cyclegan": "CycleGAN",
-    "restainnet": "RestainNet",
-    "pixelcnn": "PixelCNN++",
-    "staingan": "StainGAN",
-    "stst": "STST",
-    "segmentation": "The segmentation task's",
-    "classification": "The classification task's",
-}
 QUANTITIES = {
     "learning_rate": "Learning rate",
     "bits_per_dim": "Bits per dimension",
@@ -52,9 +43,10 @@ def draw_training_curves(results: Results) -> Iterator[Drawing]:
                 history = histories[model["model"]]
                 for axes, quantity in zip(row, quantities, strict=True):
                     curve = history[history["quantity"] == quantity]
-                    colour = colours.get(model["method"], "black")
+                    label = RECIPE * (kind == "adapted") + model["method"]
+                    colour = colours.get(label, "black")
                     (line,) = axes.plot(curve["epoch"], curve["value"], color=colour, lw=0.6, alpha=0.8)
-                    line.set(label=model["method"], gid="legend" if model["method"] in colours else None)
+                    line.set(label=label, gid="legend" if label in colours else None)
                     if _flagged(results, model):
                         axes.text(
                             curve["epoch"].iloc[-1],
@@ -75,5 +67,5 @@ def draw_training_curves(results: Results) -> Iterator[Drawing]:
             bottom.set_xlabel("Epoch")
         grid.legend()
         kept_note = " A dot marks the epoch that was kept." if "validation" in quantities else ""
-        caption = f"{NAMES.get(str(kind), str(kind))} training, with a line for each model.{kept_note}"
+        caption = f"{KINDS[kind].title} training, with a line for each model.{kept_note}"
         yield Drawing(f"training_{kind!s}", "training", caption, grid.figure)

@@ -25,8 +25,7 @@ def ratios(counts: pd.DataFrame) -> pd.DataFrame:
 
 def pooled(scores: pd.DataFrame) -> pd.DataFrame:
     """The ratios of each pair of seeds and each epoch, from counts pooled over the images."""
-    plain = scores[scores["model_recipe"] == "plain"]
-    runs = plain.groupby([*CELL, "epoch", "method_seed", "model_seed"], dropna=False, sort=False)[
+    runs = scores.groupby([*CELL, "epoch", "method_seed", "model_seed"], dropna=False, sort=False)[
         COUNTS
     ].sum()
     return ratios(runs).reset_index()

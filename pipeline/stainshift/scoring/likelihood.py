@@ -16,7 +16,7 @@ from stainshift.training.patches import Patches
 from stainshift.training.store import StoredModel
 from stainshift.training.weights import load_weights
 
-BATCH_SIZE = 32
+BATCH_SIZE = {"cpu": 16, "cuda": 256}
 
 
 def load_pixelcnn(folder: Path, device: torch.device) -> PixelCNN:
@@ -34,7 +34,8 @@ def spread_indices(available: int, wanted: int) -> list[int]:
 @torch.no_grad()
 def tile_bits(network: PixelCNN, tiles: Patches, indices: Sequence[int]) -> NDArray[np.float32]:
     """The bits per dimension of these tiles."""
-    batches = (stored / 127.5 - 1 for stored in tiles.batches(BATCH_SIZE, network.head.bias.device, indices))
+    device = network.head.bias.device
+    batches = (stored / 127.5 - 1 for stored in tiles.batches(BATCH_SIZE[device.type], device, indices))
     bits = torch.cat([bits_per_dimension(network(pixels), pixels) for pixels in batches])
     if not bits.isfinite().all():
         raise Problem("PixelCNN++ gave a likelihood that is not finite. Train it with a lower learning_rate.")

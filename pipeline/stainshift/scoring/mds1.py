@@ -1,12 +1,15 @@
 """MDS1: segmenting an image with another stain's U-Nets, after translating it into that stain."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
+from shapely import affinity
+from shapely.geometry.base import BaseGeometry
 from torch import Tensor
 
 from stainshift.networks.unet import Segmenter, centre
@@ -15,6 +18,7 @@ from stainshift.slides.annotations import Annotation
 from stainshift.slides.formats import Pixels
 from stainshift.slides.slide import View, Window
 from stainshift.slides.tissue import Tissue
+from stainshift.slides.tracing import joined, traced
 from stainshift.study.base import Problem
 from stainshift.study.labels import IGNORED, OBJECT
 from stainshift.study.settings import SegmenterSettings
@@ -22,7 +26,8 @@ from stainshift.training.store import StoredModel
 from stainshift.training.weights import load_weights
 from stainshift.translation.interface import Translator
 
-BATCH_PX = 512**2
+BATCH_PX = {"cpu": 512**2, "cuda": 8 * 512**2}
+Item = TypeVar("Item")
 
 
 def load_segmenter(folder: Path, device: torch.device) -> Segmenter:
@@ -59,14 +64,31 @@ def scored_tiles(
 
     Tissue counts, and so does an object outside the tissue mask: a bad mask must not raise the score.
     """
-    for y in range(0, view.height, scored_px):
-        for x in range(0, view.width, scored_px):
-            tile = Window(x, y, scored_px, scored_px)
-            labels = annotation.labels(view, tile)
-            labels[~tissue.within(view, tile) & (labels != OBJECT)] = IGNORED
-            labels[view.height - y :] = labels[:, view.width - x :] = IGNORED
-            if (labels != IGNORED).any():
-                yield tile, labels
+    for tile in view.blocks(scored_px):
+        labels = annotation.labels(view, tile)
+        labels[~tissue.within(view, tile) & (labels != OBJECT)] = IGNORED
+        labels[view.height - tile.y :] = labels[:, view.width - tile.x :] = IGNORED
+        if (labels != IGNORED).any():
+            yield tile, labels
+
+
+def batches(items: Iterator[Item], segmenter: Segmenter) -> Iterator[list[Item]]:
+    size = max(1, BATCH_PX[segmenter.mean.device.type] // segmenter.settings.patch_px**2)
+    while batch := list(islice(items, size)):
+        yield batch
+
+
+def predicted_outlines(
+    view: View, tiles: Iterable[Window], tissue: Tissue, segmenter: Segmenter, translator: Translator | None
+) -> list[BaseGeometry]:
+    """What MDS1 would count as predicted within the tissue, in the slide's full-resolution pixels."""
+    pieces = []
+    for batch in batches((tile for tile in tiles if tissue.within(view, tile).any()), segmenter):
+        predictions = segment(view, batch, [segmenter], translator)[1][0].cpu().numpy()
+        for tile, predicted in zip(batch, predictions, strict=True):
+            inside = (predicted & tissue.within(view, tile))[: view.height - tile.y, : view.width - tile.x]
+            pieces += [piece for _, piece in traced(inside.astype(np.int64), tile.x, tile.y)]
+    return [affinity.scale(shape, view.scale, view.scale, origin=(0, 0)) for shape in joined(pieces)]
 
 
 def count_errors(
@@ -82,8 +104,7 @@ def count_errors(
     settings, objects = segmenters[0].settings, annotation.objects
     pixel_counts = np.zeros((len(segmenters), 4), np.int64)
     tallies = [ObjectTally(len(objects.shapes)) for _ in segmenters]
-    remaining = scored_tiles(view, tissue, annotation, settings.scored_px)
-    while batch := list(islice(remaining, max(1, BATCH_PX // settings.patch_px**2))):
+    for batch in batches(scored_tiles(view, tissue, annotation, settings.scored_px), segmenters[0]):
         _, predictions = segment(view, [tile for tile, _ in batch], segmenters, translator)
         for (tile, labels), by_unet in zip(batch, predictions.transpose(0, 1).cpu().numpy(), strict=True):
             counted = labels != IGNORED

@@ -9,7 +9,7 @@ import shapely
 from stainshift.slides.annotations import Annotation, read_outlines
 from stainshift.slides.formats import FLUORESCENCE
 from stainshift.slides.outline_formats import Outline
-from stainshift.slides.slide import Slide, Window
+from stainshift.slides.slide import Slide, View, Window
 from stainshift.slides.tissue import Tissue, find_tissue, overview
 from stainshift.study.base import Problem
 from stainshift.study.config import Classes
@@ -33,11 +33,7 @@ def inspect(
     slide = Slide(image, slide_mpp)
     notes = _resolution_notes(slide, mpp)
     view = overview(slide)
-    if (view.whole.max(axis=2) < 30).mean() > 0.5 and (view.whole.min(axis=2) > 150).mean() < 0.02:
-        raise Problem(
-            f"{slide.name} is mostly black. {FLUORESCENCE} "
-            "If it is 12-bit brightfield in a 16-bit file, export it with 8 bits."
-        )
+    require_brightfield(view)
     _read_every_tile(slide, mpp, already_read=view.level)
     found = find_tissue(view, tissue)
     if not found.mask.any():
@@ -71,6 +67,14 @@ def inspect(
             "notes": tuple(notes),
         }
     )
+
+
+def require_brightfield(view: View) -> None:
+    if (view.whole.max(axis=2) < 30).mean() > 0.5 and (view.whole.min(axis=2) > 150).mean() < 0.02:
+        raise Problem(
+            f"{view.slide.name} is mostly black. {FLUORESCENCE} "
+            "If it is 12-bit brightfield in a 16-bit file, export it with 8 bits."
+        )
 
 
 def _resolution_notes(slide: Slide, mpp: float) -> list[str]:

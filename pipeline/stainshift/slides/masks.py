@@ -12,13 +12,12 @@ import shapely
 import tifffile
 from numpy.typing import NDArray
 from PIL import Image
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
 from shapely.geometry.base import BaseGeometry
 
 from stainshift.slides.formats import READ_ERRORS, one_line, open_plain, orientation_of
 from stainshift.slides.outline_formats import Outline
 from stainshift.slides.slide import Slide
+from stainshift.slides.tracing import joined, traced
 from stainshift.study.base import Problem
 
 TILE_PX = 2048
@@ -82,25 +81,6 @@ def _channels(code: int) -> tuple[int, int, int]:
     return code >> 32, code >> 16 & 0xFFFF, code & 0xFFFF
 
 
-def _runs(codes: Codes, x: int, y: int) -> Iterator[tuple[int, BaseGeometry]]:
-    """For each value but zero, the union of its horizontal runs of pixels."""
-    rows, edges = np.nonzero(np.diff(codes, axis=1, prepend=0, append=0))
-    values = np.pad(codes, ((0, 0), (0, 1)))[rows, edges]
-    for value in np.unique(values[values != 0]):
-        run = np.flatnonzero(values == value)
-        boxes = shapely.box(edges[run] + x, rows[run] + y, edges[run + 1] + x, rows[run] + y + 1)
-        yield int(value), shapely.union_all(boxes)
-
-
-def _objects(pieces: list[BaseGeometry]) -> Iterator[BaseGeometry]:
-    """Pieces that touch, if only at a corner, are one object."""
-    parts = shapely.get_parts(pieces)
-    first, second = shapely.STRtree(parts).query(parts, predicate="intersects")
-    count, group = connected_components(coo_array((np.ones(len(first)), (first, second))), directed=False)
-    for index in range(count):
-        yield shapely.union_all(parts[group == index]).simplify(0)
-
-
 def _is_soft(counts: Counter[int], lossy: bool) -> bool:
     """Whether the values are one colour blurred by compression or anti-aliasing, not numbered objects."""
     if lossy or not counts:
@@ -135,12 +115,12 @@ def _trace(image: pyvips.Image) -> list[Outline]:
     pieces: dict[int, list[BaseGeometry]] = defaultdict(list)
     for x, y, tile in _tiles(image):
         codes = (tile.max(axis=2) > peak / 2) * commonest if soft else _codes(tile)
-        for value, piece in _runs(codes, x, y):
+        for value, piece in traced(codes, x, y):
             pieces[value].append(piece)
     return [
         Outline(shape, _name(value, image.bands))
         for value in sorted(pieces)
-        for shape in _objects(pieces[value])
+        for shape in joined(pieces[value])
     ]
 
 

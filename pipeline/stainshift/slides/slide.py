@@ -7,15 +7,20 @@ from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image
 
 from stainshift.slides.formats import READ_ERRORS, Pixels, one_line, open_pyramid
+from stainshift.slides.resampling import reach_px, resampled
 from stainshift.study.base import Problem
 
 PLAUSIBLE_MPP = (0.05, 20)
 MAX_SIDE_PX = 1_000_000
-MAX_READ_PX = 4096**2
-LANCZOS_REACH = 3
+MAX_READ_PX = 2048**2
+
+
+class NoPixelSize(Problem):
+    def __init__(self, fault: str) -> None:
+        super().__init__(f"{fault} Add an mpp column.")
+        self.fault = fault
 
 
 @dataclass(frozen=True)
@@ -59,17 +64,16 @@ class Slide:
 
     def _stated_mpp(self) -> float:
         if self.pyramid.mpp is None:
-            raise Problem(f"{self.name} has no pixel size. Add an mpp column.")
+            raise NoPixelSize(f"{self.name} has no pixel size.")
         across, down = self.pyramid.mpp
         if not PLAUSIBLE_MPP[0] <= across <= PLAUSIBLE_MPP[1]:
-            raise Problem(
-                f"{self.name} has no pixel size that a microscope could have: it states {across:.4g} µm. "
-                "Add an mpp column."
+            raise NoPixelSize(
+                f"{self.name} has no pixel size that a microscope could have: it states {across:.4g} µm."
             )
         if not math.isclose(across, down, rel_tol=0.01):
             raise Problem(
                 f"{self.name} has non-square pixels ({across:.4g} × {down:.4g} µm). Resample it, "
-                "or add an mpp column if the file is mistaken."
+                "or, if the file is mistaken, override it with an mpp column or --mpp."
             )
         return round((across + down) / 2, 6)
 
@@ -96,6 +100,11 @@ class View:
         # Scanners state 0.2527 µm for 0.25, so a level that is 2% too coarse still serves.
         self.level = max((n for n in levels if slide.downsample(n) <= self.scale * 1.02), default=0)
 
+    def blocks(self, size_px: int) -> list[Window]:
+        """Squares that cover the view, row by row."""
+        rows, columns = range(0, self.height, size_px), range(0, self.width, size_px)
+        return [Window(x, y, size_px, size_px) for y in rows for x in columns]
+
     def centres(self, window: Window) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
         """Where the centres of the window's columns and rows lie, in full-resolution pixels."""
         columns, rows = window.mirrored(self.width, self.height)
@@ -104,11 +113,10 @@ class View:
     def read(self, window: Window) -> Pixels:
         """(height, width, 3) RGB, mirrored beyond the slide's edges."""
         columns, rows = window.mirrored(self.width, self.height)
-        if (
-            self.width * self.height <= MAX_READ_PX
-            and self.slide.width * self.slide.height <= 4 * MAX_READ_PX
-        ):
-            return self.whole[np.ix_(rows, columns)]
+        if max(self.width * self.height, self.slide.width * self.slide.height // 4) <= MAX_READ_PX:
+            return self.whole[:, columns.min() : columns.max() + 1][rows].take(
+                columns - columns.min(), axis=1
+            )
         x, y = int(columns.min()), int(rows.min())
         inside = self._resample(x, y, int(columns.max()) - x + 1, int(rows.max()) - y + 1)
         return (
@@ -134,7 +142,7 @@ class View:
         start = np.array([x, y]) * step + np.array([slide.left, slide.top]) / downsample
         end = np.minimum(start + np.array([width, height]) * step, size)
         start = np.minimum(start, end - 1e-3)
-        reach = 0 if step == 1 and not (start % 1).any() else LANCZOS_REACH * max(step, 1)
+        reach = 0 if step == 1 and not (start % 1).any() else reach_px(step)
         first = np.maximum(np.floor(start - reach), 0).astype(int)
         last = np.minimum(np.ceil(end + reach), size).astype(int)
         try:
@@ -144,6 +152,7 @@ class View:
                 f"{slide.name} is truncated or has a corrupt tile near x={x * self.scale:.0f}, "
                 f"y={y * self.scale:.0f} ({one_line(error)}). Copy or scan it again."
             ) from None
+        if not reach and pixels.shape[:2] == (height, width):
+            return pixels
         (left, top), (right, bottom) = start - first, end - first
-        box = left, top, right, bottom
-        return np.asarray(Image.fromarray(pixels).resize((width, height), Image.Resampling.LANCZOS, box))
+        return resampled(pixels, width, height, (left, top, right, bottom))

@@ -1,6 +1,8 @@
 """Telling tissue from glass. The mask depends on the image alone, never on annotations."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,6 +15,8 @@ from stainshift.study.settings import TissueSettings
 Mask = NDArray[np.bool_]
 MASK_MPP = 4
 MAX_MASK_PX = 16_000_000
+STRIP_PX = 1_000_000
+BLANK = 254
 TEXTURE_PX = 5
 SMOOTH = 0.012
 """Glass varies by less than this share of its brightness between neighbouring pixels."""
@@ -54,7 +58,7 @@ def overview(slide: Slide) -> View:
 
 def find_tissue(view: View, settings: TissueSettings) -> Tissue:
     rgb = view.whole
-    grey = rgb.mean(axis=2, dtype=np.float32)
+    grey = _grey(rgb)
     mask = grey < grey.mean() if settings.rule == "mean" else ~_glass(rgb, grey)
     # A patch-sized image is smaller than the areas below, and must not vanish or fill up for that.
     mask = _without_small(mask, min(SMALLEST_TISSUE_UM2 / view.mpp**2, mask.size / 100))
@@ -62,31 +66,66 @@ def find_tissue(view: View, settings: TissueSettings) -> Tissue:
     return Tissue(mask, view.mpp)
 
 
+def _by_strips(local: Callable[..., Mask], *images: NDArray[Any]) -> Mask:
+    """Apply a function of each pixel's surroundings, with its working arrays no larger than a strip."""
+    rows, margin = max(1, STRIP_PX // images[0].shape[1]), 3 * TEXTURE_PX
+    strips = []
+    for top in range(0, len(images[0]), rows):
+        first = max(0, top - margin)
+        strips.append(local(*(image[first : top + rows + margin] for image in images))[top - first :][:rows])
+    return np.concatenate(strips)
+
+
+def _grey(rgb: Pixels) -> NDArray[np.float32]:
+    return rgb.mean(axis=-1, dtype=np.float32)
+
+
+def _tint(rgb: Pixels) -> NDArray[np.float32]:
+    return np.log(rgb + np.float32(8)) - np.log(_grey(rgb) + 8)[..., None]
+
+
+def _smooth(grey: NDArray[np.float32]) -> Mask:
+    logarithm = np.log(grey + 8)
+    detail = logarithm - ndimage.uniform_filter(logarithm, TEXTURE_PX)
+    return ndimage.uniform_filter(detail**2, TEXTURE_PX) < SMOOTH**2
+
+
 def _glass(rgb: Pixels, grey: NDArray[np.float32]) -> Mask:
     """Smooth, fairly bright, and of the tint of the brightest smooth part.
 
     No threshold on brightness alone would do: grey glass can be darker than pale tissue.
     """
-    logarithm = np.log(grey + 8)
-    detail = logarithm - ndimage.uniform_filter(logarithm, TEXTURE_PX)
-    smooth = ndimage.uniform_filter(detail**2, TEXTURE_PX) < SMOOTH**2
-    tint = np.log(rgb + np.float32(8)) - logarithm[..., None]
-    glass = smooth & (np.ptp(tint, axis=2) < GLASS_TINT) & (grey > 0.4 * np.quantile(grey, 0.99))
-    # Pale tissue has smooth spots too, but only glass is smooth for the most part.
-    glass &= ndimage.uniform_filter(glass.astype(np.float32), 3 * TEXTURE_PX) > 0.6
-    if glass.any():
-        # Unscanned parts are pure white whatever the glass is like, so they must not set its tint.
-        blank = rgb.min(axis=2) >= 254
-        scanned = glass & ~blank if (glass & ~blank & (np.ptp(tint, axis=2) < 2 * SAME_TINT)).any() else glass
-        brightest = scanned & (grey >= np.quantile(grey[scanned], 0.9))
-        alike = np.abs(tint - np.median(tint[brightest], axis=0)).max(axis=2) < SAME_TINT
-        glass &= alike | blank
+    darkest, smooth = 0.4 * np.quantile(grey, 0.99), _by_strips(_smooth, grey)
+
+    def clear(rgb: Pixels, grey: NDArray[np.float32], smooth: Mask) -> Mask:
+        spots = smooth & (np.ptp(_tint(rgb), axis=2) < GLASS_TINT) & (grey > darkest)
+        # Pale tissue has smooth spots too, but only glass is smooth for the most part.
+        return spots & (ndimage.uniform_filter(spots.astype(np.float32), 3 * TEXTURE_PX) > 0.6)
+
+    def of_its_tint(rgb: Pixels, grey: NDArray[np.float32], glass: Mask) -> Mask:
+        alike = (np.abs(_tint(rgb) - tint).max(axis=2) < SAME_TINT) | (rgb.min(axis=2) >= BLANK)
         # The texture filter reaches across the tissue's edge; give the glass that rim back.
-        nearby = ndimage.maximum_filter(np.where(glass, grey, 0), 2 * TEXTURE_PX - 1)
-        glass |= (nearby > 0) & (alike | blank) & (grey > 0.96 * nearby)
+        nearby = ndimage.maximum_filter(np.where(glass & alike, grey, 0), 2 * TEXTURE_PX - 1)
+        return alike & (glass | (nearby > 0) & (grey > 0.96 * nearby))
+
+    glass = _by_strips(clear, rgb, grey, smooth)
+    if glass.any():
+        tint = _tint_of_glass(rgb, grey, glass)
+        glass = _by_strips(of_its_tint, rgb, grey, glass)
     return glass | ndimage.binary_dilation(smooth & (grey < 4), iterations=TEXTURE_PX) & (grey < 4)
 
 
+def _tint_of_glass(rgb: Pixels, grey: NDArray[np.float32], glass: Mask) -> NDArray[np.float32]:
+    """Unscanned parts are pure white whatever the glass is like, so they must not set its tint."""
+    scanned = glass & (rgb.min(axis=2) < BLANK)
+    if not (scanned & _by_strips(lambda part: np.ptp(_tint(part), axis=2) < 2 * SAME_TINT, rgb)).any():
+        scanned = glass
+    brightest = rgb[scanned & (grey >= np.quantile(grey[scanned], 0.9))]
+    return np.median(_tint(brightest[:: len(brightest) // STRIP_PX + 1]), axis=0)
+
+
 def _without_small(mask: Mask, least_px: float) -> Mask:
-    parts, _ = ndimage.label(mask)
-    return mask & (np.bincount(parts.ravel()) >= least_px)[parts]
+    parts, count = ndimage.label(mask)
+    strips = np.array_split(parts, mask.size // STRIP_PX + 1)
+    large = np.sum([np.bincount(strip.ravel(), minlength=count + 1) for strip in strips], axis=0) >= least_px
+    return mask & np.concatenate([large[strip] for strip in strips])

@@ -1,6 +1,7 @@
 """Checking a study: opening every file, listing all problems at once, and planning if there are none."""
 
 import os
+import re
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -20,10 +21,11 @@ from stainshift.study.jobs import ProbeJob
 from stainshift.study.model_spec import ModelSpec
 from stainshift.study.plan import STATE, Plan
 from stainshift.study.planner import make_plan
+from stainshift.study.result_files import RESULTS
 from stainshift.study.samples import Facts, File, Sample
 from stainshift.study.sheet import Row, conflicts, read_sheet
 from stainshift.study.study_file import Lender, read_yaml, resolve_study, validated
-from stainshift.training.store import StoredModel, stored_models
+from stainshift.training.store import StoredModel, require_known_format, stored_models
 
 OWNER = STATE / "study"
 CACHE = STATE / "fingerprints.json"
@@ -62,6 +64,7 @@ def check(study_file: Path) -> Checked:
         checked.problems += problem.messages
     try:
         _require_own_folder(folder, name)
+        _require_known_results(folder / RESULTS.provenance)
         cache = _read_cache(folder)
         before = dict(cache.files), dict(cache.facts)
         study = _study(read_yaml(study_file), name, checked.problems, partial(_lend, folder, cache))
@@ -88,6 +91,9 @@ def check(study_file: Path) -> Checked:
             stored = stored_models(folder)
             names = {key: model.folder.name.removesuffix(f"-{key}") for key, model in stored.items()}
             plan = make_plan(study, checked.samples, names)
+            for model in (stored[m.key] for m in plan.models if m.key in stored):
+                if model.finished:
+                    model.card()  # Refuses a damaged or newer one.
             _require_snapshots(folder, plan)
             checked.plan = plan
     except Problem as problem:
@@ -103,6 +109,14 @@ def _require_own_folder(folder: Path, name: str) -> None:
             f"This folder holds the study {owner}, whose results {name} would overwrite and whose models it "
             f"would prune. Move {name} into a folder of its own."
         )
+
+
+def _require_known_results(provenance: Path) -> None:
+    """A run would overwrite those of a newer release. The format is the file's first key."""
+    if provenance.is_file():
+        with provenance.open("rb") as file:
+            if stated := re.search(rb'"format": (\d+)', file.read(64)):
+                require_known_format(int(stated[1]), provenance)
 
 
 def _require_snapshots(folder: Path, plan: Plan) -> None:

@@ -13,9 +13,8 @@ from stainshift.study.files import write_text
 from stainshift.study.jobs import Result, ScoreJob, TrainJob
 from stainshift.study.result_files import RESULTS_SO_FAR
 from stainshift.study.tidy import write_csv
-from stainshift.training.store import StoredModel
+from stainshift.training.store import FORMAT, StoredModel
 
-RESULTS_FORMAT = 1
 PACKAGES = {
     "stainshift",
     "torch",
@@ -23,6 +22,7 @@ PACKAGES = {
     "numpy",
     "scipy",
     "pillow",
+    "simplejpeg",
     "scikit-image",
     "shapely",
     "snakemake",
@@ -41,12 +41,16 @@ def _provenance(context: Context, devices: list[str]) -> dict[str, Any]:
         package.name.lower().replace("_", "-"): package.version for package in metadata.distributions()
     }
     stat = {"stat"}
-    scored = (job.translation for job in plan.all_of(ScoreJob) if job.recipe == "plain")
+    scored = (
+        job.translation.columns() | {"model_recipe": job.recipe}
+        for job in plan.all_of(ScoreJob)
+        if job.recipe != "segmentation"
+    )
     return {
-        "format": RESULTS_FORMAT,
+        "format": FORMAT,
         "study": plan.study.model_dump(mode="json", exclude={"report"}),
         "unfinished": context.files is RESULTS_SO_FAR,
-        "scored": list({t.model_dump_json(): t.columns() for t in scored}.values()),
+        "scored": list({str(row): row for row in scored}.values()),
         "task_methods": plan.task_methods,
         "targets": plan.targets,
         "notes": plan.notes,

@@ -1,4 +1,4 @@
-"""Gather the translators' checks and cycle reconstructions."""
+"""Gather the translators' checks, cycle reconstructions and label-free scores."""
 
 import json
 from pathlib import Path
@@ -6,8 +6,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from stainshift.scoring.ranking import HIGHER_IS_BETTER
 from stainshift.steps.context import Context
-from stainshift.study.jobs import ProbeJob, Result
+from stainshift.study.jobs import AppraiseJob, ProbeJob, Result
 from stainshift.study.tidy import write_csv
 
 RUN = ["image_stain", "model_stain", "method", "method_seed"]
@@ -21,6 +22,7 @@ CHECKS = [
     "invention",
     "flags",
 ]
+LABEL_FREE = [*RUN, "epoch", *HIGHER_IS_BETTER, "flags", "model"]
 RECONSTRUCTIONS = [*RUN, "content", "patch", "ssim", "psnr"]
 
 
@@ -34,4 +36,7 @@ def run(context: Context, result: Result) -> list[Path]:
             reconstructions += [row | job.round_trip[0].columns() for row in patches]
     write_csv(files.checks, pd.DataFrame(checks, columns=CHECKS))
     write_csv(files.reconstructions, pd.DataFrame(reconstructions, columns=RECONSTRUCTIONS))
-    return [files.checks, files.reconstructions]
+    appraising = context.plan.all_of(AppraiseJob, result.inputs)
+    appraised = [row for job in appraising for row in json.loads(job.output.read_bytes())]
+    write_csv(files.label_free, pd.DataFrame(appraised, columns=LABEL_FREE).astype({"method_seed": "Int64"}))
+    return [files.checks, files.reconstructions, files.label_free]

@@ -8,12 +8,10 @@ from stainshift.steps.context import Context
 from stainshift.steps.device import device_for
 from stainshift.study.jobs import GenerateJob
 
-TILES = 6
-
 
 def run(context: Context, job: GenerateJob) -> None:
     network = load_pixelcnn(context.plan.model_folder(job.pixelcnn), device_for(context))
     torch.manual_seed(0)
-    tiles = generate(network, TILES).permute(0, 2, 3, 1).cpu().numpy()
+    tiles = generate(network, job.tiles).permute(0, 2, 3, 1).cpu().numpy()
     with write_stack(job.output, tiles.shape[1:]) as append:
         append(tiles)

@@ -2,16 +2,18 @@
 
 import json
 import os
+import re
 from collections import Counter
 from pathlib import Path, PurePath
 
 import pandas as pd
 
-from stainshift.slides.slide import Slide
+from stainshift.slides.slide import NoPixelSize, Slide
 from stainshift.steps.launch import BUNDLED
 from stainshift.study import layouts
 from stainshift.study.base import Problem
 from stainshift.study.files import read_text, write_text
+from stainshift.study.presets import Preset
 from stainshift.study.proposal import Proposal, propose
 from stainshift.study.tidy import write_csv
 
@@ -59,12 +61,14 @@ def _files(folder: Path) -> list[PurePath]:
 def _pixel_size(folder: Path, row: Proposal, otherwise: float | None) -> float:
     try:
         return row.mpp or Slide(folder / row.image).mpp
-    except Problem as problem:
-        if otherwise and "Add an mpp column" in str(problem):
+    except NoPixelSize as problem:
+        if otherwise:
             row.mpp = otherwise
             return otherwise
-        row.todo.append(str(problem).replace("Add an mpp column", "Fill in the mpp"))
-        return 0
+        row.todo.append(f"{problem.fault} Fill in the mpp.")
+    except Problem as problem:
+        row.todo.append(str(problem))
+    return 0
 
 
 def _cell(path: PurePath | None) -> str:
@@ -106,7 +110,12 @@ def _sheet(rows: list[Proposal]) -> pd.DataFrame:
 
 
 def write_study(
-    folder: Path, shipped: str | None, *, mpp: float | None = None, official_split: bool = False
+    folder: Path,
+    shipped: str | None,
+    *,
+    preset: Preset = "paper",
+    mpp: float | None = None,
+    official_split: bool = False,
 ) -> str:
     """Write both files, and return what to tell the user. `mpp` is that of the images that state none."""
     if not folder.is_dir():
@@ -131,9 +140,8 @@ def write_study(
     source = stains.most_common(1)[0][0]
     quoted = json.dumps(source) if source else "  # Fill this in."
     write_csv(folder / SHEET, _sheet(rows))
-    write_text(
-        folder / STUDY, text or TEMPLATE.format(study=STUDY, sheet=SHEET, source=quoted, mpp=working_mpp)
-    )
+    text = text or TEMPLATE.format(study=STUDY, sheet=SHEET, source=quoted, mpp=working_mpp)
+    write_text(folder / STUDY, re.sub("(?m)^preset: paper$", f"preset: {preset}", text))
     annotated, unclear = sum(bool(row.annotation) for row in rows), sum(bool(row.todo) for row in rows)
     return (
         f"Wrote {folder / SHEET} and {folder / STUDY}: {len(rows)} images, {annotated} with annotations.\n"

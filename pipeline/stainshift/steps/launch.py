@@ -61,7 +61,7 @@ def describe_launch(checked: Checked) -> Launch:
     for job in plan.all_of(TrainJob):
         if job.borrowed_from and not stored[job.name].finished:
             stored[job.name].copy_from(StoredModel(folder / Path(job.borrowed_from).expanduser()))
-    finished = [name for name, model in stored.items() if model.finished and model.card()]
+    finished = [name for name, model in stored.items() if model.finished]
     return Launch(
         study_file=checked.study_file,
         plan=plan,

@@ -24,18 +24,12 @@ from stainshift.study.settings import (
     ObjectPatches,
     PatchRequest,
     PlacedPatches,
+    channels,
 )
 
 
 def _on(request: PatchRequest) -> str | None:
     return request.on if isinstance(request, PlacedPatches) else None
-
-
-def _has_fourth_channel(request: PatchRequest) -> bool:
-    return isinstance(request, ObjectPatches | AnnotatedPatches | ClassPatches) or _on(request) in (
-        "tissue",
-        "glass",
-    )
 
 
 def _ground(opened: Opened, request: PatchRequest) -> Tissue:
@@ -64,16 +58,14 @@ def _patch(opened: Opened, request: PatchRequest, window: Window) -> Pixels:
     rgb = opened.view.read(window)
     if isinstance(request, ClassPatches):
         return np.dstack([rgb, np.full_like(rgb[..., 0], request.classes.index(opened.sample.label))])
-    if _has_fourth_channel(request):
+    if channels(request) == 4:
         return np.dstack([rgb, _ground(opened, request).within(opened.view, window)])
     return rgb
 
 
 def run(context: Context, job: PatchesJob) -> None:
     request, lines = job.request, ["image,x,y"]
-    with write_stack(
-        job.output, (request.patch_px, request.patch_px, 3 + _has_fourth_channel(request))
-    ) as append:
+    with write_stack(job.output, (request.patch_px, request.patch_px, channels(request))) as append:
         for image, opened in enumerate(open_samples(context.plan, job)):
             for window in windows_of(opened, request, job.counts[image]):
                 append(_patch(opened, request, window))

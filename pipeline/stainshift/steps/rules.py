@@ -16,7 +16,7 @@ from stainshift.steps.cards import visible_cards
 from stainshift.steps.launch import demo_study, frozen_launch, launch_study, prepare_job_environment
 from stainshift.study.base import Problem
 from stainshift.study.cluster import CLUSTER_FILE, NEEDS, PLACE_VARIABLE, Place, Work
-from stainshift.study.jobs import PatchesJob, TrainJob
+from stainshift.study.jobs import PatchesJob, SlideJob, TrainJob
 from stainshift.study.method_settings import MethodSettings
 
 WARNING_SECONDS = 120
@@ -87,6 +87,12 @@ class Rules:
         """The receipts of the unfinished models whose slides are here. Redrawing figures needs no model."""
         unfinished = self._unfinished() if self.workflow.is_main_process else []
         return [str(job.output) for job in unfinished if not self._without_slides & self.plan.upstream(job)]
+
+    def whole_slides(self) -> list[str]:
+        """Those whose originals are here."""
+        jobs = self.plan.all_of(SlideJob) if self.workflow.is_main_process else []
+        images = (self.folder / self.plan.samples[job.samples[0]].image.path for job in jobs)
+        return [str(job.output) for job, image in zip(jobs, images, strict=True) if image.exists()]
 
     @cached_property
     def _without_slides(self) -> set[str]:

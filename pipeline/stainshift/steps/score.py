@@ -21,7 +21,7 @@ def run(context: Context, job: ScoreJob) -> None:
         assert opened.annotation is not None
         counts = count_errors(
             opened.view,
-            opened.tissue if job.recipe == "plain" else Tissue.everywhere(opened.view),
+            Tissue.everywhere(opened.view) if job.recipe == "segmentation" else opened.tissue,
             opened.annotation,
             segmenters,
             translating.on(opened.sample),

@@ -9,7 +9,7 @@ from stainshift.steps import stamps
 from stainshift.steps.check import check
 from stainshift.steps.context import Context
 from stainshift.steps.launch import describe_launch
-from stainshift.study.jobs import ClassifyJob, CompareJob, Job, ScoreJob
+from stainshift.study.jobs import AppraiseJob, ClassifyJob, CompareJob, Job, ScoreJob
 from stainshift.study.plan import Launch
 from stainshift.study.result_files import RESULTS, RESULTS_SO_FAR
 
@@ -17,10 +17,12 @@ from stainshift.study.result_files import RESULTS, RESULTS_SO_FAR
 def _cell(job: Job) -> object:
     """Jobs whose outputs are pooled into one number have the same."""
     match job:
-        case ScoreJob(recipe="plain"):
-            return job.translation.model_dump_json()
-        case ScoreJob():
+        case ScoreJob(recipe="segmentation"):
             return job.recipe, job.translation.method
+        case ScoreJob():
+            return job.recipe, job.translation.model_dump_json()
+        case AppraiseJob():
+            return job.step, job.translations[0].image_stain
         case CompareJob():
             return job.step, job.translation.method, job.translation.image_stain
         case ClassifyJob():

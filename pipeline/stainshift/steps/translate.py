@@ -13,4 +13,4 @@ def run(context: Context, job: TranslateJob) -> None:
     shape = np.load(context.plan.outputs(job.patches)[0], mmap_mode="r").shape[1:]
     with write_stack(job.output, shape) as append:
         for sample, patches in translating.stored(job.patches):
-            append(translating.batch(sample, patches))
+            append(translating.batch(sample, patches, seamless=job.seamless))

@@ -46,10 +46,12 @@ class Translating:
             return self.loaded
         return self.loaded(self.fits[entry(sample)].get("statistics"))
 
-    def batch(self, sample: Sample, patches: np.ndarray) -> np.ndarray:
+    def batch(self, sample: Sample, patches: np.ndarray, *, seamless: bool = False) -> np.ndarray:
         """(N, S, S, C) uint8 of one image, with the first three channels translated and the others kept."""
         if (translator := self.on(sample)) is None:
             return np.array(patches)
+        if seamless:
+            translator = translator.seamless(translator.covering_px(patches.shape[1]))
         rgb = torch.tensor(patches[..., :3], device=self.device).permute(0, 3, 1, 2)
         return np.concatenate([translator(rgb).permute(0, 2, 3, 1).cpu().numpy(), patches[..., 3:]], axis=3)
 

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal, NamedTuple
 
-from pydantic import Field, NonNegativeFloat, PositiveInt
+from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 
 from stainshift.study.base import Frozen
 from stainshift.study.presets import Preset
@@ -32,6 +32,8 @@ class Cluster(Frozen):
     """The longest time to ask for. A longer training goes on over several jobs."""
     checkpoint_seconds: NonNegativeFloat | None = None
     """Time between checkpoints. Default: 600 with preset `paper`, else 30."""
+    tflops: PositiveFloat | None = None
+    """What one device sustains in training, for `check`'s estimate. Default: timed where `check` runs."""
     scheduler: Literal["pbs", "lsf", "sge"] | None = None
     """For the `generic` profile."""
 

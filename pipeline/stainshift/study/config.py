@@ -1,24 +1,23 @@
 """The study: a study file's keys, resolved against its preset."""
 
 import re
-from typing import Annotated, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Literal, Self
 
-from pydantic import Field, NonNegativeInt, PositiveInt, StringConstraints, model_validator
+from pydantic import (
+    Field,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    StringConstraints,
+    create_model,
+    model_validator,
+)
 
 from stainshift.study.base import Frozen
-from stainshift.study.method_settings import (
-    AnyMethod,
-    CycleGANSettings,
-    MacenkoSettings,
-    ReinhardSettings,
-    RestainNetSettings,
-    StainGANSettings,
-    STSTSettings,
-    VahadaneSettings,
-)
+from stainshift.study.method_settings import METHODS, AnyMethod
 from stainshift.study.model_spec import ModelSpec
 from stainshift.study.presets import Preset
-from stainshift.study.settings import PixelCNNSettings, TissueSettings, UNetSettings
+from stainshift.study.settings import PixelCNNSettings, Probability, TissueSettings, UNetRecipe, UNetSettings
 from stainshift.study.task_settings import ClassifierSettings, PairedSettings, SegmentationSettings, Task
 
 UNTRANSLATED = "untranslated"
@@ -40,6 +39,7 @@ class Method(Frozen):
     name: Name
     settings: AnyMethod
     borrowed: Borrowed | None = None
+    teacher: "Method | None" = None
 
 
 class Target(Frozen):
@@ -57,6 +57,28 @@ class StabilitySettings(Frozen):
     """The stains."""
     methods: tuple[Name, ...] | None = None
     """The methods. Default: all that store snapshots."""
+
+
+class AdaptationSettings(Frozen):
+    """U-Nets for the targets, trained as `unet` says from the source's labels alone."""
+
+    recipes: tuple[UNetRecipe, ...] | None = None
+    """Any of `mixed`, `translated` and `both`. Default: `both` if a target has no training annotations."""
+    methods: tuple[Name, ...] | None = None
+    """Each gives `translated` and `both` U-Nets of its own. Default: the study's first method."""
+    mixing: PositiveFloat = 0.5
+    """How strongly the channels' optical densities are mixed."""
+    mixing_probability: Probability = 0.5
+    """The chance that a patch is mixed."""
+
+
+class WholeSlideSettings(Frozen):
+    """The images to write as translated pyramids into `results/slides/`, by each method's first seed."""
+
+    samples: tuple[Name, ...] = ()
+    """Their `sample` names. A target's image is translated to the source, and the source's to each target."""
+    methods: tuple[Name, ...] | None = None
+    """Default: all."""
 
 
 class Classes(Frozen):
@@ -142,7 +164,15 @@ class PhantomSettings(Frozen):
     """Also scan each PAS section with other colours, pixel size and position, as `PAS scanner B`."""
 
 
-class Study(Frozen):
+if TYPE_CHECKING:
+    MethodSections = Frozen
+else:
+    MethodSections = create_model(
+        "MethodSections", __base__=Frozen, **{k: (m, m()) for k, m in METHODS.items()}
+    )
+
+
+class Study(MethodSections):
     """The keys of a study file."""
 
     samples: Name
@@ -170,18 +200,13 @@ class Study(Frozen):
     """Let a patient appear in several splits. The report then says so."""
     tissue: TissueSettings = TissueSettings()
     unet: UNetSettings = UNetSettings()
-    cyclegan: CycleGANSettings = CycleGANSettings()
-    restainnet: RestainNetSettings = RestainNetSettings()
-    staingan: StainGANSettings = StainGANSettings()
-    stst: STSTSettings = STSTSettings()
-    reinhard: ReinhardSettings = ReinhardSettings()
-    macenko: MacenkoSettings = MacenkoSettings()
-    vahadane: VahadaneSettings = VahadaneSettings()
     pixelcnn: PixelCNNSettings = PixelCNNSettings()
     paired: PairedSettings = PairedSettings()
     segmentation: SegmentationSettings = SegmentationSettings()
     classification: ClassifierSettings = ClassifierSettings()
     evaluation: EvaluationSettings = EvaluationSettings()
+    adaptation: AdaptationSettings = AdaptationSettings()
+    whole_slides: WholeSlideSettings = WholeSlideSettings()
     stability: StabilitySettings = StabilitySettings()
     report: ReportSettings = ReportSettings()
     phantom: PhantomSettings | None = None
@@ -224,7 +249,12 @@ class Study(Frozen):
             for method in methods:
                 if names.count(method.name) > 1 or first.setdefault(method.name, method) != method:
                     raise ValueError(f"two methods are named '{method.name}'; give each its own name")
-        named = {"stability.methods": self.stability.methods or (), "report.colours": self.report.colours}
+        named = {
+            "stability.methods": self.stability.methods or (),
+            "adaptation.methods": self.adaptation.methods or (),
+            "whole_slides.methods": self.whole_slides.methods or (),
+            "report.colours": self.report.colours,
+        }
         for key, listed in named.items():
             if unknown := sorted(set(listed) - {*first, UNTRANSLATED}):
                 raise ValueError(f"{key} names '{unknown[0]}', which is not among the study's methods")

@@ -10,7 +10,7 @@ from stainshift.study.base import digest
 from stainshift.study.config import Method
 from stainshift.study.evaluation import SCORED, add_scores, least_object_um2, translated
 from stainshift.study.job_graph import shares
-from stainshift.study.jobs import ClassifyJob, GalleryJob, ScoreJob, TrainJob, Translation
+from stainshift.study.jobs import ClassifyJob, GalleryJob, ScoreJob, Translation
 from stainshift.study.probing import add_gallery
 from stainshift.study.samples import Sample
 from stainshift.study.settings import AnnotatedPatches
@@ -60,9 +60,8 @@ class _Task:
 
     def _normalising(self, method: Method, stain: str, seed: int) -> Translation | None:
         """A method that translates between two stains leaves the source's own images as they are."""
-        knows = (
-            method.borrowed.model.stains if method.borrowed else method.settings.stains_for(stain, "", stain)
-        )
+        first = method.teacher or method
+        knows = first.borrowed.model.stains if first.borrowed else first.settings.stains_for(stain, "", stain)
         if stain == self.source and len(knows) > 1 and stain in knows:
             return Translation(image_stain=stain, model_stain=stain, method=method.name, method_seed=seed)
         if stain != self.source and method not in self.trainings.study.methods_for(stain):
@@ -84,13 +83,6 @@ class _Task:
                         f"{self.settings.kind} task."
                     )
 
-    def _decided_by(self, t: Translation) -> object:
-        parent = self.graph.jobs[t.model] if t.model else None
-        if not isinstance(parent, TrainJob):
-            return None
-        defaults = type(parent.model.settings)().model_dump()
-        return parent.model.key, t.destination, {k: v for k, v in t.options.items() if v != defaults[k]}
-
     def train(self) -> Iterator[tuple[Normalisation, tuple[str, ...]]]:
         """Each normalisation with the models that learn from it."""
         for ways, seeds in self._normalisations():
@@ -103,7 +95,7 @@ class _Task:
                 for cut in self.images.values()
             )
             read = [
-                [(own, self._decided_by(ways[stain])) for own, stain, _ in cut]
+                [(own, self.trainings.decided_by(ways[stain])) for own, stain, _ in cut]
                 for cut in self.images.values()
             ]
             method = ways[self.stains[0]].method

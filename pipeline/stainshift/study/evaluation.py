@@ -23,11 +23,19 @@ SPECK_SHARE = 0.1
 """A predicted region below this share of the mean training object is not counted as an object."""
 
 
+def unets_of(trainings: Trainings, stain: str) -> tuple[str, ...]:
+    return _own_models(trainings, trainings.study.unet, stain, trainings.study.unet.seeds)
+
+
+def pixelcnns_of(trainings: Trainings, stain: str) -> tuple[str, ...]:
+    return _own_models(trainings, trainings.study.pixelcnn, stain, 1)
+
+
 def plan_mds1(trainings: Trainings, targets: tuple[str, ...]) -> list[Translation]:
     graph, study, source = trainings.graph, trainings.study, trainings.study.source
     stains = source, *targets
-    unets = {stain: _own_models(trainings, study.unet, stain, study.unet.seeds) for stain in stains}
-    pixelcnns = {stain: _own_models(trainings, study.pixelcnn, stain, 1) for stain in stains}
+    unets = {stain: unets_of(trainings, stain) for stain in stains}
+    pixelcnns = {stain: pixelcnns_of(trainings, stain) for stain in stains}
     both_ways = [t for t in targets if (unets[t] or pixelcnns[t]) and not study.is_intra_stain(t)]
     directions = [*((target, source) for target in targets), *((source, target) for target in both_ways)]
     every = [untranslated(stain, stain) for stain in stains]

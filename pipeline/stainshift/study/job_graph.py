@@ -87,6 +87,11 @@ class JobGraph:
                 name = self.add(OutlinesJob(), (stain, split), shard, labelled=True)
                 self._outlines_jobs |= dict.fromkeys((sample.sample for sample in shard), name)
 
+    def training(self, name: str) -> TrainJob:
+        job = self.jobs[name]
+        assert isinstance(job, TrainJob)
+        return job
+
     def has(self, stain: str, split: Split) -> bool:
         return (stain, split) in self._groups
 
@@ -141,8 +146,7 @@ class JobGraph:
     ) -> str:
         """Add a job that applies translations to its labelled samples, or to the output of `patches` jobs."""
         patches = list(patches)
-        trainings = (self.jobs[t.model] for t in translations if t.model)
-        methods = [training.model.settings for training in trainings if isinstance(training, TrainJob)]
+        methods = [self.training(t.model).model.settings for t in translations if t.model]
         needs = [*needs, *patches, *(t.model for t in translations)]
         if any(getattr(settings, "fitted_per_slide", False) for settings in methods):
             names = [*(s.sample for s in samples), *(n for cut in patches for n in self.jobs[cut].samples)]

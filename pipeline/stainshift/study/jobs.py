@@ -105,6 +105,20 @@ class TranslateJob(Job):
     suffix = ".npy"
     translation: Translation
     patches: tuple[str, ...]
+    seamless: bool = False
+    """Each patch in one piece, and not window by window."""
+
+
+class SlideJob(Job):
+    """Its one sample is translated whole. The output is for the user, so it goes under `results/`."""
+
+    step: Literal["slide"] = "slide"
+    suffix = ".tif"
+    translation: Translation
+
+    @property
+    def output(self) -> Path:
+        return Path("results", "slides", self.name + self.suffix)
 
 
 class ScoreJob(Job):
@@ -113,8 +127,8 @@ class ScoreJob(Job):
     translation: Translation
     unets: tuple[str, ...]
     least_object_um2: int
-    recipe: Literal["plain", "segmentation"] = "plain"
-    """The U-Nets are the first paper's, or the segmentation task's, which are scored on glass too."""
+    recipe: str = "plain"
+    """Or `segmentation` for that task's U-Nets, which are scored on glass too, or a recipe of adaptation."""
 
 
 class ClassifyJob(Job):
@@ -164,6 +178,19 @@ class ProbeJob(Job):
     """The patch jobs for the round trip, by what their patches show."""
 
 
+class AppraiseJob(Job):
+    step: Literal["appraise"] = "appraise"
+    suffix = ".json"
+    translations: tuple[Translation, ...]
+    real: tuple[str, ...]
+    """The patch jobs of the source. `tissue` and `glass` are those of the target."""
+    tissue: tuple[str, ...]
+    glass: tuple[str, ...]
+    unets: tuple[str, ...]
+    pixelcnn: str | None
+    tiles: int
+
+
 class LikelihoodJob(Job):
     step: Literal["likelihood"] = "likelihood"
     suffix = ".csv"
@@ -176,6 +203,7 @@ class GenerateJob(Job):
     step: Literal["generate"] = "generate"
     suffix = ".npy"
     pixelcnn: str
+    tiles: int = 6
 
 
 class GalleryJob(Job):
@@ -197,12 +225,14 @@ AnyJob = Annotated[
     | FitJob
     | TrainJob
     | TranslateJob
+    | SlideJob
     | ScoreJob
     | ClassifyJob
     | RegisterJob
     | CompareJob
     | DyesJob
     | ProbeJob
+    | AppraiseJob
     | LikelihoodJob
     | GenerateJob
     | GalleryJob,

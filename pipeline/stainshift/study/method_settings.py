@@ -1,6 +1,8 @@
 """The settings of each translation method. As in `settings.py`, a default must never change."""
 
-from typing import Annotated, ClassVar, Literal, Self
+import operator
+from functools import reduce
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
@@ -13,17 +15,42 @@ from stainshift.study.settings import (
     Probability,
     UniformPatches,
 )
+from stainshift.study.wording import counted, schedule
+
+Presets = dict[str, dict[str, Any]]
+METHODS: dict[str, type["MethodSettings"]] = {}
+"""By kind. A class that states its `kind` gets a section of the study file and a built-in name."""
 
 
 class MethodSettings(ModelSettings):
     """A translation method. Its code is the module `stainshift.translation.<kind>`."""
 
+    package = "translation"
     at_test_time: ClassVar[set[str]] = set()
     """The settings that change how a trained model is applied. They belong in `not_in_key` too."""
     fitted_per_slide: ClassVar[bool] = False
     """Whether it needs statistics of each image that it translates."""
+    presets: ClassVar[Presets] = {}
+    """What the small presets lay over its defaults."""
     seeds: PositiveInt = 3
     """Repetitions of each training."""
+
+    @classmethod
+    def __pydantic_init_subclass__(cls, **options: Any) -> None:
+        if not cls.model_fields["kind"].is_required():
+            METHODS[cls.model_fields["kind"].default] = cls
+
+    def described(self) -> str:
+        """What follows "we" in the report's methods paragraph."""
+        raise NotImplementedError
+
+    def taught_by(self) -> str | None:
+        """The method whose translations it learns from. Its recipe then gets real and translated patches."""
+        return None
+
+    def seed_for(self, pupil_seed: int) -> int:
+        """Its seeds take turns in teaching other models."""
+        return (pupil_seed - 1) % self.seeds + 1
 
     def snapshots(self) -> range:
         """The epochs before the last whose weights are stored."""
@@ -49,6 +76,12 @@ class AdversarialSettings(MethodSettings):
     learning_rate: PositiveFloat = 2e-4
     """Adam's first rate."""
 
+    def _trained(self, network: str) -> str:
+        return (
+            f"trained {network} on {self.patches:,} patches of {self.patch_px} px per stain, "
+            f"for {schedule(dict(self))}, with {counted(self.seeds, 'seed')}"
+        )
+
     @model_validator(mode="after")
     def _fits_the_discriminator(self) -> Self:
         if self.patch_px < (least := 3 * 2**self.discriminator_layers):
@@ -61,6 +94,32 @@ class CycleSettings(AdversarialSettings):
 
     not_in_key: ClassVar[set[str]] = {"seeds", "snapshot_epochs", "batch_statistics"}
     at_test_time: ClassVar[set[str]] = {"batch_statistics"}
+    presets: ClassVar[Presets] = {
+        "cpu": {
+            "seeds": 1,
+            "patch_px": 48,
+            "width": 16,
+            "blocks": 3,
+            "discriminator_width": 16,
+            "discriminator_layers": 2,
+            "patches": 600,
+            "epochs": 5,
+            "snapshot_epochs": 1,
+            "learning_rate": 5e-4,
+        },
+        "smoke": {
+            "seeds": 1,
+            "patch_px": 32,
+            "width": 4,
+            "blocks": 1,
+            "discriminator_width": 4,
+            "discriminator_layers": 2,
+            "patches": 4,
+            "epochs": 2,
+            "snapshot_epochs": 1,
+            "pool_size": 2,
+        },
+    }
     norm: Norm = "instance"
     """The normalisation layer of generators and discriminators. A CycleGAN's name sets it."""
     batch_statistics: Literal["running", "image"] = "running"
@@ -93,6 +152,13 @@ class CycleSettings(AdversarialSettings):
             )
         return self
 
+    def described(self) -> str:
+        return self._trained(
+            f"a {self.title} per stain pair ({self.width} filters, {counted(self.blocks, 'residual block')}; "
+            f"cycle and identity weights {self.cycle_weight:g} and {self.identity_weight:g}, halved when the "
+            f"rate began to fall, after {self.decay_from:.0%} of training)"
+        )
+
     def stains_for(self, source: str, target: str, destination: str) -> tuple[str, ...]:
         return source, target
 
@@ -107,6 +173,7 @@ class CycleGANSettings(CycleSettings):
     """CycleGAN (first paper, Appendix A.1)."""
 
     version = 1
+    title = "CycleGAN"
     kind: Literal["cyclegan"] = "cyclegan"
 
 
@@ -114,6 +181,7 @@ class StainGANSettings(CycleSettings):
     """StainGAN (Shaban et al. 2019): a wider CycleGAN whose discriminators classify."""
 
     version = 1
+    title = "StainGAN"
     kind: Literal["staingan"] = "staingan"
     patch_px: Annotated[int, Field(gt=0, multiple_of=4)] = 256
     """Side of a training patch, and of every window that the model translates."""
@@ -124,6 +192,33 @@ class StainGANSettings(CycleSettings):
 class ColouringSettings(AdversarialSettings):
     """A U-Net learns to colour one stain, and then translates any other into it."""
 
+    presets: ClassVar[Presets] = {
+        "cpu": {
+            "seeds": 1,
+            "patch_px": 48,
+            "levels": 3,
+            "width": 8,
+            "discriminator_width": 8,
+            "discriminator_layers": 2,
+            "patches": 800,
+            "validation_patches": 64,
+            "epochs": 8,
+            "decay_epochs": 2,
+            "learning_rate": 2e-3,
+        },
+        "smoke": {
+            "seeds": 1,
+            "patch_px": 32,
+            "levels": 2,
+            "width": 4,
+            "discriminator_width": 4,
+            "discriminator_layers": 2,
+            "patches": 4,
+            "validation_patches": 2,
+            "batch_size": 2,
+            "epochs": 2,
+        },
+    }
     patch_px: PositiveInt = 256
     """Side of a training patch, and of every window that the model translates."""
     levels: Annotated[int, Field(ge=2, le=8)] = 4
@@ -145,6 +240,13 @@ class ColouringSettings(AdversarialSettings):
             raise ValueError(f"patch_px must be a multiple of {step} for {self.levels} levels")
         return self
 
+    def described(self) -> str:
+        weights = (f"{key.replace('_', ' ')} {value:g}" for key, value in self if key.endswith("_weight"))
+        return self._trained(
+            f"one {self.title} per stain ({self.levels} levels from {self.width} filters; "
+            f"{', '.join(weights)})"
+        )
+
     def patch_requests(self) -> dict[str, PatchRequest]:
         return {
             "train": UniformPatches(patch_px=self.patch_px, count=self.patches),
@@ -158,6 +260,7 @@ class RestainNetSettings(ColouringSettings):
     version = 1
     not_in_key: ClassVar[set[str]] = {"seeds", "dye_factor"}
     at_test_time: ClassVar[set[str]] = {"dye_factor"}
+    title = "RestainNet"
     kind: Literal["restainnet"] = "restainnet"
     adversarial_weight: NonNegativeFloat = 0.1
     """Weight of the adversarial loss."""
@@ -173,6 +276,7 @@ class STSTSettings(ColouringSettings):
     """Stain-to-stain translation (Salehi and Chalechale 2020): pix2pix from grey to colour."""
 
     version = 1
+    title = "STST"
     kind: Literal["stst"] = "stst"
     colour_weight: NonNegativeFloat = 100
     """Weight of the L1 loss in RGB, against 1 for the adversarial loss."""
@@ -189,32 +293,33 @@ class ClassicalSettings(MethodSettings):
     """The `sample` to normalise to, of split `train` or `adapt`. Default, and for other stains than its
     own: the tissue of those splits, pooled."""
 
+    def described(self) -> str:
+        named = f"the image {self.reference} or, for other stains, " if self.reference else ""
+        return f"fitted each image's tissue once, against {named}the pooled training tissue"
+
     def patch_requests(self) -> dict[str, PatchRequest]:
         return {"train": PlacedPatches(patch_px=32, count=512, on="tissue")}
 
 
 class ReinhardSettings(ClassicalSettings):
     version = 1
+    title = "Reinhard"
     kind: Literal["reinhard"] = "reinhard"
 
 
 class MacenkoSettings(ClassicalSettings):
     version = 1
+    title = "Macenko"
     kind: Literal["macenko"] = "macenko"
 
 
 class VahadaneSettings(ClassicalSettings):
     version = 1
+    title = "Vahadane"
     kind: Literal["vahadane"] = "vahadane"
 
 
-AnyMethod = Annotated[
-    CycleGANSettings
-    | StainGANSettings
-    | RestainNetSettings
-    | STSTSettings
-    | ReinhardSettings
-    | MacenkoSettings
-    | VahadaneSettings,
-    Field(discriminator="kind"),
-]
+if TYPE_CHECKING:
+    AnyMethod = MethodSettings
+else:
+    AnyMethod = Annotated[reduce(operator.or_, METHODS.values()), Field(discriminator="kind")]

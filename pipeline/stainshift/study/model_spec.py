@@ -6,13 +6,21 @@ from typing import Annotated
 from pydantic import Field
 
 from stainshift.study.base import Frozen
-from stainshift.study.method_settings import AnyMethod
-from stainshift.study.settings import PixelCNNSettings, UNetSettings
+from stainshift.study.method_settings import METHODS, AnyMethod
+from stainshift.study.settings import AdaptedSettings, ModelSettings, PixelCNNSettings, UNetSettings
 from stainshift.study.task_settings import ClassifierSettings, SegmentationSettings
 
+_OTHERS: list[type[ModelSettings]] = [
+    UNetSettings,
+    AdaptedSettings,
+    PixelCNNSettings,
+    SegmentationSettings,
+    ClassifierSettings,
+]
+KINDS = {kind.model_fields["kind"].default: kind for kind in _OTHERS} | METHODS
 STORE = Path("models")
 AnyModel = Annotated[
-    UNetSettings | PixelCNNSettings | SegmentationSettings | ClassifierSettings | AnyMethod,
+    UNetSettings | AdaptedSettings | PixelCNNSettings | SegmentationSettings | ClassifierSettings | AnyMethod,
     Field(discriminator="kind"),
 ]
 

@@ -2,10 +2,13 @@
 
 from collections.abc import Mapping, Sequence
 
+from stainshift.study.adaptation import plan_adaptation
 from stainshift.study.base import Problem
+from stainshift.study.choosing import plan_appraisals
 from stainshift.study.config import Study
 from stainshift.study.downstream import plan_classification, plan_segmentation
 from stainshift.study.evaluation import plan_mds1
+from stainshift.study.exporting import plan_slides
 from stainshift.study.job_graph import JobGraph
 from stainshift.study.pairing import plan_pairs
 from stainshift.study.plan import Plan
@@ -32,9 +35,13 @@ def make_plan(study: Study, samples: Sequence[Sample], stored_names: Mapping[str
     targets = tuple(others if study.targets is None else study.targets)
     trainings = Trainings(graph, stored_names)
     used = {task: TASKS[task](trainings, targets) for task in dict.fromkeys(study.tasks)}
+    if "mds1" in used:
+        used["mds1"] += plan_adaptation(trainings, targets)
+        plan_appraisals(trainings, targets)
+    exported = plan_slides(trainings, targets)
     if trainings.problems:
         raise Problem(*dict.fromkeys(trainings.problems))
-    add_probes(graph, [t for translations in used.values() for t in translations])
+    add_probes(graph, [t for translations in (*used.values(), exported) for t in translations])
     add_dye_variations(graph, [t for task in used if task != "mds1" for t in used[task]])
     task_methods: dict[Task, tuple[str, ...]] = {
         task: tuple(dict.fromkeys(t.method for t in translations)) for task, translations in used.items()

@@ -2,7 +2,8 @@
 
 from typing import Any, Literal, get_args
 
-from stainshift.study.settings import Norm
+from stainshift.study.method_settings import METHODS
+from stainshift.study.settings import DEFAULT_RECIPE, Norm
 
 Preset = Literal["paper", "cpu", "smoke"]
 
@@ -10,59 +11,8 @@ PAPER_NORMS = "instance", "batch", "layer", "group8", "group16", "group32", "non
 BUILT_IN_METHODS: dict[str, dict[str, Any]] = {
     **{f"cyclegan-{norm}": {"kind": "cyclegan", "norm": norm} for norm in get_args(Norm)},
     "cyclegan-batch-per-image": {"kind": "cyclegan", "norm": "batch", "batch_statistics": "image"},
-    "restainnet": {"kind": "restainnet"},
+    **{kind: {"kind": kind} for kind in METHODS if kind != "cyclegan"},
     "restainnet-no-staining-loss": {"kind": "restainnet", "staining_weight": 0},
-    **{kind: {"kind": kind} for kind in ("staingan", "stst", "reinhard", "macenko", "vahadane")},
-}
-
-_CPU_CYCLE = {
-    "seeds": 1,
-    "patch_px": 48,
-    "width": 16,
-    "blocks": 3,
-    "discriminator_width": 16,
-    "discriminator_layers": 2,
-    "patches": 600,
-    "epochs": 5,
-    "snapshot_epochs": 1,
-    "learning_rate": 5e-4,
-}
-_CPU_COLOURING = {
-    "seeds": 1,
-    "patch_px": 48,
-    "levels": 3,
-    "width": 8,
-    "discriminator_width": 8,
-    "discriminator_layers": 2,
-    "patches": 800,
-    "validation_patches": 64,
-    "epochs": 8,
-    "decay_epochs": 2,
-    "learning_rate": 2e-3,
-}
-_SMOKE_CYCLE = {
-    "seeds": 1,
-    "patch_px": 32,
-    "width": 4,
-    "blocks": 1,
-    "discriminator_width": 4,
-    "discriminator_layers": 2,
-    "patches": 4,
-    "epochs": 2,
-    "snapshot_epochs": 1,
-    "pool_size": 2,
-}
-_SMOKE_COLOURING = {
-    "seeds": 1,
-    "patch_px": 32,
-    "levels": 2,
-    "width": 4,
-    "discriminator_width": 4,
-    "discriminator_layers": 2,
-    "patches": 4,
-    "validation_patches": 2,
-    "batch_size": 2,
-    "epochs": 2,
 }
 
 PRESETS: dict[str, dict[str, Any]] = {
@@ -80,10 +30,7 @@ PRESETS: dict[str, dict[str, Any]] = {
             "learning_rate": 2e-3,
             "cosine_decay": True,
         },
-        "cyclegan": _CPU_CYCLE,
-        "staingan": _CPU_CYCLE,
-        "restainnet": _CPU_COLOURING,
-        "stst": _CPU_COLOURING,
+        "adaptation": {"recipes": [DEFAULT_RECIPE]},
         "pixelcnn": {
             "patch_px": 32,
             "patches": 1000,
@@ -123,10 +70,6 @@ PRESETS: dict[str, dict[str, Any]] = {
             "epochs": 2,
             "steps_per_epoch": 3,
         },
-        "cyclegan": _SMOKE_CYCLE,
-        "staingan": _SMOKE_CYCLE,
-        "restainnet": _SMOKE_COLOURING,
-        "stst": _SMOKE_COLOURING,
         "pixelcnn": {
             "tile_px": 8,
             "patch_px": 32,
@@ -159,3 +102,6 @@ PRESETS: dict[str, dict[str, Any]] = {
         },
     },
 }
+for kind, method in METHODS.items():
+    for preset, values in method.presets.items():
+        PRESETS[preset][kind] = values

@@ -30,6 +30,10 @@ def _placed(graph: JobGraph, stain: str, on: Placement, count: int) -> tuple[str
     return graph.patches(stain, (held_out(graph, stain),), request)
 
 
+def glass_sample(graph: JobGraph, stain: str) -> tuple[str, ...]:
+    return _placed(graph, stain, "glass", graph.study.evaluation.glass_patches)
+
+
 def _distinct(translations: Sequence[Translation]) -> list[Translation]:
     return list({t.model_dump_json(): t for t in translations if t.model}.values())
 
@@ -46,9 +50,7 @@ def _probe(graph: JobGraph, translations: list[Translation]) -> None:
     """Check a model in each of its directions. If it has both, take source patches there and back."""
     source, settings = graph.study.source, graph.study.evaluation
     probes = tuple(
-        Probe(
-            translation=t, tissue=tissue, glass=_placed(graph, t.image_stain, "glass", settings.glass_patches)
-        )
+        Probe(translation=t, tissue=tissue, glass=glass_sample(graph, t.image_stain))
         for t in translations
         if (tissue := shared_sample(graph, t.image_stain))
     )

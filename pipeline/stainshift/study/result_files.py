@@ -11,6 +11,7 @@ class ResultFiles:
         self.likelihoods = folder / "likelihoods.csv"
         self.checks = folder / "checks.csv"
         self.reconstructions = folder / "reconstructions.csv"
+        self.label_free = folder / "label_free.csv"
         self.pairs = folder / "pairs.csv"
         self.registrations = folder / "registrations.csv"
         self.histograms = folder / "histograms.csv"

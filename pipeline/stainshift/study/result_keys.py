@@ -12,7 +12,7 @@ from stainshift.study.samples import Sample
 GATHERED = {
     "collect_scores": ("score",),
     "collect_likelihoods": ("likelihood",),
-    "collect_probes": ("probe",),
+    "collect_probes": ("probe", "appraise"),
     "collect_pictures": ("gallery", "generate", "probe", "compare", "dyes", "tissue", "outlines"),
     "collect_tasks": ("classify", "register", "compare", "dyes", "fit"),
     "collect_models": ("train",),

@@ -7,12 +7,14 @@ to the behaviour from before it existed: then an upgrade retrains nothing.
 
 from typing import Annotated, Any, ClassVar, Literal, Self
 
-from pydantic import Field, PositiveFloat, PositiveInt, model_validator
+from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
 
 from stainshift.study.base import Frozen
 
 Norm = Literal["instance", "batch", "layer", "group8", "group16", "group32", "none", "layer-per-pixel"]
 Placement = Literal["objects", "background", "tissue", "glass"]
+UNetRecipe = Literal["mixed", "translated", "both"]
+DEFAULT_RECIPE: UNetRecipe = "both"
 Probability = Annotated[float, Field(ge=0, le=1)]
 Decay = Annotated[float, Field(gt=0, le=1)]
 
@@ -70,12 +72,23 @@ class ClassPatches(Frozen):
 PatchRequest = UniformPatches | ObjectPatches | PlacedPatches | AnnotatedPatches | ClassPatches
 
 
+def channels(request: PatchRequest) -> int:
+    """RGB and, for most kinds, a label or a mask."""
+    if isinstance(request, PlacedPatches):
+        return 3 + (request.on in ("tissue", "glass"))
+    return 3 if isinstance(request, UniformPatches) else 4
+
+
 class ModelSettings(Frozen):
     """What the planner needs to know about a kind of model."""
 
     version: ClassVar[int]
     """Raise this when a change to the recipe or network alters the weights."""
     not_in_key: ClassVar[set[str]] = {"seeds", "stains"}
+    title: ClassVar[str]
+    """Its name in the report."""
+    package: ClassVar[str] = "training"
+    """The one whose module `<kind>` holds the recipe."""
     kind: str
 
     def keyed(self) -> dict[str, Any]:
@@ -143,12 +156,10 @@ class SegmenterSettings(ModelSettings):
         return self
 
 
-class UNetSettings(SegmenterSettings):
-    """The segmentation U-Net (first paper, Appendix A.2)."""
+class AugmentedSettings(SegmenterSettings):
+    """The first paper's patches and augmentations (Appendix A.2)."""
 
-    version = 1
     stretches_input = True
-    kind: Literal["unet"] = "unet"
     seeds: PositiveInt = 5
     """Repetitions of each training."""
     stains: tuple[str, ...] | None = None
@@ -173,10 +184,27 @@ class UNetSettings(SegmenterSettings):
         }
 
 
+class UNetSettings(AugmentedSettings):
+    version = 1
+    title = "U-Net"
+    kind: Literal["unet"] = "unet"
+
+
+class AdaptedSettings(AugmentedSettings):
+    """A U-Net that learns other stains from the source's labels. `unet` and `adaptation` set these."""
+
+    version = 1
+    title = "Adapted U-Net"
+    kind: Literal["adapted"] = "adapted"
+    mixing: NonNegativeFloat = 0
+    mixing_probability: Probability = 0
+
+
 class PixelCNNSettings(ModelSettings):
     """PixelCNN++ (first paper, Appendix A.3)."""
 
     version = 1
+    title = "PixelCNN++"
     kind: Literal["pixelcnn"] = "pixelcnn"
     stains: tuple[str, ...] | None = None
     """The stains that get a model. Default: all with training images."""

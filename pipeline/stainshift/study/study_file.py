@@ -13,7 +13,7 @@ from ruamel.yaml.error import MarkedYAMLError, YAMLError
 from stainshift.study.base import Problem
 from stainshift.study.config import UNTRANSLATED, Borrowed, Method, Study
 from stainshift.study.files import read_text
-from stainshift.study.method_settings import MethodSettings
+from stainshift.study.method_settings import METHODS, MethodSettings
 from stainshift.study.model_spec import ModelSpec
 from stainshift.study.presets import BUILT_IN_METHODS, PRESETS
 
@@ -156,7 +156,7 @@ class _MethodResolver:
             raise Problem(f"{self.file_name}: '{name}' is a built-in name. Give the variant another.")
 
         kind = BUILT_IN_METHODS[base]["kind"]
-        settings_class = type(Study.model_fields[kind].default)
+        settings_class = METHODS[kind]
         try:
             section = settings_class.model_validate(self.values.get(kind, {}))
         except ValidationError:
@@ -165,9 +165,14 @@ class _MethodResolver:
             raise Problem(f"{self.file_name}: choose the norm under methods, as in [cyclegan-layer].")
         overrides = {key: value for key, value in own.items() if key not in ("name", "base")}
         values = section.model_dump() | BUILT_IN_METHODS[base] | overrides
-        method = Method(name=name, settings=validated(settings_class, values, f"{self.file_name}, {name}"))
-        self.variants[name] = method
-        return [method]
+        settings = validated(settings_class, values, f"{self.file_name}, {name}")
+        self.variants[name] = Method(name=name, settings=settings)  # So that it cannot teach itself for ever.
+        if taught_by := settings.taught_by():
+            teachers = self._method(taught_by)
+            if not teachers or teachers[0].settings.taught_by():
+                raise Problem(f"{self.file_name}, {name}: '{taught_by}' cannot teach. Name another method.")
+            self.variants[name] = Method(name=name, settings=settings, teacher=teachers[0])
+        return [self.variants[name]]
 
     def _borrowed(self, own: dict[str, Any]) -> list[Method]:
         """A trained model brings its settings. Only those for test time can still be changed."""

@@ -30,6 +30,7 @@ class SegmentationSettings(SegmenterSettings):
 
     version = 1
     stretches_input = False
+    title = "Segmentation U-Net"
     kind: Literal["segmentation"] = "segmentation"
     seeds: PositiveInt = 3
     """U-Nets per method. They take the method's seeds in turn."""
@@ -55,6 +56,7 @@ class ClassifierSettings(ModelSettings):
     """The ResNet34 that learns from normalised images (second paper, Table III)."""
 
     version = 1
+    title = "ResNet34"
     kind: Literal["classification"] = "classification"
     seeds: PositiveInt = 3
     """Classifiers per method. They take the method's seeds in turn."""

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from stainshift.study.base import digest, slug
 from stainshift.study.config import UNTRANSLATED, Borrowed, Method
 from stainshift.study.job_graph import JobGraph, needs_outlines
-from stainshift.study.jobs import TrainJob, Translation
+from stainshift.study.jobs import TrainJob, TranslateJob, Translation
 from stainshift.study.method_settings import ClassicalSettings, MethodSettings
 from stainshift.study.model_spec import AnyModel, ModelSpec
 from stainshift.study.settings import EXTRACTION_VERSION
@@ -34,19 +34,28 @@ class Trainings:
         read: object,
         train: tuple[tuple[str, ...], ...],
         val: tuple[str, ...],
+        words: tuple[str, ...] = (),
     ) -> str:
-        """`read` is the content of all that the `train` and `val` jobs hand to the model."""
+        """`read` is the content of all that `train` and `val` hand to the model. `words` join its name."""
         if "val" in settings.patch_requests() and not val:
             self.notes.append(
                 f"{label} of {stains[0]} has no validation patches, so it keeps its last epoch."
             )
         key = digest(settings.keyed(), seed, read, self.graph.reading, EXTRACTION_VERSION)
-        words = [label] if isinstance(settings, MethodSettings) else dict.fromkeys([settings.kind, label])
-        name = self.names.setdefault(key, slug(*words, *stains, f"seed{seed}"))
+        kind = [label] if isinstance(settings, MethodSettings) else dict.fromkeys([settings.kind, label])
+        name = self.names.setdefault(key, slug(*kind, *stains, *words, f"seed{seed}"))
         model = ModelSpec(name=name, key=key, settings=settings, seed=seed, stains=stains, mpp=self.study.mpp)
         inputs = tuple(job for jobs in (*train, val) for job in jobs)
         job = TrainJob(name=model.folder, inputs=inputs, model=model, method=label, train=train, val=val)
         return self.graph.jobs.setdefault(job.name, job).name
+
+    def decided_by(self, t: Translation) -> object:
+        """What the key of a model holds of a translation that it learns from."""
+        if t.model is None:
+            return None
+        parent = self.graph.training(t.model)
+        fields = type(parent.model.settings).model_fields
+        return parent.model.key, t.destination, {k: v for k, v in t.options.items() if v != fields[k].default}
 
     def of_stains(self, label: str, settings: AnyModel, stains: tuple[str, ...], seed: int) -> str | None:
         """Plan a model of real images, unless one of its stains has nothing to learn from."""
@@ -64,6 +73,26 @@ class Trainings:
             [s.content(labelled=labelled) for s in group if only in (None, s.sample)] for group in read
         ]
         return self.add(label, settings, stains, seed, read=contents, train=train, val=val)
+
+    def translated_patches(self, t: Translation, real: tuple[str, ...]) -> tuple[str, ...]:
+        """For a model to learn from: the jobs that translate those patches without seams, in their order."""
+        jobs = (TranslateJob(translation=t, patches=(cut,), seamless=True) for cut in real)
+        return tuple(self.graph.add_translating(job, [t], patches=job.patches) for job in jobs)
+
+    def _taught(
+        self, method: Method, teacher: Method, image_stain: str, model_stain: str, seed: int
+    ) -> str | None:
+        taught = self.translation(teacher, image_stain, model_stain, teacher.settings.seed_for(seed))
+        splits: tuple[Split, ...] = ("train", "adapt")
+        real = self.graph.patches(image_stain, splits, method.settings.patch_requests()["train"])
+        if not (taught and real):
+            return None
+        images = [sample.content(labelled=False) for sample in self.graph.select(image_stain, *splits)]
+        read, train = (images, self.decided_by(taught)), (real, self.translated_patches(taught, real))
+        words = "from", image_stain
+        return self.add(
+            method.name, method.settings, (model_stain,), seed, read=read, train=train, val=(), words=words
+        )
 
     def _reference(self, settings: AnyModel, stain: str) -> str | None:
         """The one image that the user named for a normaliser of this stain."""
@@ -120,6 +149,9 @@ class Trainings:
             if model_stain not in stains:
                 self.notes.append(f"{method.name} normalises to {stains[0]}, not to {model_stain}.")
             job = self._borrow(method.name, method.borrowed)
+        elif method.teacher:
+            stains = tuple(dict.fromkeys((model_stain, image_stain)))
+            job = self._taught(method, method.teacher, image_stain, model_stain, seed)
         else:
             stains = settings.stains_for(
                 source, model_stain if image_stain == source else image_stain, model_stain
@@ -140,12 +172,19 @@ class Trainings:
             options=settings.model_dump(include=settings.at_test_time),
         )
 
-    def translations(self, image_stain: str, model_stain: str) -> list[Translation]:
-        """Untranslated, then each seed of each of the target's methods."""
+    def translations(
+        self,
+        image_stain: str,
+        model_stain: str,
+        only: tuple[str, ...] | None = None,
+        seeds: int | None = None,
+    ) -> list[Translation]:
+        """Untranslated, then each seed of each of the target's methods, or `only` some of them."""
         target = model_stain if image_stain == self.study.source else image_stain
         found = (
             self.translation(method, image_stain, model_stain, seed)
             for method in self.study.methods_for(target)
-            for seed in range(1, method.settings.seeds + 1)
+            if only is None or method.name in only
+            for seed in range(1, (seeds or method.settings.seeds) + 1)
         )
         return [untranslated(image_stain, model_stain), *filter(None, found)]

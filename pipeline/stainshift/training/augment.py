@@ -1,7 +1,7 @@
 """The U-Net's augmentations (first paper, Appendix A.2), each drawn per patch.
 
-They run on the patches' device, but draw their random numbers on the CPU, so that a seed means the same
-augmentations everywhere.
+They run on the patches' device. All random numbers but the fields of noise are drawn on the CPU, so that a
+seed means the same choices everywhere.
 """
 
 import math
@@ -9,11 +9,11 @@ from dataclasses import dataclass
 
 import torch
 from kornia.color import rgb_to_grayscale
-from kornia.filters import gaussian_blur2d
 from torch import Tensor
 from torch.nn import functional as F
 
-from stainshift.networks.colour import from_dyes, to_dyes
+from stainshift.networks.colour import DARKEST, from_dyes, to_dyes
+from stainshift.training.devices import send
 
 PAPER_PATCH_PX = 508
 ELASTIC_SIGMA_PX = 10
@@ -30,14 +30,30 @@ class Dice:
 
     def chosen(self) -> Tensor:
         """(N, 1, 1, 1) bool."""
-        return (torch.rand(self.patches, 1, 1, 1) < self.probability).to(self.device)
+        return send(torch.rand(self.patches, 1, 1, 1) < self.probability, self.device)
 
     def between(self, low: float, high: float, values: int = 1) -> Tensor:
         """(N, values, 1, 1)."""
-        return torch.empty(self.patches, values, 1, 1).uniform_(low, high).to(self.device)
+        return send(torch.empty(self.patches, values, 1, 1).uniform_(low, high), self.device)
 
     def maybe(self, low: float, high: float, *, otherwise: float, values: int = 1) -> Tensor:
         return torch.where(self.chosen(), self.between(low, high, values), otherwise)
+
+
+def _smoothed(images: Tensor, sigma_px: Tensor, reach_px: int) -> Tensor:
+    """A Gaussian blur of (N, C, S, S) with mirrored edges. `sigma_px` is (N or 1, 1, 1, 1).
+
+    As two matrix products it is many times quicker than as a convolution of so few channels.
+    """
+    size, offsets = images.shape[-1], torch.arange(-reach_px, reach_px + 1, device=images.device)
+    weights = (-((offsets / sigma_px) ** 2) / 2).clamp(min=-30).softmax(dim=-1).expand(-1, 1, size, -1)
+    columns = (
+        size - 1 - (size - 1 - (torch.arange(size, device=images.device)[:, None] + offsets).abs()).abs()
+    )
+    matrix = weights.new_zeros(len(weights), 1, size, size).scatter_add_(
+        3, columns.expand_as(weights), weights
+    )
+    return matrix @ images @ matrix.mT
 
 
 def elastic_offsets(dice: Dice, patch_px: int) -> Tensor:
@@ -48,8 +64,8 @@ def elastic_offsets(dice: Dice, patch_px: int) -> Tensor:
     """
     scale = patch_px / PAPER_PATCH_PX
     sigma = ELASTIC_SIGMA_PX * scale
-    noise = torch.empty(dice.patches, 2, patch_px, patch_px).uniform_(-1, 1).to(dice.device)
-    smooth = gaussian_blur2d(noise, 2 * math.ceil(3 * sigma) + 1, (sigma, sigma))
+    noise = torch.empty(dice.patches, 2, patch_px, patch_px, device=dice.device).uniform_(-1, 1)
+    smooth = _smoothed(noise, noise.new_full((1, 1, 1, 1), sigma), math.ceil(3 * sigma))
     return smooth * ELASTIC_ALPHA_PX * scale**2 * dice.chosen()
 
 
@@ -82,12 +98,12 @@ def vary_stain(rgb: Tensor, dice: Dice) -> Tensor:
 
 
 def blur(rgb: Tensor, dice: Dice) -> Tensor:
-    sigma_px = dice.maybe(0, 1, otherwise=0).clamp(min=0.01)
-    return gaussian_blur2d(rgb, 7, sigma_px.view(-1, 1).expand(-1, 2))
+    sigma_px = dice.maybe(0, 1, otherwise=0)
+    return _smoothed(rgb, sigma_px.clamp(min=0.1), 3)
 
 
 def add_noise(rgb: Tensor, dice: Dice) -> Tensor:
-    return rgb + torch.randn(rgb.shape).to(rgb.device) * dice.maybe(0, 2.55 / 255, otherwise=0)
+    return rgb + torch.randn(rgb.shape, device=rgb.device) * dice.maybe(0, 2.55 / 255, otherwise=0)
 
 
 def vary_brightness(rgb: Tensor, dice: Dice) -> Tensor:
@@ -104,6 +120,18 @@ def vary_contrast(rgb: Tensor, dice: Dice) -> Tensor:
 
 
 PHOTOMETRIC = (vary_stain, blur, add_noise, vary_brightness, vary_colour, vary_contrast)
+
+
+def mix_densities(rgb: Tensor, dice: Dice, strength: float) -> Tensor:
+    """Imitate any other stain: each channel's optical density becomes a random blend of all three.
+
+    Glass has no density and stays bright. Within tissue, the contrast between two dyes may reverse.
+    """
+    blend = dice.between(-strength, strength, 9).view(-1, 3, 3)
+    blend = blend - blend.mean(dim=2, keepdim=True) + 1 / 3
+    gains = (dice.between(-0.5, 0.5, 3) + dice.between(-0.5, 0.5)).exp()
+    densities = gains * torch.einsum("ndc,nchw->ndhw", blend, -rgb.clamp(min=DARKEST).log())
+    return torch.where(dice.chosen(), torch.exp(-densities.clamp(min=0)), rgb)
 
 
 def turn_and_flip(stored: Tensor) -> Tensor:

@@ -3,6 +3,7 @@
 import os
 
 import torch
+from torch import Tensor
 
 from stainshift.study.base import Problem
 
@@ -31,6 +32,11 @@ def choose_device(*, gpu_required: bool) -> torch.device:
         ) from None
     torch.backends.cudnn.benchmark = True
     return torch.device("cuda")
+
+
+def send(values: Tensor, device: torch.device) -> Tensor:
+    """From pinned memory the copy waits for nothing, so the CPU reads ahead while the GPU computes."""
+    return values.pin_memory().to(device, non_blocking=True) if device.type == "cuda" else values.to(device)
 
 
 def device_name(device: torch.device) -> str:

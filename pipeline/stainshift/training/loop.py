@@ -17,6 +17,7 @@ from datetime import timedelta
 import torch
 from torch import Tensor
 
+from stainshift.networks.precision import precision
 from stainshift.study.base import Paused, Problem, seed_from
 from stainshift.study.files import write_text
 from stainshift.study.model_spec import ModelSpec
@@ -70,7 +71,7 @@ class Trainer:
             for optimiser, saved in zip(self.recipe.optimisers, state["optimisers"], strict=True):
                 optimiser.load_state_dict(saved)
         record.losses = {name: value.to(self.recipe.device) for name, value in record.losses.items()}
-        device = device_name(self.recipe.device)
+        device = f"{device_name(self.recipe.device)} in {precision(self.recipe.device)}"
         record.devices = sorted({*record.devices, device})
         verb = "Resuming" if state else "Starting"
         log.info("%s at step %d of %d on %d × %s", verb, record.step, self.recipe.steps, team.size(), device)

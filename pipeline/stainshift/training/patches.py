@@ -10,17 +10,17 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from stainshift.study.base import seed_from
+from stainshift.training.devices import send
 
 
 class Patches:
-    """Several (N, H, W, C) uint8 `.npy` files as one sequence, read from the disk on demand.
+    """Several (N, H, W, C) uint8 arrays as one sequence. Those in `.npy` files are read on demand.
 
     With `tile_px`, the items are the tiles into which the patches split, row by row.
     """
 
-    def __init__(self, files: Sequence[str | Path], tile_px: int | None = None) -> None:
-        self.files = files
-        self.arrays = [np.load(file, mmap_mode="r") for file in files]
+    def __init__(self, parts: Sequence[Path | NDArray[np.uint8]], tile_px: int | None = None) -> None:
+        self.arrays = [np.load(part, mmap_mode="r") if isinstance(part, Path) else part for part in parts]
         self.starts = np.cumsum([0, *map(len, self.arrays)])
         patch_px = self.arrays[0].shape[1]
         self.tile_px = tile_px or patch_px
@@ -39,7 +39,7 @@ class Patches:
 
     def take(self, indices: Iterable[int], device: torch.device) -> Tensor:
         """(N, C, H, W) uint8."""
-        return torch.from_numpy(np.stack([self._item(i) for i in indices])).to(device).permute(0, 3, 1, 2)
+        return send(torch.from_numpy(np.stack([self._item(i) for i in indices])), device).permute(0, 3, 1, 2)
 
     def batches(
         self, batch_size: int, device: torch.device, indices: Sequence[int] | None = None

@@ -21,7 +21,7 @@ class Training(Recipe):
     ) -> None:
         super().__init__(data, seed, device)
         self.settings = settings
-        self.tiles = Patches(data.train[0].files, settings.tile_px)
+        self.tiles = Patches(data.train[0].arrays, settings.tile_px)
         self.epochs = settings.epochs
         self.steps_per_epoch = math.ceil(len(self.tiles) / settings.batch_size)
         self.network = PixelCNN(settings).to(device)
@@ -53,7 +53,7 @@ class Training(Recipe):
         return {"bits_per_dim": loss}
 
     def validation_loss(self, patches: Patches) -> float:
-        tiles = Patches(patches.files, self.settings.tile_px)
+        tiles = Patches(patches.arrays, self.settings.tile_px)
         own = team.own_share(range(len(tiles)))
         bits = torch.zeros((), dtype=torch.float64, device=self.device)
         for stored in tiles.batches(self.settings.batch_size, self.device, own):

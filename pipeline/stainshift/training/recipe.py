@@ -1,12 +1,15 @@
 """What the training loop asks of each kind of model."""
 
+import importlib
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 
+from stainshift.study.settings import ModelSettings
 from stainshift.training.patches import Patches
 
 
@@ -59,6 +62,10 @@ class Recipe(nn.Module):
     def product(self) -> nn.Module:
         """The network whose weights are stored."""
         raise NotImplementedError
+
+
+def recipe_class(settings: ModelSettings) -> Callable[[Any, TrainingData, int, torch.device], Recipe]:
+    return importlib.import_module(f"stainshift.{settings.package}.{settings.kind}").Training
 
 
 def adam(parameters: Iterable[Tensor], betas: tuple[float, float] = (0.9, 0.999)) -> torch.optim.Optimizer:

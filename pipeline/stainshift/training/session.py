@@ -1,6 +1,5 @@
 """Starting a training safely: under the model's lock, on one or several GPUs, and ready for SIGTERM."""
 
-import importlib
 import logging
 import multiprocessing
 import os
@@ -20,7 +19,7 @@ from stainshift.study.files import PARTIAL_PREFIX
 from stainshift.study.model_spec import ModelSpec
 from stainshift.training.loop import Trainer
 from stainshift.training.patches import Patches
-from stainshift.training.recipe import TrainingData
+from stainshift.training.recipe import TrainingData, recipe_class
 from stainshift.training.store import StoredModel
 
 log = logging.getLogger(__name__)
@@ -29,8 +28,6 @@ log = logging.getLogger(__name__)
 @dataclass(frozen=True)
 class Session:
     model: ModelSpec
-    recipe: str
-    """The module whose `Training` class is the recipe."""
     train: list[list[Path]]
     val: list[Path]
     stored: StoredModel
@@ -85,7 +82,7 @@ def _run(session: Session, device: torch.device) -> None:
             [Patches(files) for files in session.train], Patches(session.val) if session.val else None
         )
         torch.manual_seed(model.seed)
-        recipe = importlib.import_module(session.recipe).Training(model.settings, data, model.seed, device)
+        recipe = recipe_class(model.settings)(model.settings, data, model.seed, device)
         trainer = Trainer(recipe, model, session.stored)
         trainer.run(checkpoint_seconds=session.checkpoint_seconds, stop_requested=stop.is_set)
     finally:

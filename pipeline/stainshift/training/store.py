@@ -80,6 +80,10 @@ class StoredModel:
     def snapshot(self, epoch: int) -> Path:
         return self.folder / "snapshots" / f"epoch-{epoch}.safetensors"
 
+    def snapshot_epochs(self) -> list[int]:
+        files = self.folder.glob("snapshots/epoch-*.safetensors")
+        return sorted(int(file.stem.removeprefix("epoch-")) for file in files)
+
     def checkpoint(self, step: int) -> Path:
         return self.resume_folder / f"step-{step}.pt"
 
@@ -90,7 +94,9 @@ class StoredModel:
 
     def card(self) -> ModelCard:
         if not self.finished:
-            raise Problem(f"{self.folder} holds no finished model. Run the study again to train it.")
+            raise Problem(
+                f"{self.folder} holds no finished model. Name a folder under models/, or run its study again."
+            )
         try:
             content = json.loads(self.card_file.read_bytes())
             require_known_format(content["format"], self.card_file)

@@ -8,7 +8,7 @@ from torch.nn import functional as F
 
 from stainshift.networks.unet import Segmenter, centre
 from stainshift.study.labels import IGNORED
-from stainshift.study.settings import SegmenterSettings, UNetSettings
+from stainshift.study.settings import AugmentedSettings, SegmenterSettings
 from stainshift.training.augment import augment
 from stainshift.training.patches import Patches, batch_indices
 from stainshift.training.recipe import Recipe, TrainingData, adam, descend
@@ -47,17 +47,20 @@ class Training(Recipe):
         total = F.cross_entropy(logits, labels, ignore_index=IGNORED, reduction="sum")
         return total, (labels != IGNORED).sum()
 
+    def stored(self, indices: list[int]) -> Tensor:
+        return self.data.train[0].take(indices, self.device)
+
     def augmented(self, stored: Tensor) -> tuple[Tensor, Tensor]:
         """Stored patches to RGB in [0, 1] and labels."""
         settings = self.settings
-        assert isinstance(settings, UNetSettings)
+        assert isinstance(settings, AugmentedSettings)
         chance = settings.augment_probability
         return augment(stored, patch_px=settings.patch_px, shift_px=settings.shift_px, probability=chance)
 
     def step(self, step: int) -> dict[str, Tensor]:
         settings, patches = self.settings, self.data.train[0]
         indices = batch_indices(len(patches), step=step, batch_size=settings.batch_size, seed=self.seed)
-        total, pixels = self._cross_entropy(*self.augmented(patches.take(indices, self.device)))
+        total, pixels = self._cross_entropy(*self.augmented(self.stored(indices)))
         loss = total / pixels.clamp(min=1)
         descend(self.optimisers[0], loss)
         return {"cross_entropy": loss}

@@ -15,6 +15,7 @@ from torch import Tensor, nn
 from stainshift.study.method_settings import ClassicalSettings
 from stainshift.training.recipe import Recipe, TrainingData
 from stainshift.training.weights import load_weights
+from stainshift.translation.colour_map import ColourMap
 from stainshift.translation.interface import Normaliser, Translator
 
 LEAST_PIXELS = 200
@@ -40,14 +41,18 @@ class Classical:
     size: int
     describe: Callable[[Tensor], Tensor]
     """(M, 3) float64 RGB in [0, 1] to so many statistics."""
-    transfer: Callable[[Tensor, Tensor, Tensor], Tensor]
-    """(M, 3) RGB, its image's statistics and the reference's, to (M, 3) RGB."""
+    transfer: Callable[[Tensor, Tensor], Callable[[Tensor], Tensor]]
+    """From an image's statistics and the reference's, the map of its colours: (M, 3) RGB to the same."""
 
     def fit(self, colours: Tensor) -> Tensor:
         """The statistics of (M, 3) uint8 tissue pixels."""
         if len(colours) < LEAST_PIXELS:
             raise Unfittable("too little tissue")
         return self.describe(colours[:: len(colours) // MOST_PIXELS + 1].double() / 255).float()
+
+    def translator(self, own: Tensor, reference: Tensor) -> Translator:
+        recolour = self.transfer(own, reference)
+        return ColourMap(1, lambda rgb: recolour(rgb.flatten(1))[..., None, None])
 
     def load(
         self, settings: ClassicalSettings, weights: Path, destination: int, device: torch.device
@@ -56,9 +61,8 @@ class Classical:
 
         def for_slide(statistics: list[float] | None) -> Translator:
             if statistics is None or not reference.any():
-                return Translator(1, lambda rgb: rgb, unfitted=True)
-            own = torch.tensor(statistics, device=device)
-            return Translator(1, lambda rgb: self.transfer(rgb.flatten(1), own, reference)[..., None, None])
+                return ColourMap(1, lambda rgb: rgb, unfitted=True)
+            return self.translator(torch.tensor(statistics, device=device), reference)
 
         return for_slide
 

@@ -57,7 +57,7 @@ class Colouring(Recipe):
         rgb = patches.take(indices, self.device) / 255
         made = self.restainer(rgb)
         weighted, losses = self.reconstruction(rgb, made)
-        real, fake = (images.contiguous() for images in self.judged(rgb, made))
+        real, fake = self.judged(rgb, made)
         adversarial = log_loss(judge(fake), 1)
         descend(self.optimisers[0], weighted + self.adversarial_weight * adversarial)
 

@@ -1,7 +1,9 @@
 """CycleGAN (Zhu et al. 2017), as the first paper trains it (Appendix A.1)."""
 
+import copy
 import math
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 import torch
@@ -9,7 +11,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from stainshift.networks.gan import Discriminator, Generator, least_squares
-from stainshift.networks.norms import use_image_statistics
+from stainshift.networks.norms import SlidingNorm, use_image_statistics
 from stainshift.study.base import seed_from
 from stainshift.study.method_settings import CycleSettings
 from stainshift.training.patches import batch_indices
@@ -27,11 +29,20 @@ def _generators(settings: CycleSettings) -> nn.ModuleList:
     )
 
 
+def _generate(generator: nn.Module, rgb: Tensor) -> Tensor:
+    return (generator(2 * rgb - 1) + 1) / 2
+
+
 def load(settings: CycleSettings, weights: Path, destination: int, device: torch.device) -> Translator:
     generator = load_weights(_generators(settings), weights, device)[destination]
     if settings.batch_statistics == "image":
         use_image_statistics(generator)
-    return Translator(settings.patch_px, lambda rgb: (generator(2 * rgb - 1) + 1) / 2)
+    sliding = copy.deepcopy(generator)
+    for name, layer in generator.named_modules():
+        if isinstance(layer, nn.GroupNorm):  # The generator halves the image where it doubles the channels.
+            window_px = settings.patch_px * settings.width // layer.num_channels
+            sliding.set_submodule(name, SlidingNorm(layer, window_px))
+    return Translator(settings.patch_px, partial(_generate, generator), partial(_generate, sliding))
 
 
 class ImagePool(nn.Module):
@@ -93,7 +104,7 @@ class Training(Recipe):
     def _real(self, stain: int, step: int) -> Tensor:
         patches, seed = self.data.train[stain], seed_from(self.seed, stain)
         indices = batch_indices(len(patches), step=step, batch_size=self.settings.batch_size, seed=seed)
-        return patches.take(indices, self.device).contiguous() / 127.5 - 1
+        return patches.take(indices, self.device) / 127.5 - 1
 
     def _both(self, network: nn.Module, first: Tensor, second: Tensor) -> Sequence[Tensor]:
         """One pass over two batches is quicker than two, and the same unless the norm mixes images."""

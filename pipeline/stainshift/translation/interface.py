@@ -7,7 +7,7 @@ slide returns a `Normaliser` instead, and also offers `fit(colours)`.
 
 import importlib
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -21,15 +21,21 @@ from stainshift.training.store import StoredModel
 @dataclass(frozen=True)
 class Translator:
     window_px: int
-    """The size that it was trained on. Most norms depend on the window, so it never sees another."""
+    """The size that it was trained on. Most norms depend on the window, so it is scored on no other."""
     apply: Callable[[Tensor], Tensor]
     """(N, 3, window_px, window_px) in [0, 1] to the same."""
+    apply_to_any_size: Callable[[Tensor], Tensor] | None = None
+    """For a network that depends on its window: a form of it that has no windows, and so no seams."""
     unfitted: bool = False
     """It leaves images as they are, because their slide or the reference could not be fitted."""
 
     def covering_px(self, size_px: int) -> int:
         """The side of the fewest windows that cover a square."""
         return -(-size_px // self.window_px) * self.window_px
+
+    def seamless(self, size_px: int) -> "Translator":
+        """One that takes squares of this side in one piece."""
+        return replace(self, window_px=size_px, apply=self.apply_to_any_size or self.apply)
 
     @torch.no_grad()
     def __call__(self, images: Tensor) -> Tensor:
@@ -46,7 +52,7 @@ class Translator:
         windows = images.reshape(count, 3, across, window, across, window).permute(0, 2, 4, 1, 3, 5)
         translated = self.apply(windows.reshape(-1, 3, window, window) / 255)
         whole = translated.reshape(count, across, across, 3, window, window).permute(0, 3, 1, 4, 2, 5)
-        rounded = (whole.reshape(images.shape) * 255).round().clamp(0, 255).to(torch.uint8)
+        rounded = (whole.reshape(images.shape) * 255).round_().clamp_(0, 255).to(torch.uint8)
         return rounded[:, :, :size, :size]
 
 

@@ -1,6 +1,6 @@
 """Macenko et al. (2009): the dyes are the edges of the tissue's plane of optical densities."""
 
-from functools import partial
+from collections.abc import Callable
 
 import torch
 from torch import Tensor
@@ -18,7 +18,13 @@ def _describe(rgb: Tensor) -> Tensor:
     return two_dyes.statistics(densities, two_dyes.extreme_dyes(densities), _unmix)
 
 
-METHOD = Classical(two_dyes.SIZE, _describe, partial(two_dyes.restain, unmix=_unmix))
+def _transfer(own: Tensor, reference: Tensor) -> Callable[[Tensor], Tensor]:
+    """Unmixing and restaining are linear, so together they are one 3 × 3 matrix."""
+    matrix = two_dyes.restained(torch.linalg.pinv(own[:6].view(2, 3)), own, reference)
+    return lambda rgb: two_dyes.colour(two_dyes.density(rgb) @ matrix)
+
+
+METHOD = Classical(two_dyes.SIZE, _describe, _transfer)
 fit, load = METHOD.fit, METHOD.load
 
 

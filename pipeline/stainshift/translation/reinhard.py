@@ -3,6 +3,8 @@
 The statistics are those of the tissue. The map also applies to glass, which it may tint.
 """
 
+from collections.abc import Callable
+
 import torch
 from kornia.color import lab_to_rgb, rgb_to_lab
 from torch import Tensor
@@ -24,9 +26,9 @@ def _describe(rgb: Tensor) -> Tensor:
     return torch.cat([mean, deviation])
 
 
-def _transfer(rgb: Tensor, own: Tensor, reference: Tensor) -> Tensor:
-    lab = (_lab(rgb) - own[:3]) * (reference[3:] / own[3:]) + reference[:3]
-    return lab_to_rgb(lab.T[:, None])[:, 0].T
+def _transfer(own: Tensor, reference: Tensor) -> Callable[[Tensor], Tensor]:
+    scale = reference[3:] / own[3:]
+    return lambda rgb: lab_to_rgb(((_lab(rgb) - own[:3]) * scale + reference[:3]).T[:, None])[:, 0].T
 
 
 METHOD = Classical(6, _describe, _transfer)

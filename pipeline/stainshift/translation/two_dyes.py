@@ -7,6 +7,7 @@ a high amount of each.
 import math
 from collections.abc import Callable
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -22,7 +23,12 @@ Unmixing = Callable[[Tensor, Tensor], Tensor]
 
 
 def density(rgb: Tensor) -> Tensor:
-    return -((255 * rgb + 1) / 256).log()
+    return rgb.mul(255 / 256).add_(1 / 256).log_().neg_()
+
+
+def _quantile(values: Tensor, shares: float | list[float]) -> Tensor:
+    """NumPy selects where torch would sort, which takes ten times as long."""
+    return torch.from_numpy(np.quantile(values.numpy(), shares, axis=0))
 
 
 def extreme_dyes(densities: Tensor) -> Tensor:
@@ -34,7 +40,7 @@ def extreme_dyes(densities: Tensor) -> Tensor:
     points = stained @ plane
     centre = points.mean(dim=0) / points.mean(dim=0).norm()
     across = torch.stack([-centre[1], centre[0]])
-    angles = torch.atan2(points @ across, points @ centre).quantile(points.new_tensor([EXTREME, 1 - EXTREME]))
+    angles = _quantile(torch.atan2(points @ across, points @ centre), [EXTREME, 1 - EXTREME])
     if angles[1] - angles[0] < LEAST_ANGLE:
         raise Unfittable("only one dye")
     return (angles.cos()[:, None] * centre + angles.sin()[:, None] * across) @ plane.T
@@ -44,12 +50,16 @@ def statistics(densities: Tensor, dyes: Tensor, unmix: Unmixing) -> Tensor:
     dyes = dyes[dyes[:, 0].argsort(descending=True)]
     if dyes[0] @ dyes[1] > math.cos(LEAST_ANGLE):
         raise Unfittable("only one dye")
-    amounts = unmix(densities, dyes).quantile(1 - EXTREME, dim=0)
+    amounts = _quantile(unmix(densities, dyes), 1 - EXTREME)
     if amounts.min() < LEAST_AMOUNT:
         raise Unfittable("only one dye")
     return torch.cat([dyes.flatten(), amounts])
 
 
-def restain(rgb: Tensor, own: Tensor, reference: Tensor, unmix: Unmixing) -> Tensor:
-    amounts = unmix(density(rgb), own[:6].view(2, 3)) * (reference[6:] / own[6:])
-    return ((256 * torch.exp(-amounts @ reference[:6].view(2, 3)) - 1) / 255).clamp(0, 1)
+def restained(amounts: Tensor, own: Tensor, reference: Tensor) -> Tensor:
+    """The densities of an image's (M, 2) amounts, in the reference's dyes and at its strength."""
+    return amounts * (reference[6:] / own[6:]) @ reference[:6].view(2, 3)
+
+
+def colour(densities: Tensor) -> Tensor:
+    return densities.neg().exp_().mul_(256 / 255).sub_(1 / 255).clamp_(0, 1)

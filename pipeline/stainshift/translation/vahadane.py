@@ -1,6 +1,6 @@
 """Vahadane et al. (2016): the dyes come from a sparse, non-negative factorisation of optical density."""
 
-from functools import partial
+from collections.abc import Callable
 
 import torch
 from torch import Tensor
@@ -39,7 +39,14 @@ def _describe(rgb: Tensor) -> Tensor:
     return two_dyes.statistics(densities, dyes, _unmix)
 
 
-METHOD = Classical(two_dyes.SIZE, _describe, partial(two_dyes.restain, unmix=_unmix))
+def _transfer(own: Tensor, reference: Tensor) -> Callable[[Tensor], Tensor]:
+    dyes = own[:6].view(2, 3)
+    return lambda rgb: two_dyes.colour(
+        two_dyes.restained(_unmix(two_dyes.density(rgb), dyes), own, reference)
+    )
+
+
+METHOD = Classical(two_dyes.SIZE, _describe, _transfer)
 fit, load = METHOD.fit, METHOD.load
 
 

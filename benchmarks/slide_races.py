@@ -1,0 +1,105 @@
+"""The races that read slides. The slides are synthetic."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import openslide
+import plain
+import shapely
+import torch
+import torchstain
+from PIL import Image
+from racing import DEVICE, Race
+from stand_ins import write_slide
+
+from stainshift.networks.gan import Generator
+from stainshift.networks.unet import Segmenter, centre
+from stainshift.scoring.mds1 import count_errors, scored_tiles
+from stainshift.slides.annotations import Annotation
+from stainshift.slides.patches import tissue_colours
+from stainshift.slides.phantom import Patient, Section
+from stainshift.slides.slide import Slide, Window
+from stainshift.slides.tissue import Tissue
+from stainshift.study.labels import OBJECT
+from stainshift.study.settings import UNetSettings
+from stainshift.translation import macenko
+from stainshift.translation.interface import Translator
+
+PATCHES = 40
+
+
+def mds1(folder: Path) -> Iterator[Race]:
+    write_slide(folder / "small.tif", 1296, 648, mpp=0.25, seed=0)
+    view, annotation = Slide(folder / "small.tif").at(0.5), Annotation([shapely.Point(600, 300).buffer(200)])
+    tissue, generator = Tissue.everywhere(view), Generator(width=32, blocks=9, norm="instance").to(DEVICE)
+    unets = [Segmenter(UNetSettings()).to(DEVICE).eval() for _ in range(5)]
+    translator, plain_generator = (
+        Translator(512, lambda rgb: (generator(2 * rgb - 1) + 1) / 2),
+        plain.plain_gan(generator),
+    )
+
+    @torch.no_grad()
+    def pair_by_pair() -> None:
+        for unet in unets:
+            for tile, labels in scored_tiles(view, tissue, annotation, 324):
+                rgb = torch.tensor(view.read(tile.widened(512)), device=DEVICE).permute(2, 0, 1)[None]
+                made = (plain_generator(rgb.contiguous() / 127.5 - 1) + 1) / 2
+                predicted = plain.segment(unet, centre(made, 508, 508))[0].argmax(dim=0).cpu().numpy()
+                np.bincount((2 * predicted + (labels == OBJECT)).ravel())
+
+    yield Race(
+        "MDS1 of two tiles, five U-Nets",
+        6,
+        lambda: count_errors(view, tissue, annotation, unets, translator),
+        pair_by_pair,
+    )
+
+
+def patches(folder: Path) -> Iterator[Race]:
+    """At half the slide's resolution. Each round opens the slide anew, so no tile is cached from the last."""
+    write_slide(slide := folder / "large.tif", 30_000, 30_000, mpp=0.25, seed=0)
+    size = np.array(Slide(slide).pyramid.sizes[0]) // 2
+    corners = np.random.default_rng(0).integers(0, size - 512, (PATCHES, 2)).tolist()
+
+    def ours() -> None:
+        view = (opened := Slide(slide)).at(2 * opened.mpp)
+        for x, y in corners:
+            view.read(Window(x, y, 512, 512))
+
+    def baseline() -> None:
+        with openslide.OpenSlide(slide) as opened:
+            for x, y in corners:
+                region = opened.read_region((2 * x, 2 * y), 0, (1024, 1024)).convert("RGB")
+                np.asarray(region.resize((512, 512), Image.Resampling.LANCZOS))
+
+    yield Race(f"{PATCHES} random patches of 512 px", 3, ours, baseline, is_network=False)
+
+
+def normalising(folder: Path) -> Iterator[Race]:
+    """Both start from tiles in memory. Ours includes its fit to the slide."""
+    rng = np.random.default_rng(0)
+    section = Section(Patient.draw(rng), 1024, rng)
+    reference, rgb = section.stained("Jones"), np.tile(section.stained("PAS"), (4, 4, 1))
+    rgb = (rgb + rng.integers(0, 8, rgb.shape)).clip(max=255).astype(np.uint8)  # So that no tile repeats.
+    Image.fromarray(rgb).save(folder / "field.bmp")
+    view = Slide(folder / "field.bmp", 1).at(1)
+    tiles = [torch.tensor(view.read(block)).permute(2, 0, 1) for block in view.blocks(512)]
+    planar = [tile.float().contiguous() for tile in tiles]
+    wanted = macenko.fit(torch.tensor(reference).flatten(0, 1))
+    theirs = torchstain.normalizers.MacenkoNormalizer(backend="torch")
+    theirs.fit(torch.tensor(reference).permute(2, 0, 1).float())
+
+    def ours() -> None:
+        own = macenko.fit(torch.from_numpy(tissue_colours(view, Tissue.everywhere(view), rng)))
+        translator = macenko.METHOD.translator(own, wanted).seamless(512)
+        for tile in tiles:
+            translator(tile[None])
+
+    yield Race(
+        "Macenko on 64 tiles of 512 px",
+        10,
+        ours,
+        lambda: [theirs.normalize(tile, stains=False) for tile in planar],
+        is_network=False,
+    )

@@ -1,0 +1,171 @@
+"""Choosing a translator without labels: the rankings, and how well each score does where labels exist."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import pandas as pd
+
+from stainshift.report.cells import MISSING, number
+from stainshift.report.results import FLAGGED, SPLIT_NAMES, Direction, Results
+from stainshift.report.style import Drawing, Grid, method_colours
+from stainshift.report.table_formats import Table
+from stainshift.report.uncertainty_tables import estimate_text
+from stainshift.scoring.f1 import FINAL, pooled
+from stainshift.scoring.ranking import CHOOSING_SCORE, HIGHER_IS_BETTER, LEAST_TRAININGS, Trial, merit, trial
+
+SCORE_NAMES = {
+    "domain_shift": "Domain shift",
+    "agreement": "Agreement",
+    "likelihood_distance": "Likelihood distance",
+    "cycle_ssim": "Cycle SSIM",
+}
+CHOOSING_NAME = SCORE_NAMES[CHOOSING_SCORE].lower()
+CANDIDATE = ["method", "method_seed", "epoch"]
+SHOWN_RANKS = 10
+
+
+@dataclass(frozen=True)
+class Choice:
+    """The translators of one target into the source."""
+
+    results: Results
+    direction: Direction
+
+    @property
+    def split(self) -> str | None:
+        """The one whose F1 tests the scores."""
+        return next(iter(self.results.splits(self.direction.image_stain)), None)
+
+    @cached_property
+    def ranked(self) -> pd.DataFrame:
+        """Best first. F1 is joined on afterwards, where there is one."""
+        own = self.direction.rows(self.results.label_free)
+        own = own.loc[merit(own, CHOOSING_SCORE).sort_values(ascending=False, kind="stable").index]
+        runs = self.direction.rows(pooled(self.results.scores), split=self.split)
+        f1 = runs.astype({"method_seed": float}).groupby(CANDIDATE, dropna=False)["f1"].mean().reset_index()
+        ranked = own.astype({"method_seed": float}).merge(f1, how="left", on=CANDIDATE)
+        return ranked.astype({"method_seed": "Int64"}).assign(rank=range(1, len(own) + 1))
+
+    @cached_property
+    def trials(self) -> dict[str, Trial]:
+        return {score: found for score in SCORE_NAMES if (found := trial(self.ranked, score))}
+
+    @property
+    def advice(self) -> str:
+        first = self.ranked.iloc[0]
+        if pd.isna(first["model"]):
+            return f"By {CHOOSING_NAME}, no translation ranks first."
+        epoch = "" if first["epoch"] == FINAL else f" at epoch {first['epoch']}"
+        failed = f" It {first['flags']}." if first["flags"] else ""
+        return f"By {CHOOSING_NAME}, {first['method']} ranks first: models/{first['model']}{epoch}.{failed}"
+
+
+def choices(results: Results) -> list[Choice]:
+    ways = results.directions(to_source=True)
+    return [Choice(results, way) for way in ways if not way.rows(results.label_free).empty]
+
+
+def track_record(every: list[Choice]) -> str:
+    """How well the choosing score did on the study's labelled stains."""
+    records = [
+        f"on {choice.direction.image_stain}, its rank correlation with F1 is "
+        f"{estimate_text(found.correlation, signed=False)} over {found.candidates} candidates, and its first "
+        f"choice loses {found.lost:.3f} F1 where a random one loses {found.lost_at_random:.3f}"
+        for choice in every
+        if (found := choice.trials.get(CHOOSING_SCORE))
+    ]
+    if not records:
+        return "The score is unproven in this study: no labelled stain has enough translators to test it."
+    return f"How the score did on this study's labelled stains: {'; '.join(records)}."
+
+
+def _ranking(choice: Choice) -> Table:
+    ranked, first = choice.ranked, choice.ranked.head(SHOWN_RANKS)
+    shown = {
+        "Rank": first["rank"].astype(str),
+        "Method": first["method"] + first["flags"].map(lambda flags: f" {FLAGGED}" if flags else ""),
+        "Seed": [MISSING if pd.isna(seed) else str(seed) for seed in first["method_seed"]],
+        "Epoch": first["epoch"],
+        **{
+            f"{name} {'↑' if HIGHER_IS_BETTER[score] else '↓'}": first[score].map(number)
+            for score, name in SCORE_NAMES.items()
+        },
+    }
+    if choice.split:
+        shown[f"{SPLIT_NAMES[choice.split].capitalize()} F1"] = first["f1"].map(number)
+    caption = (
+        f"{choice.direction}: the first {len(first)} of {len(ranked)} candidates, ranked by {CHOOSING_NAME} "
+        "without any label. An arrow points to better values."
+    )
+    name, section = (
+        choice.results.file_name("ranking", choice.direction),
+        "ranking_" + ("tested" if choice.split else "blind"),
+    )
+    return Table(name, section, caption, pd.DataFrame(shown), ranked)
+
+
+def _trials(every: list[Choice]) -> Iterator[Table]:
+    shown: list[dict[str, str]] = []
+    values: list[dict[str, Any]] = []
+    for choice in every:
+        for score, found in choice.trials.items():
+            shown.append(
+                {
+                    "Direction": str(choice.direction),
+                    "Score": SCORE_NAMES[score],
+                    "Candidates": str(found.candidates),
+                    "Rank correlation": estimate_text(found.correlation, signed=False),
+                    "F1 lost": number(found.lost),
+                    "Lost at random": number(found.lost_at_random),
+                }
+            )
+            names = {"direction": str(choice.direction), "split": choice.split, "score": score}
+            correlation = zip(
+                ("correlation", "correlation_low", "correlation_high"), found.correlation, strict=True
+            )
+            values.append(names | vars(found) | dict(correlation))
+    caption = (
+        "Each label-free score against held-out F1: Spearman's correlation, signed so that 1 is a perfect "
+        "ranking, and the F1 lost by trusting its first choice or a random one. The 95% intervals resample "
+        f"trainings with their snapshots, and need {LEAST_TRAININGS} of them."
+    )
+    if shown:
+        yield Table("label_free", "trials", caption, pd.DataFrame(shown), pd.DataFrame(values))
+
+
+def choice_tables(results: Results) -> Iterator[Table]:
+    every = choices(results)
+    yield from map(_ranking, every)
+    yield from _trials(every)
+
+
+def draw_scores_against_f1(results: Results) -> Iterator[Drawing]:
+    tested, colours = [choice for choice in choices(results) if choice.trials], method_colours(results)
+    if not tested:
+        return
+    lines = 4 + 4 * len(tested)
+    grid = Grid(results, len(tested), len(SCORE_NAMES), aspect=0.8, most=0.25, lines=lines, sharey=True)
+    for row, choice in zip(grid.panels, tested, strict=True):
+        row[0].set(ylabel=grid.wrapped(f"F1, {choice.direction}", 0.8), ylim=(-0.03, 1))
+        for axes, (score, name) in zip(row, SCORE_NAMES.items(), strict=True):
+            axes.set_xlabel(name)
+            for method, own in choice.ranked.groupby("method"):
+                colour, failed = colours[str(method)], own[own["flags"] != ""]
+                axes.plot(own[score], own["f1"], "o", ms=4, mew=0, color=colour, label=method, gid="legend")
+                if len(failed):
+                    label = f"{FLAGGED} failed a check"
+                    axes.plot(
+                        failed[score],
+                        failed["f1"],
+                        "x",
+                        ms=2.5,
+                        mew=0.6,
+                        color="black",
+                        label=label,
+                        gid="legend",
+                    )
+    grid.legend()
+    caption = "Held-out F1 against each label-free score. A dot is one translator seed at one epoch."
+    yield Drawing("label_free", "trials", caption, grid.figure)

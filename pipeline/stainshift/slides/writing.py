@@ -1,0 +1,85 @@
+"""Writing a slide as a tiled pyramid, and outlines as QuPath's GeoJSON."""
+
+import json
+import tempfile
+from collections.abc import Iterable, Iterator
+from itertools import product
+from pathlib import Path
+from typing import IO
+
+import numpy as np
+import shapely
+import tifffile
+from PIL import Image
+from shapely.geometry.base import BaseGeometry
+
+from stainshift.slides.formats import Pixels
+from stainshift.study.files import replacing, write_text
+
+SMALLEST_LEVEL_PX = 128
+MAKER = "stainshift"
+
+
+def _halving(tiles: Iterable[Pixels], scratch: IO[bytes], tile_px: int) -> Iterator[Pixels]:
+    """Pass the tiles on, and note each at half its size."""
+    for tile in tiles:
+        filled = np.pad(tile, ((0, tile_px - tile.shape[0]), (0, tile_px - tile.shape[1]), (0, 0)), "edge")
+        scratch.write(Image.fromarray(filled).reduce(2).tobytes())
+        yield filled
+
+
+def _joined(scratch: IO[bytes], tile_px: int, down: int, across: int) -> Iterator[Pixels]:
+    """The next level's tiles, each from four of those that were noted."""
+    half = tile_px // 2
+
+    def quarter(row: int, column: int) -> Pixels:
+        scratch.seek((min(row, down - 1) * across + min(column, across - 1)) * half * half * 3)
+        return np.frombuffer(scratch.read(half * half * 3), np.uint8).reshape(half, half, 3)
+
+    with scratch:
+        for row, column in product(range(0, down, 2), range(0, across, 2)):
+            yield np.vstack([np.hstack([quarter(r, column), quarter(r, column + 1)]) for r in (row, row + 1)])
+
+
+def write_pyramid(
+    path: Path, tiles: Iterable[Pixels], *, tile_px: int, width: int, height: int, mpp: float
+) -> None:
+    """A lossless BigTIFF from square tiles, row by row. Each level waits on the disk, not in memory."""
+    with replacing(path) as partial, tifffile.TiffWriter(partial, bigtiff=True) as tiff:
+        for level in range(max(1, (max(width, height) // SMALLEST_LEVEL_PX).bit_length())):
+            scratch = tempfile.TemporaryFile(dir=path.parent)  # noqa: SIM115
+            tiff.write(
+                _halving(tiles, scratch, tile_px),
+                shape=(height, width, 3),
+                dtype=np.uint8,
+                tile=(tile_px, tile_px),
+                photometric="rgb",
+                compression="zlib",
+                predictor=True,
+                subfiletype=int(level > 0),
+                resolution=(1e4 / mpp / 2**level,) * 2,
+                resolutionunit="centimeter",
+                software=MAKER,
+                metadata=None,
+                maxworkers=1,
+            )
+            tiles = _joined(scratch, tile_px, -(-height // tile_px), -(-width // tile_px))
+            width, height = -(-width // 2), -(-height // 2)
+        scratch.close()
+
+
+def write_geojson(path: Path, shapes: Iterable[BaseGeometry], label: str) -> None:
+    """Coordinates are full-resolution pixels, from the corner of the slide's scanned part."""
+    properties = {"objectType": "annotation", "classification": {"name": label}}
+    features = [
+        {"type": "Feature", "geometry": shapely.geometry.mapping(shape), "properties": properties}
+        for shape in map(shapely.orient_polygons, shapes)
+    ]
+    write_text(path, json.dumps({"maker": MAKER, "type": "FeatureCollection", "features": features}))
+
+
+def is_our_own(path: Path) -> bool:
+    """Whether one of these two functions wrote the file. Both name their maker at its start."""
+    with path.open("rb") as file:
+        start = file.read(1024)
+    return start.startswith(b'{"maker": "%b"' % MAKER.encode()) or b"\0%b\0" % MAKER.encode() in start
