@@ -17,6 +17,7 @@ from stainshift.study.method_settings import (
     CycleGANSettings,
     RestainNetSettings,
     StainGANSettings,
+    StainNetSettings,
     STSTSettings,
 )
 from stainshift.study.model_spec import ModelSpec
@@ -33,6 +34,7 @@ SETTINGS = {
     "restainnet": (RestainNetSettings, {"patch_px": 16, "patches": 8}),
     "pixelcnn": (PixelCNNSettings, {"patch_px": 16, "patches": 3, "batch_size": 3}),
     "staingan": (StainGANSettings, {"patch_px": 16}),
+    "stainnet": (StainNetSettings, {"patch_px": 16, "patches": 8}),
     "stst": (STSTSettings, {"patch_px": 16, "patches": 8}),
     "segmentation": (SegmentationSettings, {"patch_px": 16, "steps_per_epoch": 4}),
     "classification": (
@@ -48,7 +50,7 @@ def session_for(kind, folder, *, processes=1, seed=1, **changes):
     """Three epochs of four steps, with a checkpoint after each step."""
     settings_class, own = SETTINGS[kind]
     settings = settings_class(**PRESETS["smoke"][kind] | own | {"epochs": 3} | changes)
-    stains = ("A", "B") if kind in ("cyclegan", "staingan") else ("A",)
+    stains = ("A", "B") if kind in ("cyclegan", "staingan", "stainnet") else ("A",)
     rng = np.random.default_rng(0)
     folder.mkdir(parents=True, exist_ok=True)
 
