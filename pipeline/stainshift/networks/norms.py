@@ -93,7 +93,7 @@ class SlidingNorm(nn.Module):
     They are measured on a coarse grid and interpolated, so they change smoothly over an image of any size.
     """
 
-    CELLS = 7
+    CELLS = 15
 
     def __init__(self, trained: nn.GroupNorm, window_px: int) -> None:
         super().__init__()
@@ -104,7 +104,9 @@ class SlidingNorm(nn.Module):
     def _local_mean(self, x: Tensor) -> Tensor:
         cells = F.avg_pool2d(x, self.cell_px, ceil_mode=True).unflatten(1, (self.trained.num_groups, -1))
         pooled = cells.mean(dim=2, keepdim=True).expand_as(cells).flatten(1, 2)
-        return F.avg_pool2d(channels_last(pooled), 2 * self.reach + 1, 1, self.reach, count_include_pad=False)
+        size, reach = 2 * self.reach + 1, self.reach
+        across = F.avg_pool2d(channels_last(pooled), (1, size), 1, (0, reach), count_include_pad=False)
+        return F.avg_pool2d(across, (size, 1), 1, (reach, 0), count_include_pad=False)
 
     def forward(self, x: Tensor) -> Tensor:
         x, trained = x.float(), self.trained
