@@ -18,7 +18,7 @@ from stainshift.study.jobs import ScoreJob
 def memory(folder: Path) -> Iterator[str]:
     """With the smallest networks, beside which the slide's own share is largest."""
     rows = ["image,annotation,stain,patient,split"]
-    slides = {"train": ("A", 2048), "other": ("B", 2048), "small": ("B", 6000), "large": ("B", 18_974)}
+    slides = {"train": ("A", 2048), "other": ("B", 2048), "small": ("B", 5200), "large": ("B", 16_444)}
     for seed, (name, (stain, side_px)) in enumerate(slides.items()):
         write_slide(folder / f"{name}.tif", side_px, side_px, mpp=0.75, seed=seed)
         write_outlines(folder / f"{name}.geojson", side_px, side_px, count=side_px**2 // 10**6, radius_px=100)

@@ -77,6 +77,17 @@ def test_the_unet_and_pixelcnn_equal_their_baselines_and_bfloat16_is_close(monke
     assert 0 < abs(bits[0] - bits[1]) < 0.05
 
 
+def test_pixelcnn_is_calibrated_alike_in_both_formats(monkeypatch):
+    pixels, biases = torch.rand(8, 3, 8, 8), []
+    for name in ("float32", "bfloat16"):
+        monkeypatch.setenv(precision.OVERRIDE, name)
+        torch.manual_seed(0)
+        network = PixelCNN(PixelCNNSettings(width=8, blocks=1, dropout=0))
+        network.calibrate(pixels)
+        biases.append(network.head.bias)
+    torch.testing.assert_close(*biases, atol=0.02, rtol=0)
+
+
 def test_bfloat16_is_used_only_where_it_is_native(monkeypatch):
     monkeypatch.delenv(precision.OVERRIDE)
     monkeypatch.setattr(torch.cuda, "is_bf16_supported", lambda including_emulation=True: including_emulation)

@@ -2,7 +2,12 @@ import pytest
 
 from lab import ROOT
 from stainshift.study.base import Problem
-from stainshift.study.study_file import read_study
+from stainshift.study.study_file import read_yaml, resolve_study
+
+
+def read_study(path):
+    return resolve_study(read_yaml(path), path.name)
+
 
 FOUR_KEYS = "samples: s.tsv\nsource: PAS\nmpp: 0.5\npreset: paper\n"
 

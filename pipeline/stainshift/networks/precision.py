@@ -28,7 +28,10 @@ def precision(device: torch.device) -> str:
 
 
 def fast_convolutions(device: torch.device) -> AbstractContextManager[object]:
-    return torch.autocast(device.type, torch.bfloat16) if precision(device) == "bfloat16" else nullcontext()
+    """Without autocast's cache, which would hide a change to a weight, as PixelCNN++'s calibration makes."""
+    if precision(device) == "float32":
+        return nullcontext()
+    return torch.autocast(device.type, torch.bfloat16, cache_enabled=False)
 
 
 def own_precision(device: torch.device) -> AbstractContextManager[object]:

@@ -103,7 +103,7 @@ def count_errors(
     """For each U-Net its tp, fp, fn and tn in pixels, and its tp, fp and fn in objects."""
     settings, objects = segmenters[0].settings, annotation.objects
     pixel_counts = np.zeros((len(segmenters), 4), np.int64)
-    tallies = [ObjectTally(len(objects.shapes)) for _ in segmenters]
+    tallies = [ObjectTally(len(objects.shapes), least_object_um2 / view.mpp**2) for _ in segmenters]
     for batch in batches(scored_tiles(view, tissue, annotation, settings.scored_px), segmenters[0]):
         _, predictions = segment(view, [tile for tile, _ in batch], segmenters, translator)
         for (tile, labels), by_unet in zip(batch, predictions.transpose(0, 1).cpu().numpy(), strict=True):
@@ -113,4 +113,4 @@ def count_errors(
                 counts += np.bincount(2 * ~predicted[counted] + ~truth, minlength=4)
                 tally.add(tile, predicted & counted, numbers)
     wanted = annotation.counted(objects.centres())
-    return pixel_counts, np.array([tally.counts(wanted, least_object_um2 / view.mpp**2) for tally in tallies])
+    return pixel_counts, np.array([tally.counts(wanted) for tally in tallies])

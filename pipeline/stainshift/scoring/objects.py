@@ -14,10 +14,12 @@ Numbers = NDArray[np.int64]
 class ObjectTally:
     """Numbers the predicted pieces in each tile, and joins those that meet at a tile's border.
 
-    Tiles must come row by row. Only their borders are kept, so memory does not grow with the image's area.
+    Tiles must come row by row. Only pieces that touch a border or an annotated object are kept.
     """
 
-    def __init__(self, objects: int) -> None:
+    def __init__(self, objects: int, least_px: float) -> None:
+        """An unmatched region below `least_px` is a speck, and is not counted."""
+        self.least_px, self.lone_regions = max(least_px, 1), 0
         self.truth_px = np.zeros(objects + 1, np.int64)
         self.pieces = 1  # Number 0 is the background, for pieces as for annotated objects.
         self.overlaps = [np.zeros((3, 0), np.int64)]
@@ -30,24 +32,30 @@ class ObjectTally:
         self.truth_px += np.bincount(truth[truth > 0], minlength=len(self.truth_px))
         top, left = (self.borders.pop((side, tile.x, tile.y), None) for side in ("top", "left"))
         local, found = ndimage.label(predicted)
-        if not found:
+        kept = np.zeros(found + 1, bool)
+        kept[np.r_[local[0], local[-1], local[:, 0], local[:, -1], local[truth > 0]]] = True
+        kept[0] = False
+        self.lone_regions += int(
+            (~kept & (np.bincount(local.ravel(), minlength=found + 1) >= self.least_px))[1:].sum()
+        )
+        if not kept.any():
             return
-        pieces = np.where(predicted, local.astype(np.int64) + self.pieces - 1, 0)
-        self.pieces += found
+        pieces = ((kept.cumsum() + self.pieces - 1) * kept)[local]
+        self.pieces += int(kept.sum())
         for neighbour, own in ((top, pieces[0]), (left, pieces[:, 0])):
             if neighbour is not None:
                 pairs = np.stack([neighbour, own])
                 self.links.append(np.unique(pairs[:, pairs.all(axis=0)], axis=1))
         self.borders["top", tile.x, tile.y + tile.height] = pieces[-1].copy()
         self.borders["left", tile.x + tile.width, tile.y] = pieces[:, -1].copy()
-        codes, pixels = np.unique((pieces * len(self.truth_px) + truth)[predicted], return_counts=True)
+        codes, pixels = np.unique((pieces * len(self.truth_px) + truth)[pieces > 0], return_counts=True)
         self.overlaps.append(np.stack([*np.divmod(codes, len(self.truth_px)), pixels]))
 
-    def counts(self, counted: NDArray[np.bool_], least_px: float) -> tuple[int, int, int]:
+    def counts(self, counted: NDArray[np.bool_]) -> tuple[int, int, int]:
         """True positives, false positives and false negatives.
 
         A match has an intersection over union above one half, which makes it unique. An annotated object
-        that is not `counted` is neither found nor missed. An unmatched region below `least_px` is a speck.
+        that is not `counted` is neither found nor missed.
         """
         first, second = np.concatenate(self.links, axis=1)
         joined = coo_array((np.ones(len(first)), (first, second)), shape=(self.pieces, self.pieces))
@@ -61,4 +69,4 @@ class ObjectTally:
         wanted = np.r_[False, counted] & (self.truth_px > 0)
         found = int(wanted[common.col[matched]].sum())
         region_px[common.row[matched]] = 0
-        return found, int((region_px >= max(least_px, 1)).sum()), int(wanted.sum()) - found
+        return found, self.lone_regions + int((region_px >= self.least_px).sum()), int(wanted.sum()) - found

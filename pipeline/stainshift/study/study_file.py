@@ -76,10 +76,6 @@ def suggestion(word: str, known: list[str]) -> str:
     return f" Did you mean '{close[0]}'?" if close else ""
 
 
-def read_study(path: Path) -> Study:
-    return resolve_study(read_yaml(path), path.name)
-
-
 def resolve_study(written: dict[str, Any], file_name: str, lender: Lender | None = None) -> Study:
     """Lay the written keys over their preset, and give every method its full settings."""
     values = dict(PRESETS.get(str(written.get("preset")), {}))
