@@ -1,20 +1,25 @@
 """Choosing a translator, and training a segmenter, for a stain that has no labels."""
 
 import json
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 import pytest
 import torch
+from safetensors.torch import load_file
 from scipy.stats import spearmanr
 
 from counts import runs, tables_of
-from lab import change, command, splits_behind
+from lab import STORED, change, command, splits_behind
 from stainshift.scoring.label_free import Response, agreement, domain_shift
 from stainshift.scoring.ranking import trial
 from stainshift.study.jobs import AppraiseJob, TrainJob
+from stainshift.study.settings import AdaptedSettings
 from stainshift.study.tidy import read_csv
 from stainshift.training.augment import Dice, mix_densities
+from stainshift.training.session import train
+from trainings import session_for
 
 STUDY = {
     "unet": {"seeds": 2},
@@ -90,11 +95,26 @@ def test_each_recipe_and_method_has_models_of_its_own_that_read_only_the_sources
         assert {
             plan.samples[name].stain for parent in plan.upstream(job) for name in plan.jobs[parent].samples
         } == {"PAS"}
+        assert plan.model(job.start).name == "unet-PAS-seed1"
         assert splits_behind(plan, job) == {"train", "val"}
         assert (job.model.settings.mixing > 0, len(job.train)) == (
             "translated" not in job.method,
             1 + (job.method != "mixed"),
         )
+
+
+def test_an_adapted_unet_goes_on_from_the_plain_one(tmp_path):
+    session, start = session_for("unet", tmp_path, epochs=1), STORED / "format-1/unet/weights.safetensors"
+    settings = AdaptedSettings(
+        **session.model.settings.model_dump(exclude={"kind"}) | {"learning_rate": 1e-4}, mixing=1
+    )
+    train(
+        replace(
+            session, model=session.model.model_copy(update={"settings": settings, "seed": 9}), start=start
+        )
+    )
+    before, after = (load_file(path)["unet.head.weight"] for path in (start, session.stored.weights))
+    assert 0 < (after - before).abs().max() < 1e-3
 
 
 def test_recipes_are_rows_beside_the_methods_and_never_the_best_method(tmp_path):

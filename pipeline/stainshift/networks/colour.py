@@ -19,7 +19,9 @@ def _on(matrix: Tensor, device: torch.device) -> Tensor:
 
 
 def _mix(image: Tensor, matrix: Tensor) -> Tensor:
-    return torch.einsum("nchw,cd->ndhw", image, _on(matrix, image.device).to(image.dtype))
+    return (_on(matrix, image.device).T.to(image.dtype).expand(len(image), 3, 3) @ image.flatten(2)).view(
+        image.shape
+    )
 
 
 def to_dyes(rgb: Tensor) -> Tensor:

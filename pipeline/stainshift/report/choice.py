@@ -13,7 +13,7 @@ from stainshift.report.style import Drawing, Grid, method_colours
 from stainshift.report.table_formats import Table
 from stainshift.report.uncertainty_tables import estimate_text
 from stainshift.scoring.f1 import FINAL, pooled
-from stainshift.scoring.ranking import CHOOSING_SCORE, HIGHER_IS_BETTER, LEAST_TRAININGS, Trial, merit, trial
+from stainshift.scoring.ranking import HIGHER_IS_BETTER, LEAST_TRAININGS, Trial, choosing_score, merit, trial
 
 SCORE_NAMES = {
     "domain_shift": "Domain shift",
@@ -21,7 +21,6 @@ SCORE_NAMES = {
     "likelihood_distance": "Likelihood distance",
     "cycle_ssim": "Cycle SSIM",
 }
-CHOOSING_NAME = SCORE_NAMES[CHOOSING_SCORE].lower()
 CANDIDATE = ["method", "method_seed", "epoch"]
 SHOWN_RANKS = 10
 
@@ -34,6 +33,14 @@ class Choice:
     direction: Direction
 
     @property
+    def score(self) -> str:
+        return choosing_score(self.results.study["unet"]["seeds"])
+
+    @property
+    def score_name(self) -> str:
+        return SCORE_NAMES[self.score].lower()
+
+    @property
     def split(self) -> str | None:
         """The one whose F1 tests the scores."""
         return next(iter(self.results.splits(self.direction.image_stain)), None)
@@ -42,7 +49,7 @@ class Choice:
     def ranked(self) -> pd.DataFrame:
         """Best first. F1 is joined on afterwards, where there is one."""
         own = self.direction.rows(self.results.label_free)
-        own = own.loc[merit(own, CHOOSING_SCORE).sort_values(ascending=False, kind="stable").index]
+        own = own.loc[merit(own, self.score).sort_values(ascending=False, kind="stable").index]
         runs = self.direction.rows(pooled(self.results.scores), split=self.split)
         f1 = runs.astype({"method_seed": float}).groupby(CANDIDATE, dropna=False)["f1"].mean().reset_index()
         ranked = own.astype({"method_seed": float}).merge(f1, how="left", on=CANDIDATE)
@@ -56,10 +63,10 @@ class Choice:
     def advice(self) -> str:
         first = self.ranked.iloc[0]
         if pd.isna(first["model"]):
-            return f"By {CHOOSING_NAME}, no translation ranks first."
+            return f"By {self.score_name}, no translation ranks first."
         epoch = "" if first["epoch"] == FINAL else f" at epoch {first['epoch']}"
         failed = f" It {first['flags']}." if first["flags"] else ""
-        return f"By {CHOOSING_NAME}, {first['method']} ranks first: models/{first['model']}{epoch}.{failed}"
+        return f"By {self.score_name}, {first['method']} ranks first: models/{first['model']}{epoch}.{failed}"
 
 
 def choices(results: Results) -> list[Choice]:
@@ -74,7 +81,7 @@ def track_record(every: list[Choice]) -> str:
         f"{estimate_text(found.correlation, signed=False)} over {found.candidates} candidates, and its first "
         f"choice loses {found.lost:.3f} F1 where a random one loses {found.lost_at_random:.3f}"
         for choice in every
-        if (found := choice.trials.get(CHOOSING_SCORE))
+        if (found := choice.trials.get(choice.score))
     ]
     if not records:
         return "The score is unproven in this study: no labelled stain has enough translators to test it."
@@ -96,8 +103,8 @@ def _ranking(choice: Choice) -> Table:
     if choice.split:
         shown[f"{SPLIT_NAMES[choice.split].capitalize()} F1"] = first["f1"].map(number)
     caption = (
-        f"{choice.direction}: the first {len(first)} of {len(ranked)} candidates, ranked by {CHOOSING_NAME} "
-        "without any label. An arrow points to better values."
+        f"{choice.direction}: the first {len(first)} of {len(ranked)} candidates, ranked by "
+        f"{choice.score_name} without any label. An arrow points to better values."
     )
     name, section = (
         choice.results.file_name("ranking", choice.direction),
@@ -154,18 +161,10 @@ def draw_scores_against_f1(results: Results) -> Iterator[Drawing]:
             for method, own in choice.ranked.groupby("method"):
                 colour, failed = colours[str(method)], own[own["flags"] != ""]
                 axes.plot(own[score], own["f1"], "o", ms=4, mew=0, color=colour, label=method, gid="legend")
-                if len(failed):
-                    label = f"{FLAGGED} failed a check"
-                    axes.plot(
-                        failed[score],
-                        failed["f1"],
-                        "x",
-                        ms=2.5,
-                        mew=0.6,
-                        color="black",
-                        label=label,
-                        gid="legend",
-                    )
+                axes.plot(failed[score], failed["f1"], "o", ms=1.8, mew=0, color="white")
     grid.legend()
-    caption = "Held-out F1 against each label-free score. A dot is one translator seed at one epoch."
+    caption = (
+        "Held-out F1 against each label-free score. A dot is one translator seed at one epoch, and a ring is "
+        "one that failed a check."
+    )
     yield Drawing("label_free", "trials", caption, grid.figure)

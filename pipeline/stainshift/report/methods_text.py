@@ -63,7 +63,8 @@ def _adaptation(results: Results) -> Iterator[str]:
         recipe, _, method = label.partition(":")
         ways = [f"also on those patches as {method} translates them into the targets"] * bool(method)
         ways += [mixed] * (recipe != "translated")
-        yield f"For the recipe {label} we trained the {results.source} U-Nets again, {' and '.join(ways)}."
+        again = f"trained the {results.source} U-Nets for as long again"
+        yield f"For the recipe {label} we {again}, {' and '.join(ways)}."
 
 
 def _tasks(results: Results) -> Iterator[str]:

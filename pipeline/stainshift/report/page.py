@@ -6,7 +6,7 @@ from pathlib import Path
 
 import jinja2
 
-from stainshift.report.choice import CHOOSING_NAME, choices, track_record
+from stainshift.report.choice import choices, track_record
 from stainshift.report.figures import PREVIEWS
 from stainshift.report.methods_text import methods_paragraph
 from stainshift.report.quality import thumbnails
@@ -36,7 +36,6 @@ def write_page(results: Results) -> list[Path]:
             row for table in tables if table.name == "answer" for row in table.values.to_dict("records")
         ],
         choices=ranked,
-        choosing_score=CHOOSING_NAME,
         track_record=track_record(ranked),
         segmenters=adapted["model"].tolist(),
         checked=len(checks),

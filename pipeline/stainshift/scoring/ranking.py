@@ -15,9 +15,13 @@ HIGHER_IS_BETTER = {
     "likelihood_distance": False,
     "cycle_ssim": True,
 }
-CHOOSING_SCORE = "domain_shift"
 LEAST_CANDIDATES = 4
 LEAST_TRAININGS = 5
+
+
+def choosing_score(unet_seeds: int) -> str:
+    """Agreement did best on the validation split of our kidney study, but needs two U-Nets."""
+    return "agreement" if unet_seeds > 1 else "domain_shift"
 
 
 def merit(candidates: pd.DataFrame, score: str) -> pd.Series:

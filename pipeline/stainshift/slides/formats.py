@@ -121,7 +121,9 @@ class PlainPyramid:
         self.orientation = orientation_of(self.image)
 
     def region(self, level: int, x: int, y: int, width: int, height: int) -> Pixels:
-        return as_rgb(np.atleast_3d(self.image.crop(x, y, width, height).numpy()))
+        fetched = pyvips.Region.new(self.image).fetch(x, y, width, height)
+        depth = np.uint16 if self.image.format == "ushort" else np.uint8
+        return as_rgb(np.frombuffer(fetched, depth).reshape(height, width, -1).copy())
 
 
 class OmePyramid:

@@ -21,6 +21,7 @@ def run(context: Context, job: TrainJob) -> None:
         if isinstance(settings, PixelCNNSettings)
         else 1,
         checkpoint_seconds=context.launch.cluster.seconds_between_checkpoints(plan.study.preset),
+        start=StoredModel(plan.model_folder(job.start)).weights if job.start else None,
     )
     train(session)
     write_text(job.output, "")

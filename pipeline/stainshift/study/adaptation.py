@@ -47,7 +47,14 @@ def _train(
     read = plain.model.key, [trainings.decided_by(t) for t in ways]
     model = plain.model
     return trainings.add(
-        label, settings, model.stains, model.seed, read=read, train=(real, *translated), val=plain.val
+        label,
+        settings,
+        model.stains,
+        model.seed,
+        read=read,
+        train=(real, *translated),
+        val=plain.val,
+        start=plain.name,
     )
 
 

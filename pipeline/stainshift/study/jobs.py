@@ -65,6 +65,8 @@ class TrainJob(Job):
     train: tuple[tuple[str, ...], ...]
     """The patch jobs of each of the model's stains."""
     val: tuple[str, ...]
+    start: str | None = None
+    """The training whose weights it goes on from."""
     borrowed_from: str | None = None
     """The folder of a model that another study trained. The launch copies it into the store."""
 

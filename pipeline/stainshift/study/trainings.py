@@ -35,6 +35,7 @@ class Trainings:
         train: tuple[tuple[str, ...], ...],
         val: tuple[str, ...],
         words: tuple[str, ...] = (),
+        start: str | None = None,
     ) -> str:
         """`read` is the content of all that `train` and `val` hand to the model. `words` join its name."""
         if "val" in settings.patch_requests() and not val:
@@ -45,8 +46,10 @@ class Trainings:
         kind = [label] if isinstance(settings, MethodSettings) else dict.fromkeys([settings.kind, label])
         name = self.names.setdefault(key, slug(*kind, *stains, *words, f"seed{seed}"))
         model = ModelSpec(name=name, key=key, settings=settings, seed=seed, stains=stains, mpp=self.study.mpp)
-        inputs = tuple(job for jobs in (*train, val) for job in jobs)
-        job = TrainJob(name=model.folder, inputs=inputs, model=model, method=label, train=train, val=val)
+        inputs = tuple(job for jobs in (*train, val) for job in jobs) + ((start,) if start else ())
+        job = TrainJob(
+            name=model.folder, inputs=inputs, model=model, method=label, train=train, val=val, start=start
+        )
         return self.graph.jobs.setdefault(job.name, job).name
 
     def decided_by(self, t: Translation) -> object:

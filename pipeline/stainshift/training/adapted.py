@@ -6,12 +6,21 @@ from torch import Tensor
 from stainshift.study.settings import AdaptedSettings
 from stainshift.training import unet
 from stainshift.training.augment import Dice, mix_densities
+from stainshift.training.recipe import TrainingData
+from stainshift.training.weights import load_weights
 
 
 class Training(unet.Training):
-    """Its first patches are the source's, and any others are translations of those."""
+    """It goes on from a plain U-Net, with the source's patches and any translations of those."""
 
     settings: AdaptedSettings
+
+    def __init__(
+        self, settings: AdaptedSettings, data: TrainingData, seed: int, device: torch.device
+    ) -> None:
+        super().__init__(settings, data, seed, device)
+        if data.start:
+            load_weights(self.segmenter, data.start, device).train().requires_grad_()
 
     def stored(self, indices: list[int]) -> Tensor:
         """Each patch is real or of one of the other stains, all with the same chance."""

@@ -85,8 +85,8 @@ def deform(stored: Tensor, dice: Dice, *, patch_px: int, shift_px: int) -> tuple
 
     grid = xy.permute(0, 2, 3, 1) * (2 / stored.shape[-1])
     rgb, labels = (
-        F.grid_sample(part.float(), grid, mode=mode, padding_mode="reflection", align_corners=False)
-        for part, mode in ((stored[:, :3], "bilinear"), (stored[:, 3:], "nearest"))
+        F.grid_sample(part, grid, mode=mode, padding_mode="reflection", align_corners=False)
+        for part, mode in zip(stored.float().split(3, dim=1), ("bilinear", "nearest"), strict=True)
     )
     return rgb / 255, labels[:, 0].long()
 

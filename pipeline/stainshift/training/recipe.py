@@ -4,6 +4,7 @@ import importlib
 import math
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -19,6 +20,8 @@ class TrainingData:
     """One for each of the model's stains."""
     val: Patches | None
     """Without it, the last epoch is kept."""
+    start: Path | None = None
+    """The weights of another model to go on from."""
 
 
 class Recipe(nn.Module):

@@ -34,6 +34,7 @@ class Session:
     device: torch.device
     processes: int
     checkpoint_seconds: float
+    start: Path | None = None
 
 
 def train(session: Session) -> None:
@@ -79,7 +80,9 @@ def _run(session: Session, device: torch.device) -> None:
     try:
         model = session.model
         data = TrainingData(
-            [Patches(files) for files in session.train], Patches(session.val) if session.val else None
+            [Patches(files) for files in session.train],
+            Patches(session.val) if session.val else None,
+            session.start,
         )
         torch.manual_seed(model.seed)
         recipe = recipe_class(model.settings)(model.settings, data, model.seed, device)

@@ -4,12 +4,18 @@ from functools import cached_property
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
-from torch.nn import functional as F
 
 from stainshift.translation.interface import Translator
 
 TABLE_FROM_PX = 512
+KNOWN = 256**3
+
+
+def _packed(rgb: NDArray[np.uint8]) -> NDArray[np.uint32]:
+    """One number per pixel, read as four bytes from every third."""
+    return np.ndarray(rgb.size // 3, "<u4", np.append(rgb, np.uint8(0)), strides=3) & (KNOWN - 1)
 
 
 class ColourMap(Translator):
@@ -23,19 +29,17 @@ class ColourTable(Translator):
     """Computes each colour once, since a slide has far fewer colours than pixels."""
 
     @cached_property
-    def table(self) -> Tensor:
+    def table(self) -> NDArray[np.uint32]:
         """By packed colour: the translated one, with a fourth byte that is set once it is known."""
-        return torch.zeros(256**3, dtype=torch.int32)
+        return np.zeros(256**3, "<u4")
 
     def __call__(self, images: Tensor) -> Tensor:
         if not images.is_cpu:
             return super().__call__(images)
-        pixels = F.pad(images.movedim(1, -1), (0, 1)).contiguous()
-        codes = pixels.view(torch.int32).flatten()
-        found = self.table.index_select(0, codes)
-        if len(new := torch.from_numpy(np.flatnonzero(found.numpy() == 0))):
-            made = super().__call__(pixels.view(-1, 4, 1, 1)[new, :3]).flatten(1)
-            self.table[codes[new]] = found[new] = (
-                F.pad(made, (0, 1), value=1).contiguous().view(torch.int32)[:, 0]
-            )
-        return found.view(torch.uint8).view(pixels.shape)[..., :3].movedim(-1, 1)
+        pixels = images.movedim(1, -1).numpy()
+        codes = _packed(pixels)
+        found = self.table.take(codes)
+        if len(new := np.flatnonzero(found == 0)):
+            made = super().__call__(torch.from_numpy(pixels.reshape(-1, 3, 1, 1)[new]))
+            self.table[codes[new]] = found[new] = _packed(made.numpy()) | KNOWN
+        return torch.from_numpy(found.view(np.uint8).reshape(*pixels.shape[:3], 4)[..., :3]).movedim(-1, 1)
