@@ -1,5 +1,3 @@
-import importlib
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -11,7 +9,7 @@ from stainshift.study.base import Problem
 from stainshift.training import augment, unet
 from stainshift.training.devices import OVERRIDE, SCHEDULER_VARIABLES, choose_device
 from stainshift.training.patches import Patches, batch_indices
-from stainshift.training.recipe import TrainingData
+from stainshift.training.recipe import TrainingData, recipe_class
 from stainshift.training.session import train
 from stainshift.training.weights import copy_weights
 from stainshift.translation.cyclegan import ImagePool
@@ -30,7 +28,7 @@ def recipe_for(kind, folder, **changes):
     session = session_for(kind, folder, **changes)
     data = TrainingData([Patches(files) for files in session.train], None)
     torch.manual_seed(1)
-    return importlib.import_module(session.recipe).Training(session.model.settings, data, 1, CPU)
+    return recipe_class(session.model.settings)(session.model.settings, data, 1, CPU)
 
 
 def test_cyclegans_schedule_is_the_papers(tmp_path):

@@ -51,7 +51,15 @@ def test_edited_scoring_code_scores_again_and_trains_nothing(finished):
         "scoring/mds1.py", "logits[:, :, 1] > logits[:, :, 0]", "logits[:, :, 1] < logits[:, :, 0]"
     )
     jobs = finished.dry_run().jobs
-    assert set(jobs) == {"score_mds1", "collect_scores", "translate_examples", "collect_pictures", *DRAWING}
+    assert set(jobs) == {
+        "score_mds1",
+        "collect_scores",
+        "translate_examples",
+        "collect_pictures",
+        "appraise_translators",
+        "collect_probes",
+        *DRAWING,
+    }
     assert jobs["score_mds1"] == 8
 
 
@@ -61,8 +69,8 @@ def test_edited_training_code_trains_nothing_until_its_version_is_raised(finishe
     remove(finished, "../checkout")
     finished.edit_code(
         "study/settings.py",
-        "version = 1\n    stretches_input = True",
-        "version = 2\n    stretches_input = True",
+        'version = 1\n    title = "U-Net"',
+        'version = 2\n    title = "U-Net"',
     )
     assert finished.dry_run().trained == ["unet-IHC-seed1", UNET]
 

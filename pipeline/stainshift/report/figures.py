@@ -10,7 +10,7 @@ from matplotlib.text import Text
 from PIL import Image
 
 from stainshift.report import (
-    choice,
+    choice_figure,
     gallery_figures,
     likelihood_figures,
     probe_figures,
@@ -26,7 +26,7 @@ from stainshift.study.tidy import write_csv
 DRAWERS = (
     score_figures.draw_mds1,
     score_figures.draw_epochs,
-    choice.draw_scores_against_f1,
+    choice_figure.draw_scores_against_f1,
     gallery_figures.draw_stains,
     gallery_figures.draw_overviews,
     gallery_figures.draw_galleries,
