@@ -106,6 +106,7 @@ def test_two_processes_share_pixelcnns_batches_and_resume(tmp_path):
 @pytest.mark.study
 def test_the_number_of_processes_does_not_change_what_pixelcnn_learns(tmp_path, monkeypatch):
     monkeypatch.setenv("OMP_NUM_THREADS", "1")
+    monkeypatch.setenv("STAINSHIFT_PRECISION", "float32")  # In bfloat16, each share's gradient is rounded.
     weights = []
     for processes in (1, 2):  # Batches of three split unevenly. Dropout would differ between the processes.
         session = session_for("pixelcnn", tmp_path / str(processes), processes=processes, dropout=0)
