@@ -232,6 +232,14 @@ def test_an_interrupted_training_is_started_again_and_a_failing_one_is_not(finis
     assert "failed: " in finished.stainshift("status").text
 
 
+def test_a_job_that_is_ended_as_its_training_finishes_is_started_again_without_training(finished):
+    finished.write(**ONE_UNET, unet={"epochs": 3})
+    ended = "fresh = not session.stored.finished\n    train(session)\n    assert not fresh"
+    finished.edit_code("steps/train.py", "train(session)", ended)
+    assert finished.run(finished.receipt(UNET)).trained == [UNET, UNET]
+    assert stretches(finished.model(UNET)) == [0]
+
+
 def test_a_full_disk_is_a_clear_error_and_loses_nothing(finished):
     store = finished.store()
     finished.write(**ONE_UNET, unet={"width": 48, "levels": 3, "epochs": 1, "steps_per_epoch": 1})

@@ -56,8 +56,10 @@ def test_the_smoke_study_runs_with_the_right_partitions_and_gpus(slurm, lab, fir
 
 def test_a_training_goes_on_over_as_many_jobs_as_it_needs(slurm, finished):
     finished.prefix = slurm.prefix
-    finished.write(**ONE_UNET, unet={"epochs": 35}).cluster(**SITE, max_minutes=1, checkpoint_seconds=1e6)
-    slow = "__import__('time').sleep(1)\n        total, pixels ="
+    finished.write(**ONE_UNET, unet={"epochs": 50}).cluster(**SITE, max_minutes=1, checkpoint_seconds=1e6)
+    brake = finished.folder / "brake"
+    brake.touch()
+    slow = "__import__('time').sleep(__import__('os').path.exists('brake'))\n        total, pixels ="
     finished.edit_code("training/unet.py", "total, pixels =", slow)
     stored = StoredModel(finished.model(UNET))
     options = finished.receipt(UNET), "--profile", "slurm", "--retries", 0
@@ -65,16 +67,17 @@ def test_a_training_goes_on_over_as_many_jobs_as_it_needs(slurm, finished):
     with finished.start(*STAINSHIFT, "run", finished.file, *options) as process:
         wait_for(lambda: stored.progress().step)
         slurm.call("scancel", "--signal=TERM", *slurm.active())  # As the warning before a time limit is sent.
+        wait_for(lambda: stored.log.read_text().count("Paused") == 2, 400)
+        brake.unlink()
         text = process.communicate()[0]
 
     assert process.returncode == 0, text
     states = [job["JobState"] for job in slurm.jobs(finished.folder)]
-    assert (states[:2], states[-1]) == (["FAILED", "TIMEOUT"], "COMPLETED")
+    assert states == ["FAILED", "TIMEOUT", "COMPLETED"]
     starts = stretches(stored.folder)
     assert starts == sorted(set(starts))
     assert len(starts) == len(states)
-    assert stored.log.read_text().count("Paused: Saved at step") == len(states) - 1
-    assert stored.card().steps == 105
+    assert stored.card().steps == 150
 
 
 def test_a_job_that_cannot_use_its_gpu_fails_with_the_reason_and_is_not_retried_for_ever(slurm, finished):

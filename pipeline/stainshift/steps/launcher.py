@@ -1,5 +1,6 @@
 """`stainshift run`: starting Snakemake on a frozen plan, and again while interrupted trainings advance."""
 
+import math
 import shlex
 import signal
 import socket
@@ -78,14 +79,18 @@ def _clear_dead_lock(study_file: Path) -> None:
     subprocess.run(_command(folder, ["--unlock", "--quiet"]), check=True)
 
 
-def _saved_steps(launch: Launch) -> dict[str, int]:
-    """How far each unfinished training has got, except those that stopped with an error of their own."""
+def _saved_steps(launch: Launch) -> dict[str, float]:
+    """How far each training without a receipt has got, except those that stopped with an error of their own.
+
+    A job that is ended just as it finishes, as by a time limit, leaves a whole model and no receipt.
+    """
     folder, plan = launch.study_file.parent, launch.plan
-    models = {job.name: StoredModel(folder / plan.model_folder(job.name)) for job in plan.all_of(TrainJob)}
+    jobs = [job for job in plan.all_of(TrainJob) if not (folder / job.output).exists()]
+    models = {job.name: StoredModel(folder / plan.model_folder(job.name)) for job in jobs}
     return {
-        name: max(model.checkpoint_steps(), default=0)
+        name: math.inf if model.finished else max(model.checkpoint_steps(), default=0)
         for name, model in models.items()
-        if not model.finished and model.progress().error is None
+        if model.finished or model.progress().error is None
     }
 
 
