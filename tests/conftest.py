@@ -54,3 +54,4 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if {"first_run", "papers_run", "tasks_run"} & set(item.fixturenames):
             item.add_marker("study")
+    items.sort(key=lambda item: not item.get_closest_marker("slurm"))  # Other tests run while these wait.
