@@ -77,6 +77,7 @@ def test_a_training_goes_on_over_as_many_jobs_as_it_needs(slurm, finished):
     starts = stretches(stored.folder)
     assert starts == sorted(set(starts))
     assert len(starts) == len(states)
+    assert stored.log.read_text().count("Paused: Saved at step") == len(states) - 1
     assert stored.card().steps == 150
 
 
