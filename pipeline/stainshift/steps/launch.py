@@ -12,6 +12,7 @@ from stainshift.steps.check import Checked, check
 from stainshift.study.base import Problem, digest
 from stainshift.study.files import read_text, write_text
 from stainshift.study.fingerprints import PACKAGE
+from stainshift.study.frozen_plan import read_launch, write_launch
 from stainshift.study.jobs import TrainJob
 from stainshift.study.plan import PLAN_VARIABLE, STATE, Launch
 from stainshift.study.study_file import read_yaml
@@ -81,17 +82,14 @@ def launch_study(study_file: Path) -> Launch:
             (folder / job.output).unlink(missing_ok=True)
         elif not (folder / job.output).exists():
             write_text(folder / job.output, "")
-    content = launch.model_dump_json()
-    path = folder / STATE / "plans" / f"{digest(content)}.json"
-    write_text(path, content)
-    os.environ[PLAN_VARIABLE] = str(path)
+    os.environ[PLAN_VARIABLE] = str(write_launch(launch, folder / STATE / "plans"))
     return launch
 
 
 def frozen_launch() -> Launch | None:
     """The launch to which this process belongs, if `stainshift run` or a controller started it."""
     path = os.environ.get(PLAN_VARIABLE)
-    return Launch.model_validate_json(Path(path).read_bytes()) if path else None
+    return read_launch(Path(path)) if path else None
 
 
 def prepare_job_environment(launch: Launch) -> str:

@@ -1,5 +1,6 @@
 """The plan that a launch freezes. Jobs read it, and never the study file or the sheet."""
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import TypeVar
 
@@ -18,7 +19,7 @@ STATE = Path(".stainshift")
 
 class Plan(Frozen):
     study: Study
-    samples: dict[str, Sample]
+    samples: Mapping[str, Sample]
     targets: tuple[str, ...]
     task_methods: dict[Task, tuple[str, ...]]
     """The methods that take part in each task."""
