@@ -144,7 +144,9 @@ def init(
     mpp: Annotated[
         float | None, typer.Option(min=0.01, help="µm per pixel of images that state none.")
     ] = None,
-    preset: Annotated[Preset, typer.Option(help="The study's preset.")] = "paper",
+    preset: Annotated[
+        Preset | None, typer.Option(help="The study's preset. Default: gpu where there is a GPU, else paper.")
+    ] = None,
     official_split: Annotated[
         bool, typer.Option("--official-split", help="For GlaS: the challenge's split, which leaks patients.")
     ] = False,

@@ -14,8 +14,10 @@ from stainshift.steps.cards import own_cards
 from stainshift.steps.context import Context
 from stainshift.study.base import Paused, Problem
 from stainshift.study.cluster import PLACE_VARIABLE, Place
+from stainshift.study.frozen_plan import read_launch
+from stainshift.study.gpu_memory import needed_mb
 from stainshift.study.jobs import TrainJob
-from stainshift.study.plan import PLAN_VARIABLE, Launch
+from stainshift.study.plan import PLAN_VARIABLE
 from stainshift.training.store import StoredModel
 
 
@@ -27,8 +29,9 @@ def run(context: Context, name: str) -> None:
         stamps.stamp(name, plan.results[name].key, written)
         return
     job = plan.jobs[name]
-    with own_cards(0 if context.place == "cluster" else context.gpus):
-        importlib.import_module(f"stainshift.steps.{job.step}").run(context, job)
+    step = importlib.import_module(f"stainshift.steps.{job.step}")  # Takes seconds, so before the card.
+    with own_cards(0 if context.place == "cluster" else context.gpus, needed_mb(plan, job)):
+        step.run(context, job)
 
 
 def record_failure(context: Context, name: str, message: str) -> None:
@@ -42,7 +45,7 @@ def record_failure(context: Context, name: str, message: str) -> None:
 def main(name: str, gpus: str = "0") -> int:
     logging.basicConfig(format="%(asctime)s %(message)s", datefmt="%Y-%m-%d %H:%M:%S")
     logging.getLogger("stainshift").setLevel(logging.INFO)
-    launch = Launch.model_validate_json(Path(os.environ[PLAN_VARIABLE]).read_bytes())
+    launch = read_launch(Path(os.environ[PLAN_VARIABLE]))
     context = Context(launch, cast(Place, os.environ.get(PLACE_VARIABLE, "local")), int(gpus))
     try:
         run(context, name)

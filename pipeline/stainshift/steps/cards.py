@@ -1,6 +1,10 @@
-"""Sharing one machine's GPUs among the jobs that run on it. Imports no torch."""
+"""Sharing one machine's GPUs among the jobs that run on it. Imports no torch.
+
+A card is divided into shares, each of which is a lock file. A job holds as many as its memory needs.
+"""
 
 import fcntl
+import math
 import os
 import shutil
 import subprocess
@@ -8,29 +12,71 @@ import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from functools import cache
 from pathlib import Path
 
 from stainshift.study.base import slug
 
 VISIBLE = "CUDA_VISIBLE_DEVICES"
 JOB_VARIABLES = ("SLURM_JOB_ID", "PBS_JOBID", "LSB_JOBID", "JOB_ID")
+SHARES = 8
+
+
+def _query(fields: str) -> list[list[str]]:
+    """A row for each of the machine's cards."""
+    if shutil.which("nvidia-smi") is None:
+        return []
+    command = ["nvidia-smi", f"--query-gpu={fields}", "--format=csv,noheader,nounits"]
+    answer = subprocess.run(command, capture_output=True, text=True, check=False)
+    return [line.split(", ") for line in answer.stdout.splitlines()] if answer.returncode == 0 else []
 
 
 def visible_cards() -> list[str]:
     if VISIBLE in os.environ:
         return [card for card in os.environ[VISIBLE].split(",") if card not in ("", "-1", "NoDevFiles")]
-    if shutil.which("nvidia-smi") is None:
-        return []
-    query = ["nvidia-smi", "--query-gpu=index", "--format=csv,noheader"]
-    answer = subprocess.run(query, capture_output=True, text=True, check=False)
-    return answer.stdout.split() if answer.returncode == 0 else []
+    return [index for (index,) in _query("index")]
+
+
+@cache
+def shareable_mb() -> int:
+    """The smallest card's memory, or 0 if it is unknown, or a card admits one process or is partitioned."""
+    cards = _query("memory.total,compute_mode,mig.mode.current")
+    if all(memory.isdigit() and mode == "Default" and mig != "Enabled" for memory, mode, mig in cards):
+        return min((int(memory) for memory, _, _ in cards), default=0)
+    return 0
+
+
+def shares_for(needed_mb: float | None) -> int:
+    """Of each card that the job uses. None asks for all."""
+    if needed_mb is None or not shareable_mb():
+        return SHARES
+    return min(SHARES, math.ceil(SHARES * needed_mb / shareable_mb()))
+
+
+def _take_shares(folder: Path, card: str, wanted: int) -> ExitStack | None:
+    """The locks of so many shares of this card, if so many are free."""
+    with ExitStack() as locks:
+        taken = 0
+        for share in range(SHARES):
+            file = locks.enter_context((folder / f"{card.replace('/', '-')}.{share}").open("a"))
+            try:
+                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                continue
+            taken += 1
+            if taken == wanted:
+                return locks.pop_all()
+    return None
 
 
 @contextmanager
-def own_cards(count: int) -> Iterator[None]:
-    """Wait for so many free cards, and hide the others from this process."""
-    cards = visible_cards()
-    if not cards or not count:
+def own_cards(count: int, needed_mb: float | None = None) -> Iterator[None]:
+    """Wait for so many cards with room, and hide the others from this process.
+
+    Small jobs fill the first card before the next, which keeps whole cards free for the large ones.
+    """
+    cards = visible_cards() if count else []
+    if not cards:
         yield
         return
     # Inside a scheduler's job, card 0 is that job's own first card, not the node's.
@@ -41,14 +87,11 @@ def own_cards(count: int) -> Iterator[None]:
         with ExitStack() as held:
             taken = []
             for card in cards:
-                file = held.enter_context((folder / card.replace("/", "-")).open("a"))
-                try:
-                    fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                except BlockingIOError:
-                    continue
-                taken.append(card)
+                if locks := _take_shares(folder, card, shares_for(needed_mb)):
+                    held.enter_context(locks)
+                    taken.append(card)
                 if len(taken) == min(count, len(cards)):
                     os.environ[VISIBLE] = ",".join(taken)
                     yield
                     return
-        time.sleep(1)
+        time.sleep(0.2)

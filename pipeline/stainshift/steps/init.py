@@ -9,6 +9,7 @@ from pathlib import Path, PurePath
 import pandas as pd
 
 from stainshift.slides.slide import NoPixelSize, Slide
+from stainshift.steps.cards import visible_cards
 from stainshift.steps.launch import BUNDLED
 from stainshift.study import layouts
 from stainshift.study.base import Problem
@@ -35,7 +36,8 @@ source: {source}
 # The working resolution in micrometres per pixel. The first paper's is 0.5; preset cpu suits 3 for glomeruli.
 mpp: {mpp:g}
 
-# paper: the papers' sizes, for GPUs. cpu: small networks. smoke: a few steps, to try things out.
+# paper: the papers' networks and schedules, for a cluster. gpu: those networks, for hours on one card.
+# cpu: small networks. smoke: a few steps, to try things out.
 preset: paper
 
 # Optional keys override the preset:
@@ -113,7 +115,7 @@ def write_study(
     folder: Path,
     shipped: str | None,
     *,
-    preset: Preset = "paper",
+    preset: Preset | None = None,
     mpp: float | None = None,
     official_split: bool = False,
 ) -> str:
@@ -124,6 +126,7 @@ def write_study(
         raise Problem(f"{folder / taken[0]} exists, and nothing was written. Move it away to start anew.")
     files = _files(folder)
     shipped = shipped or layouts.recognise(files)
+    preset = preset or ("gpu" if visible_cards() and not shipped else "paper")
     text = shipped and _shipped(shipped) + OFFICIAL_SPLIT * official_split
     rows = _propose(folder, files, shipped, official_split)
     if not rows:
@@ -145,6 +148,7 @@ def write_study(
     annotated, unclear = sum(bool(row.annotation) for row in rows), sum(bool(row.todo) for row in rows)
     return (
         f"Wrote {folder / SHEET} and {folder / STUDY}: {len(rows)} images, {annotated} with annotations.\n"
+        f"The preset is {preset}. "
         "Stains, patients and splits are proposed from the names; check them. "
         f"{unclear} rows have something in their todo column."
         + GLAS_HINT

@@ -12,10 +12,11 @@ from snakemake.io import ancient
 from snakemake.shell import shell
 
 from stainshift.steps import controller, stamps
-from stainshift.steps.cards import visible_cards
+from stainshift.steps.cards import SHARES, shares_for, visible_cards
 from stainshift.steps.launch import demo_study, frozen_launch, launch_study, prepare_job_environment
 from stainshift.study.base import Problem
 from stainshift.study.cluster import CLUSTER_FILE, NEEDS, PLACE_VARIABLE, Place, Work
+from stainshift.study.gpu_memory import needed_mb
 from stainshift.study.jobs import PatchesJob, SlideJob, TrainJob
 from stainshift.study.method_settings import MethodSettings
 
@@ -61,8 +62,8 @@ class Rules:
         if self.place == "cluster" or not self.launch.cluster.use_gpus or not self.workflow.is_main_process:
             return 0
         cards = len(visible_cards())
-        if cards and "gpu" not in self.workflow.global_resources:
-            self.workflow.register_resource("gpu", cards)
+        if cards and "gpu_shares" not in self.workflow.global_resources:
+            self.workflow.register_resource("gpu_shares", cards * SHARES)
         if self.place == "workstation" and not cards:
             raise Problem(
                 "The workstation profile found no GPU. Check that nvidia-smi works, "
@@ -135,6 +136,7 @@ class Rules:
             "mem_mb": lambda _, attempt: needs.mem_mb * (1 + attempt) // 2,
             "runtime": lambda _, attempt: min(minutes * attempt, cluster.max_minutes),
             "gpu": gpus,
+            "gpu_shares": (lambda w: gpus * self._shares(w.job)) if gpus and self.cards else None,
             "gpu_model": cluster.gpu_model if gpus else None,
             "nodes": 1 if gpus > 1 else None,
             "slurm_account": cluster.account,
@@ -142,6 +144,9 @@ class Rules:
             "slurm_extra": f"--signal=TERM@{WARNING_SECONDS}" if warn else None,
         }
         return {name: value for name, value in resources.items() if value is not None}
+
+    def _shares(self, job: str) -> int:
+        return shares_for(needed_mb(self.plan, self.plan.jobs[job]))
 
     @property
     def pixelcnn_gpus(self) -> int:

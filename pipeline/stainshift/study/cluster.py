@@ -28,17 +28,19 @@ class Cluster(Frozen):
     """With `false`, no job asks for a GPU or uses one."""
     pixelcnn_gpus: PositiveInt | None = None
     """GPUs for each PixelCNN++ training. Default: 4 with preset `paper` where there are so many, else 1."""
+    tuned_steps: bool = True
+    """With `false`, trainings on a GPU neither compile their networks nor use CUDA graphs."""
     max_minutes: PositiveInt = 1440
     """The longest time to ask for. A longer training goes on over several jobs."""
     checkpoint_seconds: NonNegativeFloat | None = None
-    """Time between checkpoints. Default: 600 with preset `paper`, else 30."""
+    """Time between checkpoints. Default: 600 with presets `paper` and `gpu`, else 30."""
     tflops: PositiveFloat | None = None
     """What one device sustains in training, for `check`'s estimate. Default: timed where `check` runs."""
     scheduler: Literal["pbs", "lsf", "sge"] | None = None
     """For the `generic` profile."""
 
     def seconds_between_checkpoints(self, preset: Preset) -> float:
-        default = 600 if preset == "paper" else 30
+        default = 600 if preset in ("paper", "gpu") else 30
         return default if self.checkpoint_seconds is None else self.checkpoint_seconds
 
 
@@ -55,6 +57,12 @@ NEEDS: dict[Preset, dict[Work, Needs]] = {
         "slides": Needs(2, 8000, 120),
         "train": Needs(4, 24000, 2880),
         "infer": Needs(4, 16000, 240),
+    },
+    "gpu": {
+        "light": Needs(1, 8000, 30),
+        "slides": Needs(2, 8000, 120),
+        "train": Needs(4, 24000, 240),
+        "infer": Needs(2, 16000, 120),
     },
     "cpu": {
         "light": Needs(1, 2000, 15),

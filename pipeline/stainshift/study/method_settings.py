@@ -31,7 +31,7 @@ class MethodSettings(ModelSettings):
     fitted_per_slide: ClassVar[bool] = False
     """Whether it needs statistics of each image that it translates."""
     presets: ClassVar[Presets] = {}
-    """What the small presets lay over its defaults."""
+    """What the other presets lay over its defaults."""
     seeds: PositiveInt = 3
     """Repetitions of each training."""
 
@@ -95,6 +95,7 @@ class CycleSettings(AdversarialSettings):
     not_in_key: ClassVar[set[str]] = {"seeds", "snapshot_epochs", "batch_statistics"}
     at_test_time: ClassVar[set[str]] = {"batch_statistics"}
     presets: ClassVar[Presets] = {
+        "gpu": {"patches": 4000, "epochs": 10, "snapshot_epochs": 2},
         "cpu": {
             "seeds": 1,
             "patch_px": 48,
@@ -193,6 +194,7 @@ class ColouringSettings(AdversarialSettings):
     """A U-Net learns to colour one stain, and then translates any other into it."""
 
     presets: ClassVar[Presets] = {
+        "gpu": {"patches": 4000, "validation_patches": 200, "epochs": 10, "decay_epochs": 2},
         "cpu": {
             "seeds": 1,
             "patch_px": 48,

@@ -5,7 +5,7 @@ from typing import Any, Literal, get_args
 from stainshift.study.method_settings import METHODS
 from stainshift.study.settings import DEFAULT_RECIPE, Norm
 
-Preset = Literal["paper", "cpu", "smoke"]
+Preset = Literal["paper", "gpu", "cpu", "smoke"]
 
 PAPER_NORMS = "instance", "batch", "layer", "group8", "group16", "group32", "none"
 BUILT_IN_METHODS: dict[str, dict[str, Any]] = {
@@ -17,6 +17,21 @@ BUILT_IN_METHODS: dict[str, dict[str, Any]] = {
 
 PRESETS: dict[str, dict[str, Any]] = {
     "paper": {"methods": [*(f"cyclegan-{norm}" for norm in PAPER_NORMS), "restainnet"]},
+    "gpu": {
+        "methods": ["cyclegan-instance", "restainnet", "reinhard", "macenko"],
+        "unet": {
+            "seeds": 3,
+            "batch_norm": True,
+            "epochs": 20,
+            "steps_per_epoch": 250,
+            "learning_rate": 1e-3,
+            "cosine_decay": True,
+        },
+        "adaptation": {"recipes": [DEFAULT_RECIPE]},
+        "pixelcnn": {"patches": 1000, "validation_patches": 50, "epochs": 3},
+        "segmentation": {"epochs": 20, "learning_rate": 1e-3, "cosine_decay": True},
+        "classification": {"epochs": 20, "steps_per_epoch": 250},
+    },
     "cpu": {
         "methods": ["cyclegan-instance", "cyclegan-batch", "restainnet"],
         "unet": {
