@@ -1,12 +1,17 @@
 """The ResNet generator and PatchGAN discriminator of CycleGAN (Zhu et al. 2017), and their losses."""
 
+from collections.abc import Sequence
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from stainshift.networks.compiling import compiled_part
 from stainshift.networks.norms import norm_layer
 from stainshift.networks.precision import channels_last, fast_convolutions, own_precision
 from stainshift.study.settings import Norm
+
+CELLS = __import__("os").environ.get("X_CELLS") != "0"
 
 
 def least_squares(scores: Tensor, wanted: float) -> Tensor:
@@ -35,20 +40,57 @@ class Reflected(nn.Conv2d):
         return super().forward(self.padded(x))
 
 
-class ToColours(Reflected):
-    """Computes 2 × 2 pixels at a time, since three channels would leave most of a vector register idle."""
+class ColourConv(Reflected):
+    """The 7 × 7 convolution from or to three colours, which are too few to fill a GPU's matrix units."""
+
+    def in_cells(self, x: Tensor) -> Tensor:
+        """The same as a 3 × 3 convolution of cells of 4 × 4 pixels, with 16 times the channels."""
+        assert self.bias is not None
+        with own_precision(x.device):
+            padded = F.pad(x, [4] * 4, "reflect")
+        cells = padded.unflatten(3, (-1, 4)).unflatten(2, (-1, 4)).permute(0, 2, 4, 3, 5, 1).flatten(3)
+        # For each pixel of the output cell, the kernel at its place within the 12 × 12 pixels around.
+        placed = F.pad(self.weight, [4] * 4).unfold(2, 12, 1).unfold(3, 12, 1).flip(2, 3)
+        weight = placed.unflatten(5, (3, 4)).unflatten(4, (3, 4)).permute(2, 3, 0, 4, 6, 5, 7, 1)
+        made = F.conv2d(cells.movedim(3, 1), weight.flatten(5).flatten(0, 2).movedim(3, 1))
+        pixels = made.movedim(1, 3).unflatten(3, (4, 4, -1)).transpose(2, 3).flatten(3, 4).flatten(1, 2)
+        return (pixels + self.bias.to(made.dtype)).movedim(3, 1)
 
     def forward(self, x: Tensor) -> Tensor:
+        return self.in_cells(x) if x.is_cuda and CELLS else super().forward(x)
+
+
+class ToColours(ColourConv):
+    """On a CPU it computes 2 × 2 pixels at a time, since three channels would leave most of a vector
+    register idle."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        if x.is_cuda and CELLS:
+            return self.in_cells(x).float()
         assert self.bias is not None
         shifted = [F.pad(self.weight, (left, 1 - left, top, 1 - top)) for top in (0, 1) for left in (0, 1)]
         weight, bias = torch.stack(shifted, dim=1).flatten(0, 1), self.bias.repeat_interleave(4)
         return F.pixel_shuffle(F.conv2d(self.padded(x), weight, bias, stride=2).float(), 2)
 
 
+@compiled_part
+def _through(layers: Sequence[nn.Module], x: Tensor) -> Tensor:
+    for layer in layers:
+        x = layer(x)
+    return x
+
+
 class FastSequential(nn.Sequential):
+    def parts(self) -> list[list[nn.Module]]:
+        """The runs of layers that are compiled together."""
+        return [list(self)]
+
     def forward(self, x: Tensor) -> Tensor:
+        x = channels_last(x)
         with fast_convolutions(x.device):
-            return super().forward(channels_last(x)).float()
+            for layers in self.parts():
+                x = _through(layers, x)
+        return x.float()
 
 
 class ResidualBlock(nn.Module):
@@ -74,7 +116,7 @@ class Generator(FastSequential):
             return [conv, norm_layer(norm, conv.out_channels), nn.ReLU(inplace=True)]
 
         super().__init__(
-            *normed(Reflected(3, width, 7)),
+            *normed(ColourConv(3, width, 7)),
             *normed(nn.Conv2d(width, 2 * width, 3, stride=2, padding=1)),
             *normed(nn.Conv2d(2 * width, 4 * width, 3, stride=2, padding=1)),
             *(ResidualBlock(4 * width, norm) for _ in range(blocks)),
@@ -84,6 +126,12 @@ class Generator(FastSequential):
             nn.Tanh(),
         )
         self.apply(_initialise)
+
+    def parts(self) -> list[list[nn.Module]]:
+        """The residual blocks are parts of their own, so that one compilation serves them all."""
+        layers = list(self)
+        blocks = [at for at, layer in enumerate(layers) if isinstance(layer, ResidualBlock)]
+        return [layers[: blocks[0]], *([layers[at]] for at in blocks), layers[blocks[-1] + 1 :]]
 
 
 class Discriminator(FastSequential):

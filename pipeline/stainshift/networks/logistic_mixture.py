@@ -10,6 +10,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from stainshift.networks.compiling import compiled_part
+
 PARAMETERS_PER_MIXTURE = 10
 HALF_LEVEL = 1 / 255
 
@@ -40,6 +42,7 @@ def log_probability(parameters: Tensor, pixels: Tensor) -> Tensor:
     return torch.logsumexp(per_channel.sum(dim=1) + logits.log_softmax(dim=1), dim=1)
 
 
+@compiled_part
 def bits_per_dimension(parameters: Tensor, pixels: Tensor) -> Tensor:
     """Each image's negative log-likelihood per colour value, (N,)."""
     return -log_probability(parameters, pixels).mean(dim=(1, 2)) / (3 * math.log(2))

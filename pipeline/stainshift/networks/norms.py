@@ -43,10 +43,31 @@ class _ByBatchNorm(torch.autograd.Function):
 
 
 class GroupNorm(nn.GroupNorm):
-    """On a CPU, torch's own is many times slower than its batch norm for channels-last images."""
+    """torch's own is slow for channels-last images. On a GPU it also gives each group a single block of
+    threads, which leaves the card idle for layer norm."""
+
+    def from_channel_moments(self, x: Tensor) -> Tensor:
+        """By sums over each channel, in float32. They are taken about one of its pixels, since a flat
+        image's variance would otherwise be lost to rounding."""
+        pivot = x[:, :, x.shape[2] // 2, x.shape[3] // 2, None, None].detach().float()
+        centred = x - pivot
+        shift = centred.mean(dim=(2, 3), keepdim=True)
+        variance = (centred * centred).mean(dim=(2, 3), keepdim=True) - shift * shift
+        if self.num_groups < self.num_channels:
+            group_shift = self._over_groups(pivot + shift) - pivot
+            variance, shift = self._over_groups(variance + (shift - group_shift) ** 2), group_shift
+        scale = self.weight[:, None, None] * (variance.clamp(min=0) + self.eps).rsqrt()
+        return (centred * scale + (self.bias[:, None, None] - shift * scale)).to(x.dtype)
+
+    def _over_groups(self, values: Tensor) -> Tensor:
+        """Each of (N, C, 1, 1) becomes the mean of its group."""
+        grouped = values.unflatten(1, (self.num_groups, -1))
+        return grouped.mean(dim=2, keepdim=True).expand_as(grouped).flatten(1, 2)
 
     def forward(self, x: Tensor) -> Tensor:
-        if not x.is_cpu or x[0, 0].numel() == 1:
+        if not x.is_cpu or torch.compiler.is_compiling():
+            return self.from_channel_moments(x)
+        if x[0, 0].numel() == 1:
             return super().forward(x)
         x = channels_last(x)
         return self._one(x) if len(x) == 1 else torch.cat([self._one(image) for image in x.split(1)])

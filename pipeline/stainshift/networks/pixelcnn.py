@@ -10,6 +10,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from stainshift.networks.compiling import compiled_part
 from stainshift.networks.logistic_mixture import PARAMETERS_PER_MIXTURE
 from stainshift.networks.precision import channels_last, fast_convolutions, precision
 from stainshift.study.settings import PixelCNNSettings
@@ -50,8 +51,11 @@ class CausalConv(nn.Module):
             wide = F.conv_transpose2d(x, weight.transpose(0, 1), self.bias, stride=2, output_padding=1)
             left = self.padding[1] if self.centred else 0
             return wide[..., : 2 * x.shape[-2], left : left + 2 * x.shape[-1]]
-        # Padding both sides inside the convolution, and cutting off the surplus, saves a copy of the input.
         stride = 2 if self.resize == "halve" else 1
+        if torch.compiler.is_compiling():  # The padding is then written along with the input, at no cost.
+            rows, left = self.padding
+            return F.conv2d(F.pad(x, (left, left * self.centred, rows, 0)), weight, self.bias, stride)
+        # Padding both sides inside the convolution, and cutting off the surplus, saves a copy of the input.
         wide = F.conv2d(x, weight, self.bias, stride, self.padding)
         return wide[..., : x.shape[-2] // stride, : x.shape[-1] // stride]
 
@@ -111,6 +115,7 @@ class Layer(nn.Module):
         self.above = GatedBlock("above", width, int(decoder), dropout)
         self.before = GatedBlock("before", width, 1 + int(decoder), dropout)
 
+    @compiled_part
     def forward(self, above: Tensor, before: Tensor, *skip: Tensor) -> tuple[Tensor, Tensor]:
         above = self.above(above, *skip[:1])
         return above, self.before(before, above, *skip[1:])
@@ -123,7 +128,7 @@ class Resize(nn.Module):
         self.before = _stream_conv("before", width, width, resize)
 
     def forward(self, above: Tensor, before: Tensor) -> tuple[Tensor, Tensor]:
-        return self.above(above), self.before(before)
+        return channels_last(self.above(above)), channels_last(self.before(before))
 
 
 class PixelCNN(nn.Module):

@@ -36,7 +36,7 @@ def fast_convolutions(device: torch.device) -> AbstractContextManager[object]:
 
 def own_precision(device: torch.device) -> AbstractContextManager[object]:
     """Operations keep the format of their inputs."""
-    return torch.autocast(device.type, enabled=False) if precision(device) == "bfloat16" else nullcontext()
+    return nullcontext() if device.type == "meta" else torch.autocast(device.type, enabled=False)
 
 
 def channels_last(images: Tensor) -> Tensor:

@@ -2,6 +2,7 @@
 
 from torch import Tensor, nn
 
+from stainshift.networks.compiling import compiled_part
 from stainshift.networks.precision import channels_last, fast_convolutions
 
 BLOCKS = (3, 4, 6, 3)
@@ -24,6 +25,7 @@ class Block(nn.Module):
         )
         self.shortcut = nn.Identity() if stride == 1 else _normed(inputs, outputs, 1, stride)
 
+    @compiled_part
     def forward(self, x: Tensor) -> Tensor:
         return (self.shortcut(x) + self.body(x)).relu()
 

@@ -4,6 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from stainshift.networks.compiling import compiled_part
 from stainshift.networks.precision import channels_last, fast_convolutions
 from stainshift.study.settings import SegmenterSettings
 
@@ -42,7 +43,11 @@ class UNet(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         with fast_convolutions(x.device):
-            return self.decode(self.encode(x))
+            return self._down_and_up(x)
+
+    @compiled_part
+    def _down_and_up(self, x: Tensor) -> Tensor:
+        return self.decode(self.encode(x))
 
     def decode(self, levels: list[Tensor]) -> Tensor:
         *skips, x = levels

@@ -1,5 +1,6 @@
 """Reading a region from the tiles or strips of one page of a TIFF."""
 
+import os
 from functools import lru_cache
 from typing import Any
 
@@ -28,8 +29,7 @@ class TiffTiles:
 
     def _decoded(self, index: int) -> NDArray[Any]:
         page, file = self.page, self.page.parent.filehandle
-        file.seek(page.dataoffsets[index])
-        data = file.read(page.databytecounts[index])
+        data = os.pread(file.fileno(), page.databytecounts[index], page.dataoffsets[index])  # Thread-safe.
         if is_colour_jpeg(page):  # tifffile's own decoder passes over corrupt data in silence.
             colours = HOLDS_RGB if page.photometric == PHOTOMETRIC.RGB else b""
             tables = (page.jpegtables or b"")[2:-2]

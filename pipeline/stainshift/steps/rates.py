@@ -1,26 +1,22 @@
 """Counting a model's operations, and timing them, without any slide or trained weights."""
 
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
-from itertools import islice
 
-import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import nn
 from torch.utils.flop_counter import FlopCounterMode
 
 from stainshift.networks.precision import fast_convolutions
 from stainshift.study.model_spec import AnyModel
-from stainshift.study.settings import channels
-from stainshift.training.patches import Patches
-from stainshift.training.recipe import Recipe, TrainingData, recipe_class
+from stainshift.training.recipe import Recipe
+from stainshift.training.stand_ins import META, stand_in_recipe
 
 QUICK_STEP = 30e9
 """A step of fewer operations is timed. So small a network runs far below the rate of large ones."""
 TIMED_PX = 128**2
-META = torch.device("meta")
 
 
 @dataclass(frozen=True)
@@ -29,23 +25,6 @@ class ModelCost:
     seconds_per_px: float
     """Of applying it."""
     weights_bytes: int
-
-
-class _Blank(Patches):
-    """So many patches, of which a pass over all sees only the first batch."""
-
-    def batches(
-        self, batch_size: int, device: torch.device, indices: Sequence[int] | None = None
-    ) -> Iterator[Tensor]:
-        return islice(super().batches(batch_size, device, indices), 1)
-
-
-def _recipe(settings: AnyModel, patches: int, device: torch.device) -> Recipe:
-    request = settings.patch_requests()["train"]
-    shape = patches, request.patch_px, request.patch_px, channels(request)
-    patch = np.random.default_rng(0).integers(2, size=shape[1:], dtype=np.uint8)
-    blank = _Blank([np.broadcast_to(patch, shape)])
-    return recipe_class(settings)(settings, TrainingData([blank, blank], None), 1, device)
 
 
 def _inference(recipe: Recipe, count: int, side_px: int) -> Callable[[], object]:
@@ -91,15 +70,15 @@ def _side_px(settings: AnyModel) -> int:
 @cache
 def _unit_costs(settings: AnyModel, device: torch.device, stated_rate: float | None) -> tuple[float, float]:
     """Seconds per training step, and per pixel of inference."""
-    side_px, counted = _side_px(settings), _recipe(settings, 1, META)
+    side_px, counted = _side_px(settings), stand_in_recipe(settings, META)
     for optimiser in counted.optimisers:  # Fused Adam has no kernel for tensors without data.
         vars(optimiser)["step"] = lambda: None
-    per_step = _operations(lambda: counted.step(0))
+    per_step = _operations(lambda: counted.update(counted.batch(0)))
     if stated_rate or per_step > QUICK_STEP:
         rate = stated_rate or measured_rate(device)
         return per_step / rate, _operations(_inference(counted, 1, side_px)) / side_px**2 / rate
-    timed, count = _recipe(settings, 1, device), max(1, TIMED_PX // side_px**2)
-    per_step_seconds = _seconds(lambda: timed.step(0), device)
+    timed, count = stand_in_recipe(settings, device), max(1, TIMED_PX // side_px**2)
+    per_step_seconds = _seconds(lambda: timed.update(timed.batch(0)), device)
     return per_step_seconds, _seconds(_inference(timed, count, side_px), device) / (count * side_px**2)
 
 
@@ -110,7 +89,10 @@ def model_cost(
     """For so many training patches of each stain."""
     if getattr(settings, "fitted_per_slide", False):
         return ModelCost(0, 0, 0)
-    recipe, (per_step, per_px) = _recipe(settings, patches, META), _unit_costs(settings, device, stated_rate)
+    recipe, (per_step, per_px) = (
+        stand_in_recipe(settings, META, patches),
+        _unit_costs(settings, device, stated_rate),
+    )
     return ModelCost(
         recipe.steps * per_step, per_px, 4 * sum(p.numel() for p in recipe.product().parameters())
     )

@@ -1,27 +1,31 @@
 """Train one model into the store, and leave a receipt for Snakemake."""
 
 from stainshift.steps.context import Context
-from stainshift.steps.device import device_for
+from stainshift.steps.device import unopened_device
 from stainshift.study.files import write_text
 from stainshift.study.jobs import TrainJob
+from stainshift.study.plan import STATE
 from stainshift.study.settings import PixelCNNSettings
 from stainshift.training.session import Session, train
 from stainshift.training.store import StoredModel
+from stainshift.training.tuning import Tuning
 
 
 def run(context: Context, job: TrainJob) -> None:
     plan, settings = context.plan, job.model.settings
+    device, cluster = unopened_device(context), context.launch.cluster
     session = Session(
         model=job.model,
         train=[plan.outputs(names) for names in job.train],
         val=plan.outputs(job.val),
         stored=StoredModel(plan.model_folder(job.name)),
-        device=device_for(context),
+        device=device,
         processes=max(1, min(context.gpus, settings.batch_size))
         if isinstance(settings, PixelCNNSettings)
         else 1,
-        checkpoint_seconds=context.launch.cluster.seconds_between_checkpoints(plan.study.preset),
+        checkpoint_seconds=cluster.seconds_between_checkpoints(plan.study.preset),
         start=StoredModel(plan.model_folder(job.start)).weights if job.start else None,
+        tuning=Tuning(STATE / "tuning") if device.type == "cuda" and cluster.tuned_steps else None,
     )
     train(session)
     write_text(job.output, "")

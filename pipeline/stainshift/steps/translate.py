@@ -12,5 +12,5 @@ def run(context: Context, job: TranslateJob) -> None:
     translating = Translating(context, job, job.translation)
     shape = np.load(context.plan.outputs(job.patches)[0], mmap_mode="r").shape[1:]
     with write_stack(job.output, shape) as append:
-        for sample, patches in translating.stored(job.patches):
-            append(translating.batch(sample, patches, seamless=job.seamless))
+        for _, translated in translating.batches(job.patches, seamless=job.seamless):
+            append(translated)

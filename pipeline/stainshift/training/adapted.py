@@ -5,8 +5,9 @@ from torch import Tensor
 
 from stainshift.study.settings import AdaptedSettings
 from stainshift.training import unet
-from stainshift.training.augment import Dice, mix_densities
-from stainshift.training.recipe import TrainingData
+from stainshift.training.augment import RandomDraws, draw_mixing, mix_densities
+from stainshift.training.overlap import stacked
+from stainshift.training.recipe import Batch, TrainingData
 from stainshift.training.weights import load_weights
 
 
@@ -22,16 +23,26 @@ class Training(unet.Training):
         if data.start:
             load_weights(self.segmenter, data.start, device).train().requires_grad_()
 
-    def stored(self, indices: list[int]) -> Tensor:
+    def _stains(self, generator: torch.Generator | None) -> list[int]:
         """Each patch is real or of one of the other stains, all with the same chance."""
-        stains = torch.randint(len(self.data.train), (len(indices),)).tolist()
-        chosen = zip(stains, indices, strict=True)
-        return torch.cat([self.data.train[stain].take([index], self.device) for stain, index in chosen])
+        return torch.randint(len(self.data.train), (self.settings.batch_size,), generator=generator).tolist()
 
-    def augmented(self, stored: Tensor) -> tuple[Tensor, Tensor]:
-        rgb, labels = super().augmented(stored)
-        if self.settings.mixing:
-            rgb = mix_densities(
-                rgb, Dice(len(rgb), self.settings.mixing_probability, rgb.device), self.settings.mixing
+    def read(self, step: int) -> Batch:
+        """The stains are the step's first draw, which a generator with the step's seed foresees."""
+        stains = self._stains(torch.Generator().manual_seed(self.seed_of(step)))
+        chosen = zip(stains, self.indices(step), strict=True)
+        return {"stored": stacked([self.data.train[stain].item(at) for stain, at in chosen], self.device)}
+
+    def draw(self, step: int) -> Batch:
+        settings = self.settings
+        self._stains(None)
+        drawn = super().draw(step)
+        if settings.mixing:
+            drawn |= draw_mixing(
+                RandomDraws(settings.batch_size, settings.mixing_probability), settings.mixing
             )
-        return rgb, labels
+        return drawn
+
+    def augmented(self, batch: Batch) -> tuple[Tensor, Tensor]:
+        rgb, labels = super().augmented(batch)
+        return mix_densities(rgb, batch) if self.settings.mixing else rgb, labels

@@ -9,9 +9,9 @@ from torch.nn import functional as F
 from stainshift.networks.resnet import ResNet34
 from stainshift.study.class_scores import confusion, macro_scores
 from stainshift.study.task_settings import ClassifierSettings
-from stainshift.training.augment import turn_and_flip
+from stainshift.training.augment import draw_orientations, turn_and_flip
 from stainshift.training.patches import Patches, batch_indices
-from stainshift.training.recipe import Recipe, TrainingData, adam, descend
+from stainshift.training.recipe import Batch, Losses, Recipe, TrainingData, adam, descend
 
 
 def classifier(settings: ClassifierSettings) -> ResNet34:
@@ -36,10 +36,16 @@ class Training(Recipe):
     def learning_rate(self, step: int) -> float:
         return self.settings.learning_rate * self.cosine_share(step)
 
-    def step(self, step: int) -> dict[str, Tensor]:
+    def read(self, step: int) -> Batch:
         patches = self.data.train[0]
         indices = batch_indices(len(patches), step=step, batch_size=self.settings.batch_size, seed=self.seed)
-        stored = turn_and_flip(patches.take(indices, self.device))
+        return {"stored": patches.read(indices, self.device)}
+
+    def draw(self, step: int) -> Batch:
+        return draw_orientations(self.settings.batch_size)
+
+    def update(self, batch: Batch) -> Losses:
+        stored = turn_and_flip(batch["stored"], batch)
         loss = F.cross_entropy(self.classifier(stored[:, :3] / 255), _classes(stored))
         descend(self.optimisers[0], loss)
         return {"cross_entropy": loss}

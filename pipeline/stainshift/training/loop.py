@@ -11,6 +11,7 @@ import math
 import shutil
 import time
 from collections.abc import Callable
+from contextlib import closing
 from dataclasses import dataclass, field
 from datetime import timedelta
 
@@ -18,13 +19,15 @@ import torch
 from torch import Tensor
 
 from stainshift.networks.precision import precision
-from stainshift.study.base import Paused, Problem, seed_from
+from stainshift.study.base import Paused, Problem
 from stainshift.study.files import write_text
 from stainshift.study.model_spec import ModelSpec
 from stainshift.training import team
 from stainshift.training.devices import device_name
+from stainshift.training.overlap import ahead, readers
 from stainshift.training.recipe import Recipe
 from stainshift.training.store import ModelCard, Progress, StoredModel
+from stainshift.training.updates import EagerUpdate, Update, take_step
 from stainshift.training.weights import copy_weights, newest_checkpoint, save_checkpoint, save_weights
 
 HISTORY_POINTS = 200
@@ -52,13 +55,21 @@ class Record:
 class Trainer:
     """Takes a recipe from its newest checkpoint to a finished model. The caller holds the model's lock."""
 
-    def __init__(self, recipe: Recipe, spec: ModelSpec, stored: StoredModel) -> None:
+    def __init__(
+        self,
+        recipe: Recipe,
+        spec: ModelSpec,
+        stored: StoredModel,
+        make_update: Callable[[Recipe], Update] = EagerUpdate,
+    ) -> None:
         self.recipe = recipe
         self.spec = spec
         self.stored = stored
         self.leads = team.rank() == 0
         self.record = self._resume()
+        self.update = make_update(recipe)  # Only now: resuming replaces tensors that a graph would hold.
         self.first_step = self.record.step
+        self.reads = ahead(recipe.read, range(self.first_step, recipe.steps), readers(recipe.device))
         self.earlier_seconds = self.record.seconds
         self.started = time.monotonic()
         self.logged = -math.inf
@@ -78,6 +89,12 @@ class Trainer:
         return record
 
     def run(self, *, checkpoint_seconds: float, stop_requested: Callable[[], bool]) -> None:
+        with closing(self.reads):
+            self._take_steps(checkpoint_seconds, stop_requested)
+        if self.leads:
+            self._finish()
+
+    def _take_steps(self, checkpoint_seconds: float, stop_requested: Callable[[], bool]) -> None:
         recipe, record = self.recipe, self.record
         saved = time.monotonic()
         while record.step < recipe.steps:
@@ -94,17 +111,11 @@ class Trainer:
                 saved = time.monotonic()
                 if stop:
                     raise Paused(f"Saved at step {record.step} of {recipe.steps}. Run again to go on.")
-        if self.leads:
-            self._finish()
 
     def _step(self) -> None:
-        recipe, record = self.recipe, self.record
-        torch.manual_seed(seed_from(recipe.seed, record.step, team.rank()))
-        for optimiser in recipe.optimisers:
-            for group in optimiser.param_groups:
-                group["lr"] = recipe.learning_rate(record.step)
-        for name, loss in recipe.step(record.step).items():
-            record.losses[name] = record.losses.get(name, 0) + loss.detach()
+        record = self.record
+        for name, loss in take_step(self.recipe, self.update, record.step, next(self.reads)).items():
+            record.losses[name] = record.losses.get(name, 0) + loss
         record.step += 1
 
     def _note(self, quantity: str, value: float) -> None:

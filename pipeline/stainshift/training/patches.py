@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from stainshift.study.base import seed_from
-from stainshift.training.devices import send
+from stainshift.training.overlap import ahead, readers, send, stacked
 
 
 class Patches:
@@ -29,7 +29,7 @@ class Patches:
     def __len__(self) -> int:
         return int(self.starts[-1]) * self.across**2
 
-    def _item(self, index: int) -> NDArray[np.uint8]:
+    def item(self, index: int) -> NDArray[np.uint8]:
         patch, tile = divmod(index, self.across**2)
         file = np.searchsorted(self.starts, patch, side="right") - 1
         top, left = (self.tile_px * position for position in divmod(tile, self.across))
@@ -37,16 +37,20 @@ class Patches:
             patch - self.starts[file], top : top + self.tile_px, left : left + self.tile_px
         ]
 
+    def read(self, indices: Iterable[int], device: torch.device) -> Tensor:
+        """(N, C, H, W) uint8 on the host, ready to be sent to this device."""
+        return stacked([self.item(index) for index in indices], device)
+
     def take(self, indices: Iterable[int], device: torch.device) -> Tensor:
-        """(N, C, H, W) uint8."""
-        return send(torch.from_numpy(np.stack([self._item(i) for i in indices])), device).permute(0, 3, 1, 2)
+        return send(self.read(indices, device), device)
 
     def batches(
         self, batch_size: int, device: torch.device, indices: Sequence[int] | None = None
     ) -> Iterator[Tensor]:
         chosen = range(len(self)) if indices is None else indices
-        for start in range(0, len(chosen), batch_size):
-            yield self.take(chosen[start : start + batch_size], device)
+        groups = (chosen[start : start + batch_size] for start in range(0, len(chosen), batch_size))
+        for stored in ahead(lambda group: self.read(group, device), groups, readers(device)):
+            yield send(stored, device)
 
 
 @lru_cache(maxsize=8)

@@ -2,17 +2,25 @@
 
 import copy
 import math
+from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torch.nn.parallel import DistributedDataParallel
 
 from stainshift.networks.logistic_mixture import bits_per_dimension
 from stainshift.networks.pixelcnn import PixelCNN
 from stainshift.study.settings import PixelCNNSettings
 from stainshift.training import team
 from stainshift.training.patches import Patches, batch_indices
-from stainshift.training.recipe import Recipe, TrainingData, adam
+from stainshift.training.recipe import Batch, Losses, Recipe, TrainingData, adam
+
+
+@torch.no_grad()
+def _move_towards(averages: list[Any], weights: list[Any], share: Tensor) -> None:
+    """In three kernels. torch's own average takes the share as a number, which a graph would freeze."""
+    steps = torch._foreach_sub(weights, averages)
+    torch._foreach_mul_(steps, share)
+    torch._foreach_add_(averages, steps)
 
 
 class Training(Recipe):
@@ -26,10 +34,9 @@ class Training(Recipe):
         self.steps_per_epoch = math.ceil(len(self.tiles) / settings.batch_size)
         self.network = PixelCNN(settings).to(device)
         self.network.calibrate(self.tiles.take(self._indices(0), device) / 127.5 - 1)
+        team.copy_from_leader(self.network.parameters())  # Two GPUs need not round alike.
         self.average = copy.deepcopy(self.network).requires_grad_(False)
         self.optimisers = [adam(self.network.parameters(), betas=(0.95, 0.9995))]
-        # Taking the bound method keeps the wrapper out of the resume state, which then suits any team size.
-        self.predict = (DistributedDataParallel(self.network) if team.size() > 1 else self.network).__call__
 
     def _indices(self, step: int) -> list[int]:
         return batch_indices(len(self.tiles), step=step, batch_size=self.settings.batch_size, seed=self.seed)
@@ -38,18 +45,23 @@ class Training(Recipe):
         decays = step if self.settings.decay_per == "step" else step // self.steps_per_epoch
         return self.settings.learning_rate * self.settings.decay**decays
 
-    def step(self, step: int) -> dict[str, Tensor]:
-        pixels = self.tiles.take(team.own_share(self._indices(step)), self.device) / 127.5 - 1
+    def read(self, step: int) -> Batch:
+        return {"tiles": self.tiles.read(team.own_share(self._indices(step)), self.device)}
+
+    def draw(self, step: int) -> Batch:
+        """The average warms up; otherwise a short run would store a nearly untrained network."""
+        decay = min(self.settings.average_decay, (1 + step) / (10 + step))
+        return {"average_share": torch.tensor(1 - decay)}
+
+    def update(self, batch: Batch) -> Losses:
+        pixels, weights = batch["tiles"] / 127.5 - 1, list(self.network.parameters())
         # The team averages its gradients. This scale makes that the batch's mean, even for unequal shares.
-        loss = bits_per_dimension(self.predict(pixels), pixels).sum() * team.size() / self.settings.batch_size
+        loss = bits_per_dimension(self.network(pixels), pixels).sum() * team.size() / self.settings.batch_size
         self.optimisers[0].zero_grad()
         loss.backward()
+        team.average_gradients(weights)
         self.optimisers[0].step()
-
-        # The average warms up; otherwise a short run would store a nearly untrained network.
-        decay = min(self.settings.average_decay, (1 + step) / (10 + step))
-        update = torch.optim.swa_utils.get_ema_multi_avg_fn(decay)
-        update(list(self.average.parameters()), list(self.network.parameters()), step)
+        _move_towards(list(self.average.parameters()), weights, batch["average_share"])
         return {"bits_per_dim": loss}
 
     def validation_loss(self, patches: Patches) -> float:

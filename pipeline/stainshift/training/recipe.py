@@ -2,7 +2,8 @@
 
 import importlib
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -10,8 +11,15 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from stainshift.study.base import seed_from
 from stainshift.study.settings import ModelSettings
+from stainshift.training import team
+from stainshift.training.overlap import send
 from stainshift.training.patches import Patches
+
+Batch = dict[str, Tensor]
+"""All that differs from one step to the next, but the learning rate. Its names and shapes never change."""
+Losses = dict[str, Tensor]
 
 
 @dataclass(frozen=True)
@@ -30,6 +38,8 @@ class Recipe(nn.Module):
     Whatever changes during training must be a parameter, a buffer or part of an optimiser: those make up
     the resume state. The loop seeds torch before it builds a recipe and before each step, so a recipe
     draws its random numbers from torch and keeps no generator of its own.
+
+    A step has three parts: `read`, `draw` and `update`.
     """
 
     optimisers: list[torch.optim.Optimizer]
@@ -47,6 +57,9 @@ class Recipe(nn.Module):
     def steps(self) -> int:
         return self.epochs * self.steps_per_epoch
 
+    def seed_of(self, step: int) -> int:
+        return seed_from(self.seed, step, team.rank())
+
     def cosine_share(self, step: int) -> float:
         """Falls from 1 to 0 over the training."""
         return (1 + math.cos(math.pi * step / self.steps)) / 2
@@ -54,8 +67,28 @@ class Recipe(nn.Module):
     def learning_rate(self, step: int) -> float:
         raise NotImplementedError
 
-    def step(self, step: int) -> dict[str, Tensor]:
-        """Take the step with this number, counted from 0, and return its losses."""
+    def read(self, step: int) -> Batch:
+        """The patches of the step with this number, counted from 0, on the host.
+
+        It runs ahead in other threads, so it changes nothing and leaves torch's random numbers alone.
+        """
+        raise NotImplementedError
+
+    def draw(self, step: int) -> Batch:
+        """The step's random choices, and any weights that follow a schedule."""
+        return {}
+
+    def batch(self, step: int, patches: Batch | None = None) -> Batch:
+        """Both, on the device. `patches` is what `read` gave, if it ran ahead."""
+        parts = (patches or self.read(step)) | self.draw(step)
+        return {name: send(values, self.device) for name, values in parts.items()}
+
+    def update(self, batch: Batch) -> Losses:
+        """Compute the losses and descend. Dropout is its only randomness.
+
+        On a GPU it is recorded once and replayed, so it must do the same operations every time: it reads
+        no value back, copies nothing from the host, and changes the state only in place.
+        """
         raise NotImplementedError
 
     def validation_loss(self, patches: Patches) -> float:
@@ -74,6 +107,16 @@ def recipe_class(settings: ModelSettings) -> Callable[[Any, TrainingData, int, t
 def adam(parameters: Iterable[Tensor], betas: tuple[float, float] = (0.9, 0.999)) -> torch.optim.Optimizer:
     """The loop sets the rate before each step."""
     return torch.optim.Adam(parameters, betas=betas, fused=True)
+
+
+@contextmanager
+def frozen(network: nn.Module) -> Iterator[None]:
+    """A compiled network would otherwise compute its weights' gradients, whether they are wanted or not."""
+    network.requires_grad_(False)
+    try:
+        yield
+    finally:
+        network.requires_grad_(True)
 
 
 def descend(optimiser: torch.optim.Optimizer, loss: Tensor) -> None:

@@ -1,12 +1,13 @@
 """Starting a training safely: under the model's lock, on one or several GPUs, and ready for SIGTERM."""
 
 import logging
+import math
 import multiprocessing
 import os
 import signal
 import tempfile
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,10 +18,14 @@ from torch import distributed
 from stainshift.study.base import Paused, Problem
 from stainshift.study.files import PARTIAL_PREFIX
 from stainshift.study.model_spec import ModelSpec
+from stainshift.training.devices import open_device, prepare_for_training
 from stainshift.training.loop import Trainer
 from stainshift.training.patches import Patches
 from stainshift.training.recipe import TrainingData, recipe_class
+from stainshift.training.stand_ins import META, stand_in_recipe
 from stainshift.training.store import StoredModel
+from stainshift.training.tuning import Choice, Tuning
+from stainshift.training.updates import EagerUpdate
 
 log = logging.getLogger(__name__)
 
@@ -35,6 +40,8 @@ class Session:
     processes: int
     checkpoint_seconds: float
     start: Path | None = None
+    tuning: Tuning | None = None
+    """Without it, steps are eager."""
 
 
 def train(session: Session) -> None:
@@ -48,12 +55,13 @@ def train(session: Session) -> None:
             return
         for partial in stored.folder.rglob(f"{PARTIAL_PREFIX}*"):
             partial.unlink()
-        with _own_log(stored):
+        with _own_log(stored), _stopping_on_sigterm() as stop_requested:
             stored.record(stored.progress().model_copy(update={"error": None}))
+            choice = _choose_step(session, stop_requested)
             if session.processes == 1:
-                _run(session, session.device)
+                _run(session, session.device, choice, stop_requested)
             else:
-                _lead_team(session)
+                _lead_team(session, choice, stop_requested)
 
 
 @contextmanager
@@ -74,25 +82,46 @@ def _own_log(stored: StoredModel) -> Iterator[None]:
             handler.close()
 
 
-def _run(session: Session, device: torch.device) -> None:
+@contextmanager
+def _stopping_on_sigterm() -> Iterator[Callable[[], bool]]:
+    """Yields a function that tells whether the signal has come."""
     stop = threading.Event()
     before = signal.signal(signal.SIGTERM, lambda *_: stop.set())
     try:
-        model = session.model
-        data = TrainingData(
-            [Patches(files) for files in session.train],
-            Patches(session.val) if session.val else None,
-            session.start,
-        )
-        torch.manual_seed(model.seed)
-        recipe = recipe_class(model.settings)(model.settings, data, model.seed, device)
-        trainer = Trainer(recipe, model, session.stored)
-        trainer.run(checkpoint_seconds=session.checkpoint_seconds, stop_requested=stop.is_set)
+        yield stop.is_set
     finally:
         signal.signal(signal.SIGTERM, before)
 
 
-def _lead_team(session: Session) -> None:
+def _choose_step(session: Session, stop_requested: Callable[[], bool]) -> Choice:
+    """Before this process opens the GPU, which the trial needs for itself."""
+    tuning, settings = session.tuning, session.model.settings
+    if session.device.type == "cuda" and not torch.cuda.is_available():
+        open_device(session.device)  # Says why not.
+    if tuning is None:
+        return EagerUpdate
+    steps = stand_in_recipe(settings, META, len(Patches(session.train[0]))).steps
+    if session.processes > 1:
+        share = math.ceil(dict(settings)["batch_size"] / session.processes)
+        settings = settings.model_copy(update={"batch_size": share})
+    return tuning.choose(settings, steps, session.device, stop_requested)
+
+
+def _run(session: Session, device: torch.device, choice: Choice, stop_requested: Callable[[], bool]) -> None:
+    prepare_for_training(device)
+    model = session.model
+    data = TrainingData(
+        [Patches(files) for files in session.train],
+        Patches(session.val) if session.val else None,
+        session.start,
+    )
+    torch.manual_seed(model.seed)
+    recipe = recipe_class(model.settings)(model.settings, data, model.seed, device)
+    trainer = Trainer(recipe, model, session.stored, choice)
+    trainer.run(checkpoint_seconds=session.checkpoint_seconds, stop_requested=stop_requested)
+
+
+def _lead_team(session: Session, choice: Choice, stop_requested: Callable[[], bool]) -> None:
     if session.device.type == "cuda" and (seen := torch.cuda.device_count()) < session.processes:
         raise Problem(f"This job was given {session.processes} GPUs and sees only {seen}.")
     # The team shares one node, so it listens on no outside interface.
@@ -102,16 +131,19 @@ def _lead_team(session: Session) -> None:
         meeting = Path(folder, "meeting")
         spawn = multiprocessing.get_context("spawn")
         for rank in range(1, session.processes):
-            spawn.Process(target=_follow, args=(session, rank, meeting), daemon=True).start()
-        _join_team(session, 0, meeting)
+            spawn.Process(target=_follow, args=(session, choice, rank, meeting), daemon=True).start()
+        _join_team(session, choice, 0, meeting, stop_requested)
 
 
-def _follow(session: Session, rank: int, meeting: Path) -> None:
-    with suppress(Paused, Problem):  # The leader meets the same ones, and reports them.
-        _join_team(session, rank, meeting)
+def _follow(session: Session, choice: Choice, rank: int, meeting: Path) -> None:
+    # The leader meets the same errors, and reports them.
+    with suppress(Paused, Problem), _stopping_on_sigterm() as stop_requested:
+        _join_team(session, choice, rank, meeting, stop_requested)
 
 
-def _join_team(session: Session, rank: int, meeting: Path) -> None:
+def _join_team(
+    session: Session, choice: Choice, rank: int, meeting: Path, stop_requested: Callable[[], bool]
+) -> None:
     on_gpu = session.device.type == "cuda"
     device = torch.device("cuda", rank) if on_gpu else session.device
     if on_gpu:
@@ -120,6 +152,6 @@ def _join_team(session: Session, rank: int, meeting: Path) -> None:
         "nccl" if on_gpu else "gloo", init_method=meeting.as_uri(), rank=rank, world_size=session.processes
     )
     try:
-        _run(session, device)
+        _run(session, device, choice, stop_requested)
     finally:
         distributed.destroy_process_group()

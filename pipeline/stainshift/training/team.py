@@ -1,9 +1,11 @@
 """The processes that share one training, each with a GPU. A lone process is a team of one."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import torch
 from torch import Tensor, distributed
+
+from stainshift.training.graphs import outside_graph
 
 
 def size() -> int:
@@ -24,6 +26,20 @@ def total(values: Tensor) -> Tensor:
         values = values.clone()
         distributed.all_reduce(values)
     return values
+
+
+def copy_from_leader(weights: Iterable[Tensor]) -> None:
+    for weight in weights if size() > 1 else ():
+        distributed.broadcast(weight.detach(), 0)
+
+
+def average_gradients(weights: Iterable[Tensor]) -> None:
+    """Over the team, in one message."""
+    if size() > 1:
+        gradients = [weight.grad.view(-1) for weight in weights if weight.grad is not None]
+        joined = torch.cat(gradients) / size()
+        outside_graph(lambda: distributed.all_reduce(joined))
+        torch._foreach_copy_(gradients, joined.split([len(gradient) for gradient in gradients]))
 
 
 def anyone(*flags: bool, device: torch.device) -> list[bool]:

@@ -9,9 +9,9 @@ from torch.nn import functional as F
 from stainshift.networks.unet import Segmenter, centre
 from stainshift.study.labels import IGNORED
 from stainshift.study.settings import AugmentedSettings, SegmenterSettings
-from stainshift.training.augment import augment
+from stainshift.training.augment import RandomDraws, augment, draw_augmentations
 from stainshift.training.patches import Patches, batch_indices
-from stainshift.training.recipe import Recipe, TrainingData, adam, descend
+from stainshift.training.recipe import Batch, Losses, Recipe, TrainingData, adam, descend
 
 
 class Training(Recipe):
@@ -47,20 +47,25 @@ class Training(Recipe):
         total = F.cross_entropy(logits, labels, ignore_index=IGNORED, reduction="sum")
         return total, (labels != IGNORED).sum()
 
-    def stored(self, indices: list[int]) -> Tensor:
-        return self.data.train[0].take(indices, self.device)
+    def indices(self, step: int) -> list[int]:
+        count, batch_size = len(self.data.train[0]), self.settings.batch_size
+        return batch_indices(count, step=step, batch_size=batch_size, seed=self.seed)
 
-    def augmented(self, stored: Tensor) -> tuple[Tensor, Tensor]:
-        """Stored patches to RGB in [0, 1] and labels."""
+    def read(self, step: int) -> Batch:
+        return {"stored": self.data.train[0].read(self.indices(step), self.device)}
+
+    def draw(self, step: int) -> Batch:
         settings = self.settings
         assert isinstance(settings, AugmentedSettings)
-        chance = settings.augment_probability
-        return augment(stored, patch_px=settings.patch_px, shift_px=settings.shift_px, probability=chance)
+        random = RandomDraws(settings.batch_size, settings.augment_probability)
+        return draw_augmentations(random, self.device, patch_px=settings.patch_px, shift_px=settings.shift_px)
 
-    def step(self, step: int) -> dict[str, Tensor]:
-        settings, patches = self.settings, self.data.train[0]
-        indices = batch_indices(len(patches), step=step, batch_size=settings.batch_size, seed=self.seed)
-        total, pixels = self._cross_entropy(*self.augmented(self.stored(indices)))
+    def augmented(self, batch: Batch) -> tuple[Tensor, Tensor]:
+        """RGB in [0, 1], and labels."""
+        return augment(batch["stored"], batch)
+
+    def update(self, batch: Batch) -> Losses:
+        total, pixels = self._cross_entropy(*self.augmented(batch))
         loss = total / pixels.clamp(min=1)
         descend(self.optimisers[0], loss)
         return {"cross_entropy": loss}

@@ -13,7 +13,7 @@ import torch
 from torch import Tensor, nn
 
 from stainshift.study.method_settings import ClassicalSettings
-from stainshift.training.recipe import Recipe, TrainingData
+from stainshift.training.recipe import Batch, Losses, Recipe, TrainingData
 from stainshift.training.weights import load_weights
 from stainshift.translation.colour_map import ColourMap
 from stainshift.translation.interface import Normaliser, Translator
@@ -77,19 +77,23 @@ class Fitting(Recipe):
         self, settings: ClassicalSettings, data: TrainingData, seed: int, device: torch.device
     ) -> None:
         super().__init__(data, seed, device)
-        self.reference = Reference(self.method.size)
+        self.reference = Reference(self.method.size).to(device)
         self.optimisers = []
 
     def learning_rate(self, step: int) -> float:
         return 0
 
-    def step(self, step: int) -> dict[str, Tensor]:
+    def read(self, step: int) -> Batch:
         patches = self.data.train[0]
         pixels = patches.take(range(len(patches)), torch.device("cpu")).movedim(1, -1).flatten(0, 2)
         try:
-            self.reference.statistics.copy_(self.method.fit(pixels[pixels[:, 3] > 0, :3]))
+            return {"statistics": self.method.fit(pixels[pixels[:, 3] > 0, :3])}
         except Unfittable as reason:
             log.warning("The reference cannot be fitted: %s. Images will be left as they are.", reason)
+            return {"statistics": torch.zeros(self.method.size)}
+
+    def update(self, batch: Batch) -> Losses:
+        self.reference.statistics.copy_(batch["statistics"])
         return {"unfitted": (~self.reference.statistics.any()).float()}
 
     def product(self) -> nn.Module:

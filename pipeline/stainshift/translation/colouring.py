@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from stainshift.networks.gan import Discriminator, log_loss
 from stainshift.study.method_settings import ColouringSettings
 from stainshift.training.patches import Patches, batch_indices
-from stainshift.training.recipe import Recipe, TrainingData, adam, descend
+from stainshift.training.recipe import Batch, Losses, Recipe, TrainingData, adam, descend, frozen
 
 
 class Colouring(Recipe):
@@ -51,14 +51,18 @@ class Colouring(Recipe):
         decays = step // (self.steps_per_epoch * self.schedule.decay_epochs)
         return self.schedule.learning_rate * self.schedule.decay**decays
 
-    def step(self, step: int) -> dict[str, Tensor]:
-        patches, judge = self.data.train[0], self.discriminator
+    def read(self, step: int) -> Batch:
+        patches = self.data.train[0]
         indices = batch_indices(len(patches), step=step, batch_size=self.schedule.batch_size, seed=self.seed)
-        rgb = patches.take(indices, self.device) / 255
+        return {"stored": patches.read(indices, self.device)}
+
+    def update(self, batch: Batch) -> Losses:
+        rgb, judge = batch["stored"] / 255, self.discriminator
         made = self.restainer(rgb)
         weighted, losses = self.reconstruction(rgb, made)
         real, fake = self.judged(rgb, made)
-        adversarial = log_loss(judge(fake), 1)
+        with frozen(judge):
+            adversarial = log_loss(judge(fake), 1)
         descend(self.optimisers[0], weighted + self.adversarial_weight * adversarial)
 
         errors = (log_loss(judge(real), 1) + log_loss(judge(fake.detach()), 0)) / 2

@@ -14,8 +14,9 @@ from stainshift.networks.gan import Discriminator, Generator, least_squares
 from stainshift.networks.norms import SlidingNorm, use_image_statistics
 from stainshift.study.base import seed_from
 from stainshift.study.method_settings import CycleSettings
+from stainshift.training.graphs import side_by_side
 from stainshift.training.patches import batch_indices
-from stainshift.training.recipe import Recipe, TrainingData, adam, descend
+from stainshift.training.recipe import Batch, Losses, Recipe, TrainingData, adam, descend, frozen
 from stainshift.training.weights import load_weights
 from stainshift.translation.interface import Translator
 
@@ -54,16 +55,25 @@ class ImagePool(nn.Module):
         super().__init__()
         self.register_buffer("images", torch.zeros(size, 3, patch_px, patch_px))
 
-    def forward(self, fresh: Tensor, step: int) -> Tensor:
-        shown = fresh.detach().clone()
-        for index, image in enumerate(fresh.detach()):
-            seen = step * len(fresh) + index
+    def draw(self, step: int, batch_size: int) -> Tensor:
+        """For each fresh image: a slot, whether the image goes into it, and whether the old one is shown."""
+        choices = []
+        for seen in range(step * batch_size, (step + 1) * batch_size):
             if seen < len(self.images):
-                self.images[seen] = image
+                choices.append((seen, True, False))
             elif len(self.images) and torch.rand(()) < 0.5:
-                slot = int(torch.randint(len(self.images), ()))
-                shown[index] = self.images[slot]
-                self.images[slot] = image
+                choices.append((int(torch.randint(len(self.images), ())), True, True))
+            else:
+                choices.append((0, False, False))
+        return torch.tensor(choices)
+
+    def forward(self, fresh: Tensor, choices: Tensor) -> Tensor:
+        shown = fresh.detach().clone()
+        for image, choice in zip(shown.split(1), choices, strict=True) if len(self.images) else ():
+            slot, stored, swapped = choice.split(1)
+            old = self.images.index_select(0, slot)
+            self.images.index_copy_(0, slot, torch.where(stored.bool(), image, old))
+            image.copy_(torch.where(swapped.bool(), old, image))
         return shown
 
 
@@ -101,10 +111,18 @@ class Training(Recipe):
         share = 1 if step < self.decay_step else 0.5
         return share * self.settings.cycle_weight, share * self.settings.identity_weight
 
-    def _real(self, stain: int, step: int) -> Tensor:
-        patches, seed = self.data.train[stain], seed_from(self.seed, stain)
-        indices = batch_indices(len(patches), step=step, batch_size=self.settings.batch_size, seed=seed)
-        return patches.take(indices, self.device) / 127.5 - 1
+    def read(self, step: int) -> Batch:
+        batch = {}
+        for stain in STAINS:
+            patches, seed = self.data.train[stain], seed_from(self.seed, stain)
+            indices = batch_indices(len(patches), step=step, batch_size=self.settings.batch_size, seed=seed)
+            batch[f"real {stain}"] = patches.read(indices, self.device)
+        return batch
+
+    def draw(self, step: int) -> Batch:
+        choices = [pool.draw(step, self.settings.batch_size) for pool in self.pools]
+        weights = torch.tensor(self.loss_weights(step), dtype=torch.float32)
+        return {"pool_choices": torch.stack(choices), "loss_weights": weights}
 
     def _both(self, network: nn.Module, first: Tensor, second: Tensor) -> Sequence[Tensor]:
         """One pass over two batches is quicker than two, and the same unless the norm mixes images."""
@@ -112,17 +130,23 @@ class Training(Recipe):
             return network(first), network(second)
         return network(torch.cat([first, second])).chunk(2)
 
-    def step(self, step: int) -> dict[str, Tensor]:
+    def update(self, batch: Batch) -> Losses:
         into, judges = self.generators, self.discriminators
-        real = [self._real(stain, step) for stain in STAINS]
-        fake, same = zip(*(self._both(into[s], real[1 - s], real[s]) for s in STAINS), strict=True)
-        adversarial = torch.stack([self.judging(judges[s](fake[s]), 1) for s in STAINS]).sum()
-        cycle = torch.stack([F.l1_loss(into[s](fake[1 - s]), real[s]) for s in STAINS]).sum()
+        real = [batch[f"real {stain}"] / 127.5 - 1 for stain in STAINS]
+        fake, same = zip(
+            *side_by_side(lambda s: self._both(into[s], real[1 - s], real[s]), STAINS), strict=True
+        )
+        with frozen(judges):
+            scores = side_by_side(lambda s: judges[s](fake[s]), STAINS)
+        back = side_by_side(lambda s: into[s](fake[1 - s]), STAINS)
+        adversarial = torch.stack([self.judging(scores[s], 1) for s in STAINS]).sum()
+        cycle = torch.stack([F.l1_loss(back[s], real[s]) for s in STAINS]).sum()
         identity = torch.stack([F.l1_loss(same[s], real[s]) for s in STAINS]).sum()
-        cycle_weight, identity_weight = self.loss_weights(step)
+        cycle_weight, identity_weight = batch["loss_weights"]
         descend(self.optimisers[0], adversarial + cycle_weight * cycle + identity_weight * identity)
 
-        verdicts = [self._both(judges[s], real[s], self.pools[s](fake[s], step)) for s in STAINS]
+        shown = [self.pools[s](fake[s], batch["pool_choices"][s]) for s in STAINS]
+        verdicts = side_by_side(lambda s: self._both(judges[s], real[s], shown[s]), STAINS)
         errors = [self.judging(on_real, 1) + self.judging(on_fake, 0) for on_real, on_fake in verdicts]
         judged = torch.stack(errors).sum() / 2
         descend(self.optimisers[1], judged)

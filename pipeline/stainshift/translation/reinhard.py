@@ -6,9 +6,9 @@ The statistics are those of the tissue. The map also applies to glass, which it 
 from collections.abc import Callable
 
 import torch
-from kornia.color import lab_to_rgb, rgb_to_lab
 from torch import Tensor
 
+from stainshift.networks.colour import from_lab, to_lab
 from stainshift.translation.classical import Classical, Fitting, Unfittable
 
 LEAST_DEVIATION = 0.3
@@ -16,7 +16,7 @@ LEAST_DEVIATION = 0.3
 
 
 def _lab(rgb: Tensor) -> Tensor:
-    return rgb_to_lab(rgb.T[:, None])[:, 0].T
+    return to_lab(rgb.T[None, :, None])[0, :, 0].T
 
 
 def _describe(rgb: Tensor) -> Tensor:
@@ -28,7 +28,7 @@ def _describe(rgb: Tensor) -> Tensor:
 
 def _transfer(own: Tensor, reference: Tensor) -> Callable[[Tensor], Tensor]:
     scale = reference[3:] / own[3:]
-    return lambda rgb: lab_to_rgb(((_lab(rgb) - own[:3]) * scale + reference[:3]).T[:, None])[:, 0].T
+    return lambda rgb: from_lab(((_lab(rgb) - own[:3]) * scale + reference[:3]).T[None, :, None])[0, :, 0].T
 
 
 METHOD = Classical(6, _describe, _transfer)

@@ -7,9 +7,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from stainshift.networks.compiling import compiled_part
 from stainshift.study.method_settings import StainNetSettings
 from stainshift.training.patches import batch_indices
-from stainshift.training.recipe import Recipe, TrainingData, adam, descend
+from stainshift.training.recipe import Batch, Losses, Recipe, TrainingData, adam, descend
 from stainshift.training.weights import load_weights
 from stainshift.translation.colour_map import ColourMap
 from stainshift.translation.interface import Translator
@@ -23,6 +24,7 @@ class StainNet(nn.Sequential):
             nn.Linear(3, width), nn.ReLU(), nn.Linear(width, width), nn.ReLU(), nn.Linear(width, 3)
         )
 
+    @compiled_part
     def forward(self, rgb: Tensor) -> Tensor:
         return (super().forward(2 * rgb.movedim(1, -1) - 1).movedim(-1, 1) + 1) / 2
 
@@ -44,12 +46,15 @@ class Training(Recipe):
     def learning_rate(self, step: int) -> float:
         return self.settings.learning_rate * self.cosine_share(step)
 
-    def step(self, step: int) -> dict[str, Tensor]:
+    def read(self, step: int) -> Batch:
         indices = batch_indices(
             len(self.data.train[0]), step=step, batch_size=self.settings.batch_size, seed=self.seed
         )
-        real, taught = (patches.take(indices, self.device) / 255 for patches in self.data.train)
-        loss = F.l1_loss(self.network(real), taught)
+        real, taught = (patches.read(indices, self.device) for patches in self.data.train)
+        return {"real": real, "taught": taught}
+
+    def update(self, batch: Batch) -> Losses:
+        loss = F.l1_loss(self.network(batch["real"] / 255), batch["taught"] / 255)
         descend(self.optimisers[0], loss)
         return {"colour": loss}
 

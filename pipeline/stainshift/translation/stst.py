@@ -3,10 +3,10 @@
 from pathlib import Path
 
 import torch
-from kornia.color import rgb_to_grayscale
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from stainshift.networks.colour import to_grey
 from stainshift.networks.unet import UNet
 from stainshift.study.method_settings import STSTSettings
 from stainshift.training.recipe import TrainingData
@@ -16,7 +16,7 @@ from stainshift.translation.interface import Translator
 
 
 def _grey(rgb: Tensor) -> Tensor:
-    return 2 * rgb_to_grayscale(rgb) - 1
+    return 2 * to_grey(rgb) - 1
 
 
 class Colourer(nn.Module):

@@ -1,0 +1,113 @@
+"""Deciding whether a training takes the tuned step, by a trial that a study makes once and remembers.
+
+FOLDER/KEY/verdict.json     for one kind of training on one kind of card, with one torch
+FOLDER/KEY/compiled/        what the trial compiled, which the trainings reuse
+"""
+
+import fcntl
+import logging
+import os
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+import torch
+from pydantic import ValidationError
+
+from stainshift.networks.precision import precision
+from stainshift.study.base import Paused, digest
+from stainshift.study.files import write_text
+from stainshift.study.fingerprints import code_fingerprint
+from stainshift.study.settings import ModelSettings
+from stainshift.training.devices import device_name, prepare_for_training
+from stainshift.training.recipe import Recipe
+from stainshift.training.trial import Trial, Tuner, Verdict, free_memory, judge
+from stainshift.training.updates import EagerUpdate, TunedUpdate, Update
+from stainshift.training.worker import Worker, WorkerFailed, first_line
+
+CACHE_VARIABLE = "TORCHINDUCTOR_CACHE_DIR"
+log = logging.getLogger(__name__)
+
+
+Choice = Callable[[Recipe], Update]
+"""Sets up the chosen kind of step for a recipe, and logs why. It can be handed to other processes."""
+
+
+def _trial(settings: ModelSettings, device: torch.device, tuner: Tuner, cache: Path) -> Iterator[Verdict]:
+    os.environ[CACHE_VARIABLE] = str(cache)
+    prepare_for_training(device)
+    yield judge(*Trial(settings, device, tuner).tuned_and_eager(), device)
+
+
+@contextmanager
+def _in_turn(folder: Path, stop_requested: Callable[[], bool]) -> Iterator[None]:
+    """Jobs that start together wait for the first one's trial."""
+    folder.mkdir(parents=True, exist_ok=True)
+    with (folder / ".lock").open("a") as file:
+        while not stop_requested():
+            try:
+                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                time.sleep(0.2)
+            else:
+                yield
+                return
+    raise Paused("Stopped before the next step. Run again to go on.")
+
+
+def _eager(reason: str, recipe: Recipe) -> Update:
+    log.info("Taking eager steps, because %s.", reason)
+    return EagerUpdate(recipe)
+
+
+def _tuned(reason: str, tuner: Tuner, cache: Path, recipe: Recipe) -> Update:
+    os.environ[CACHE_VARIABLE] = str(cache)
+    try:
+        update = tuner(recipe)
+    except Exception as error:
+        reason = f"the tuned step passed its trial, but cannot be set up here: {first_line(error)}"
+    else:
+        log.info("Taking tuned steps, because %s.", reason)
+        return update
+    free_memory(recipe.device)
+    return _eager(reason, recipe)
+
+
+@dataclass(frozen=True)
+class Tuning:
+    folder: Path
+    tuner: Tuner = TunedUpdate
+    least_steps: int = 1000
+    """A shorter training would be over before its networks were compiled."""
+
+    def choose(
+        self, settings: ModelSettings, steps: int, device: torch.device, stop_requested: Callable[[], bool]
+    ) -> Choice:
+        if steps < self.least_steps:
+            return partial(_eager, f"compiling does not pay for fewer than {self.least_steps:,} steps")
+        code = code_fingerprint("training.tuning", f"{settings.package}.{settings.kind}")
+        key = digest(settings.keyed(), device_name(device), precision(device), torch.__version__, code)
+        folder = self.folder.absolute() / f"{settings.kind}-{key}"
+        with _in_turn(folder, stop_requested):
+            verdict = self._verdict(folder, settings, device, stop_requested)
+        if verdict.accepted:
+            return partial(_tuned, verdict.reason, self.tuner, folder / "compiled")
+        return partial(_eager, verdict.reason)
+
+    def _verdict(
+        self, folder: Path, settings: ModelSettings, device: torch.device, stop_requested: Callable[[], bool]
+    ) -> Verdict:
+        """A trial that fails is not remembered, since the cause may pass: a full card, a node's compiler."""
+        with suppress(FileNotFoundError, ValidationError):
+            return Verdict.model_validate_json((folder / "verdict.json").read_bytes())
+        log.info("Trying the tuned step on this %s. That takes a few minutes, once.", device_name(device))
+        try:
+            with Worker(_trial, settings, device, self.tuner, folder / "compiled") as worker:
+                verdict = worker.next(stop_requested)
+        except WorkerFailed as failure:
+            return Verdict(accepted=False, reason=f"the trial of the tuned step failed: {failure}")
+        write_text(folder / "verdict.json", verdict.model_dump_json())
+        return verdict
