@@ -1,16 +1,38 @@
-"""The baselines: the same networks in plain float32 eager PyTorch, as a careful reader would write them.
+"""The baselines: the same networks in plain eager PyTorch, as a careful reader would write them.
 
 They take our weights, so that a test can hold both to the same output.
 """
 
 import copy
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
 from stainshift.networks import gan, norms, pixelcnn
+from stainshift.networks.logistic_mixture import bits_per_dimension
 from stainshift.networks.unet import Segmenter, centre
+
+_autocast = ContextVar("autocast", default=False)
+
+
+@contextmanager
+def computing_in(number_format: str) -> Iterator[None]:
+    """`float32`; `TF32`, PyTorch's default for float32 on a recent GPU; or `autocast` to bfloat16."""
+    token, before = _autocast.set(number_format == "autocast"), torch.backends.cudnn.allow_tf32
+    torch.backends.cudnn.allow_tf32 = number_format != "float32"
+    try:
+        yield
+    finally:
+        torch.backends.cudnn.allow_tf32 = before
+        _autocast.reset(token)
+
+
+def forward_pass(device: torch.device) -> torch.autocast:
+    return torch.autocast(device.type, torch.bfloat16, enabled=_autocast.get())
 
 
 def plain_gan(layer: nn.Module) -> nn.Module:
@@ -46,20 +68,22 @@ class CycleStep:
     def __call__(self, real: list[Tensor]) -> None:
         into, judges = self.into, self.judges
         judges.requires_grad_(False)
-        fake = [into[s](real[1 - s]) for s in (0, 1)]
-        loss = sum(
-            gan.least_squares(judges[s](fake[s]), 1)
-            + 10 * F.l1_loss(into[s](fake[1 - s]), real[s])
-            + 5 * F.l1_loss(into[s](real[s]), real[s])
-            for s in (0, 1)
-        )
+        with forward_pass(real[0].device):
+            fake = [into[s](real[1 - s]) for s in (0, 1)]
+            loss = sum(
+                gan.least_squares(judges[s](fake[s]), 1)
+                + 10 * F.l1_loss(into[s](fake[1 - s]), real[s])
+                + 5 * F.l1_loss(into[s](real[s]), real[s])
+                for s in (0, 1)
+            )
         self._descend(0, loss)
         judges.requires_grad_(True)
-        errors = (
-            gan.least_squares(judges[s](real[s]), 1) + gan.least_squares(judges[s](fake[s].detach()), 0)
-            for s in (0, 1)
-        )
-        self._descend(1, sum(errors) / 2)
+        with forward_pass(real[0].device):
+            errors = sum(
+                gan.least_squares(judges[s](real[s]), 1) + gan.least_squares(judges[s](fake[s].detach()), 0)
+                for s in (0, 1)
+            )
+        self._descend(1, errors / 2)
 
     def _descend(self, which: int, loss: Tensor) -> None:
         self.optimisers[which].zero_grad()
@@ -96,7 +120,7 @@ def _gated(block: pixelcnn.GatedBlock, x: Tensor, *sides: Tensor) -> Tensor:
     hidden = _causal(block.first, _concat_elu(x))
     if sides:
         hidden = hidden + _causal(block.side, _concat_elu(torch.cat(sides, dim=1)))
-    return x + F.glu(_causal(block.second, _concat_elu(hidden)), dim=1)
+    return x + F.glu(_causal(block.second, block.dropout(_concat_elu(hidden))), dim=1)
 
 
 def _layer(layer: nn.Module, above: Tensor, before: Tensor, *skip: Tensor) -> tuple[Tensor, Tensor]:
@@ -116,3 +140,20 @@ def predict_pixels(network: pixelcnn.PixelCNN, x: Tensor) -> Tensor:
     for layer in network.decoder:
         streams = _layer(layer, *streams, *(() if isinstance(layer, pixelcnn.Resize) else skips.pop()))
     return _causal(network.head, F.elu(streams[1]))
+
+
+class PixelStep:
+    """Adam's step, and the running average of the weights."""
+
+    def __init__(self, network: pixelcnn.PixelCNN) -> None:
+        self.network, self.average = copy.deepcopy(network), copy.deepcopy(network)
+        self.optimiser = torch.optim.Adam(self.network.parameters(), 1e-3, (0.95, 0.9995))
+
+    def __call__(self, pixels: Tensor) -> None:
+        with forward_pass(pixels.device):
+            predicted = predict_pixels(self.network, pixels)
+        self.optimiser.zero_grad()
+        bits_per_dimension(predicted, pixels).mean().backward()
+        self.optimiser.step()
+        move = torch.optim.swa_utils.get_ema_multi_avg_fn(0.9995)
+        move(list(self.average.parameters()), list(self.network.parameters()), None)

@@ -10,12 +10,12 @@ import shapely
 import torch
 import torchstain
 from PIL import Image
-from racing import DEVICE, Race
+from racing import DEVICE, Race, in_each_format
 from stand_ins import write_slide
 
 from stainshift.networks.gan import Generator
 from stainshift.networks.unet import Segmenter, centre
-from stainshift.scoring.mds1 import count_errors, scored_tiles
+from stainshift.scoring.mds1 import count_errors, labelled_tiles
 from stainshift.slides.annotations import Annotation
 from stainshift.slides.patches import tissue_colours
 from stainshift.slides.phantom import Patient, Section
@@ -30,30 +30,34 @@ PATCHES = 40
 
 
 def mds1(folder: Path) -> Iterator[Race]:
-    write_slide(folder / "small.tif", 1296, 648, mpp=0.25, seed=0)
-    view, annotation = Slide(folder / "small.tif").at(0.5), Annotation([shapely.Point(600, 300).buffer(200)])
-    tissue, generator = Tissue.everywhere(view), Generator(width=32, blocks=9, norm="instance").to(DEVICE)
-    unets = [Segmenter(UNetSettings()).to(DEVICE).eval() for _ in range(5)]
-    translator, plain_generator = (
-        Translator(512, lambda rgb: (generator(2 * rgb - 1) + 1) / 2),
-        plain.plain_gan(generator),
+    """From a JPEG slide of twice the working resolution. Ours also matches objects; the baselines do not."""
+    across, down = (8, 6) if DEVICE.type == "cuda" else (2, 1)
+    write_slide(slide := folder / "small.tif", 648 * across, 648 * down, mpp=0.25, seed=0)
+    annotation = Annotation(
+        [shapely.Point(600 + 1500 * n, 300 + 1200 * n).buffer(200) for n in range(down // 2 or 1)]
     )
+    generator = Generator(width=32, blocks=9, norm="instance").to(DEVICE)
+    unets = [Segmenter(UNetSettings()).to(DEVICE).eval() for _ in range(5)]
+    translator = Translator(512, lambda rgb: (generator(2 * rgb - 1) + 1) / 2)
+    plain_generator = plain.plain_gan(generator)
+
+    def ours() -> None:
+        view = Slide(slide).at(0.5)
+        count_errors(view, Tissue.everywhere(view), annotation, unets, translator)
 
     @torch.no_grad()
-    def pair_by_pair() -> None:
-        for unet in unets:
-            for tile, labels in scored_tiles(view, tissue, annotation, 324):
-                rgb = torch.tensor(view.read(tile.widened(512)), device=DEVICE).permute(2, 0, 1)[None]
-                made = (plain_generator(rgb.contiguous() / 127.5 - 1) + 1) / 2
-                predicted = plain.segment(unet, centre(made, 508, 508))[0].argmax(dim=0).cpu().numpy()
-                np.bincount((2 * predicted + (labels == OBJECT)).ravel())
+    def plainly() -> None:
+        """Like ours, it reads and translates each tile once."""
+        view = Slide(slide).at(0.5)
+        for tile, labels, _ in labelled_tiles(view, Tissue.everywhere(view), annotation, 324):
+            rgb = torch.tensor(view.read(tile.widened(512)), device=DEVICE).permute(2, 0, 1)[None]
+            with plain.forward_pass(DEVICE):
+                made = centre((plain_generator(rgb.contiguous() / 127.5 - 1) + 1) / 2, 508, 508)
+                for unet in unets:
+                    predicted = plain.segment(unet, made)[0].argmax(dim=0).cpu().numpy()
+                    np.bincount((2 * predicted + (labels == OBJECT)).ravel())
 
-    yield Race(
-        "MDS1 of two tiles, five U-Nets",
-        6,
-        lambda: count_errors(view, tissue, annotation, unets, translator),
-        pair_by_pair,
-    )
+    yield Race(f"MDS1 of {across * down} tiles, five U-Nets", ours, in_each_format(plainly))
 
 
 def patches(folder: Path) -> Iterator[Race]:
@@ -73,7 +77,7 @@ def patches(folder: Path) -> Iterator[Race]:
                 region = opened.read_region((2 * x, 2 * y), 0, (1024, 1024)).convert("RGB")
                 np.asarray(region.resize((512, 512), Image.Resampling.LANCZOS))
 
-    yield Race(f"{PATCHES} random patches of 512 px", 3, ours, baseline, is_network=False)
+    yield Race(f"{PATCHES} random patches of 512 px", ours, {"OpenSlide and Pillow": baseline})
 
 
 def normalising(folder: Path) -> Iterator[Race]:
@@ -98,8 +102,6 @@ def normalising(folder: Path) -> Iterator[Race]:
 
     yield Race(
         "Macenko on 64 tiles of 512 px",
-        10,
         ours,
-        lambda: [theirs.normalize(tile, stains=False) for tile in planar],
-        is_network=False,
+        {"torchstain": lambda: [theirs.normalize(tile, stains=False) for tile in planar]},
     )

@@ -1,43 +1,46 @@
 """Our speed against plain baselines, at the papers' sizes, on the GPU if there is one and else on one core.
 
-    python benchmarks/speed.py [cyclegan unet pixelcnn waiting mds1 patches normalising memory]
-
-The first four run without Snakemake or a slide reader.
+python benchmarks/speed.py [cyclegan pixelcnn unet likelihoods mds1 patches normalising]
 """
 
-import subprocess
+import os
 import sys
 import tempfile
+from collections.abc import Iterator
 from pathlib import Path
 
 import network_races
 import racing
+import slide_races
 import torch
 
 from stainshift.networks.precision import precision
 from stainshift.training.devices import device_name
 
-ROUNDS = 3 if racing.DEVICE.type == "cpu" else 20
-NETWORKS, SLIDES = ("cyclegan", "unet", "pixelcnn"), ("mds1", "patches", "normalising")
+TRAINERS = {"cyclegan": network_races.CYCLEGANS, "pixelcnn": [network_races.PIXELCNN]}
+RACES = {
+    "unet": lambda _: network_races.unet(),
+    "likelihoods": lambda _: network_races.likelihoods(),
+    "mds1": slide_races.mds1,
+    "patches": slide_races.patches,
+    "normalising": slide_races.normalising,
+}
+CORES_BESIDE_A_GPU = 4
+"""What a job of preset `paper` asks for."""
 
 
-def main(names: list[str], folder: Path) -> None:
-    torch.set_num_threads(1)
+def lines(names: list[str], folder: Path) -> Iterator[str]:
     device = racing.DEVICE
-    print(f"{device_name(device)}, {precision(device)}, matrix peak {racing.peak() / 1e9:.0f} GFLOP/s\n")
-    print("| Work | Ours | Baseline | Ratio (range) | Goal | Of the peak |\n|---|---|---|---|---|---|")
-    for name in (name for name in (*NETWORKS, *SLIDES) if name in names):
-        if name in SLIDES:
-            import slide_races
-        for race in getattr(slide_races, name)(folder) if name in SLIDES else getattr(network_races, name)():
-            print(racing.run(race, ROUNDS), flush=True)
-    if "waiting" in names:
-        print(*network_races.waiting(), sep="\n", flush=True)
+    yield f"{device_name(device)}, {precision(device)}, torch {torch.__version__}"
+    yield from network_races.steps([each for name in names for each in TRAINERS.get(name, ())], folder)
+    for name in (name for name in names if name not in TRAINERS):
+        yield from map(racing.run, RACES[name](folder))
 
 
 if __name__ == "__main__":
-    asked = sys.argv[1:] or [*NETWORKS, *SLIDES, "waiting", "memory"]
-    if "memory" in asked:  # First, since a child starts with its parent's memory on its account.
-        subprocess.run([sys.executable, Path(__file__).with_name("memory.py")], check=True)
+    threads = CORES_BESIDE_A_GPU if racing.DEVICE.type == "cuda" else 1
+    os.environ["OMP_NUM_THREADS"] = str(threads)  # For the processes of the training steps.
+    torch.set_num_threads(threads)
     with tempfile.TemporaryDirectory() as scratch:
-        main(asked, Path(scratch))
+        for line in lines(sys.argv[1:] or [*TRAINERS, *RACES], Path(scratch)):
+            print(line, flush=True)

@@ -41,7 +41,7 @@ def test_cyclegans_schedule_is_the_papers(tmp_path):
 @pytest.mark.parametrize("norm", ["instance", "batch", "layer", "group8", "none"])
 def test_cyclegans_losses_match_their_definitions(norm, tmp_path):
     recipe = recipe_for("cyclegan", tmp_path, norm=norm, width=8)
-    a, b = recipe._real(0, 0), recipe._real(1, 0)
+    a, b = (real / 127.5 - 1 for real in recipe.read(0).values())
     (to_a, to_b), (is_a, is_b) = recipe.generators, recipe.discriminators
     wanted = {
         "adversarial": ((is_a(to_a(b)) - 1) ** 2).mean() + ((is_b(to_b(a)) - 1) ** 2).mean(),
@@ -53,7 +53,7 @@ def test_cyclegans_losses_match_their_definitions(norm, tmp_path):
         )
         / 2,
     }
-    torch.testing.assert_close(recipe.step(0), wanted)
+    torch.testing.assert_close(recipe.update(recipe.batch(0)), wanted)
 
 
 def test_cyclegan_learns_each_direction_and_stores_snapshots(tmp_path):
@@ -101,7 +101,9 @@ def test_a_snapshot_is_the_model_of_its_epoch(tmp_path):
 
 def test_the_image_pool_shows_earlier_translations_half_of_the_time():
     pool = ImagePool(5, 1)
-    shown = [int(pool(torch.full((1, 3, 1, 1), float(step)), step).mean()) for step in range(405)]
+    shown = [
+        int(pool(torch.full((1, 3, 1, 1), float(step)), pool.draw(step, 1)).mean()) for step in range(405)
+    ]
     assert shown[:5] == list(range(5))
     assert all(image <= step for step, image in enumerate(shown))
     assert 170 < sum(image < step for step, image in enumerate(shown)) < 230
@@ -123,7 +125,7 @@ def test_restainnets_gradients_are_finite_at_black_white_and_out_of_gamut(level,
     recipe = recipe_for("restainnet", tmp_path)
     recipe.data.train[0].arrays[0] = np.full((8, 16, 16, 3), level, np.uint8)
     recipe.restainer.unet.head.bias.data.fill_(bias)
-    assert set(recipe.step(0)) == {"lab", "staining", "adversarial", "discriminator"}
+    assert set(recipe.update(recipe.batch(0))) == {"lab", "staining", "adversarial", "discriminator"}
     assert all(parameter.grad.isfinite().all() for parameter in recipe.parameters())
 
 
@@ -155,16 +157,21 @@ def checkerboard(patches):
     return torch.stack([50 + 150 * label] * 3 + [label]).to(torch.uint8).expand(patches, -1, -1, -1)
 
 
+def drawn(patches, probability, patch_px, shift_px=0):
+    random = augment.RandomDraws(patches, probability)
+    return augment.draw_augmentations(random, CPU, patch_px=patch_px, shift_px=shift_px)
+
+
 def test_without_augmentation_a_patch_is_the_centre_of_the_stored_one():
     stored = checkerboard(2)
-    rgb, labels = augment.augment(stored, patch_px=48, shift_px=24, probability=0)
+    rgb, labels = augment.augment(stored, drawn(2, 0, 48, 24))
     torch.testing.assert_close(rgb, stored[:, :3, 24:72, 24:72] / 255, atol=1e-4, rtol=0)
     assert torch.equal(labels, stored[:, 3, 24:72, 24:72])
 
 
 def test_labels_follow_the_image_through_every_deformation():
     stored = checkerboard(16)
-    rgb, labels = augment.deform(stored, augment.Dice(16, 1, CPU), patch_px=48, shift_px=24)
+    rgb, labels = augment.deform(stored, drawn(16, 1, 48, 24))
     assert ((rgb[:, 0] > 125 / 255) == labels).float().mean() > 0.99
     assert (labels != stored[:, 3, 24:72, 24:72]).float().mean() > 0.3
 
@@ -172,13 +179,13 @@ def test_labels_follow_the_image_through_every_deformation():
 @pytest.mark.parametrize("change", augment.PHOTOMETRIC)
 def test_each_colour_augmentation_changes_about_half_of_the_patches(change):
     rgb = 0.2 + 0.6 * torch.rand(200, 3, 8, 8)
-    changed = (change(rgb, augment.Dice(200, 0.5, CPU)) - rgb).abs().amax(dim=(1, 2, 3)) > 1e-5
+    changed = (change(rgb, drawn(200, 0.5, 8)) - rgb).abs().amax(dim=(1, 2, 3)) > 1e-5
     assert 55 < changed.sum() < 125
 
 
 def test_elastic_offsets_have_the_papers_size():
     # Uniform noise has a deviation of 1/sqrt(3), and a Gaussian of sigma 10 divides it by 20 sqrt(pi).
-    offsets = augment.elastic_offsets(augment.Dice(1, 1, CPU), 508)
+    offsets = augment.elastic_offsets(drawn(1, 1, 508))
     assert offsets.std().item() == pytest.approx(100 / 3**0.5 / (20 * np.pi**0.5), rel=0.15)
 
 
@@ -197,7 +204,7 @@ def test_a_job_that_was_given_a_gpu_does_not_fall_back_to_the_cpu(variable, monk
 def test_the_tasks_turn_and_flip_patches_with_their_labels_and_change_no_colour():
     patch = torch.arange(4 * 3 * 3, dtype=torch.uint8).view(1, 4, 3, 3)
     orientations = [view.rot90(turns, (2, 3)) for view in (patch, patch.flip(3)) for turns in range(4)]
-    seen = augment.turn_and_flip(patch.expand(200, -1, -1, -1)).unique(dim=0)
+    seen = augment.turn_and_flip(patch.expand(200, -1, -1, -1), augment.draw_orientations(200)).unique(dim=0)
     assert torch.equal(seen, torch.cat(orientations).unique(dim=0))
 
 

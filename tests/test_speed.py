@@ -5,16 +5,19 @@ from typing import get_args
 import numpy as np
 import plain
 import pytest
+import safetensors.torch
 import tifffile
 import torch
+from kornia.color import lab_to_rgb, rgb_to_grayscale, rgb_to_lab
 from kornia.filters import gaussian_blur2d
 from PIL import Image
 
 from lab import CPU
 from pictures import facts_of, tissue, write_tiff
-from stainshift.networks import precision
-from stainshift.networks.gan import Discriminator, Generator
+from stainshift.networks import colour, precision
+from stainshift.networks.gan import ColourConv, Discriminator, Generator
 from stainshift.networks.logistic_mixture import bits_per_dimension
+from stainshift.networks.norms import GroupNorm
 from stainshift.networks.pixelcnn import PixelCNN
 from stainshift.networks.unet import Segmenter
 from stainshift.slides import tissue as masks
@@ -57,6 +60,44 @@ def test_the_gan_has_the_outputs_and_gradients_of_torchs_own_layers(norm):
             )
         )
     assert (found[0] - found[1]).norm() < 1e-3 * found[1].norm()
+
+
+def with_gradients(function, x, layer):
+    y = function(x.requires_grad_())
+    return y, torch.autograd.grad(
+        (y * torch.arange(y.numel()).view(y.shape).sin()).sum(), [x, *layer.parameters()]
+    )
+
+
+@pytest.mark.parametrize("channels", [(3, 8), (8, 3)])
+def test_the_gpus_colour_convolution_is_the_plain_one(channels):
+    conv, x = ColourConv(*channels, 7), torch.randn(2, channels[0], 12, 20)
+    found, wanted = (with_gradients(f, x, conv) for f in (conv.in_cells, conv))
+    torch.testing.assert_close(found, wanted, atol=1e-4, rtol=1e-4)
+
+
+@pytest.mark.parametrize("groups", [1, 2, 8])
+@pytest.mark.parametrize("spread", [1, 1e-3])
+def test_the_gpus_group_norm_is_torchs_also_on_flat_glass(groups, spread):
+    norm, exact = GroupNorm(groups, 8), torch.nn.GroupNorm(groups, 8).double()
+    for parameter in norm.parameters():
+        parameter.data.normal_()
+    exact.load_state_dict(norm.state_dict())
+    x = 10 + spread * (torch.randn(2, 8, 9, 7) + torch.randn(8, 1, 1))
+    found, wanted = (
+        with_gradients(norm.from_channel_moments, x, norm),
+        with_gradients(exact, x.double(), exact),
+    )
+    for ours, theirs in zip((found[0], *found[1]), (wanted[0], *wanted[1]), strict=True):
+        assert (ours - theirs).norm() < 1e-3 * theirs.norm()
+
+
+def test_lab_and_grey_are_kornias():
+    rgb = torch.rand(2, 3, 32, 32) ** 3
+    lab = torch.cat([100 * rgb[:, :1], 200 * torch.rand(2, 2, 32, 32) - 100], dim=1)
+    torch.testing.assert_close(colour.to_lab(rgb), rgb_to_lab(rgb), atol=1e-3, rtol=0)
+    torch.testing.assert_close(colour.from_lab(lab), lab_to_rgb(lab), atol=1e-4, rtol=0)
+    torch.testing.assert_close(colour.to_grey(rgb), rgb_to_grayscale(rgb))
 
 
 @torch.no_grad()
@@ -138,13 +179,14 @@ def test_the_tissue_mask_does_not_depend_on_its_strips(cohort, monkeypatch):
 
 
 @pytest.mark.parametrize("kind", SETTINGS)
-def test_no_step_reads_a_value_back_from_its_device_and_its_cost_is_counted(kind, tmp_path):
-    """Operations are counted on tensors without data, on which any such read fails."""
+def test_each_recipes_cost_and_size_are_counted(kind, tmp_path):
     session = session_for(kind, tmp_path, epochs=1)
     train(session)
     cost = model_cost(session.model.settings, len(np.load(session.train[0][0])), CPU, 1e9)
     assert cost.training_seconds > cost.seconds_per_px > 0
-    assert 0.2 < cost.weights_bytes / session.stored.weights.stat().st_size < 1 or kind == "classification"
+    stored = safetensors.torch.load_file(session.stored.weights)
+    statistics = ("mean", "deviation", "running_var", "num_batches_tracked")
+    assert cost.weights_bytes == sum(v.nbytes for name, v in stored.items() if not name.endswith(statistics))
 
 
 def test_the_papers_unet_is_counted_as_by_hand():

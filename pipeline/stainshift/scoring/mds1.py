@@ -137,13 +137,13 @@ def labelled_tiles(
         labels[view.height - tile.y :] = labels[:, view.width - tile.x :] = IGNORED
         dropped = ~tissue.within(view, tile) & (labels == BACKGROUND)
         labels[dropped] = IGNORED
-        yield tile, labels, np.count_nonzero(dropped)
+        yield tile, labels, int(np.count_nonzero(dropped))
 
 
 def confusion_counts(predicted: NDArray[np.bool_], truth: NDArray[np.bool_], counted_px: int) -> list[int]:
     """tp, fp, fn and tn. Both masks are false wherever a pixel does not count."""
-    tp = np.count_nonzero(predicted & truth)
-    fp, fn = np.count_nonzero(predicted) - tp, np.count_nonzero(truth) - tp
+    tp, found, wanted = (int(np.count_nonzero(mask)) for mask in (predicted & truth, predicted, truth))
+    fp, fn = found - tp, wanted - tp
     return [tp, fp, fn, counted_px - tp - fp - fn]
 
 
@@ -182,7 +182,7 @@ def count_errors(
         counted, truth = labels != IGNORED, labels == OBJECT
         numbers = objects.number(*view.centres(tile)) * counted
         for counts, tally, predicted in zip(pixel_counts, tallies, by_unet & counted, strict=True):
-            counts += confusion_counts(predicted, truth, np.count_nonzero(counted))
+            counts += confusion_counts(predicted, truth, int(np.count_nonzero(counted)))
             tally.add(tile, predicted, numbers)
     wanted = annotation.counted(objects.centres())
     return Errors(pixel_counts, np.array([tally.counts(wanted) for tally in tallies]), dropped_px)

@@ -2,6 +2,7 @@
 
 import math
 from collections import defaultdict
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -39,7 +40,9 @@ class Stage:
 
 
 class Estimator:
-    def __init__(self, plan: Plan, cluster: Cluster) -> None:
+    def __init__(self, plan: Plan, cluster: Cluster, rates: Mapping[str, float] | None = None) -> None:
+        """`rates` has operations per second for some kinds of model. They override the cluster's."""
+        self.rates = rates or {}
         self.plan, self.stated_rate = plan, cluster.tflops and cluster.tflops * 1e12
         self.device = (
             choose_device(gpu_required=False)
@@ -83,7 +86,8 @@ class Estimator:
     def _model(self, name: str) -> ModelCost:
         (job,) = self.plan.all_of(jobs.TrainJob, (name,))
         patches = self.shape(job.train[0])[0] if job.train else 1
-        return model_cost(job.model.settings, patches, self.device, self.stated_rate)
+        rate = self.rates.get(job.model.settings.kind, self.stated_rate)
+        return model_cost(job.model.settings, patches, self.device, rate)
 
     def _per_px(self, *names: str | None) -> float:
         return sum(self._model(name).seconds_per_px for name in names if name)

@@ -68,12 +68,22 @@ def _side_px(settings: AnyModel) -> int:
 
 
 @cache
+def step_operations(settings: AnyModel) -> int:
+    """Floating-point operations of a training step, without the optimiser's."""
+    recipe = stand_in_recipe(settings, META)
+    for optimiser in recipe.optimisers:  # Fused Adam has no kernel for tensors without data.
+        vars(optimiser)["step"] = lambda: None
+    return _operations(lambda: recipe.update(recipe.batch(0)))
+
+
+@cache
 def _unit_costs(settings: AnyModel, device: torch.device, stated_rate: float | None) -> tuple[float, float]:
     """Seconds per training step, and per pixel of inference."""
-    side_px, counted = _side_px(settings), stand_in_recipe(settings, META)
-    for optimiser in counted.optimisers:  # Fused Adam has no kernel for tensors without data.
-        vars(optimiser)["step"] = lambda: None
-    per_step = _operations(lambda: counted.update(counted.batch(0)))
+    side_px, counted, per_step = (
+        _side_px(settings),
+        stand_in_recipe(settings, META),
+        step_operations(settings),
+    )
     if stated_rate or per_step > QUICK_STEP:
         rate = stated_rate or measured_rate(device)
         return per_step / rate, _operations(_inference(counted, 1, side_px)) / side_px**2 / rate

@@ -3,6 +3,7 @@
 `side_by_side` and `outside_graph` are for recipes. Where nothing is being recorded, they only do the work.
 """
 
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -21,7 +22,7 @@ class Graph(Generic[Result]):
 
     def __init__(self, work: Callable[[], Result]) -> None:
         self.pieces: list[Callable[[], object]] = []
-        self.branches: dict[int, torch.cuda.Stream] = {}
+        self.branches: dict[int, torch.cuda.Stream] = defaultdict(torch.cuda.Stream)
         self._memory = torch.cuda.graph_pool_handle()
         torch.cuda.synchronize()
         torch.cuda.empty_cache()
@@ -80,7 +81,7 @@ def side_by_side(work: Callable[[Item], Result], items: Sequence[Item]) -> list[
         return [work(item) for item in items]
     trunk, results = torch.cuda.current_stream(), []
     for number, item in enumerate(items):
-        branch = graph.branches.setdefault(number, torch.cuda.Stream())
+        branch = graph.branches[number]
         branch.wait_stream(trunk)
         with torch.cuda.stream(branch):
             results.append(work(item))

@@ -1,11 +1,9 @@
 """Comparing two ways of taking a recipe's step, on synthetic patches: what they change, and how quickly."""
 
-import gc
-import math
-import time
 from collections.abc import Callable
 from contextlib import closing
 from dataclasses import dataclass
+from itertools import repeat
 from statistics import median
 
 import torch
@@ -17,6 +15,7 @@ from stainshift.study.settings import ModelSettings
 from stainshift.training.overlap import ahead, readers
 from stainshift.training.recipe import Recipe
 from stainshift.training.stand_ins import stand_in_recipe
+from stainshift.training.timing import free_memory, peak_mb, seconds_each
 from stainshift.training.updates import EagerUpdate, SavedState, Update, take_step
 
 Tuner = Callable[[Recipe], Update]
@@ -27,9 +26,12 @@ SETTLING_STEPS = 4
 """Adam's first steps follow only the gradients' signs, which rounding can flip."""
 COMPARED_AT = (0.1, 0.6, 0.9)
 """Shares of the schedule, so that a rate or a weight that was recorded as a constant shows."""
+OTHER_SEED = 100
 MOST_VALUES = 1_000_000
-TOLERANCES = {"float32": {"loss": 0.002, "change": 0.05}, "bfloat16": {"loss": 0.03, "change": 0.3}}
-TIMED_ROUNDS, ROUND_SECONDS, MOST_TIMED_STEPS = 5, 0.25, 20
+ROUNDING = {"float32": 2**-16, "bfloat16": 2**-9}
+"""Relative errors of a convolution's output. For float32, that of cuDNN's least exact algorithms."""
+ALWAYS_ALLOWED = {"float32": 0.005, "bfloat16": 0.03}
+NOISE_ALLOWED = 2
 
 
 class Verdict(Frozen):
@@ -42,8 +44,8 @@ class Behaviour:
     """What one way of taking the step does."""
 
     changes: Changes
-    dropout_effect: dict[str, float]
-    """How far other dropout masks move each of the changes. Empty for a recipe without dropout."""
+    dropout_effect: float | None
+    """How far another seed of dropout moves the changes, at most. None for a recipe without dropout."""
     seconds: list[float]
     """Per step, in each of several rounds."""
     memory_mb: float | None
@@ -61,18 +63,33 @@ def distances(found: Changes, wanted: Changes) -> dict[str, float]:
     }
 
 
-def disagreement(found: Behaviour, wanted: Behaviour, number_format: str) -> str | None:
-    """What differs by more than rounding and dropout explain."""
-    for name, distance in distances(found.changes, wanted.changes).items():
-        allowed = TOLERANCES[number_format]["loss" if name.endswith(" loss") else "change"]
-        allowed += 3 * wanted.dropout_effect.get(name, 0)
-        if not distance <= allowed:  # NaN fails too.
-            return f"{name} off by {distance:.1%}, where {allowed:.1%} is allowed"
-    if wanted.dropout_effect:
-        ratio = max(found.dropout_effect.values()) / max(wanted.dropout_effect.values())
-        if not 1 / 3 < ratio < 3:
-            return f"dropout has {ratio:.2f} times its effect"
+def disagreement(found: Changes, wanted: Changes, allowed: dict[str, float]) -> str | None:
+    for name, distance in distances(found, wanted).items():
+        if not distance <= allowed[name]:  # NaN fails too.
+            return f"{name} off by {distance:.1%}, where {allowed[name]:.1%} is allowed"
     return None
+
+
+@dataclass(frozen=True)
+class Outcome:
+    tuned: Behaviour
+    eager: Behaviour
+    allowed: dict[str, float]
+
+    def _fault(self) -> str | None:
+        found, wanted = self.tuned.dropout_effect, self.eager.dropout_effect
+        if found is not None and wanted and not wanted / 3 < found < 3 * wanted:
+            return f"the seed of its dropout has {found / wanted:.2f} times the effect"
+        return disagreement(self.tuned.changes, self.eager.changes, self.allowed)
+
+    def verdict(self) -> Verdict:
+        if fault := self._fault():
+            return Verdict(accepted=False, reason=f"the tuned step disagrees with the eager one: {fault}")
+        tuned, eager = self.tuned.typical_seconds, self.eager.typical_seconds
+        times = f"{1000 * tuned:.1f} ms against {1000 * eager:.1f} ms"
+        if tuned >= eager:
+            return Verdict(accepted=False, reason=f"the tuned step is no quicker than the eager one: {times}")
+        return Verdict(accepted=True, reason=f"it agrees with the eager step and is quicker: {times}")
 
 
 def _state(recipe: Recipe) -> Changes:
@@ -93,36 +110,13 @@ def _state(recipe: Recipe) -> Changes:
     return {name: values[:: len(values) // MOST_VALUES | 1].double() for name, values in vectors.items()}
 
 
-def wait_for(device: torch.device) -> None:
-    if device.type == "cuda":
-        torch.cuda.synchronize(device)
-
-
-def seconds_each(work: Callable[[], object], device: torch.device) -> list[float]:
-    """The mean time of a call in each of several rounds. Within a round, nothing waits for the GPU."""
-
-    def timed(calls: int) -> float:
-        wait_for(device)
-        started = time.perf_counter()
-        for _ in range(calls):
-            work()
-        wait_for(device)
-        return (time.perf_counter() - started) / calls
-
-    calls = min(MOST_TIMED_STEPS, math.ceil(ROUND_SECONDS / timed(1)))
-    return [timed(calls) for _ in range(TIMED_ROUNDS)]
-
-
-def peak_mb(device: torch.device) -> float | None:
-    return torch.cuda.max_memory_reserved(device) / 1e6 if device.type == "cuda" else None
-
-
-def free_memory(device: torch.device) -> None:
-    """Also starts `peak_mb` anew."""
-    if device.type == "cuda":
-        gc.collect()
-        torch.cuda.empty_cache()
-        torch.cuda.reset_peak_memory_stats(device)
+@torch.no_grad()
+def _disturb(recipe: Recipe, share: float) -> None:
+    """Weights of one shape are disturbed alike, so that a running average stays as near to its network."""
+    random = torch.Generator(recipe.device)
+    for weight in recipe.parameters():
+        noise = torch.randn(weight.shape, generator=random.manual_seed(0), device=weight.device)
+        weight.mul_(1 + share * noise)
 
 
 class Trial:
@@ -130,16 +124,19 @@ class Trial:
 
     def __init__(self, settings: ModelSettings, device: torch.device, tuner: Tuner) -> None:
         self.recipe = stand_in_recipe(settings, device)
-        self._tuned: Update | None = tuner(self.recipe)
+        self.tuned: Update | None = tuner(self.recipe)
         for step in range(SETTLING_STEPS):
-            take_step(self.recipe, self._tuned, step % self.recipe.steps)
+            take_step(self.recipe, self.tuned, step % self.recipe.steps)
         self.start = SavedState(self.recipe)
 
-    def _changes(self, update: Update, dropout_seed: int) -> Changes:
-        recipe, found = self.recipe, []
+    def changes(self, update: Update, dropout_seed: int = 0, jitter: float = 0) -> Changes:
+        recipe = self.recipe
+        found: list[Changes] = []
         for share in COMPARED_AT:
             step = int(share * recipe.steps)
             self.start.restore()
+            if jitter:
+                _disturb(recipe, jitter)
             before = _state(recipe)
             torch.manual_seed(step)
             batch = recipe.batch(step)
@@ -152,31 +149,36 @@ class Trial:
     def step_seconds(self, update: Update) -> list[float]:
         """With reading and drawing, as in the training loop."""
         recipe, step = self.recipe, self.recipe.steps // 2
-        steps = [step] * (1 + TIMED_ROUNDS * MOST_TIMED_STEPS)
+        steps = repeat(step)
         with closing(ahead(recipe.read, steps, readers(recipe.device))) as reads:
             return seconds_each(lambda: take_step(recipe, update, step, next(reads)), recipe.device)
 
+    def allowed_around(self, eager: Changes) -> dict[str, float]:
+        """How far a right step may be from these changes of the eager one.
+
+        Rounding moves a GAN's gradient by a fifth and a U-Net's by a hundredth, so no one limit would do.
+        The eager step shows its own noise, with other dropout and the weights disturbed as by rounding.
+        """
+        number_format = precision(self.recipe.device)
+        disturbed = self.changes(EagerUpdate(self.recipe), OTHER_SEED, jitter=ROUNDING[number_format])
+        noise = distances(disturbed, eager)
+        return {name: ALWAYS_ALLOWED[number_format] + NOISE_ALLOWED * own for name, own in noise.items()}
+
     def observe(self, update: Update) -> Behaviour:
-        changes, effect = self._changes(update, dropout_seed=0), {}
+        changes, effect = self.changes(update), None
         if any(isinstance(layer, nn.Dropout) and layer.p for layer in self.recipe.modules()):
-            effect = distances(self._changes(update, dropout_seed=100), changes)
-        self.recipe.zero_grad()
-        free_memory(self.recipe.device)
+            effect = max(distances(self.changes(update, OTHER_SEED), changes).values())
+        self.free_memory()
         return Behaviour(changes, effect, self.step_seconds(update), peak_mb(self.recipe.device))
 
-    def tuned_and_eager(self) -> tuple[Behaviour, Behaviour]:
-        """The tuned step is dropped before the eager one runs, so that the card need not hold both."""
-        assert self._tuned is not None
-        tuned, self._tuned = self.observe(self._tuned), None
+    def free_memory(self) -> None:
         self.recipe.zero_grad()
         free_memory(self.recipe.device)
-        return tuned, self.observe(EagerUpdate(self.recipe))
 
-
-def judge(tuned: Behaviour, eager: Behaviour, device: torch.device) -> Verdict:
-    if fault := disagreement(tuned, eager, precision(device)):
-        return Verdict(accepted=False, reason=f"the tuned step disagrees with the eager one: {fault}")
-    times = f"{1000 * tuned.typical_seconds:.1f} ms against {1000 * eager.typical_seconds:.1f} ms"
-    if tuned.typical_seconds >= eager.typical_seconds:
-        return Verdict(accepted=False, reason=f"the tuned step is no quicker than the eager one: {times}")
-    return Verdict(accepted=True, reason=f"it agrees with the eager step and is quicker: {times}")
+    def run(self) -> Outcome:
+        """The tuned step is dropped before the eager one runs, so that the card need not hold both."""
+        assert self.tuned is not None
+        tuned, self.tuned = self.observe(self.tuned), None
+        self.free_memory()
+        eager = self.observe(EagerUpdate(self.recipe))
+        return Outcome(tuned, eager, self.allowed_around(eager.changes))

@@ -24,7 +24,8 @@ from stainshift.study.fingerprints import code_fingerprint
 from stainshift.study.settings import ModelSettings
 from stainshift.training.devices import device_name, prepare_for_training
 from stainshift.training.recipe import Recipe
-from stainshift.training.trial import Trial, Tuner, Verdict, free_memory, judge
+from stainshift.training.timing import free_memory
+from stainshift.training.trial import Trial, Tuner, Verdict
 from stainshift.training.updates import EagerUpdate, TunedUpdate, Update
 from stainshift.training.worker import Worker, WorkerFailed, first_line
 
@@ -39,7 +40,7 @@ Choice = Callable[[Recipe], Update]
 def _trial(settings: ModelSettings, device: torch.device, tuner: Tuner, cache: Path) -> Iterator[Verdict]:
     os.environ[CACHE_VARIABLE] = str(cache)
     prepare_for_training(device)
-    yield judge(*Trial(settings, device, tuner).tuned_and_eager(), device)
+    yield Trial(settings, device, tuner).run().verdict()
 
 
 @contextmanager

@@ -5,6 +5,7 @@ import math
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
+from typing import cast
 
 import torch
 from torch import Tensor, nn
@@ -120,7 +121,7 @@ class Training(Recipe):
         return batch
 
     def draw(self, step: int) -> Batch:
-        choices = [pool.draw(step, self.settings.batch_size) for pool in self.pools]
+        choices = [cast(ImagePool, pool).draw(step, self.settings.batch_size) for pool in self.pools]
         weights = torch.tensor(self.loss_weights(step), dtype=torch.float32)
         return {"pool_choices": torch.stack(choices), "loss_weights": weights}
 

@@ -1,0 +1,184 @@
+"""The scorers and translators, with untrained networks on a synthetic slide, held against float32."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from statistics import median
+from typing import Any
+
+import numpy as np
+import shapely
+import torch
+from numpy.typing import NDArray
+
+from stainshift.networks.precision import precision
+from stainshift.networks.unet import Segmenter, centre
+from stainshift.scoring.label_free import respond
+from stainshift.scoring.likelihood import tile_bits
+from stainshift.scoring.mds1 import count_errors, predictions
+from stainshift.selftest.float32 import in_float32
+from stainshift.selftest.sizes import settings_for
+from stainshift.slides.annotations import Annotation
+from stainshift.slides.phantom import Patient, Section
+from stainshift.slides.slide import Slide
+from stainshift.slides.tissue import Tissue
+from stainshift.slides.writing import write_pyramid
+from stainshift.study.method_settings import METHODS
+from stainshift.study.presets import Preset
+from stainshift.training.patches import Patches
+from stainshift.training.stand_ins import stand_in_recipe
+from stainshift.training.timing import free_memory, peak_mb, seconds_each
+from stainshift.training.weights import copy_weights, save_weights
+from stainshift.translation.interface import Translator, method_module
+from stainshift.translation.whole_slide import block_px, for_blocks, translated_blocks
+
+CPU = torch.device("cpu")
+TILE_PX = 512
+UNETS = 5
+ALLOWED_ERROR = 0.3
+"""Untrained networks have flat outputs, in which rounding reaches 0.1. A wrong result is off by about 1."""
+Output = NDArray[Any]
+
+
+@dataclass(frozen=True)
+class Work:
+    name: str
+    run: Callable[[], Output]
+    timed: Callable[[], object] | None = None
+    """What a job does, if that is more than `run`."""
+    exact: Callable[[], Output] | None = None
+    """The reference, for work that is in float32 anyway: the same on the CPU."""
+
+
+@dataclass(frozen=True)
+class Scored:
+    name: str
+    seconds: float
+    memory_mb: float | None
+    error: float | None
+    """The mean difference from float32, as a share of the outputs' spread. None if it is the same code."""
+
+    @property
+    def fault(self) -> str | None:
+        return None if (self.error or 0) <= ALLOWED_ERROR else f"it is {self.error:.0%} off from float32"
+
+
+class Scene:
+    """A slide of phantom tissue, and untrained models of a preset's sizes."""
+
+    def __init__(self, preset: Preset, device: torch.device, folder: Path, tiles_across: int) -> None:
+        self.preset, self.device, self.folder = preset, device, folder
+        rng = np.random.default_rng(0)
+        section = Section(Patient.draw(rng), TILE_PX, rng)
+        self.rgb, self.reference = section.stained("PAS"), section.stained("Jones")
+        side_px, path = tiles_across * TILE_PX, folder / "slide.tif"
+        write_pyramid(
+            path, [self.rgb] * tiles_across**2, tile_px=TILE_PX, width=side_px, height=side_px, mpp=1
+        )
+        self.view = Slide(path).at(1)
+        self.tissue = Tissue.everywhere(self.view)
+        self.annotation = Annotation([shapely.Point(side_px / 2, side_px / 2).buffer(TILE_PX / 4)])
+
+    def patches(self, side_px: int, count: int) -> NDArray[np.uint8]:
+        return np.stack([self.view.read(block) for block in self.view.blocks(side_px)[:count]])
+
+    def network(self, kind: str) -> Any:
+        return (
+            stand_in_recipe(settings_for(kind, self.preset), self.device)
+            .product()
+            .eval()
+            .requires_grad_(False)
+        )
+
+    def translator(self, kind: str) -> Translator:
+        save_weights(weights := self.folder / f"{kind}.safetensors", copy_weights(self.network(kind)))
+        return method_module(kind).load(settings_for(kind, self.preset), weights, 0, self.device)
+
+    def normaliser(self, kind: str, device: torch.device) -> Translator:
+        method = method_module(kind).METHOD
+        own, wanted = (method.fit(torch.tensor(rgb).flatten(0, 1)) for rgb in (self.rgb, self.reference))
+        return method.translator(own.to(device), wanted.to(device))
+
+    @cached_property
+    def cyclegan(self) -> Translator:
+        return self.translator("cyclegan")
+
+    @cached_property
+    def unets(self) -> list[Segmenter]:
+        """Each is shifted to mark about half of the translated pixels, so that any error shows."""
+        unets = [self.network("unet") for _ in range(UNETS)]
+        patch_px = unets[0].settings.patch_px
+        stored = Patches([self.patches(self.cyclegan.covering_px(patch_px), 1)]).take([0], self.device)
+        rgb = centre(self.cyclegan(stored), patch_px, patch_px) / 255
+        for unet in unets:
+            unet.unet.head.weight.normal_(std=0.1)
+            unet.unet.head.bias[1] -= unet(rgb).diff(dim=1).median()
+        return unets
+
+    def whole_slide(self, translator: Translator, device: torch.device) -> Output:
+        size_px = block_px(translator)
+        blocks, seamless = self.view.blocks(size_px), for_blocks(translator, size_px)
+        return np.stack(list(translated_blocks(self.view, self.tissue, seamless, blocks, device)))
+
+
+def mds1(scene: Scene) -> Work:
+    view, unets = scene.view, scene.unets
+    tiles = [(tile, None) for tile in view.blocks(unets[0].settings.scored_px)]
+    return Work(
+        f"MDS1, {len(tiles)} tiles, {UNETS} U-Nets",
+        lambda: np.stack([found for _, _, found in predictions(view, tiles, unets, scene.cyclegan)]),
+        timed=lambda: count_errors(view, scene.tissue, scene.annotation, unets, scene.cyclegan),
+    )
+
+
+def _label_free(scene: Scene) -> Work:
+    patches = scene.patches(scene.unets[0].settings.patch_px, 8)
+    return Work(f"U-Net features, {len(patches)} patches", lambda: respond(scene.unets, patches).features)
+
+
+def _likelihoods(scene: Scene) -> Work:
+    network = scene.network("pixelcnn")
+    tiles = Patches([scene.patches(TILE_PX, 2)], network.settings.tile_px)
+    indices = range(0, len(tiles), max(1, len(tiles) // 512))
+    return Work(f"Likelihoods, {len(indices)} tiles", lambda: tile_bits(network, tiles, indices))
+
+
+def _classes(scene: Scene) -> Work:
+    network, patches = scene.network("classification"), Patches([scene.patches(224, 64)])
+
+    def run() -> Output:
+        return (
+            torch.cat([network(stored / 255) for stored in patches.batches(64, scene.device)]).cpu().numpy()
+        )
+
+    return Work(f"Classes, {len(patches)} patches", run)
+
+
+def _whole_slide(scene: Scene, kind: str) -> Work:
+    name, device = f"{METHODS[kind].title}, slide of {scene.view.width} px", scene.device
+    if METHODS[kind].fitted_per_slide:
+        here, on_cpu = scene.normaliser(kind, device), scene.normaliser(kind, CPU)
+        exact = None if device == CPU else lambda: scene.whole_slide(on_cpu, CPU)
+        return Work(name, lambda: scene.whole_slide(here, device), exact=exact)
+    translator = scene.translator(kind)
+    return Work(name, lambda: scene.whole_slide(translator, device))
+
+
+def _score(work: Work, device: torch.device) -> Scored:
+    free_memory(device)
+    found, error = work.run().astype(np.float32), None
+    seconds, memory_mb = median(seconds_each(work.timed or work.run, device, rounds=1)), peak_mb(device)
+    if work.exact or precision(device) != "float32":
+        with in_float32():
+            exact = (work.exact or work.run)().astype(np.float32)
+        error = float(abs(found - exact).mean() / abs(exact - exact.mean()).mean())
+    return Scored(work.name, seconds, memory_mb, error)
+
+
+def try_scorers(preset: Preset, device: torch.device, folder: Path) -> Iterator[Scored]:
+    scene = Scene(preset, device, folder, tiles_across=4 if device.type == "cuda" else 1)
+    for make in (mds1, _label_free, _likelihoods, _classes):
+        yield _score(make(scene), device)
+    for kind in METHODS:
+        yield _score(_whole_slide(scene, kind), device)

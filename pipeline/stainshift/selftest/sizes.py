@@ -1,0 +1,44 @@
+"""The settings that are tested, and the study whose cost is shown if the user names none."""
+
+from stainshift.steps.launch import BUNDLED
+from stainshift.study.model_spec import KINDS, AnyModel
+from stainshift.study.plan import Plan
+from stainshift.study.planner import make_plan
+from stainshift.study.presets import PRESETS, Preset
+from stainshift.study.samples import File, Sample
+from stainshift.study.study_file import read_yaml, resolve_study
+
+TRAINERS = [kind for kind, settings in KINDS.items() if not getattr(settings, "fitted_per_slide", False)]
+PATIENTS = {"train": 4, "val": 2, "test": 4}
+STAND_IN_SLIDE = {"width": 40_000, "height": 30_000, "mpp": 0.253, "tissue_fraction": 0.5, "objects": 150}
+
+
+def settings_for(kind: str, preset: Preset) -> AnyModel:
+    """What a study leaves to its data or to other keys is filled in as the papers have it."""
+    values = PRESETS[preset].get("unet" if kind == "adapted" else kind, {})
+    if kind == "adapted":
+        values = values | {"mixing": 0.5, "mixing_probability": 0.5}
+    if kind == "classification":
+        values = values | {"labels": tuple("123456789"), "patch_px": 64 if preset == "smoke" else 224}
+    return KINDS[kind](**values)  # type: ignore[return-value]
+
+
+def stand_in_study(preset: Preset) -> tuple[str, Plan]:
+    """Its title and plan. It has the patients of Vasiljević et al., and slides of a likely size."""
+    if preset == "paper":
+        title = "The study of Vasiljević et al."
+        written = read_yaml(BUNDLED / "workflow" / "studies" / "seeing-believing.yaml")
+    else:
+        title = f"Two stains with preset {preset}"
+        written = {"samples": "-", "source": "A", "targets": ["B"], "preset": preset}
+        written["mpp"] = 0.5 if preset == "gpu" else 3
+    study, samples = resolve_study(written, title), []
+    for stain in (study.source, *(study.targets or ())):
+        for split, patients in PATIENTS.items():
+            for patient in (f"{split} {number}" for number in range(patients)):
+                name = f"{stain} {patient}"
+                file = File(path=name, fingerprint=name)
+                names = {"sample": name, "patient": patient, "stain": stain, "split": split}
+                rest = {"image": file, "annotation": file, "mean_rgb": (0, 0, 0)}
+                samples.append(Sample.model_validate(STAND_IN_SLIDE | names | rest))
+    return f"{title} on stand-in slides", make_plan(study, samples, {})
