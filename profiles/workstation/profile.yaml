@@ -1,4 +1,4 @@
-# One machine with GPUs. Each job that trains or infers gets a card of its own.
+# One machine with GPUs. Large trainings get a card of their own, and small jobs share one.
 config: [place=workstation]
 cores: all
 keep-going: true
