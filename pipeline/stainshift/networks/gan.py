@@ -44,7 +44,10 @@ class ColourConv(Reflected):
     """The 7 × 7 convolution from or to three colours, which are too few to fill a GPU's matrix units."""
 
     def in_cells(self, x: Tensor) -> Tensor:
-        """The same as a 3 × 3 convolution of cells of 4 × 4 pixels, with 16 times the channels."""
+        """The same as a 3 × 3 convolution of cells of 4 × 4 pixels, with 16 times the channels.
+
+        It is for the compiler, which merges the rearranging into the neighbouring operations.
+        """
         assert self.bias is not None
         with own_precision(x.device):
             padded = F.pad(x, [4] * 4, "reflect")
@@ -57,7 +60,9 @@ class ColourConv(Reflected):
         return (pixels + self.bias.to(made.dtype)).movedim(3, 1)
 
     def forward(self, x: Tensor) -> Tensor:
-        return self.in_cells(x) if x.is_cuda and CELLS else super().forward(x)
+        return (
+            self.in_cells(x) if x.is_cuda and torch.compiler.is_compiling() and CELLS else super().forward(x)
+        )
 
 
 class ToColours(ColourConv):
@@ -65,7 +70,7 @@ class ToColours(ColourConv):
     register idle."""
 
     def forward(self, x: Tensor) -> Tensor:
-        if x.is_cuda and CELLS:
+        if x.is_cuda and torch.compiler.is_compiling() and CELLS:
             return self.in_cells(x).float()
         assert self.bias is not None
         shifted = [F.pad(self.weight, (left, 1 - left, top, 1 - top)) for top in (0, 1) for left in (0, 1)]

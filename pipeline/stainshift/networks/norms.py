@@ -43,12 +43,14 @@ class _ByBatchNorm(torch.autograd.Function):
 
 
 class GroupNorm(nn.GroupNorm):
-    """torch's own is slow for channels-last images. On a GPU it also gives each group a single block of
-    threads, which leaves the card idle for layer norm."""
+    """On a CPU, torch's own is many times slower than its batch norm for channels-last images."""
 
     def from_channel_moments(self, x: Tensor) -> Tensor:
-        """By sums over each channel, in float32. They are taken about one of its pixels, since a flat
-        image's variance would otherwise be lost to rounding."""
+        """For the compiler: it stays channels-last, and has work for a whole GPU even with one group.
+
+        The sums are in float32 and about one of each channel's pixels, since a flat image's variance would
+        otherwise be lost to rounding.
+        """
         pivot = x[:, :, x.shape[2] // 2, x.shape[3] // 2, None, None].detach().float()
         centred = x - pivot
         shift = centred.mean(dim=(2, 3), keepdim=True)
@@ -65,9 +67,9 @@ class GroupNorm(nn.GroupNorm):
         return grouped.mean(dim=2, keepdim=True).expand_as(grouped).flatten(1, 2)
 
     def forward(self, x: Tensor) -> Tensor:
-        if not x.is_cpu or torch.compiler.is_compiling():
+        if torch.compiler.is_compiling():
             return self.from_channel_moments(x)
-        if x[0, 0].numel() == 1:
+        if not x.is_cpu or x[0, 0].numel() == 1:
             return super().forward(x)
         x = channels_last(x)
         return self._one(x) if len(x) == 1 else torch.cat([self._one(image) for image in x.split(1)])

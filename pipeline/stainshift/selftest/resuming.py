@@ -11,7 +11,7 @@ import torch
 
 from stainshift.study.base import Problem
 from stainshift.study.model_spec import AnyModel, ModelSpec
-from stainshift.training.devices import prepare_for_training
+from stainshift.training.devices import open_device, prepare_for_training
 from stainshift.training.loop import Trainer
 from stainshift.training.stand_ins import stand_in_recipe
 from stainshift.training.store import StoredModel
@@ -60,6 +60,7 @@ def kill_and_resume(settings: AnyModel, device: torch.device, folder: Path, cach
         ending = str(failure)
     else:
         ending = "it was not killed"
+    open_device(device)
     broken, whole = (_trainer(settings, device, folder / name) for name in ("broken", "whole"))
     if broken.first_step != KILLED_AT - 1:
         raise Problem(f"The killed training went on from step {broken.first_step}: {ending}.")

@@ -3,6 +3,7 @@
 `side_by_side` and `outside_graph` are for recipes. Where nothing is being recorded, they only do the work.
 """
 
+import gc
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -24,6 +25,7 @@ class Graph(Generic[Result]):
         self.pieces: list[Callable[[], object]] = []
         self.branches: dict[int, torch.cuda.Stream] = defaultdict(torch.cuda.Stream)
         self._memory = torch.cuda.graph_pool_handle()
+        gc.collect()  # An older graph that was collected while recording would spoil this one.
         torch.cuda.synchronize()
         torch.cuda.empty_cache()
         token = _recording.set(self)  # type: ignore[arg-type]

@@ -72,7 +72,7 @@ def fetch(values: Tensor) -> Callable[[], NDArray[Any]]:
     """Start a copy to the host. The returned function waits for that copy, and for no later work."""
     if not values.is_cuda:
         return values.numpy
-    copy, done = values.to("cpu", non_blocking=True), torch.cuda.Event()
+    copy, done = values.contiguous().to("cpu", non_blocking=True), torch.cuda.Event()
     done.record()
 
     def wait() -> NDArray[Any]:
