@@ -1,6 +1,7 @@
 """Opening one image and its annotation to learn their facts, or what is wrong with them."""
 
 import hashlib
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -19,6 +20,8 @@ from stainshift.study.settings import TissueSettings
 COARSER_NOTED, COARSER_REFUSED = 1.25, 2.1
 MAX_VERIFIED_PX = 500_000_000
 VERIFIED_TILE_PX = 4096
+MAX_HASHED_PX = 2048**2
+HASHED_GRID, HASHED_WINDOW_PX = 12, 32
 
 
 def inspect(
@@ -45,7 +48,7 @@ def inspect(
         mpp=slide.mpp,
         mean_rgb=(red, green, blue),
         tissue_fraction=float(found.mask.mean()),
-        pixels=hashlib.sha256(view.whole.tobytes()).hexdigest()[:32],
+        pixels=_pixels_hash(slide, view),
         notes=tuple(notes),
     )
     if annotation is None:
@@ -67,6 +70,26 @@ def inspect(
             "notes": tuple(notes),
         }
     )
+
+
+def _pixels_hash(slide: Slide, overview: View) -> str:
+    """Of the full-resolution pixels: all of a small image's, and a grid of windows on a large one.
+
+    The overview stands in if the windows show nothing, or meet a corrupt tile that the study may never read.
+    """
+    full, pixels = slide.at(slide.mpp), overview.whole
+    if slide.width * slide.height <= MAX_HASHED_PX:
+        pixels = full.whole
+    else:
+        places = (np.arange(HASHED_GRID) + 0.5) / HASHED_GRID
+        grid = [
+            Window.around(x * slide.width, y * slide.height, HASHED_WINDOW_PX) for y in places for x in places
+        ]
+        with suppress(Problem):
+            windows = np.stack([full.read(window) for window in grid])
+            if np.ptp(windows, axis=(1, 2)).any():
+                pixels = windows
+    return hashlib.sha256(f"{slide.width} {slide.height}".encode() + pixels.tobytes()).hexdigest()[:32]
 
 
 def require_brightfield(view: View) -> None:

@@ -31,18 +31,48 @@ def unknown_stains(study: Study, stains: set[str], file_name: str) -> list[str]:
 
 
 def repeated_images(samples: list[Sample]) -> list[str]:
-    """The same image in two splits is a leak, whatever it is called."""
-    copies: dict[str, dict[str, str]] = defaultdict(dict)
+    """Copies of an image, whatever they are called and whichever pixel size they are given."""
+    same_pixels: dict[str, list[Sample]] = defaultdict(list)
     for sample in samples:
-        copies[sample.image.fingerprint].setdefault(sample.split, sample.sample)
-        if sample.tissue_fraction:
-            copies[sample.pixels].setdefault(sample.split, sample.sample)
-    return [
-        " and ".join(f"'{name}' ({split})" for split, name in found.items())
-        + " are the same image, which leaks between the splits. Keep one."
-        for found in copies.values()
-        if len(found) > 1
-    ]
+        same_pixels[sample.pixels].append(sample)
+    return [problem for copies in same_pixels.values() if (problem := _fault_of_copies(copies))]
+
+
+def _fault_of_copies(copies: list[Sample]) -> str | None:
+    """Copies that only weigh more in a training do no harm, and neither do two scans of blank glass."""
+    if len(copies) == 1:
+        return None
+    blank = not any(sample.tissue_fraction for sample in copies)
+    if blank and len({sample.image.fingerprint for sample in copies}) == len(copies):
+        return None
+    if listed := _differing(copies, "split"):
+        return f"{listed} are the same image, which leaks between the splits. Keep one."
+    if blank:
+        return None
+    for column in ("stain", "patient"):
+        if listed := _differing(copies, column):
+            return (
+                f"{listed} are the same image, which cannot be of several {column}s. Correct or remove one."
+            )
+    if copies[0].split == "train":
+        return None
+    first: dict[str | None, Sample] = {}
+    for sample in copies:
+        earlier = first.setdefault(sample.annotation.fingerprint if sample.annotation else None, sample)
+        if earlier is not sample:
+            return (
+                f"'{earlier.sample}' and '{sample.sample}' are the same image, which would count twice in "
+                f"the scores of {sample.split}. Keep one."
+            )
+    return None
+
+
+def _differing(copies: list[Sample], column: str) -> str:
+    """A sample for each value of the column, if there are several."""
+    first: dict[str, str] = {}
+    for sample in copies:
+        first.setdefault(getattr(sample, column), sample.sample)
+    return " and ".join(f"'{name}' ({value})" for value, name in first.items()) if len(first) > 1 else ""
 
 
 def _roles(samples: list[Sample]) -> tuple[dict[str, Role], str]:

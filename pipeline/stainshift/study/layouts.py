@@ -8,7 +8,15 @@ from pathlib import Path, PurePath
 
 from stainshift.study.base import Problem, digest
 from stainshift.study.files import read_text
-from stainshift.study.proposal import PLAIN_ENDINGS, SHARES, Proposal, patient_in, propose_splits, split_in
+from stainshift.study.patient_names import PatientNames
+from stainshift.study.proposal import (
+    PLAIN_ENDINGS,
+    SHARES,
+    Proposal,
+    propose_splits,
+    spell_patients_alike,
+    split_in,
+)
 from stainshift.study.sheet import UNKNOWN_PATIENT
 
 GLAS_GRADES = "grade.csv"
@@ -60,6 +68,7 @@ def glas(folder: Path, files: list[PurePath], *, official_split: bool) -> list[P
         for name, path in images.items()
         if re.fullmatch(r"(train|testA|testB)_\d+", name)
     ]
+    spell_patients_alike(rows)
     if official_split:
         training = sorted((row.sample for row in rows if row.sample.startswith("train")), key=digest)
         validating = training[: round(GLAS_VALIDATION_SHARE * len(training))]
@@ -72,13 +81,14 @@ def glas(folder: Path, files: list[PurePath], *, official_split: bool) -> list[P
 
 def class_folders(files: list[PurePath]) -> list[Proposal]:
     """`CLASS/image` or `SPLIT/CLASS/image`. Without patients or splits in the names, images go at random."""
-    rows = []
+    rows, names = [], PatientNames(PurePath(path.name) for path in files)
     for path in sorted(files):
         if path.suffix.lower() in PLAIN_ENDINGS and path.parent.name:
             kather = KATHER_SLIDE.search(path.name)
-            patient = kather[1] if kather else patient_in(PurePath(path.name))
+            patient = kather[1] if kather else names.patient_in(PurePath(path.name))
             split, mpp = split_in(path.parent), KATHER_MPP if kather else None
             rows.append(Proposal(path, None, path.as_posix(), "H&E", patient, split, mpp, path.parent.name))
+    spell_patients_alike(rows)
     _train_on_every_class(rows)
     propose_splits(rows)
     turns = [split for split, share in SHARES.items() for _ in range(round(20 * share))]

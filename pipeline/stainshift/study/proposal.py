@@ -7,6 +7,8 @@ from dataclasses import dataclass, field
 from pathlib import PurePath
 
 from stainshift.study.base import digest
+from stainshift.study.patient_names import PatientNames
+from stainshift.study.patients import spellings
 from stainshift.study.sheet import SPLITS
 
 SLIDE_ENDINGS = {".svs", ".ndpi", ".mrxs", ".scn", ".vms", ".vmu", ".bif", ".svslide", ".czi", ".dcm"}
@@ -22,7 +24,6 @@ STAIN_PATTERNS = {
     "H&E": "h&?e",
     "Ki67": "ki-?67",
 }
-PATIENT = r"tcga-\w{2}-\w{4}|(?:p|pt|pat|patient|case|subject)[-_ ]?\d+"
 SHARES = {"train": 0.6, "test": 0.25, "val": 0.15}
 
 
@@ -63,17 +64,18 @@ def _is_label(path: PurePath) -> bool:
     return ending in OUTLINE_ENDINGS or (ending in PLAIN_ENDINGS and (in_folder or named_so))
 
 
-def _stain(path: PurePath) -> str:
-    found = []
+def _stain(path: PurePath, markers: list[str]) -> str:
+    found = list(markers)
     for word in _words("|".join([*STAIN_PATTERNS.values(), r"cd\d+[a-z]?"]), path):
         known = (stain for stain, pattern in STAIN_PATTERNS.items() if re.fullmatch(pattern, word))
         found.append(next(known, "CD" + word[2:]))
     return found[0] if len(found) == 1 else ""
 
 
-def patient_in(path: PurePath) -> str:
-    patients = _words(PATIENT, path)
-    return patients[0] if len(patients) == 1 else ""
+def spell_patients_alike(rows: list[Proposal]) -> None:
+    chosen = {name: names[0] for names in spellings(row.patient for row in rows) for name in names}
+    for row in rows:
+        row.patient = chosen[row.patient]
 
 
 def split_in(path: PurePath) -> str:
@@ -126,7 +128,7 @@ def propose_splits(rows: list[Proposal]) -> None:
 
 def propose(files: list[PurePath]) -> list[Proposal]:
     """A row for each image among these files, which are relative to the sheet."""
-    rows, dicom_folders = [], set()
+    rows, dicom_folders, names = [], set(), PatientNames(files)
     for path in sorted(files):
         ending = path.suffix.lower()
         if ending not in SLIDE_ENDINGS | PLAIN_ENDINGS or _is_label(path):
@@ -135,7 +137,9 @@ def propose(files: list[PurePath]) -> list[Proposal]:
             if path.parent in dicom_folders:
                 continue
             dicom_folders.add(path.parent)
-        rows.append(Proposal(path, stain=_stain(path), patient=patient_in(path), split=split_in(path)))
+        stain = _stain(path, names.markers_in(path))
+        rows.append(Proposal(path, stain=stain, patient=names.patient_in(path), split=split_in(path)))
+    spell_patients_alike(rows)
     _match_annotations(rows, [path for path in sorted(files) if _is_label(path)])
     propose_splits(rows)
     uses = Counter(_stem(row.image) for row in rows)

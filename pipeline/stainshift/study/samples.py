@@ -24,7 +24,7 @@ class Facts(Frozen):
     mean_rgb: tuple[float, float, float]
     tissue_fraction: float
     pixels: str = ""
-    """A hash of the overview, which stays the same when an image is saved again without loss."""
+    """A hash that stays the same when an image is saved again without loss, or given another pixel size."""
     objects: int | None = None
     annotated_px: float | None = None
     roles: dict[str, Role] = {}

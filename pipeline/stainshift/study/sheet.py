@@ -13,6 +13,7 @@ from typing import Any, Literal
 
 from stainshift.study.base import Frozen, Problem
 from stainshift.study.files import read_text
+from stainshift.study.patients import spellings
 
 Split = Literal["train", "val", "test", "adapt"]
 SPLITS: dict[str, Split] = {
@@ -179,12 +180,12 @@ def conflicts(rows: list[Row], *, allow_patient_overlap: bool) -> list[str]:
                 f"{row.where}: the sample name '{row.sample}' is taken by {earlier.where}. "
                 "Give each a unique name in a sample column."
             )
-    for column in ("stain", "patient", "label", "pair"):
-        spellings: dict[str, dict[str, str]] = defaultdict(dict)
+    for column in ("stain", "label", "pair"):
+        alike: dict[str, dict[str, str]] = defaultdict(dict)
         for row in rows:
             if name := getattr(row, column):
-                spellings["".join(name.casefold().split())].setdefault(name, row.where)
-        for found in spellings.values():
+                alike["".join(name.casefold().split())].setdefault(name, row.where)
+        for found in alike.values():
             if len(found) > 1:
                 listed = " and ".join(f"'{name}' ({where})" for name, where in found.items())
                 problems.append(f"The {column}s {listed} differ only in case or spaces. Spell them alike.")
@@ -196,7 +197,22 @@ def conflicts(rows: list[Row], *, allow_patient_overlap: bool) -> list[str]:
         if len(found) > 1:
             listed = " and ".join(f"{split} ({where})" for split, where in found.items())
             problems.append(f"Patient '{patient}' is in {listed}. Keep each patient in one split.")
-    return problems + _pair_conflicts(rows)
+    return problems + _patient_spellings(rows) + _pair_conflicts(rows)
+
+
+def _patient_spellings(rows: list[Row]) -> list[str]:
+    first: dict[str, str] = {}
+    for row in rows:
+        first.setdefault(row.patient, row.where)
+    problems = []
+    for names in spellings(first):
+        if len(names) > 1:
+            listed = " and ".join(f"'{name}' ({first[name]})" for name in names)
+            problems.append(
+                f"The patients {listed} differ only in case, separators or leading zeros, so they are "
+                "probably one patient. Spell them alike or, if they are not, give them distinct names."
+            )
+    return problems
 
 
 def _pair_conflicts(rows: list[Row]) -> list[str]:
