@@ -38,13 +38,18 @@ onstart:
 
 
 onsuccess:
-    study.require_current_results()
+    study.finish()
 
 
 rule all:
     default_target: True
     input:
-        RESULTS.report,
+        report(str(RESULTS.report), caption="workflow/captions/page.rst", category="Report"),
+        study.indexed(RESULTS.tables, "md", "Tables"),
+        study.indexed(RESULTS.figures, study.plan.study.report.formats[0], "Figures"),
         study.trainable(),
         study.whole_slides(),
     localrule: True
+    params:
+        tables=Captions(RESULTS.tables),
+        figures=Captions(RESULTS.figures),

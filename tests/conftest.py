@@ -1,10 +1,11 @@
 import os
+import shutil
 from pathlib import Path
 
 import pytest
 import torch
 
-from lab import Lab
+from lab import STORED, Lab
 from stainshift.slides.demo import draw_cohort
 from stainshift.study.config import PhantomSettings
 
@@ -48,6 +49,12 @@ def first_run(cohort, tmp_path_factory):
 def finished(first_run, tmp_path):
     """A study that has run to its end, and has then been copied to another place."""
     return first_run.copy(tmp_path / "study")
+
+
+@pytest.fixture
+def old_study(tmp_path):
+    """A tiny study as version 0.1 finished it."""
+    return Lab(shutil.copytree(STORED / "study-1", tmp_path / "study"))
 
 
 def pytest_collection_modifyitems(items):

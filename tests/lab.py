@@ -78,6 +78,10 @@ class Lab:
         YAML().dump(keys, self.file)
         return self
 
+    def amend(self, **keys):
+        """Change these keys, and keep the others."""
+        return self.write(**YAML(typ="safe").load(self.file) | keys)
+
     def cluster(self, **keys):
         YAML().dump(keys, self.folder / "cluster.yaml")
 
@@ -145,16 +149,21 @@ class Lab:
         files = [*self.folder.glob("models/*/*.safetensors"), *self.folder.glob("models/*/train.log")]
         return {path.relative_to(self.folder): path.read_bytes() for path in files}
 
-    def edit_code(self, module, old, new):
-        """Go on with a copy of the checkout in which one module is changed."""
+    def own_checkout(self):
+        """Go on with a copy of the checkout."""
         checkout = self.folder.parent / "checkout"
         shutil.copytree(ROOT / "pipeline", checkout / "pipeline")
-        for name in ("Snakefile", "workflow", "envs", "profiles"):
-            (checkout / name).symlink_to(ROOT / name)
-        source = checkout / "pipeline" / "stainshift" / module
+        for name in ("workflow", "envs", "profiles"):
+            shutil.copytree(ROOT / name, checkout / name)
+        shutil.copy(ROOT / "Snakefile", checkout)
+        self.environment["PYTHONPATH"] = str(checkout / "pipeline")
+        return checkout
+
+    def edit_code(self, module, old, new):
+        """Go on with a copy of the checkout in which one module is changed."""
+        source = self.own_checkout() / "pipeline" / "stainshift" / module
         assert old in source.read_text()
         source.write_text(source.read_text().replace(old, new))
-        self.environment["PYTHONPATH"] = str(checkout / "pipeline")
 
 
 def splits_behind(plan, job):

@@ -17,12 +17,12 @@ from stainshift.steps import housekeeping
 from stainshift.steps.check import Checked
 from stainshift.steps.check import check as check_study
 from stainshift.steps.launcher import run_study
+from stainshift.steps.obstacles import obstacles
 from stainshift.steps.so_far import write_report_so_far
 from stainshift.study.base import Problem
 from stainshift.study.cohort import cohort_rows
 from stainshift.study.jobs import TrainJob
 from stainshift.study.presets import Preset
-from stainshift.training.store import StoredModel
 
 app = typer.Typer(
     help="Stain translation studies, from whole-slide images to a report.",
@@ -92,6 +92,11 @@ def _print_table(header: list[str], rows: list[list[str]]) -> None:
     Console(markup=False, emoji=False, highlight=False).print(table)
 
 
+def _print_warnings(checked: Checked) -> None:
+    for warning in checked.warnings:
+        print(f"Warning: {warning}", file=sys.stderr)
+
+
 def _print_plan(checked: Checked) -> None:
     if checked.samples:
         header, *rows = cohort_rows(checked.samples)
@@ -129,12 +134,16 @@ def check(
     """Open every slide and annotation, list all problems, and print the plan with its cost."""
     with _problems_listed():
         checked = check_study(study)
+        if checked.plan:
+            checked.problems += obstacles(checked.study_file.parent, checked.plan)
+        _print_warnings(checked)
         if as_json:
             print(_as_json(checked))
         else:
             _print_plan(checked)
             _print_estimate(checked)
-        checked.require_plan()
+        if checked.problems:
+            raise Problem(*checked.problems)
 
 
 @app.command()
@@ -162,11 +171,10 @@ def init(
 def status(study: StudyFile) -> None:
     """Show how far each model is."""
     with _problems_listed():
-        plan = check_study(study).require_plan()
-        width = max((len(model.folder) for model in plan.models), default=0)
-        for model in plan.models:
-            stored = StoredModel(study.parent / plan.model_folder(model.folder))
-            print(f"{model.folder:{width}}  {housekeeping.describe(stored)}")
+        states = housekeeping.states(study.parent, check_study(study).require_plan())
+        width = max(map(len, states), default=0)
+        for name, state in states.items():
+            print(f"{name:{width}}  {state}")
 
 
 @app.command()
@@ -217,13 +225,15 @@ def segment(
 def prune(
     study: StudyFile, yes: Annotated[bool, typer.Option("--yes", help="Delete them for good.")] = False
 ) -> None:
-    """List the stored models that the study no longer uses."""
+    """List the models that the study has trained and no longer uses."""
     with _problems_listed():
-        unused = housekeeping.unused_models(study.parent, check_study(study).require_plan())
+        unused, kept = housekeeping.unused_models(study.parent, check_study(study).require_plan())
+        for stored, reason in kept.items():
+            print(f"Kept, because {reason}: {stored.folder}")
         for stored in unused:
             print(f"{stored.folder}  {housekeeping.size_bytes(stored) / 1e6:.1f} MB")
         if not unused:
-            print("The study uses every stored model.")
+            print("There is nothing to delete." if kept else "The study uses every stored model.")
         elif yes:
             housekeeping.delete_models(study.parent, unused)
             print(f"Deleted {len(unused)} models.")

@@ -41,11 +41,11 @@ rule collect_likelihoods:
     input:
         study.result_inputs("collect_likelihoods"),
     output:
-        likelihoods=RESULTS.likelihoods,
+        likelihoods=study.result(RESULTS.likelihoods),
     log:
-        "work/logs/collect_likelihoods.log",
+        study.log("collect_likelihoods"),
     benchmark:
-        "work/benchmarks/collect_likelihoods.tsv"
+        study.benchmark("collect_likelihoods")
     conda:
         "../../envs/stainshift.yaml"
     threads: study.threads("light")

@@ -3,13 +3,13 @@ rule collect_models:
     input:
         study.result_inputs("collect_models"),
     output:
-        models=RESULTS.models,
-        history=RESULTS.history,
-        provenance=RESULTS.provenance,
+        models=study.result(RESULTS.models),
+        history=study.result(RESULTS.history),
+        provenance=study.result(RESULTS.provenance),
     log:
-        "work/logs/collect_models.log",
+        study.log("collect_models"),
     benchmark:
-        "work/benchmarks/collect_models.tsv"
+        study.benchmark("collect_models")
     conda:
         "../../envs/stainshift.yaml"
     threads: study.threads("light")
@@ -24,11 +24,11 @@ rule collect_pictures:
     input:
         study.result_inputs("collect_pictures"),
     output:
-        pictures=directory(RESULTS.pictures),
+        pictures=study.result(RESULTS.pictures / "index.csv"),
     log:
-        "work/logs/collect_pictures.log",
+        study.log("collect_pictures"),
     benchmark:
-        "work/benchmarks/collect_pictures.tsv"
+        study.benchmark("collect_pictures")
     conda:
         "../../envs/stainshift.yaml"
     threads: study.threads("light")
@@ -49,11 +49,11 @@ rule collect_compute:
         models=rules.collect_models.output,
         pictures=rules.collect_pictures.output,
     output:
-        compute=RESULTS.compute,
+        compute=study.result(RESULTS.compute),
     log:
-        "work/logs/collect_compute.log",
+        study.log("collect_compute"),
     benchmark:
-        "work/benchmarks/collect_compute.tsv"
+        study.benchmark("collect_compute")
     conda:
         "../../envs/stainshift.yaml"
     threads: study.threads("light")
@@ -69,23 +69,16 @@ rule tables:
         study.result_inputs("tables"),
         results=rules.collect_compute.output,
     output:
-        tables=report(
-            directory(RESULTS.tables),
-            patterns=["{name}.md"],
-            caption="../captions/indexed.rst",
-            category="Tables",
-        ),
+        tables=study.result(RESULTS.tables / "index.csv"),
     log:
-        "work/logs/tables.log",
+        study.log("tables"),
     benchmark:
-        "work/benchmarks/tables.tsv"
+        study.benchmark("tables")
     conda:
         "../../envs/stainshift.yaml"
     threads: study.threads("light")
     resources:
         **study.resources("light"),
-    params:
-        captions=Captions(RESULTS.tables),
     shell:
         "exec python -P -m stainshift.steps tables >{log} 2>&1"
 
@@ -96,23 +89,16 @@ rule figures:
         study.result_inputs("figures"),
         results=rules.collect_compute.output,
     output:
-        figures=report(
-            directory(RESULTS.figures),
-            patterns=[".".join(["{name}", study.plan.study.report.formats[0]])],
-            caption="../captions/indexed.rst",
-            category="Figures",
-        ),
+        figures=study.result(RESULTS.figures / "index.csv"),
     log:
-        "work/logs/figures.log",
+        study.log("figures"),
     benchmark:
-        "work/benchmarks/figures.tsv"
+        study.benchmark("figures")
     conda:
         "../../envs/stainshift.yaml"
     threads: study.threads("light")
     resources:
         **study.resources("light"),
-    params:
-        captions=Captions(RESULTS.figures),
     shell:
         "exec python -P -m stainshift.steps figures >{log} 2>&1"
 
@@ -121,14 +107,14 @@ rule page:
     """Write the report."""
     input:
         study.result_inputs("page"),
-        tables=RESULTS.tables,
-        figures=RESULTS.figures,
+        tables=rules.tables.output,
+        figures=rules.figures.output,
     output:
-        page=report(str(RESULTS.report), caption="../captions/page.rst", category="Report"),
+        page=study.result(RESULTS.report),
     log:
-        "work/logs/page.log",
+        study.log("page"),
     benchmark:
-        "work/benchmarks/page.tsv"
+        study.benchmark("page")
     conda:
         "../../envs/stainshift.yaml"
     threads: study.threads("light")

@@ -23,12 +23,12 @@ rule collect_scores:
     input:
         study.result_inputs("collect_scores"),
     output:
-        scores=RESULTS.scores,
-        objects=RESULTS.objects,
+        scores=study.result(RESULTS.scores),
+        objects=study.result(RESULTS.objects),
     log:
-        "work/logs/collect_scores.log",
+        study.log("collect_scores"),
     benchmark:
-        "work/benchmarks/collect_scores.tsv"
+        study.benchmark("collect_scores")
     conda:
         "../../envs/stainshift.yaml"
     threads: study.threads("light")

@@ -80,16 +80,16 @@ rule collect_tasks:
     input:
         study.result_inputs("collect_tasks"),
     output:
-        pairs=RESULTS.pairs,
-        histograms=RESULTS.histograms,
-        registrations=RESULTS.registrations,
-        dyes=RESULTS.dyes,
-        classes=RESULTS.classes,
-        fits=RESULTS.fits,
+        pairs=study.result(RESULTS.pairs),
+        histograms=study.result(RESULTS.histograms),
+        registrations=study.result(RESULTS.registrations),
+        dyes=study.result(RESULTS.dyes),
+        classes=study.result(RESULTS.classes),
+        fits=study.result(RESULTS.fits),
     log:
-        "work/logs/collect_tasks.log",
+        study.log("collect_tasks"),
     benchmark:
-        "work/benchmarks/collect_tasks.tsv"
+        study.benchmark("collect_tasks")
     conda:
         "../../envs/stainshift.yaml"
     threads: study.threads("light")

@@ -81,13 +81,13 @@ rule collect_probes:
     input:
         study.result_inputs("collect_probes"),
     output:
-        checks=RESULTS.checks,
-        label_free=RESULTS.label_free,
-        reconstructions=RESULTS.reconstructions,
+        checks=study.result(RESULTS.checks),
+        label_free=study.result(RESULTS.label_free),
+        reconstructions=study.result(RESULTS.reconstructions),
     log:
-        "work/logs/collect_probes.log",
+        study.log("collect_probes"),
     benchmark:
-        "work/benchmarks/collect_probes.tsv"
+        study.benchmark("collect_probes")
     conda:
         "../../envs/stainshift.yaml"
     threads: study.threads("light")

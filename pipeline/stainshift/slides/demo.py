@@ -1,5 +1,7 @@
 """Writing the phantom cohort as a lab would have it: pyramidal TIFFs, GeoJSON outlines and a sheet."""
 
+import re
+from functools import partial
 from itertools import product
 from pathlib import Path
 
@@ -7,13 +9,16 @@ import numpy as np
 
 from stainshift.slides.formats import Pixels
 from stainshift.slides.phantom import MPP, SECOND_MPP, STAINS, Patient, Section, rescanned
-from stainshift.slides.writing import write_geojson, write_pyramid
+from stainshift.slides.writing import is_our_own, write_geojson, write_pyramid
 from stainshift.study.base import Problem, digest, seed_from, slug
 from stainshift.study.config import PhantomSettings
 from stainshift.study.files import write_text
 from stainshift.study.fingerprints import code_fingerprint
+from stainshift.study.ownership import Ownership, guarded
 
 TILE_PX = 256
+HEADER = "image\tannotation\tstain\tpatient\tsplit\tpair"
+ROW = r"phantom-(?P<patient>(?P<split>[a-z]+)\d+)-\S+\t\S*\t[^\t]+\t(?P=patient)\t(?P=split)\t\S*"
 
 
 def _write(path: Path, rgb: Pixels, mpp: float) -> None:
@@ -21,6 +26,16 @@ def _write(path: Path, rgb: Pixels, mpp: float) -> None:
     corners = product(range(0, height, TILE_PX), range(0, width, TILE_PX))
     tiles = (rgb[y : y + TILE_PX, x : x + TILE_PX] for y, x in corners)
     write_pyramid(path, tiles, tile_px=TILE_PX, width=width, height=height, mpp=mpp)
+
+
+def _recognised(sheet: Path, marker: Path) -> list[Path]:
+    """The files of a cohort that has no record of their hashes."""
+    if not marker.exists():
+        return []
+    found = [path for path in sheet.parent.glob("phantom-*") if path.is_file() and is_our_own(path)]
+    header, *rows = sheet.read_text("utf-8", errors="replace").split("\n") if sheet.is_file() else [""]
+    as_drawn = header == HEADER and all(re.fullmatch(ROW, row) for row in rows if row)
+    return [*found, sheet] if as_drawn else found
 
 
 def draw_cohort(sheet: Path, settings: PhantomSettings) -> None:
@@ -34,8 +49,20 @@ def draw_cohort(sheet: Path, settings: PhantomSettings) -> None:
         )
     if sheet.exists() and marker.read_text() == key:
         return
+    ownership = Ownership(folder, folder / ".phantom.sha256", partial(_recognised, sheet, marker))
+    if ownership.is_users(sheet):
+        raise Problem(
+            f"{sheet} has been edited, and drawing the phantom again would overwrite it. Remove the key "
+            "`phantom` to go on with it, or move it away."
+        )
     write_text(marker, "")
-    lines = ["image\tannotation\tstain\tpatient\tsplit\tpair"]
+    with guarded(lambda _: ownership):
+        _draw(sheet, settings)
+    write_text(marker, key)
+
+
+def _draw(sheet: Path, settings: PhantomSettings) -> None:
+    folder, lines = sheet.parent, [HEADER]
     for split in ("train", "val", "test"):
         for number in range(1, getattr(settings, split) + 1):
             patient = Patient.draw(np.random.default_rng(seed_from(settings.seed, split, number)))
@@ -52,4 +79,3 @@ def draw_cohort(sheet: Path, settings: PhantomSettings) -> None:
                     _write(folder / f"{name}-B.tif", rescanned(rgb, rng), SECOND_MPP)
                     lines.append(f"{name}-B.tif\t\t{stain} scanner B\t{cells}")
     write_text(sheet, "\n".join(lines) + "\n")
-    write_text(marker, key)

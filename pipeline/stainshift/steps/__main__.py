@@ -9,9 +9,12 @@ from contextlib import suppress
 from pathlib import Path
 from typing import cast
 
-from stainshift.steps import stamps
+from stainshift.steps import lineage, model_owners, stamps
 from stainshift.steps.cards import own_cards
 from stainshift.steps.context import Context
+from stainshift.steps.made_from import StoredWeights
+from stainshift.steps.own_results import writing_results
+from stainshift.steps.relabelling import located
 from stainshift.study.base import Paused, Problem
 from stainshift.study.cluster import PLACE_VARIABLE, Place
 from stainshift.study.frozen_plan import read_launch
@@ -21,14 +24,34 @@ from stainshift.study.plan import PLAN_VARIABLE
 from stainshift.training.store import StoredModel
 
 
+def _write_result(context: Context, name: str) -> None:
+    result = context.plan.results[name]
+    stamps.clear(name)
+    weights = stamps.weights_behind(name, StoredWeights(Path(), context.plan))
+    step = importlib.import_module(f"stainshift.steps.{name}")
+    with writing_results(context.files) as written:
+        step.run(context, result)
+    stamps.stamp(name, result.key, written, weights)
+
+
+def _prepare_training(store: StoredWeights, job: TrainJob) -> None:
+    lineage.prepare(store, job)
+    stored = store.stored(job.name)
+    if not stored.finished:
+        model_owners.note_training(store.folder, stored)
+    model_owners.announce_use_of(store.folder, stored)
+
+
 def run(context: Context, name: str) -> None:
     plan = context.plan
     if name in plan.results:
-        stamps.clear(name)
-        written = importlib.import_module(f"stainshift.steps.{name}").run(context, plan.results[name])
-        stamps.stamp(name, plan.results[name].key, written)
+        _write_result(context, name)
         return
-    job = plan.jobs[name]
+    job, store = plan.jobs[name], StoredWeights(Path(), plan)
+    if isinstance(job, TrainJob):
+        _prepare_training(store, job)
+    else:
+        store.note(job)
     step = importlib.import_module(f"stainshift.steps.{job.step}")  # Takes seconds, so before the card.
     with own_cards(0 if context.place == "cluster" else context.gpus, needed_mb(plan, job)):
         step.run(context, job)
@@ -46,6 +69,7 @@ def main(name: str, gpus: str = "0") -> int:
     logging.basicConfig(format="%(asctime)s %(message)s", datefmt="%Y-%m-%d %H:%M:%S")
     logging.getLogger("stainshift").setLevel(logging.INFO)
     launch = read_launch(Path(os.environ[PLAN_VARIABLE]))
+    launch = launch.model_copy(update={"plan": located(Path(), launch.plan)})
     context = Context(launch, cast(Place, os.environ.get(PLACE_VARIABLE, "local")), int(gpus))
     try:
         run(context, name)

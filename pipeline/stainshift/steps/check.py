@@ -11,6 +11,8 @@ from typing import Any
 
 from pydantic import ValidationError
 
+from stainshift.steps import lineage, model_owners, relabelling
+from stainshift.steps.made_from import StoredWeights
 from stainshift.study import consistency
 from stainshift.study.base import Frozen, Problem, digest
 from stainshift.study.cluster import CLUSTER_FILE, Cluster
@@ -30,6 +32,7 @@ from stainshift.training.store import StoredModel, require_known_format, stored_
 OWNER = STATE / "study"
 CACHE = STATE / "fingerprints.json"
 MAX_READERS = 4
+MAX_NAMED = 5
 STAND_IN = "(no source)"
 
 
@@ -44,6 +47,8 @@ class Cache(Frozen):
 class Checked:
     study_file: Path
     problems: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    """Of the folder's present state. Unlike the plan's notes, they enter no result."""
     samples: list[Sample] = field(default_factory=list)
     cluster: Cluster = field(default_factory=Cluster)
     plan: Plan | None = None
@@ -79,6 +84,7 @@ def check(study_file: Path) -> Checked:
         checked.samples = _inspect_all(folder, study, rows, cache, checked.problems)
         if (cache.files, cache.facts) != before:
             write_text(folder / CACHE, cache.model_dump_json())
+        _name_absent_annotations(rows, cache, checked)
         checked.problems += consistency.repeated_images(checked.samples)
         checked.problems += consistency.unclear_classes(study, checked.samples, name)
         if len(checked.samples) == len(rows):
@@ -88,18 +94,46 @@ def check(study_file: Path) -> Checked:
 
             require_font(study.report.font)
         if not checked.problems:
-            stored = stored_models(folder)
-            names = {key: model.folder.name.removesuffix(f"-{key}") for key, model in stored.items()}
-            plan = make_plan(study, checked.samples, names)
-            for model in (stored[m.key] for m in plan.models if m.key in stored):
-                if model.finished:
-                    model.card()  # Refuses a damaged or newer one.
-            _require_snapshots(folder, plan)
+            plan = _plan(folder, study, checked.samples)
+            checked.warnings += lineage.announcements(StoredWeights(folder, plan))
+            checked.warnings += relabelling.kept_labels(folder, plan)
             checked.plan = plan
     except Problem as problem:
         checked.problems += problem.messages
     checked.problems = list(dict.fromkeys(checked.problems))
     return checked
+
+
+def _plan(folder: Path, study: Study, samples: list[Sample]) -> Plan:
+    stored = stored_models(folder)
+    names = {key: model.name for key, model in stored.items()}
+    linked = {key for key, model in stored.items() if model_owners.is_anothers(folder, model)}
+    plan = relabelling.located(folder, make_plan(study, samples, names, linked))
+    for model in (stored[m.key] for m in plan.models if m.key in stored):
+        if model.finished:
+            model.card()  # Refuses a damaged or newer one.
+    _require_snapshots(folder, plan)
+    return plan
+
+
+def _name_absent_annotations(rows: list[Row], cache: Cache, checked: Checked) -> None:
+    """One that is away with its image is taken as unchanged, so that figures can be drawn without slides."""
+    folder, away = checked.study_file.parent, []
+    for row in rows:
+        if row.annotation and row.annotation in cache.files and not (folder / row.annotation).is_file():
+            if (folder / row.image).is_file():
+                checked.problems.append(
+                    f"{row.where}: {row.annotation} is missing, although its image is there. Bring it back, "
+                    "or empty the cell to leave the image unlabelled."
+                )
+            else:
+                away.append(row.annotation)
+    if away:
+        others = f" and {len(away) - MAX_NAMED:,} more" if len(away) > MAX_NAMED else ""
+        checked.warnings.append(
+            "These annotations are absent with their images, and are taken as they were when last seen: "
+            f"{', '.join(away[:MAX_NAMED])}{others}."
+        )
 
 
 def _require_own_folder(folder: Path, name: str) -> None:
@@ -141,6 +175,8 @@ def _lend(folder: Path, cache: Cache, path: str) -> ModelSpec:
     """A model of another study, keyed by its weights. Once copied into the store, it may vanish there."""
     theirs = StoredModel(folder / Path(path).expanduser())
     weights = os.fspath(Path(path).expanduser() / theirs.weights.name)
+    if theirs.damaged:
+        raise Problem(f"{weights} is damaged: it is empty or cut short. Copy it from its study again.")
     if theirs.finished or weights in cache.files:
         cache.files[weights] = fingerprint(folder, weights, cache.files.get(weights))
         key = digest("borrowed", cache.files[weights].fingerprint)

@@ -1,18 +1,32 @@
 """Looking after the model store: `stainshift status` and `stainshift prune`."""
 
-import shutil
 from datetime import timedelta
 from pathlib import Path
 
-from stainshift.steps import controller
+from stainshift.steps import controller, lineage, model_owners
+from stainshift.steps.made_from import StoredWeights
 from stainshift.study.base import Problem
-from stainshift.study.plan import Plan
-from stainshift.training.store import StoredModel, stored_models
+from stainshift.study.model_spec import STORE
+from stainshift.study.plan import SUPERSEDED, Plan
+from stainshift.training.store import DAMAGED, StoredModel, models_in
 
 
-def describe(stored: StoredModel) -> str:
+def states(folder: Path, plan: Plan) -> dict[str, str]:
+    """How far each model is, by the name of its folder."""
+    store = StoredWeights(folder, plan)
+    outdated = {
+        name: f"outdated: it learnt from other weights of {teacher}"
+        for name, teacher in lineage.outdated(store).items()
+    }
+    stored = {model.folder: store.stored(model.folder) for model in plan.models}
+    return {model.folder.name: outdated.get(name) or _describe(model) for name, model in stored.items()}
+
+
+def _describe(stored: StoredModel) -> str:
     if stored.finished:
         return "done"
+    if stored.damaged:
+        return f"{stored.weights.name} {DAMAGED}"
     progress = stored.progress()
     if stored.in_training:
         if progress.seconds_left is None:
@@ -26,13 +40,33 @@ def describe(stored: StoredModel) -> str:
     return "waiting"
 
 
-def unused_models(folder: Path, plan: Plan) -> list[StoredModel]:
-    used = {model.key for model in plan.models}
-    return [stored for key, stored in stored_models(folder).items() if key not in used]
+def unused_models(folder: Path, plan: Plan) -> tuple[list[StoredModel], dict[StoredModel, str]]:
+    """Of the models that the study does not use: those it may delete, and why it keeps each other one."""
+    model_owners.recall_trainings(folder)
+    keys, borrowed = {model.key for model in plan.models}, model_owners.borrowed_folders(folder, plan)
+    every = [*models_in(folder / STORE), *models_in(folder / SUPERSEDED)]
+    used = borrowed | {stored.folder.resolve() for stored in every if stored.key in keys}
+    deletable, kept = [], {}
+    for stored in (stored for stored in every if stored.folder.resolve() not in used):
+        if (reason := _reason_to_keep(folder, stored)) is None:
+            deletable.append(stored)
+        elif stored.own_files():
+            kept[stored] = reason
+    return deletable, kept
+
+
+def _reason_to_keep(folder: Path, stored: StoredModel) -> str | None:
+    if users := model_owners.other_users(folder, stored):
+        return f"the study in {users[0]} uses it"
+    if stored.folder.is_symlink() or model_owners.is_anothers(folder, stored):
+        return "it is reached through a link"
+    if not model_owners.was_trained_here(folder, stored):
+        return "this study has no record of training it"
+    return None
 
 
 def size_bytes(stored: StoredModel) -> int:
-    return sum(path.stat().st_size for path in stored.folder.rglob("*") if path.is_file())
+    return sum(path.stat().st_size for path in stored.own_files())
 
 
 def delete_models(folder: Path, models: list[StoredModel]) -> None:
@@ -43,10 +77,5 @@ def delete_models(folder: Path, models: list[StoredModel]) -> None:
     if busy := [stored.folder.name for stored in models if stored.in_training]:
         raise Problem(f"A job is still training {', '.join(busy)}. Stop it first.")
     for stored in models:
-        if stored.folder.is_symlink():
-            stored.folder.unlink()
-            continue
-        stored.card_file.unlink(
-            missing_ok=True
-        )  # First, so that a half-deleted model does not look finished.
-        shutil.rmtree(stored.folder)
+        stored.delete()
+        model_owners.forget_training(folder, stored)

@@ -1,4 +1,4 @@
-"""Launching a study: freezing its plan and its code where the jobs will read them."""
+"""Launching a study: freezing its plan, its code and its rules where the jobs will read them."""
 
 import os
 import shlex
@@ -8,19 +8,24 @@ import sys
 import uuid
 from pathlib import Path
 
+from stainshift.steps import lineage, model_owners
 from stainshift.steps.check import Checked, check
+from stainshift.steps.made_from import StoredWeights
+from stainshift.steps.obstacles import obstacles
 from stainshift.study.base import Problem, digest
 from stainshift.study.files import read_text, write_text
 from stainshift.study.fingerprints import PACKAGE
 from stainshift.study.frozen_plan import read_launch, write_launch
 from stainshift.study.jobs import TrainJob
-from stainshift.study.plan import PLAN_VARIABLE, STATE, Launch
+from stainshift.study.plan import PLAN_VARIABLE, PLANS, STATE, Launch
 from stainshift.study.study_file import read_yaml
 from stainshift.training.store import StoredModel
 
 # A wheel carries the Snakefile, profiles and demo inside the package; a checkout has them at its root.
 BUNDLED = PACKAGE / "bundled" if (PACKAGE / "bundled").is_dir() else PACKAGE.parents[1]
 DEMO = "config.yaml"
+FROZEN_WORKFLOW = Path(PACKAGE.name, "bundled")
+WORKFLOW_FILES = "Snakefile", "envs/stainshift.yaml", "workflow/rules/*.smk", "workflow/captions/*.rst"
 
 
 def demo_study(folder: Path) -> Path:
@@ -36,6 +41,8 @@ def demo_study(folder: Path) -> Path:
 def _freeze_code(folder: Path) -> Path:
     sources = [path for ending in ("py", "html", "js") for path in PACKAGE.rglob(f"*.{ending}")]
     contents = {str(source.relative_to(PACKAGE.parent)): source.read_text("utf-8") for source in sources}
+    for source in (path for pattern in WORKFLOW_FILES for path in BUNDLED.glob(pattern)):
+        contents[str(FROZEN_WORKFLOW / source.relative_to(BUNDLED))] = source.read_text("utf-8")
     code = folder / STATE / "code" / digest(contents)
     if not code.exists():
         partial = code.with_name(f".partial-{uuid.uuid4().hex}")
@@ -47,6 +54,10 @@ def _freeze_code(folder: Path) -> Path:
         except OSError:  # Another launch was quicker.
             shutil.rmtree(partial)
     return code
+
+
+def frozen_snakefile(launch: Launch) -> Path:
+    return launch.code / FROZEN_WORKFLOW / "Snakefile"
 
 
 def _revision() -> str | None:
@@ -62,7 +73,8 @@ def describe_launch(checked: Checked) -> Launch:
     for job in plan.all_of(TrainJob):
         if job.borrowed_from and not stored[job.name].finished:
             stored[job.name].copy_from(StoredModel(folder / Path(job.borrowed_from).expanduser()))
-    finished = [name for name, model in stored.items() if model.finished]
+    outdated = lineage.outdated(StoredWeights(folder, plan))
+    finished = [name for name, model in stored.items() if model.finished and name not in outdated]
     return Launch(
         study_file=checked.study_file,
         plan=plan,
@@ -75,14 +87,22 @@ def describe_launch(checked: Checked) -> Launch:
 
 def launch_study(study_file: Path) -> Launch:
     """Check and freeze the study, and point this process and its children at the frozen plan."""
-    launch = describe_launch(check(study_file))
-    folder = launch.study_file.parent
+    checked = check(study_file)
+    plan, folder = checked.require_plan(), checked.study_file.parent
+    if in_the_way := obstacles(folder, plan):
+        raise Problem(*in_the_way)
+    for warning in checked.warnings:
+        print(f"Warning: {warning}", file=sys.stderr)
+    launch = describe_launch(checked)
+    model_owners.recall_trainings(folder)
+    model_owners.announce_use(folder, plan)
+    lineage.note_missing_teachers(StoredWeights(folder, plan))
     for job in launch.plan.all_of(TrainJob):
         if job.name not in launch.finished:
             (folder / job.output).unlink(missing_ok=True)
         elif not (folder / job.output).exists():
             write_text(folder / job.output, "")
-    os.environ[PLAN_VARIABLE] = str(write_launch(launch, folder / STATE / "plans"))
+    os.environ[PLAN_VARIABLE] = str(write_launch(launch, folder / PLANS))
     return launch
 
 

@@ -9,13 +9,20 @@ import sys
 from itertools import pairwise
 from pathlib import Path
 
-from stainshift.steps import controller
-from stainshift.steps.launch import BUNDLED, demo_study, launch_study
+from stainshift.steps import controller, lineage
+from stainshift.steps.launch import (
+    BUNDLED,
+    demo_study,
+    frozen_snakefile,
+    launch_study,
+    prepare_job_environment,
+)
+from stainshift.steps.made_from import StoredWeights
+from stainshift.steps.relabelling import located, relabel
 from stainshift.study.base import Problem
 from stainshift.study.jobs import TrainJob
 from stainshift.study.plan import Launch
 from stainshift.study.result_files import RESULTS
-from stainshift.training.store import StoredModel
 
 LOOK_ONLY = {
     "-n",
@@ -50,19 +57,20 @@ def split_arguments(arguments: list[str]) -> tuple[Path | None, list[str]]:
     return study_file, options
 
 
-def _command(folder: Path, options: list[str]) -> list[str]:
+def _command(launch: Launch, options: list[str]) -> list[str]:
+    folder = launch.study_file.parent
     has_limit = any(
         o.startswith(("--profile", "--cores", "--jobs", "-c", "-j", "--executor")) for o in options
     )
     return [
         *(sys.executable, "-P", "-m", "snakemake", *([] if has_limit else ["--cores", "all"])),
-        *("--snakefile", str(BUNDLED / "Snakefile"), "--directory", str(folder), "--scheduler", "greedy"),
+        *("--snakefile", str(frozen_snakefile(launch)), "--directory", str(folder), "--scheduler", "greedy"),
         *("--rerun-incomplete", "--show-failed-logs", "--keep-going", *options),
     ]
 
 
-def _clear_dead_lock(study_file: Path) -> None:
-    folder = study_file.parent
+def _clear_dead_lock(launch: Launch) -> None:
+    study_file, folder = launch.study_file, launch.study_file.parent
     host, process = controller.last_controller(folder) or (socket.gethostname(), "?")
     if controller.is_running(folder):
         raise Problem(
@@ -76,7 +84,7 @@ def _clear_dead_lock(study_file: Path) -> None:
             f"gone, run `stainshift run {shlex.quote(str(study_file))} --unlock`, then this command again."
         )
     print("The last run was killed. Going on from where it stopped; its jobs may finish undisturbed.")
-    subprocess.run(_command(folder, ["--unlock", "--quiet"]), check=True)
+    subprocess.run(_command(launch, ["--unlock", "--quiet"]), check=True)
 
 
 def _saved_steps(launch: Launch) -> dict[str, float]:
@@ -86,7 +94,9 @@ def _saved_steps(launch: Launch) -> dict[str, float]:
     """
     folder, plan = launch.study_file.parent, launch.plan
     jobs = [job for job in plan.all_of(TrainJob) if not (folder / job.output).exists()]
-    models = {job.name: StoredModel(folder / plan.model_folder(job.name)) for job in jobs}
+    store = StoredWeights(folder, located(folder, plan))
+    outdated = lineage.outdated(store)
+    models = {job.name: store.stored(job.name) for job in jobs if job.name not in outdated}
     return {
         name: math.inf if model.finished else max(model.checkpoint_steps(), default=0)
         for name, model in models.items()
@@ -116,11 +126,13 @@ def run_study(arguments: list[str]) -> int:
     launch = launch_study(study_file or demo_study(Path.cwd()))
     folder = launch.study_file.parent
     looks_only = bool(LOOK_ONLY & set(options))
+    prepare_job_environment(launch)
     if not looks_only:
-        _clear_dead_lock(launch.study_file)
+        _clear_dead_lock(launch)
+        relabel(folder, launch.plan)  # Snakemake's hook does not run if there is nothing to do.
     while True:
         before = _saved_steps(launch)
-        status, stopped = _snakemake(_command(folder, options))
+        status, stopped = _snakemake(_command(launch, options))
         advanced = [name for name, step in _saved_steps(launch).items() if step > before.get(name, 0)]
         if status == 0 or stopped or looks_only or not advanced:
             break

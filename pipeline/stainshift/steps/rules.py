@@ -1,5 +1,6 @@
 """What the Snakefile asks about a launch: each rule's jobs, inputs and resources."""
 
+import csv
 import os
 import re
 import sys
@@ -8,16 +9,26 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, get_args
 
-from snakemake.io import ancient
+from snakemake.io import ancient, report
+from snakemake.ioflags import update
 from snakemake.shell import shell
+from snakemake.sourcecache import LocalSourceFile
 
 from stainshift.steps import controller, stamps
 from stainshift.steps.cards import SHARES, shares_for, visible_cards
-from stainshift.steps.launch import demo_study, frozen_launch, launch_study, prepare_job_environment
+from stainshift.steps.launch import (
+    demo_study,
+    frozen_launch,
+    frozen_snakefile,
+    launch_study,
+    prepare_job_environment,
+)
+from stainshift.steps.made_from import StoredWeights
+from stainshift.steps.relabelling import located, relabel
 from stainshift.study.base import Problem
 from stainshift.study.cluster import CLUSTER_FILE, NEEDS, PLACE_VARIABLE, Place, Work
 from stainshift.study.gpu_memory import needed_mb
-from stainshift.study.jobs import PatchesJob, SlideJob, TrainJob
+from stainshift.study.jobs import Job, PatchesJob, SlideJob, TrainJob
 from stainshift.study.method_settings import MethodSettings
 
 WARNING_SECONDS = 120
@@ -43,6 +54,20 @@ class Rules:
         self.needs = NEEDS[self.plan.study.preset]
         os.environ[PLACE_VARIABLE] = self.place
         shell.prefix(prepare_job_environment(self.launch).replace("{", "{{").replace("}", "}}"))
+        self._hand_on_frozen_snakefile()
+
+    def _hand_on_frozen_snakefile(self) -> None:
+        """A cluster job starts Snakemake again, on the first file that this one has included."""
+        frozen, included = str(frozen_snakefile(self.launch)), self.workflow._included
+        included.setdefault(frozen, LocalSourceFile(frozen))
+        included.move_to_end(frozen, last=False)
+
+    def _stored_weights(self) -> StoredWeights:
+        return StoredWeights(self.folder, located(self.folder, self.plan))
+
+    @cached_property
+    def _weights_at_start(self) -> StoredWeights:
+        return self._stored_weights()
 
     def _place(self) -> Place:
         given = dict(self.workflow.config_settings.config)
@@ -86,8 +111,21 @@ class Rules:
 
     def trainable(self) -> list[str]:
         """The receipts of the unfinished models whose slides are here. Redrawing figures needs no model."""
-        unfinished = self._unfinished() if self.workflow.is_main_process else []
-        return [str(job.output) for job in unfinished if not self._without_slides & self.plan.upstream(job)]
+        return [str(job.output) for job in self._trainable]
+
+    @cached_property
+    def _trainable(self) -> list[TrainJob]:
+        jobs, blocked = [], set[str]()
+        for job in self._unfinished() if self.workflow.is_main_process else []:
+            if self._without_slides & self.plan.upstream(job) or blocked & {*self.plan.trainings_behind(job)}:
+                blocked.add(job.name)
+            else:
+                jobs.append(job)
+        return jobs
+
+    @cached_property
+    def _to_train(self) -> set[str]:
+        return {job.name for job in self._trainable if not (self.folder / job.output).exists()}
 
     def whole_slides(self) -> list[str]:
         """Those whose originals are here."""
@@ -102,11 +140,20 @@ class Rules:
         return {job.name for job in cutting if not absent.isdisjoint(job.samples)}
 
     def job_inputs(self, wildcards: Any) -> list[Any]:
-        """Their keys are in their paths, so their dates say nothing."""
-        return [ancient(str(path)) for path in self.plan.outputs(self.plan.jobs[wildcards.job].inputs)]
+        """Their keys are in their paths, so their dates say nothing. The weights behind them do."""
+        job = self.plan.jobs[wildcards.job]
+        if self.workflow.is_main_process and self.workflow.dag is not None and self._is_stale(job):
+            self.workflow.dag.forcefiles.add(str(job.output))
+        return [ancient(str(path)) for path in self.plan.outputs(job.inputs)]
+
+    def _is_stale(self, job: Job) -> bool:
+        if isinstance(job, TrainJob) or not (self.folder / job.output).exists():
+            return False
+        retrained = not self._to_train.isdisjoint(self.plan.trainings_behind(job))
+        return retrained or self._weights_at_start.is_stale(job)
 
     def result_inputs(self, step: str) -> Callable[[Any], list[Any]]:
-        """The inputs of a result with a fixed name, which is forced to rerun if its stamp has another key.
+        """The inputs of a result with a fixed name, which is forced to rerun unless its stamp is current.
 
         A stamp among the rule's outputs would not do: Snakemake overlooks it when the result is the target.
         """
@@ -114,14 +161,42 @@ class Rules:
         def inputs(_: Any) -> list[Any]:
             result = self.plan.results[step]
             paths = [str(path) for path in self.plan.outputs(result.inputs)]
-            retrained = result.inputs and any(not Path(receipt).exists() for receipt in self.trainable())
-            if not self.workflow.is_main_process or (stamps.is_current(step, result.key) and not retrained):
+            retrained = result.inputs and self._to_train
+            if not self.workflow.is_main_process or (
+                not retrained and stamps.is_current(step, self._weights_at_start)
+            ):
                 return [ancient(path) for path in paths]
             if self.workflow.dag is not None:
                 self.workflow.dag.forcefiles.update(self.workflow.get_rule(step).output)
             return paths
 
         return inputs
+
+    def result(self, path: Path) -> Any:
+        """An output that Snakemake does not delete before its job, which first sees whose file it is.
+
+        After a failure Snakemake puts the file back, but only once: a cluster job must leave that to the
+        controller, and so declares no output.
+        """
+        return update(str(path)) if self.workflow.is_main_process else []
+
+    def log(self, step: str) -> str:
+        """The key keeps it apart from anything that a user has in a folder named `work`."""
+        return f"work/logs/{step}/{self.plan.results[step].key}.log"
+
+    def benchmark(self, step: str) -> str:
+        return f"work/benchmarks/{step}/{self.plan.results[step].key}.tsv"
+
+    def indexed(self, folder: Path, ending: str, category: str) -> list[Any]:
+        """The folder, marked so that Snakemake's own report shows the files that its index names."""
+        if not self.workflow.is_main_process or not (self.folder / folder / "index.csv").is_file():
+            return []
+        with (self.folder / folder / "index.csv").open(encoding="utf-8") as index:
+            names = "|".join(re.escape(row["name"]) for row in csv.DictReader(index))
+        caption = f"workflow/captions/{folder.name}.rst"
+        return [
+            report(str(folder), patterns=[f"{{name,{names}}}.{ending}"], caption=caption, category=category)
+        ]
 
     def threads(self, work: Work) -> int:
         return self.needs[work].threads
@@ -157,11 +232,13 @@ class Rules:
 
     def claim_folder(self) -> None:
         self.claim = controller.claim(self.launch.study_file)
+        relabel(self.folder, self.plan)
 
-    def require_current_results(self) -> None:
-        """A last guard: a run that succeeds has left none of the results it was asked for out of date."""
-        asked = {job.rule.name for job in self.workflow.dag.jobs}
-        for step, result in self.plan.results.items():
-            if step in asked and not stamps.is_current(step, result.key):
+    def finish(self) -> None:
+        """A run that succeeds leaves no label, and none of the results it was asked for, out of date."""
+        relabel(self.folder, self.plan)  # An earlier launch's job may have finished a model meanwhile.
+        asked, store = {job.rule.name for job in self.workflow.dag.jobs}, self._stored_weights()
+        for step in self.plan.results:
+            if step in asked and not stamps.is_current(step, store):
                 print(f"Error: {step} is out of date although its jobs ran. Run again.", file=sys.stderr)
                 raise SystemExit(1)

@@ -1,7 +1,6 @@
 """`stainshift report`: a report of the finished jobs. It starts none, and disturbs no running study."""
 
 import importlib
-import shutil
 from contextlib import chdir
 from pathlib import Path
 
@@ -9,6 +8,8 @@ from stainshift.steps import stamps
 from stainshift.steps.check import check
 from stainshift.steps.context import Context
 from stainshift.steps.launch import describe_launch
+from stainshift.steps.made_from import StoredWeights
+from stainshift.steps.own_results import writing_results
 from stainshift.study.jobs import AppraiseJob, ClassifyJob, CompareJob, Job, ScoreJob
 from stainshift.study.plan import Launch
 from stainshift.study.result_files import RESULTS, RESULTS_SO_FAR
@@ -30,23 +31,27 @@ def _cell(job: Job) -> object:
     return job.name
 
 
-def _finished(launch: Launch) -> set[str]:
-    """A score counts once it covers all of its images."""
-    plan = launch.plan
-    done = {name for name, job in plan.jobs.items() if job.step != "train" and job.output.exists()}
+def _finished(launch: Launch, store: StoredWeights) -> set[str]:
+    """A score counts once it covers all of its images, with the weights that the models have now."""
+    plan, trained = launch.plan, set(launch.finished)
+    written = (job for job in plan.jobs.values() if job.step != "train" and job.output.exists())
+    done = {
+        job.name for job in written if trained >= {*plan.trainings_behind(job)} and not store.is_stale(job)
+    }
     waiting = {_cell(job) for name, job in plan.jobs.items() if name not in done}
-    return {name for name in done if _cell(plan.jobs[name]) not in waiting} | {*launch.finished}
+    return {name for name in done if _cell(plan.jobs[name]) not in waiting} | trained
 
 
 def write_report_so_far(study_file: Path) -> Path:
     """The path of the report, which is the final one if that is up to date."""
     launch = describe_launch(check(study_file))
     with chdir(launch.study_file.parent):
-        if all(stamps.is_current(step, result.key) for step, result in launch.plan.results.items()):
+        store = StoredWeights(Path(), launch.plan)
+        if all(stamps.is_current(step, store) for step in launch.plan.results):
             return RESULTS.report.absolute()
-        shutil.rmtree(RESULTS_SO_FAR.folder, ignore_errors=True)
-        context, done = Context(launch, "local", 0, RESULTS_SO_FAR), _finished(launch)
+        context, done = Context(launch, "local", 0, RESULTS_SO_FAR), _finished(launch, store)
         for step, result in launch.plan.results.items():
             available = result.model_copy(update={"inputs": tuple(filter(done.__contains__, result.inputs))})
-            importlib.import_module(f"stainshift.steps.{step}").run(context, available)
+            with writing_results(RESULTS_SO_FAR):
+                importlib.import_module(f"stainshift.steps.{step}").run(context, available)
         return RESULTS_SO_FAR.report.absolute()

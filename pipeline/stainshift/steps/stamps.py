@@ -1,24 +1,53 @@
-"""The keys of results with fixed names. Neither dates nor Snakemake's records are trusted with this."""
+"""What the results with fixed names were made from. Neither dates nor Snakemake's records are trusted."""
 
-import json
 from collections.abc import Iterable
 from pathlib import Path
 
-from stainshift.study.files import write_text
+from stainshift.steps.made_from import StoredWeights, Weights
+from stainshift.study.base import Frozen
+from stainshift.study.files import sha256, write_text
+from stainshift.study.result_files import RESULTS
+from stainshift.study.result_keys import GATHERED
 
-STAMPS = Path("results", ".keys")
+
+class Stamp(Frozen):
+    key: str = ""
+    files: tuple[Path, ...] = ()
+    hashes: dict[Path, str] = {}
+    """Of the files that Snakemake knows, since it may put their previous versions back."""
+    weights: tuple[Weights, ...] = ()
+
+
+def read(step: str, folder: Path = Path()) -> Stamp:
+    path = folder / RESULTS.keys / step
+    return Stamp.model_validate_json(path.read_bytes()) if path.is_file() else Stamp()
 
 
 def clear(step: str) -> None:
-    (STAMPS / step).unlink(missing_ok=True)
+    if files := read(step).files:
+        write_text(RESULTS.keys / step, Stamp(files=files).model_dump_json())
 
 
-def stamp(step: str, key: str, written: Iterable[Path]) -> None:
-    write_text(STAMPS / step, json.dumps({"key": key, "files": [str(path) for path in written]}))
+def stamp(step: str, key: str, written: list[Path], weights: Iterable[Weights]) -> None:
+    hashes = {path: sha256(path) for path in RESULTS.fixed if path in written}
+    made = Stamp(key=key, files=tuple(written), hashes=hashes, weights=tuple(sorted(weights)))
+    write_text(RESULTS.keys / step, made.model_dump_json())
 
 
-def is_current(step: str, key: str) -> bool:
-    if not (STAMPS / step).is_file():
-        return False
-    found = json.loads((STAMPS / step).read_bytes())
-    return found["key"] == key and all(Path(path).is_file() for path in found["files"])
+def is_current(step: str, store: StoredWeights) -> bool:
+    found = read(step)
+    return (
+        found.key == store.plan.results[step].key
+        and all(path.is_file() for path in found.files)
+        and all(sha256(path) == content for path, content in found.hashes.items())
+        and not store.has_replaced(found.weights)
+    )
+
+
+def weights_behind(step: str, store: StoredWeights) -> set[Weights]:
+    """A step that gathers reads the outputs of jobs. Any other reads the results of the steps before it."""
+    results, steps = store.plan.results, list(store.plan.results)
+    if step in GATHERED:
+        return store.behind(results[step].inputs)
+    earlier = (name for name in steps[: steps.index(step)] if name in GATHERED)
+    return {weights for name in earlier for weights in read(name).weights}

@@ -1,14 +1,29 @@
 """Writing files so that a killed job or a full disk never leaves one that looks finished."""
 
+import hashlib
 import os
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from pathlib import Path
 
 from stainshift.study.base import Problem
 
 PARTIAL_PREFIX = ".partial-"
+Admit = Callable[[Path, Path], bool]
+"""Given a path and the finished file that is to take its place, says whether it may."""
+_admit: ContextVar[Admit | None] = ContextVar("admit", default=None)
+
+
+@contextmanager
+def admitting(admit: Admit | None) -> Iterator[None]:
+    """Ask this before each file is put in its place, whichever module writes it."""
+    token = _admit.set(admit)
+    try:
+        yield
+    finally:
+        _admit.reset(token)
 
 
 @contextmanager
@@ -20,7 +35,8 @@ def replacing(path: Path) -> Iterator[Path]:
         yield partial
         with partial.open("rb") as written:
             os.fsync(written.fileno())
-        partial.replace(path)
+        if (admit := _admit.get()) is None or admit(path, partial):
+            partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
 
@@ -32,6 +48,11 @@ def write_bytes(path: Path, content: bytes | memoryview) -> None:
 
 def write_text(path: Path, text: str) -> None:
     write_bytes(path, text.encode())
+
+
+def sha256(path: Path) -> str:
+    with path.open("rb") as content:
+        return hashlib.file_digest(content, "sha256").hexdigest()
 
 
 def read_text(path: Path) -> str:

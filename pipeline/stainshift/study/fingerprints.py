@@ -6,6 +6,7 @@ from functools import cache
 from pathlib import Path
 
 from stainshift.study.base import Problem, digest
+from stainshift.study.files import sha256
 from stainshift.study.samples import File
 
 PACKAGE = Path(__file__).resolve().parents[1]
@@ -30,11 +31,6 @@ def _stat(path: Path) -> str:
     return digest([(s.st_size, s.st_mtime_ns, s.st_ctime_ns) for s in map(Path.stat, _parts(path))])
 
 
-def _sha256(path: Path) -> str:
-    with path.open("rb") as content:
-        return hashlib.file_digest(content, "sha256").hexdigest()
-
-
 def fingerprint(folder: Path, path: str, known: File | None) -> File:
     """The file as it is now. A missing file that is `known` is taken to be unchanged."""
     if not (folder / path).is_file():
@@ -44,7 +40,7 @@ def fingerprint(folder: Path, path: str, known: File | None) -> File:
     stat = _stat(folder / path)
     if known is not None and known.stat == stat:
         return known
-    own, *companions = map(_sha256, _parts(folder / path))
+    own, *companions = map(sha256, _parts(folder / path))
     whole = hashlib.sha256("".join([own, *sorted(companions)]).encode()).hexdigest() if companions else own
     return File(path=path, fingerprint=whole, stat=stat)
 
@@ -82,4 +78,4 @@ def code_fingerprint(*modules: str) -> str:
         found |= waiting
         waiting = {name for module in waiting for name in _imports(module)} - found
     files = (file for source in map(_source, found) for file in source.parent.glob(f"{source.stem}.*"))
-    return digest(sorted(_sha256(file) for file in files))
+    return digest(sorted(sha256(file) for file in files))

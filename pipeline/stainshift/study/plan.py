@@ -15,6 +15,8 @@ from stainshift.study.task_settings import Task
 SomeJob = TypeVar("SomeJob", bound=Job)
 PLAN_VARIABLE = "STAINSHIFT_PLAN"
 STATE = Path(".stainshift")
+PLANS = STATE / "plans"
+SUPERSEDED = STORE / "superseded"
 
 
 class Plan(Frozen):
@@ -28,6 +30,8 @@ class Plan(Frozen):
     """By the module of `stainshift.steps` that writes them."""
     notes: tuple[str, ...]
     """What the user should know about how the plan follows from the sheet."""
+    folders: dict[str, str] = {}
+    """For the trainings whose model is stored under another name than theirs, that name."""
 
     def all_of(self, kind: type[SomeJob], among: tuple[str, ...] | None = None) -> list[SomeJob]:
         jobs = self.jobs.values() if among is None else (self.jobs[name] for name in among)
@@ -44,12 +48,17 @@ class Plan(Frozen):
         return self.all_of(TrainJob, (name,))[0].model
 
     def model_folder(self, name: str) -> Path:
-        return STORE / name
+        return STORE / self.folders.get(name, name)
 
     def upstream(self, job: Job) -> set[str]:
         """The jobs that prepare what a job reads, without the trainings and what those read."""
         parents = (self.jobs[name] for name in job.inputs)
         return {n for p in parents if not isinstance(p, TrainJob) for n in (p.name, *self.upstream(p))}
+
+    def trainings_behind(self, job: Job) -> list[str]:
+        """Those whose weights a job uses, itself or through what it reads."""
+        readers = (job, *(self.jobs[name] for name in self.upstream(job)))
+        return sorted({n for reader in readers for n in reader.inputs if isinstance(self.jobs[n], TrainJob)})
 
 
 class Launch(Frozen):
@@ -61,5 +70,5 @@ class Launch(Frozen):
     finished: tuple[str, ...]
     """The training jobs that need not run."""
     code: Path
-    """A copy of the package, so that editing or upgrading it does not change queued jobs."""
+    """A copy of the package with its rules, so that editing or upgrading them does not change queued jobs."""
     revision: str | None

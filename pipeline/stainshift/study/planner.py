@@ -1,6 +1,6 @@
 """From a study and its samples to the plan. Nothing here reads a slide, a date or the store."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 from stainshift.study.adaptation import plan_adaptation
 from stainshift.study.base import Problem
@@ -28,12 +28,18 @@ TASKS = {
 }
 
 
-def make_plan(study: Study, samples: Sequence[Sample], stored_names: Mapping[str, str]) -> Plan:
-    """`stored_names` gives by key the names of models in the store, so renaming a stain retrains nothing."""
+def make_plan(
+    study: Study, samples: Sequence[Sample], stored_names: Mapping[str, str], linked: Collection[str] = ()
+) -> Plan:
+    """`stored_names` gives by key the names of the models in the store.
+
+    A model keeps its name unless that has other stains than the sheet. The keys in `linked` are of other
+    studies' models, which always do.
+    """
     graph = JobGraph(study, sorted(samples, key=lambda sample: sample.sample))
     others = sorted({sample.stain for sample in samples} - {study.source})
     targets = tuple(others if study.targets is None else study.targets)
-    trainings = Trainings(graph, stored_names)
+    trainings = Trainings(graph, stored_names, linked)
     used = {task: TASKS[task](trainings, targets) for task in dict.fromkeys(study.tasks)}
     if "mds1" in used:
         used["mds1"] += plan_adaptation(trainings, targets)

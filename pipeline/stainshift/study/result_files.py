@@ -27,6 +27,17 @@ class ResultFiles:
         self.figures = folder / "figures"
         self.report = folder / "report.html"
 
+    @property
+    def keys(self) -> Path:
+        """The hidden folder that says what each result was made from, and which files are stainshift's."""
+        return self.folder / ".keys"
+
+    @property
+    def fixed(self) -> list[Path]:
+        """The files that every study writes. A folder's index stands for the files in it."""
+        entries = (path for path in vars(self).values() if path != self.folder)
+        return [path if path.suffix else path / "index.csv" for path in entries]
+
 
 RESULTS = ResultFiles(Path("results"))
 RESULTS_SO_FAR = ResultFiles(RESULTS.folder / "so-far")

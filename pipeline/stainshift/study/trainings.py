@@ -1,7 +1,8 @@
 """Planning the models that a study trains or borrows, and the translations that they give."""
 
 import math
-from collections.abc import Mapping
+import re
+from collections.abc import Collection, Mapping
 
 from stainshift.study.base import digest, slug
 from stainshift.study.config import UNTRANSLATED, Borrowed, Method
@@ -18,9 +19,10 @@ def untranslated(image_stain: str, model_stain: str) -> Translation:
 
 
 class Trainings:
-    def __init__(self, graph: JobGraph, stored_names: Mapping[str, str]) -> None:
+    def __init__(self, graph: JobGraph, stored_names: Mapping[str, str], linked: Collection[str]) -> None:
         self.graph, self.study = graph, graph.study
-        self.names = dict(stored_names)
+        self.stored_names, self.linked = stored_names, linked
+        self.names: dict[str, str] = {}
         self.notes: list[str] = []
         self.problems: list[str] = []
 
@@ -44,13 +46,20 @@ class Trainings:
             )
         key = digest(settings.keyed(), seed, read, self.graph.reading, EXTRACTION_VERSION)
         kind = [label] if isinstance(settings, MethodSettings) else dict.fromkeys([settings.kind, label])
-        name = self.names.setdefault(key, slug(*kind, *stains, *words, f"seed{seed}"))
+        name = self._name(key, slug(*kind), slug(*stains, *words, f"seed{seed}"))
         model = ModelSpec(name=name, key=key, settings=settings, seed=seed, stains=stains, mpp=self.study.mpp)
         inputs = tuple(job for jobs in (*train, val) for job in jobs) + ((start,) if start else ())
         job = TrainJob(
             name=model.folder, inputs=inputs, model=model, method=label, train=train, val=val, start=start
         )
         return self.graph.jobs.setdefault(job.name, job).name
+
+    def _name(self, key: str, start: str, end: str) -> str:
+        """The stored name, unless it is of our form and its `end` has other stains."""
+        stored = self.stored_names.get(key, "")
+        mislabelled = re.search(r"-seed\d+$", stored) and not stored.endswith(f"-{end}")
+        keeps = stored and (key in self.linked or not mislabelled)
+        return self.names.setdefault(key, stored if keeps else f"{start}-{end}")
 
     def decided_by(self, t: Translation) -> object:
         """What the key of a model holds of a translation that it learns from."""
@@ -117,7 +126,7 @@ class Trainings:
 
     def _borrow(self, label: str, borrowed: Borrowed) -> str:
         theirs = borrowed.model
-        name = self.names.setdefault(theirs.key, slug(label, "borrowed"))
+        name = self._name(theirs.key, slug(label), "borrowed")
         model = theirs.model_copy(update={"name": name})
         job = TrainJob(
             name=model.folder, model=model, method=label, train=(), val=(), borrowed_from=borrowed.path
