@@ -6,6 +6,7 @@ from pathlib import PurePath
 
 import numpy as np
 import pytest
+from PIL import Image
 
 from lab import Lab, command
 from pictures import save, tissue, write_tiff
@@ -112,6 +113,24 @@ def test_a_copy_of_an_image_is_refused(cells, message, twice):
 def test_a_copy_of_a_large_image_is_found_at_another_pixel_size(twice):
     pixels = np.tile(tissue(300, 300), (7, 7, 1))
     assert "leaks" in twice({"mpp": 0.25}, {"mpp": 0.26, "split": "train", "patient": "p2"}, pixels)
+
+
+@pytest.mark.parametrize(
+    ("name", "changed", "refused"),
+    [
+        ("copy.jpg", lambda image: image, True),
+        ("copy.png", lambda image: image.resize((100, 80)), True),
+        ("copy.png", lambda image: image.transpose(Image.Transpose.TRANSPOSE), True),
+        ("other.png", lambda image: Image.fromarray(np.roll(image, 20, axis=0)), False),
+    ],
+)
+def test_a_compressed_resized_or_turned_copy_leaks_too(name, changed, refused, tmp_path):
+    image, lab = Image.fromarray(tissue(20, 25)).resize((200, 160)), Lab(tmp_path)
+    image.save(tmp_path / "a.png")
+    changed(image).save(tmp_path / name)
+    splits = {"a.png": "train", name: "test"}
+    lab.rows = [{"image": n, "stain": "PAS", "patient": s, "split": s, "mpp": 3} for n, s in splits.items()]
+    assert ("leaks between the splits" in lab.write().problems()) == refused
 
 
 def test_harmless_copies_pass(twice, tmp_path):

@@ -66,7 +66,7 @@ def run(context: typer.Context) -> None:
 
 def _as_json(checked: Checked) -> str:
     samples = [
-        sample.model_dump(exclude={"image", "annotation", "roles", "pixels"}, exclude_none=True)
+        sample.model_dump(exclude={"image", "annotation", "roles", "pixels", "sketch"}, exclude_none=True)
         for sample in checked.samples
     ]
     models = [

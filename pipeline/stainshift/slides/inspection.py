@@ -1,11 +1,13 @@
 """Opening one image and its annotation to learn their facts, or what is wrong with them."""
 
+import base64
 import hashlib
 from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
 import shapely
+from PIL import Image
 
 from stainshift.slides.annotations import Annotation, read_outlines
 from stainshift.slides.formats import FLUORESCENCE
@@ -14,6 +16,7 @@ from stainshift.slides.slide import Slide, View, Window
 from stainshift.slides.tissue import Tissue, find_tissue, overview
 from stainshift.study.base import Problem
 from stainshift.study.config import Classes
+from stainshift.study.near_copies import SKETCH_CELLS
 from stainshift.study.samples import Facts
 from stainshift.study.settings import TissueSettings
 
@@ -41,6 +44,8 @@ def inspect(
     found = find_tissue(view, tissue)
     if not found.mask.any():
         notes.append(f"{slide.name} shows no tissue.")
+    full = slide.at(slide.mpp)
+    finest = full if slide.width * slide.height <= MAX_HASHED_PX else view
     red, green, blue = view.whole.mean(axis=(0, 1)).round(2).tolist()
     facts = Facts(
         width=slide.width,
@@ -48,7 +53,8 @@ def inspect(
         mpp=slide.mpp,
         mean_rgb=(red, green, blue),
         tissue_fraction=float(found.mask.mean()),
-        pixels=_pixels_hash(slide, view),
+        pixels=_pixels_hash(full, finest),
+        sketch=_sketch(finest),
         notes=tuple(notes),
     )
     if annotation is None:
@@ -72,24 +78,29 @@ def inspect(
     )
 
 
-def _pixels_hash(slide: Slide, overview: View) -> str:
+def _pixels_hash(full: View, finest: View) -> str:
     """Of the full-resolution pixels: all of a small image's, and a grid of windows on a large one.
 
-    The overview stands in if the windows show nothing, or meet a corrupt tile that the study may never read.
+    `finest` is the finest view that may be read whole. It stands in if the windows show nothing, or meet a
+    corrupt tile that the study may never read.
     """
-    full, pixels = slide.at(slide.mpp), overview.whole
-    if slide.width * slide.height <= MAX_HASHED_PX:
-        pixels = full.whole
-    else:
+    pixels = finest.whole
+    if finest is not full:
         places = (np.arange(HASHED_GRID) + 0.5) / HASHED_GRID
         grid = [
-            Window.around(x * slide.width, y * slide.height, HASHED_WINDOW_PX) for y in places for x in places
+            Window.around(x * full.width, y * full.height, HASHED_WINDOW_PX) for y in places for x in places
         ]
         with suppress(Problem):
             windows = np.stack([full.read(window) for window in grid])
             if np.ptp(windows, axis=(1, 2)).any():
                 pixels = windows
-    return hashlib.sha256(f"{slide.width} {slide.height}".encode() + pixels.tobytes()).hexdigest()[:32]
+    return hashlib.sha256(f"{full.width} {full.height}".encode() + pixels.tobytes()).hexdigest()[:32]
+
+
+def _sketch(view: View) -> str:
+    """A smooth filter, because a cell's sharp edge would fall on other pixels in a resized copy."""
+    grey = Image.fromarray(view.whole).convert("L")
+    return base64.b64encode(grey.resize((SKETCH_CELLS,) * 2, Image.Resampling.BILINEAR).tobytes()).decode()
 
 
 def require_brightfield(view: View) -> None:

@@ -21,6 +21,7 @@ from stainshift.study.files import write_text
 from stainshift.study.fingerprints import code_fingerprint, fingerprint
 from stainshift.study.jobs import ProbeJob
 from stainshift.study.model_spec import ModelSpec
+from stainshift.study.near_copies import near_copies
 from stainshift.study.plan import STATE, Plan
 from stainshift.study.planner import make_plan
 from stainshift.study.result_files import RESULTS
@@ -85,7 +86,7 @@ def check(study_file: Path) -> Checked:
         if (cache.files, cache.facts) != before:
             write_text(folder / CACHE, cache.model_dump_json())
         _name_absent_annotations(rows, cache, checked)
-        checked.problems += consistency.repeated_images(checked.samples)
+        checked.problems += consistency.repeated_images(checked.samples) + near_copies(checked.samples)
         checked.problems += consistency.unclear_classes(study, checked.samples, name)
         if len(checked.samples) == len(rows):
             checked.problems += consistency.absent_classes(study, checked.samples, name)

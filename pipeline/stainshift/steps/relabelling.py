@@ -40,6 +40,23 @@ def kept_labels(folder: Path, plan: Plan) -> list[str]:
 def relabel(folder: Path, plan: Plan) -> None:
     """Only the study's controller may call this. A model that is in training waits for the next call."""
     plan = located(folder, plan)
+    lent = _labels_of_lenders(folder, plan)
+    _relabel(folder, plan)
+    if _labels_of_lenders(folder, plan) != lent:
+        raise Problem(
+            "A model that the study names under `model:` has just had its stains corrected after the sheet, "
+            "which changes the plan. Run again."
+        )
+
+
+def _labels_of_lenders(folder: Path, plan: Plan) -> list[tuple[str, ...]]:
+    own = (
+        path for path in model_owners.borrowed_folders(folder, plan) if path.is_relative_to(folder.resolve())
+    )
+    return sorted(stored.card().model.stains for stored in map(StoredModel, own) if stored.finished)
+
+
+def _relabel(folder: Path, plan: Plan) -> None:
     new_names: dict[str, set[str]] = defaultdict(set)
     for job in plan.all_of(TrainJob):
         stored, model = StoredModel(folder / plan.model_folder(job.name)), job.model

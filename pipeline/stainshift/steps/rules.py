@@ -4,7 +4,8 @@ import csv
 import os
 import re
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
 from typing import Any, get_args
@@ -35,11 +36,20 @@ WARNING_SECONDS = 120
 """A training gets SIGTERM this long before its time limit, to write a checkpoint."""
 
 
+@contextmanager
+def _problems_listed() -> Iterator[None]:
+    try:
+        yield
+    except Problem as problem:
+        print(problem.listing(), file=sys.stderr)
+        raise SystemExit(2) from None
+
+
 class Rules:
     def __init__(self, workflow: Any) -> None:
         """Join the launch that started this Snakemake, or launch the study that `--configfile` names."""
         self.workflow = workflow
-        try:
+        with _problems_listed():
             self.place = self._place()
             self.launch = frozen_launch() or launch_study(self._study_file())
             self.folder = self.launch.study_file.parent
@@ -47,9 +57,6 @@ class Rules:
             elsewhere = workflow.overwrite_workdir
             if elsewhere and workflow.is_main_process and not Path.cwd().samefile(self.folder):
                 raise Problem("Outputs go beside the study file. Leave out --directory.")
-        except Problem as problem:
-            print(problem.listing(), file=sys.stderr)
-            raise SystemExit(2) from None
         self.plan = self.launch.plan
         self.needs = NEEDS[self.plan.study.preset]
         os.environ[PLACE_VARIABLE] = self.place
@@ -230,13 +237,17 @@ class Rules:
             wanted = 4 if self.plan.study.preset == "paper" and (self.cards or self.place == "cluster") else 1
         return min(wanted, self.cards or wanted)
 
+    def _relabel(self) -> None:
+        with _problems_listed():
+            relabel(self.folder, self.plan)
+
     def claim_folder(self) -> None:
         self.claim = controller.claim(self.launch.study_file)
-        relabel(self.folder, self.plan)
+        self._relabel()
 
     def finish(self) -> None:
         """A run that succeeds leaves no label, and none of the results it was asked for, out of date."""
-        relabel(self.folder, self.plan)  # An earlier launch's job may have finished a model meanwhile.
+        self._relabel()  # An earlier launch's job may have finished a model meanwhile.
         asked, store = {job.rule.name for job in self.workflow.dag.jobs}, self._stored_weights()
         for step in self.plan.results:
             if step in asked and not stamps.is_current(step, store):

@@ -25,6 +25,8 @@ class Facts(Frozen):
     tissue_fraction: float
     pixels: str = ""
     """A hash that stays the same when an image is saved again without loss, or given another pixel size."""
+    sketch: str = ""
+    """Its mean brightness on a small grid, in base 64."""
     objects: int | None = None
     annotated_px: float | None = None
     roles: dict[str, Role] = {}
