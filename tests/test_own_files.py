@@ -68,7 +68,7 @@ def test_results_are_redrawn_around_a_users_files_also_without_a_record_of_their
         "pictures/a.png",
     )
     mine = put(finished, *(f"results/{name}" for name in names), "work/logs/figures.log")
-    finished.write(report={"formats": ["png"], "dpi": 40})
+    finished.write(report={"formats": ["png"], "dpi": 72})
     jobs = finished.snakemake("--forcerun", "collect_pictures").jobs
     assert {"collect_pictures", "tables", "figures", "page"} <= set(jobs)
     assert are_untouched(mine)

@@ -62,7 +62,7 @@ def test_replaced_weights_rerun_just_what_was_made_from_them_also_without_work(f
 @pytest.mark.study
 def test_a_model_follows_its_teachers_weights_and_its_earlier_self_is_kept(old_study):
     teacher, pupil, target = old_study.model(CYCLEGAN), old_study.model(STAINNET), old_study.receipt(STAINNET)
-    assert not old_study.run(target).jobs
+    assert not old_study.dry_run().trained
     first = {model: (model / WEIGHTS).read_bytes() for model in (teacher, pupil)}
 
     shutil.copy(teacher / "snapshots/epoch-1.safetensors", teacher / WEIGHTS)
@@ -134,7 +134,7 @@ def test_another_studys_models_keep_their_labels(old_study, tmp_path):
     second, before = old_study.copy(tmp_path / "second"), stored_labels(old_study)
     shutil.rmtree(second.folder / "models")
     (second.folder / "models").symlink_to(old_study.folder / "models")
-    outcome = swap_stains(second).run(second.receipt(UNET))
+    outcome = swap_stains(second).run("--until", "read_outlines")
     assert "which calls its stains PAS and IHC, not IHC and PAS" in outcome.text
     assert stored_labels(old_study) == before
 

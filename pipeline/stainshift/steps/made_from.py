@@ -14,10 +14,12 @@ from stainshift.study.files import write_bytes
 from stainshift.study.fingerprints import fingerprint
 from stainshift.study.jobs import Job, TrainJob
 from stainshift.study.plan import STATE, Plan
+from stainshift.study.result_files import RESULTS
 from stainshift.study.samples import File
 from stainshift.training.store import StoredModel
 
 HASHES = STATE / "weights"
+NOTES = Path("work", "made-from")
 
 
 class Weights(NamedTuple):
@@ -84,7 +86,9 @@ class StoredWeights:
         return found
 
     def _note_file(self, job: Job) -> Path:
-        return self.folder / job.output.parent / ".keys" / job.name
+        """It lasts as long as the output: a whole slide outlives `work/`."""
+        notes = RESULTS.keys if job.output.is_relative_to(RESULTS.folder) else NOTES
+        return self.folder / notes / f"{job.name}.json"
 
     def _noted(self, job: Job) -> list[Weights] | None:
         try:

@@ -47,12 +47,14 @@ def recognised(files: ResultFiles, entry: Path) -> list[Path]:
         page = entry.read_bytes() if entry.is_file() else b""
         return [entry] if all(sign in page for sign in PAGE_SIGNS) else []
     first = entry / "index.csv" if entry.is_dir() else entry
-    if entry.name not in STARTS or not _starts_with(first, STARTS[entry.name]):
-        return []
+    ours = {first} if entry.name in STARTS and _starts_with(first, STARTS[entry.name]) else set()
     if first == entry:
-        return [entry]
-    indexed = {first, *_indexed(files, entry)}
-    return [path for path in entry.rglob("*.*") if path in indexed and (path in stamped or not stamped)]
+        return list(ours)
+    if stamped:
+        ours |= stamped - {first}
+    elif ours:
+        ours |= set(_indexed(files, entry))
+    return [path for path in entry.rglob("*.*") if path in ours and path.is_file()]
 
 
 def _starts_with(path: Path, start: str) -> bool:

@@ -29,7 +29,7 @@ from stainshift.steps.relabelling import located, relabel
 from stainshift.study.base import Problem
 from stainshift.study.cluster import CLUSTER_FILE, NEEDS, PLACE_VARIABLE, Place, Work
 from stainshift.study.gpu_memory import needed_mb
-from stainshift.study.jobs import Job, PatchesJob, SlideJob, TrainJob
+from stainshift.study.jobs import PatchesJob, SlideJob, TrainJob
 from stainshift.study.method_settings import MethodSettings
 
 WARNING_SECONDS = 120
@@ -147,17 +147,33 @@ class Rules:
         return {job.name for job in cutting if not absent.isdisjoint(job.samples)}
 
     def job_inputs(self, wildcards: Any) -> list[Any]:
-        """Their keys are in their paths, so their dates say nothing. The weights behind them do."""
         job = self.plan.jobs[wildcards.job]
-        if self.workflow.is_main_process and self.workflow.dag is not None and self._is_stale(job):
+        if job.name not in self._stale:
+            return self._undated(job.inputs)
+        if self.workflow.dag is not None:
             self.workflow.dag.forcefiles.add(str(job.output))
-        return [ancient(str(path)) for path in self.plan.outputs(job.inputs)]
+        return [str(path) for path in self.plan.outputs(job.inputs)]
 
-    def _is_stale(self, job: Job) -> bool:
-        if isinstance(job, TrainJob) or not (self.folder / job.output).exists():
-            return False
-        retrained = not self._to_train.isdisjoint(self.plan.trainings_behind(job))
-        return retrained or self._weights_at_start.is_stale(job)
+    def _undated(self, names: tuple[str, ...]) -> list[Any]:
+        """These jobs' outputs. Their keys are in their paths, so their dates say nothing.
+
+        A stale one is not marked so, since Snakemake would then skip every job behind it, even a forced one.
+        """
+        paths = zip(names, map(str, self.plan.outputs(names)), strict=True)
+        return [path if name in self._stale else ancient(path) for name, path in paths]
+
+    @cached_property
+    def _stale(self) -> set[str]:
+        """The jobs whose outputs come from weights that are replaced, or about to be."""
+        jobs = self.plan.jobs.values() if self.workflow.is_main_process else ()
+        written = (
+            job for job in jobs if not isinstance(job, TrainJob) and (self.folder / job.output).exists()
+        )
+        return {
+            job.name
+            for job in written
+            if self._to_train & {*self.plan.trainings_behind(job)} or self._weights_at_start.is_stale(job)
+        }
 
     def result_inputs(self, step: str) -> Callable[[Any], list[Any]]:
         """The inputs of a result with a fixed name, which is forced to rerun unless its stamp is current.
@@ -166,26 +182,31 @@ class Rules:
         """
 
         def inputs(_: Any) -> list[Any]:
+            self._spare_results()
             result = self.plan.results[step]
-            paths = [str(path) for path in self.plan.outputs(result.inputs)]
             retrained = result.inputs and self._to_train
             if not self.workflow.is_main_process or (
                 not retrained and stamps.is_current(step, self._weights_at_start)
             ):
-                return [ancient(path) for path in paths]
+                return self._undated(result.inputs)
             if self.workflow.dag is not None:
                 self.workflow.dag.forcefiles.update(self.workflow.get_rule(step).output)
-            return paths
+            return [str(path) for path in self.plan.outputs(result.inputs)]
 
         return inputs
 
     def result(self, path: Path) -> Any:
-        """An output that Snakemake does not delete before its job, which first sees whose file it is.
+        """An output that Snakemake does not delete before its job, since it may be a user's file."""
+        return update(str(path))
 
-        After a failure Snakemake puts the file back, but only once: a cluster job must leave that to the
-        controller, and so declares no output.
+    def _spare_results(self) -> None:
+        """Nor after a failure, when it would put back a copy or, having none on a cluster, delete the file.
+
+        A result is replaced whole or not at all, and counts only with its stamp, so nothing needs undoing.
         """
-        return update(str(path)) if self.workflow.is_main_process else []
+        if (persistence := self.workflow.persistence) is not None:
+            persistence.backup_output = lambda _: None
+            persistence.restore_output = Path.exists
 
     def log(self, step: str) -> str:
         """The key keeps it apart from anything that a user has in a folder named `work`."""

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from stainshift.steps.made_from import StoredWeights, Weights
 from stainshift.study.base import Frozen
-from stainshift.study.files import sha256, write_text
+from stainshift.study.files import write_text
 from stainshift.study.result_files import RESULTS
 from stainshift.study.result_keys import GATHERED
 
@@ -13,8 +13,6 @@ from stainshift.study.result_keys import GATHERED
 class Stamp(Frozen):
     key: str = ""
     files: tuple[Path, ...] = ()
-    hashes: dict[Path, str] = {}
-    """Of the files that Snakemake knows, since it may put their previous versions back."""
     weights: tuple[Weights, ...] = ()
 
 
@@ -29,8 +27,7 @@ def clear(step: str) -> None:
 
 
 def stamp(step: str, key: str, written: list[Path], weights: Iterable[Weights]) -> None:
-    hashes = {path: sha256(path) for path in RESULTS.fixed if path in written}
-    made = Stamp(key=key, files=tuple(written), hashes=hashes, weights=tuple(sorted(weights)))
+    made = Stamp(key=key, files=tuple(written), weights=tuple(sorted(weights)))
     write_text(RESULTS.keys / step, made.model_dump_json())
 
 
@@ -39,7 +36,6 @@ def is_current(step: str, store: StoredWeights) -> bool:
     return (
         found.key == store.plan.results[step].key
         and all(path.is_file() for path in found.files)
-        and all(sha256(path) == content for path, content in found.hashes.items())
         and not store.has_replaced(found.weights)
     )
 

@@ -9,9 +9,6 @@ from pathlib import Path
 from stainshift.study.base import Problem
 from stainshift.study.files import admitting, sha256, write_text
 
-KEPT_VERSIONS = 2
-"""Snakemake puts a file's previous version back if it takes the job for failed."""
-
 
 class Ownership:
     """A record of the files written under a folder, as lines of a hash and a name.
@@ -56,7 +53,7 @@ class Ownership:
             if self.owns(path):
                 path.unlink()
         self.versions = defaultdict(
-            list, {path: own[-KEPT_VERSIONS:] for path, own in self.versions.items() if path in kept}
+            list, {path: own[-1:] for path, own in self.versions.items() if path in kept}
         )
         self._save()
 
