@@ -38,7 +38,8 @@ def _matches(few: NDArray[np.int16], many: NDArray[np.int16]) -> Iterator[tuple[
         for turns in range(4):
             turned = np.rot90(flipped, turns, axes=(1, 2)).reshape(len(few), -1)
             distances, nearest = tree.query(turned, p=np.inf, distance_upper_bound=TOLERANCE + 0.5)
-            yield from ((int(index), int(nearest[index])) for index in np.flatnonzero(np.isfinite(distances)))
+            found = np.flatnonzero(np.isfinite(distances))
+            yield from zip(found.tolist(), np.take(nearest, found).tolist(), strict=True)
 
 
 def near_copies(samples: list[Sample]) -> list[str]:
