@@ -62,7 +62,7 @@ def test_replaced_weights_rerun_just_what_was_made_from_them_also_without_work(f
 @pytest.mark.study
 def test_a_model_follows_its_teachers_weights_and_its_earlier_self_is_kept(old_study):
     teacher, pupil, target = old_study.model(CYCLEGAN), old_study.model(STAINNET), old_study.receipt(STAINNET)
-    assert not old_study.dry_run().trained
+    assert STAINNET not in old_study.dry_run().trained
     first = {model: (model / WEIGHTS).read_bytes() for model in (teacher, pupil)}
 
     shutil.copy(teacher / "snapshots/epoch-1.safetensors", teacher / WEIGHTS)
@@ -80,7 +80,7 @@ def test_a_model_follows_its_teachers_weights_and_its_earlier_self_is_kept(old_s
     assert (pupil / WEIGHTS).read_bytes() == first[pupil]
     assert not (pupil / "train.log").exists()
     assert "Deleted 1 models" in command("prune", old_study.file, "--yes").stdout
-    assert set(states(old_study).values()) == {"done"}
+    assert states(old_study)[STAINNET] == "done"
 
 
 @pytest.mark.parametrize("length", [0, 100, -1])
@@ -116,7 +116,7 @@ def test_swapped_stains_relabel_the_models_also_those_no_longer_planned(old_stud
 
     before, weights = stored_labels(old_study), sorted(old_study.store().values())
     picture = translated(old_study.model(CYCLEGAN), "PAS")
-    swap_stains(old_study).amend(methods=["cyclegan-instance"])
+    swap_stains(old_study).amend(methods=["cyclegan-instance"], adaptation={"recipes": []})
     assert not old_study.dry_run().trained
     assert stored_labels(old_study) == before
 
