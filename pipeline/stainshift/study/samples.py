@@ -24,7 +24,9 @@ class Facts(Frozen):
     mean_rgb: tuple[float, float, float]
     tissue_fraction: float
     pixels: str = ""
-    """A hash of the overview, which stays the same when an image is saved again without loss."""
+    """A hash that stays the same when an image is saved again without loss, or given another pixel size."""
+    sketch: str = ""
+    """Its mean brightness on a small grid, in base 64."""
     objects: int | None = None
     annotated_px: float | None = None
     roles: dict[str, Role] = {}
