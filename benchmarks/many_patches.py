@@ -27,12 +27,16 @@ def write_sheet(folder: Path, patches: int) -> None:
     lines = ["sample,image,stain,patient,split,label,mpp"]
     for number in range(patches):
         copy, original = divmod(number, DISTINCT)
+        if copy and SPLITS[original % len(SPLITS)] != "train":  # A held-out image may not repeat.
+            original -= 2
         path = folder / str(copy) / f"{original}.png"
         if not path.exists():
             path.parent.mkdir(exist_ok=True)
             path.hardlink_to(folder / "0" / path.name)
         split = SPLITS[original % len(SPLITS)]
-        lines.append(f"{number},{copy}/{path.name},H&E,{split}{copy},{split},class {original % CLASSES},0.5")
+        lines.append(
+            f"{number},{copy}/{path.name},H&E,{split}{original},{split},class {original % CLASSES},0.5"
+        )
     (folder / "samples.csv").write_text("\n".join(lines))
 
 

@@ -24,7 +24,7 @@ from stainshift.steps.launch import launch_study
 from stainshift.steps.translating import Translating
 from stainshift.study.jobs import ScoreJob
 from stainshift.translation.interface import Translator
-from stainshift.translation.whole_slide import for_blocks, translated_block
+from stainshift.translation.whole_slide import for_blocks, translated_blocks
 
 STRIDE_PX = 4
 """The generator's. A grid that is out of step with it shifts the network's own checkerboard."""
@@ -33,15 +33,10 @@ STRIDE_PX = 4
 def whole(opened: Opened, translator: Translator, device: torch.device, shift_px: int) -> np.ndarray:
     view, size = opened.view, 2 * translator.window_px
     translator = for_blocks(translator, size)
-    rows = [
-        np.hstack(
-            [
-                translated_block(view, opened.tissue, translator, Window(x, y, size, size), device)
-                for x in range(-shift_px, view.width, size)
-            ]
-        )
-        for y in range(-shift_px, view.height, size)
-    ]
+    rows = []
+    for y in range(-shift_px, view.height, size):
+        blocks = [Window(x, y, size, size) for x in range(-shift_px, view.width, size)]
+        rows.append(np.hstack(list(translated_blocks(view, opened.tissue, translator, blocks, device))))
     return np.vstack(rows)[shift_px:, shift_px:][: view.height, : view.width]
 
 

@@ -8,7 +8,6 @@ dependencies:
       - defusedxml==0.7.1
       - imagecodecs==2026.3.6
       - jinja2==3.1.6
-      - kornia==0.10.0
       - matplotlib==3.11.2
       - numpy==2.4.6
       - openslide-bin==4.0.1.2

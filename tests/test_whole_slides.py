@@ -24,7 +24,7 @@ from stainshift.slides.writing import write_geojson, write_pyramid
 from stainshift.study.method_settings import CycleGANSettings
 from stainshift.training.weights import copy_weights, save_weights
 from stainshift.translation import cyclegan
-from stainshift.translation.whole_slide import for_blocks, translated_block
+from stainshift.translation.whole_slide import for_blocks, translated_blocks
 
 MODELS = STORED / "format-1"
 
@@ -101,7 +101,10 @@ def test_blocks_meet_without_the_seams_that_windows_have(tmp_path):
 
     assert disagreement(lambda block: applied(translator, view.read(block))) > 5
     assert (
-        disagreement(lambda block: translated_block(view, Tissue.everywhere(view), seamless, block, CPU)) < 1
+        disagreement(
+            lambda block: next(translated_blocks(view, Tissue.everywhere(view), seamless, [block], CPU))
+        )
+        < 1
     )
 
 

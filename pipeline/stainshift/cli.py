@@ -222,6 +222,28 @@ def segment(
 
 
 @app.command()
+def selftest(
+    study: Annotated[
+        Path | None, typer.Argument(metavar="[STUDY.yaml]", help="The study whose cost to estimate.")
+    ] = None,
+    preset: Annotated[
+        Preset | None,
+        typer.Option(
+            help="The sizes to test. Default: the study's, or else paper on a GPU and cpu elsewhere."
+        ),
+    ] = None,
+) -> None:
+    """Try every trainer and scorer on this machine's device, and print their times, memory and cost."""
+    from stainshift.selftest.command import run_selftest
+
+    with _problems_listed():
+        failures = run_selftest(study, preset)
+    for failure in failures:
+        print(f"- {failure}")
+    raise typer.Exit(1 if failures else 0)
+
+
+@app.command()
 def prune(
     study: StudyFile, yes: Annotated[bool, typer.Option("--yes", help="Delete them for good.")] = False
 ) -> None:

@@ -24,7 +24,7 @@ from stainshift.training.devices import choose_device
 from stainshift.training.store import StoredModel
 from stainshift.translation.classical import Unfittable
 from stainshift.translation.interface import Normaliser, Translator, load_translator, method_module
-from stainshift.translation.whole_slide import block_px, for_blocks, translated_block
+from stainshift.translation.whole_slide import block_px, for_blocks, translated_blocks
 
 
 @contextmanager
@@ -68,7 +68,7 @@ def write_translated(
     tile_px = block_px(translator)
     translator = for_blocks(translator, tile_px)
     with _with_progress(view.blocks(tile_px), "Translating") as blocks:
-        tiles = (translated_block(view, tissue, translator, block, device) for block in blocks)
+        tiles = translated_blocks(view, tissue, translator, blocks, device)
         write_pyramid(output, tiles, tile_px=tile_px, width=view.width, height=view.height, mpp=view.mpp)
 
 

@@ -18,7 +18,6 @@ from stainshift.training.store import FORMAT, StoredModel
 PACKAGES = {
     "stainshift",
     "torch",
-    "kornia",
     "numpy",
     "scipy",
     "pillow",

@@ -58,9 +58,3 @@ def translated_blocks(
         return lambda: _faded(made(), real[inner], mask, fade_px)
 
     return (finish() for finish in one_behind(starmap(start, ahead(read, blocks, readers(device)))))
-
-
-def translated_block(
-    view: View, tissue: Tissue, translator: Translator, block: Window, device: torch.device
-) -> Pixels:
-    return next(translated_blocks(view, tissue, translator, [block], device))
