@@ -8,6 +8,9 @@ from stainshift.study.jobs import ScoreJob, TrainJob, Translation
 from stainshift.study.settings import DEFAULT_RECIPE, AdaptedSettings, UNetRecipe
 from stainshift.study.trainings import Trainings, untranslated
 
+CONTROL = "control"
+"""The recipe that only trains a plain U-Net for as long again, so that a gain is not owed to more steps."""
+
 
 def _recipes(trainings: Trainings, targets: tuple[str, ...]) -> Iterator[tuple[UNetRecipe, Method | None]]:
     study = trainings.study
@@ -58,28 +61,37 @@ def _train(
     )
 
 
+def _score(trainings: Trainings, recipe: str, models: list[str], targets: tuple[str, ...]) -> None:
+    graph, source = trainings.graph, trainings.study.source
+    least = least_object_um2(graph.select(source, "train", labelled=True))
+    for stain in (source, *targets):
+        shown = untranslated(stain, source)
+        add_scores(
+            graph, ScoreJob(translation=shown, unets=tuple(models), least_object_um2=least, recipe=recipe)
+        )
+
+
 def plan_adaptation(trainings: Trainings, targets: tuple[str, ...]) -> list[Translation]:
-    """Returns the translations that the new ones learn from."""
+    """Any recipe brings the control with it. Returns the translations that the recipes learn from."""
     graph, study, used = trainings.graph, trainings.study, []
-    unets = unets_of(trainings, study.source)
-    least = least_object_um2(graph.select(study.source, "train", labelled=True))
+    unets = [graph.training(name) for name in unets_of(trainings, study.source)]
+    unmixed = AdaptedSettings(**study.unet.model_dump(exclude={"kind"}))
+    mixed = unmixed.model_copy(update=study.adaptation.model_dump(include={"mixing", "mixing_probability"}))
+    adapted: dict[str, list[str]] = {}
     for recipe, method in _recipes(trainings, targets) if unets and targets else ():
         label = f"{recipe}:{method.name}" if method else recipe
-        mixing = study.adaptation.model_dump(include={"mixing", "mixing_probability"})
-        settings = AdaptedSettings(
-            **study.unet.model_dump(exclude={"kind"}), **{} if recipe == "translated" else mixing
-        )
-        models = []
-        for plain in map(graph.training, unets):
+        settings, models = unmixed if recipe == "translated" else mixed, []
+        for plain in unets:
             ways = _translations(trainings, method, targets, plain.model.seed) if method else []
             if method and not ways:
                 trainings.notes.append(f"{method.name} translates into no target, so `{recipe}` is left out.")
                 break
             used += ways
             models.append(_train(trainings, label, settings, plain, ways))
-        for stain in (study.source, *targets) if models else ():
-            shown = untranslated(stain, study.source)
-            add_scores(
-                graph, ScoreJob(translation=shown, unets=tuple(models), least_object_um2=least, recipe=label)
-            )
+        if models:
+            adapted[label] = models
+    if adapted:
+        adapted[CONTROL] = [_train(trainings, CONTROL, unmixed, plain, []) for plain in unets]
+    for label, models in adapted.items():
+        _score(trainings, label, models, targets)
     return used
