@@ -2,7 +2,9 @@
 
 import numpy as np
 import pytest
+from PIL import Image
 
+from normalisers import CLASSICAL, applied, normaliser_to, statistics_of
 from pictures import tissue
 from stainshift.scoring import faults
 from stainshift.scoring.image_quality import psnr, ssim
@@ -26,17 +28,28 @@ def section():
     return stains, tiles(drawn.materials.sum(axis=2) == 0)
 
 
+def measures_of(real, translated, glass):
+    inside = glass.mean(axis=(1, 2)) < 0.5
+    on_glass = faults.on_glass(real[~inside], translated[~inside], glass[~inside], translated[inside])
+    return faults.on_tissue(real[inside], translated[inside]) | on_glass
+
+
 def flags_of(real, translated, glass):
-    on_tissue = glass.mean(axis=(1, 2)) < 0.5
-    return faults.flags(
-        {
-            "brightness_correlation": faults.brightness_correlation(real[on_tissue], translated[on_tissue]),
-            "spread_kept": faults.spread_kept(real[on_tissue], translated[on_tissue]),
-            "glass_painted": faults.glass_painted(
-                real[~on_tissue], translated[~on_tissue], glass[~on_tissue]
-            ),
-        }
-    )
+    return faults.flags(measures_of(real, translated, glass))
+
+
+def with_blobs(patches, colour, radius=8):
+    y, x = np.indices(patches.shape[1:3]) - patches.shape[1] // 2
+    return np.where((np.hypot(x, y) < radius)[..., None], np.uint8(colour), patches)
+
+
+def with_checkerboard(patches, glass, square_px):
+    squares = (np.indices(patches.shape[1:3]) // square_px).sum(axis=0) % 2
+    return (patches + (glass * (12 * squares - 6))[..., None]).clip(0, 255).astype(np.uint8)
+
+
+def noise_like(patches):
+    return np.random.default_rng(0).integers(256, size=patches.shape, dtype=np.uint8)
 
 
 def test_a_true_restaining_passes_in_every_direction(section):
@@ -47,38 +60,86 @@ def test_a_true_restaining_passes_in_every_direction(section):
 
 
 PLANTED = {
-    "inverting": (lambda good, glass: 255 - good, ["inverts brightness"]),
-    "grey": (lambda good, glass: np.full_like(good, 200), ["collapses to one colour"]),
-    "flat per patch": (
-        lambda good, glass: good[:, :1, :1] + np.zeros_like(good),
-        ["collapses to one colour"],
+    "inverting": (lambda good, glass: 255 - good, "inverts brightness"),
+    "grey": (lambda good, glass: np.full_like(good, 200), "collapses to one colour"),
+    "flat per patch": (lambda good, glass: good[:, :1, :1] + np.zeros_like(good), "collapses to one colour"),
+    "pink": (lambda good, glass: np.zeros_like(good) + np.uint8([220, 120, 190]), "collapses to one colour"),
+    "one pattern": (lambda good, glass: np.zeros_like(good) + tissue(SIDE, SIDE), "collapses to one colour"),
+    "noise": (lambda good, glass: noise_like(good), "loses the structure"),
+    "noise on tissue": (
+        lambda good, glass: np.where(glass[..., None], good, noise_like(good)),
+        "loses the structure",
     ),
-    "pink": (
-        lambda good, glass: np.zeros_like(good) + np.uint8([220, 120, 190]),
-        ["collapses to one colour", "paints glass"],
-    ),
-    "one pattern": (
-        lambda good, glass: np.zeros_like(good) + tissue(SIDE, SIDE),
-        ["collapses to one colour", "paints glass"],
-    ),
-    "painting": (lambda good, glass: np.where(glass[..., None], good[27], good), ["paints glass"]),
+    "other tissue": (lambda good, glass: np.roll(good, 3, axis=0), "loses the structure"),
+    "white blobs": (lambda good, glass: with_blobs(good, 255), "erases tissue"),
+    "off-white blobs": (lambda good, glass: with_blobs(good, 235), "erases tissue"),
+    "black blobs": (lambda good, glass: with_blobs(good, 0), "erases tissue"),
+    "dark grey glass": (lambda good, glass: np.where(glass[..., None], np.uint8(90), good), "darkens glass"),
+}
+TEXTURE = ["adds texture or colour to glass"]
+HARMLESS = {
+    "checkerboard": (lambda good, glass: with_checkerboard(good, glass, 1), TEXTURE),
+    "coarse checkerboard": (lambda good, glass: with_checkerboard(good, glass, 2), TEXTURE),
     "grey grain on glass": (
-        lambda good, glass: np.where(glass[..., None], tissue(SIDE, SIDE, (215, 215, 215), 0.06), good),
-        ["paints glass"],
+        lambda good, glass: np.where(glass[..., None], tissue(SIDE, SIDE, (225, 225, 225), 0.04), good),
+        TEXTURE,
     ),
-    "darker glass": (lambda good, glass: (0.7 * good).astype(np.uint8), []),
+    "painting": (
+        lambda good, glass: np.where(glass[..., None], good[27], good),
+        ["makes glass look like tissue"],
+    ),
+    "less exposure": (lambda good, glass: (0.7 * good).astype(np.uint8), []),
 }
 
 
 @pytest.mark.parametrize("name", PLANTED)
-def test_a_planted_fault_raises_its_own_flags(name, section):
+def test_what_destroys_tissue_fails(name, section):
     (stains, glass), (spoil, wanted) = section, PLANTED[name]
-    assert flags_of(stains["IHC"], spoil(stains["PAS"], glass), glass) == wanted
+    assert wanted in flags_of(stains["IHC"], spoil(stains["PAS"], glass), glass)
 
 
-def test_without_glass_the_glass_check_is_missing_rather_than_passed(section):
+@pytest.mark.parametrize("name", HARMLESS)
+def test_what_is_harmless_is_at_most_a_note(name, section):
+    (stains, glass), (alter, wanted) = section, HARMLESS[name]
+    measured = measures_of(stains["IHC"], alter(stains["PAS"], glass), glass)
+    assert (faults.flags(measured), faults.notes(measured)) == ([], wanted)
+
+
+def test_glass_that_is_darker_than_a_pale_stain_fails(section):
+    stains, glass = section
+    greyed = np.where(glass[..., None], np.uint8(160), stains["IHC"])
+    assert flags_of(stains["PAS"], greyed, glass)[-1] == "darkens glass"
+
+
+def test_a_small_blob_in_large_patches_fails():
+    real = np.stack([tissue(256, 256, seed=seed) for seed in range(3)])
+    assert faults.flags(faults.on_tissue(real, with_blobs(real, 255, radius=12))) == ["erases tissue"]
+
+
+def test_the_mean_change_shows_a_translator_that_does_nothing(section):
+    stains, glass = section
+    real = stains["PAS"].clip(20, 235)
+    assert faults.mean_change(real, real - np.uint8([9, 0, 0]) + np.uint8([0, 6, 0])) == pytest.approx(5)
+    assert faults.notes(measures_of(real, real + 1, glass)) == ["changes almost nothing"]
+
+
+def test_without_glass_the_glass_checks_are_missing_rather_than_passed(section):
     patches = section[0]["PAS"]
-    assert np.isnan(faults.glass_painted(patches, patches, np.zeros(patches.shape[:3], bool)))
+    measured = faults.on_glass(patches, patches, np.zeros(patches.shape[:3], bool), patches)
+    assert np.isnan([measured[name] for name in faults.GLASS_MEASURES]).all()
+
+
+@pytest.mark.parametrize("kind", CLASSICAL)
+def test_real_kidney_passes_when_normalised_and_fails_with_blobs(kind, data, tmp_path):
+    def fields(stain):
+        paths = sorted(data.glob(f"kidney/images/*_{stain}_1.jpg"))[:6]
+        return [np.asarray(Image.open(path).reduce(6))[:144, :144] for path in paths]
+
+    normaliser = normaliser_to(kind, np.vstack(fields("Masson")[:2])[72:216], tmp_path)
+    real = np.stack(fields("PASM"))
+    translated = np.stack([applied(normaliser(statistics_of(kind, field)), field) for field in real])
+    assert faults.flags(faults.on_tissue(real, translated)) == []
+    assert "erases tissue" in faults.flags(faults.on_tissue(real, with_blobs(translated, 255)))
 
 
 def test_an_invented_structure_is_found_where_it_is(section):

@@ -1,4 +1,8 @@
-"""Label-free checks for the ways in which a translator fails outright. Patches are (N, H, W, 3) uint8."""
+"""Label-free checks for the ways in which a translator fails outright. Patches are (N, H, W, 3) uint8.
+
+A translator fails if it destroys tissue, or turns glass dark. Texture on glass leaves the tissue and its F1
+alone, so it is a note.
+"""
 
 import math
 from collections.abc import Mapping
@@ -8,18 +12,62 @@ from numpy.typing import NDArray
 from scipy import ndimage
 
 Patches = NDArray[np.uint8]
+Floats = NDArray[np.float32]
+Mask = NDArray[np.bool_]
+
 LEAST_CORRELATION = -0.2
 LEAST_SPREAD_KEPT = 0.12
-MOST_GLASS_PAINTED = 0.25
+LEAST_STRUCTURE_KEPT = 0.15
+MOST_PATCHES_ERASED = 0.1
+MOST_GLASS_CHANGED = 0.25
 MOST_UNFITTED = 0.1
+LEAST_MEAN_CHANGE = 3
+
 GRAIN_PX = 5
 PAINT_GRAIN = 4
-"""Grey levels of local deviation, beyond twice the real glass's own, that make glass look like tissue."""
+"""Grey levels of local deviation, beyond twice the real glass's own, that count as added texture."""
 PAINT_SATURATION = 0.2
+DARK_GLASS = 0.6
+"""Of its brightness. A camera's exposure alone can take glass to two thirds of another's."""
+DARKER = 0.8
+"""Glass is also dark below this share of both its own brightness and the translated tissue's."""
+GLASS_BAND = 15
+"""Grey levels below a patch's brightest, within which a pixel is taken for glass or a lumen."""
+TISSUE_GRAIN = 3
+"""Grey levels of local deviation below which there is no structure to lose."""
+LEAST_BLOCKS = 50
+BLOB_DEPARTURE = 25
+"""Grey levels by which a blob differs from what a recolouring would put there."""
+BLOB_GRAIN = 0.2
+"""Of the real tissue's local deviation, scaled to the translation's contrast."""
+WHITE = 245
+GLASS_MEASURES = "glass_painted", "glass_darkened", "glass_as_tissue"
 
 
-def _grey(rgb: Patches) -> NDArray[np.float32]:
+def _grey(rgb: Patches | Floats) -> Floats:
     return rgb.mean(axis=-1, dtype=np.float32)
+
+
+def _coarse(patches: Patches) -> Floats:
+    """Means of blocks, to about 128 across. Blocks have an even side, which cancels a checkerboard."""
+    count, height, width, _ = patches.shape
+    side = 2 * max(1, height // 256)
+    rows, columns = height // side, width // side
+    blocks = patches[:, : rows * side, : columns * side].reshape(count, rows, side, columns, side, -1)
+    return blocks.mean(axis=2, dtype=np.float32).mean(axis=3)
+
+
+def _local_deviation(grey: Floats) -> Floats:
+    mean, square = (ndimage.uniform_filter(power, 3, axes=(1, 2)) for power in (grey, grey**2))
+    return np.sqrt(np.maximum(square - mean**2, 0))
+
+
+def _recoloured(before: Floats, after: Floats, *, quadratic: bool) -> Floats:
+    """The closest that a polynomial of each pixel's colour comes to a translation. Both are (..., 3)."""
+    colours = np.concatenate([np.ones((*before.shape[:-1], 1)), before / 255], axis=-1).reshape(-1, 4)
+    pairs = [(i, j) for i in range(4 if quadratic else 1) for j in range(i, 4)]
+    terms = np.stack([colours[:, i] * colours[:, j] for i, j in pairs], axis=1)
+    return (terms @ np.linalg.lstsq(terms, after.reshape(-1, 3), rcond=1e-6)[0]).reshape(after.shape)
 
 
 def brightness_correlation(real: Patches, translated: Patches) -> float:
@@ -43,30 +91,123 @@ def spread_kept(real: Patches, translated: Patches) -> float:
     return min((after / before for before, after in pairs if before), default=math.nan)
 
 
-def glass_painted(real: Patches, translated: Patches, glass: NDArray[np.bool_]) -> float:
-    """The share of the glass that has gained texture or colour. Missing without any glass."""
+def structure_kept(real: Patches, translated: Patches) -> float:
+    """The share of a translation's variance that its input explains, in the lower quartile of the patches.
 
-    def grain(rgb: Patches) -> NDArray[np.float32]:
+    It is near 0 for noise and for unrelated tissue. The brightest parts are left out, since keeping only the
+    tissue's outline would explain much. Missing if every patch is flat on either side.
+    """
+    shares = []
+    for patch, translation in zip(_coarse(real), _coarse(translated), strict=True):
+        grey = _grey(patch)
+        inside = ndimage.maximum_filter(grey, 2) < grey.max() - GLASS_BAND
+        before, after = patch[inside], translation[inside]
+        if (
+            inside.sum() >= LEAST_BLOCKS
+            and _grey(before).std() > TISSUE_GRAIN
+            and after.var(axis=0).sum() > 1
+        ):
+            explained = _recoloured(before, after, quadratic=False)
+            shares.append(explained.var(axis=0).sum() / after.var(axis=0).sum())
+    return float(np.quantile(shares, 0.25)) if shares else math.nan
+
+
+def patches_erased(real: Patches, translated: Patches) -> float:
+    """The share of the patches in which textured tissue has become a flat blob.
+
+    A blob is white, or of a colour that the rest of the patch does not give to such tissue.
+    """
+    before, after = _coarse(real), _coarse(translated)
+    real_grain, grain = (_local_deviation(_grey(rgb)) for rgb in (before, after))
+    contrast = min(1, float(grain.mean() / real_grain.mean())) if real_grain.any() else 1
+    flattened = (real_grain > TISSUE_GRAIN) & (grain < BLOB_GRAIN * contrast * real_grain)
+    erased = 0
+    for patch in np.flatnonzero(flattened.any(axis=(1, 2))):
+        expected = _recoloured(before[patch], after[patch], quadratic=True)
+        foreign = np.abs(after[patch] - expected).max(axis=2) > BLOB_DEPARTURE
+        blob = flattened[patch] & (foreign | (after[patch].min(axis=2) > WHITE))
+        erased += bool(ndimage.minimum_filter(blob, 3, mode="constant").any())
+    return erased / len(real)
+
+
+def mean_change(real: Patches, translated: Patches) -> float:
+    """The mean absolute difference in grey levels, over pixels and channels."""
+    return float((np.maximum(real, translated) - np.minimum(real, translated)).mean())
+
+
+def on_tissue(real: Patches, translated: Patches) -> dict[str, float]:
+    """Each measure by its column in `checks.csv`."""
+    return {
+        "brightness_correlation": brightness_correlation(real, translated),
+        "spread_kept": spread_kept(real, translated),
+        "structure_kept": structure_kept(real, translated),
+        "patches_erased": patches_erased(real, translated),
+        "mean_change": mean_change(real, translated),
+    }
+
+
+def _painted(real: Patches, translated: Patches) -> Mask:
+    def grain(rgb: Patches) -> Floats:
         grey = _grey(rgb)
         detail = grey - ndimage.uniform_filter(grey, GRAIN_PX, axes=(1, 2))
         return np.sqrt(np.abs(ndimage.uniform_filter(detail**2, GRAIN_PX, axes=(1, 2))))
 
-    def saturation(rgb: Patches) -> NDArray[np.float32]:
+    def saturation(rgb: Patches) -> Floats:
         return np.ptp(rgb, axis=-1) / (rgb.max(axis=-1) + np.float32(1))
 
+    textured = grain(translated) > 2 * grain(real) + PAINT_GRAIN
+    return textured | (saturation(translated) > saturation(real) + PAINT_SATURATION)
+
+
+def on_glass(real: Patches, translated: Patches, glass: Mask, tissue: Patches) -> dict[str, float]:
+    """The shares of the glass that gain any texture or colour, that turn dark, and that look like tissue.
+
+    `tissue` is the same translator's output on patches of tissue. All are missing without any glass.
+    """
     clear = ndimage.minimum_filter(glass, 2 * GRAIN_PX - 1, axes=(1, 2))
-    painted = grain(translated) > 2 * grain(real) + PAINT_GRAIN
-    painted |= saturation(translated) > saturation(real) + PAINT_SATURATION
-    return float(painted[clear].mean()) if clear.any() else math.nan
+    coarse_clear = _coarse(clear[..., None].astype(np.uint8))[..., 0] == 1
+    if not coarse_clear.any():
+        return dict.fromkeys(GLASS_MEASURES, math.nan)
+    before, after, typical = (_grey(_coarse(patches)) for patches in (real, translated, tissue))
+    real_level, level = (ndimage.uniform_filter(grey, GRAIN_PX, axes=(1, 2)) for grey in (before, after))
+    darker_than_tissue = level < DARKER * np.minimum(np.median(typical), real_level)
+    darkened = darker_than_tissue | (level < DARK_GLASS * real_level)
+    tissue_grain = np.median(_local_deviation(typical))
+    as_grainy_as_tissue = _local_deviation(after) > 2 * _local_deviation(before) + max(
+        tissue_grain / 2, PAINT_GRAIN
+    )
+    shares = (
+        _painted(real, translated)[clear],
+        darkened[coarse_clear],
+        as_grainy_as_tissue[coarse_clear],
+    )
+    return {name: float(found.mean()) for name, found in zip(GLASS_MEASURES, shares, strict=True)}
 
 
 def flags(measured: Mapping[str, float]) -> list[str]:
-    """What is wrong, by the three measures above and the share of patches that could not be fitted."""
+    """The checks that fail. One whose measure is missing does not."""
+
+    def value(name: str) -> float:
+        return measured.get(name, math.nan)
+
     found = {
-        "inverts brightness": measured["brightness_correlation"] < LEAST_CORRELATION,
-        "collapses to one colour": measured["spread_kept"] < LEAST_SPREAD_KEPT,
-        "paints glass": measured["glass_painted"] > MOST_GLASS_PAINTED,
-        "leaves images unfitted": measured.get("unfitted", 0) > MOST_UNFITTED,
+        "inverts brightness": value("brightness_correlation") < LEAST_CORRELATION,
+        "collapses to one colour": value("spread_kept") < LEAST_SPREAD_KEPT,
+        "loses the structure": value("structure_kept") < LEAST_STRUCTURE_KEPT,
+        "erases tissue": value("patches_erased") > MOST_PATCHES_ERASED,
+        "darkens glass": value("glass_darkened") > MOST_GLASS_CHANGED,
+        "leaves images unfitted": value("unfitted") > MOST_UNFITTED,
+    }
+    return [name for name, holds in found.items() if holds]
+
+
+def notes(measured: Mapping[str, float]) -> list[str]:
+    """What a reader should know, although it is no failure."""
+    as_tissue = measured["glass_as_tissue"] > MOST_GLASS_CHANGED
+    found = {
+        "makes glass look like tissue": as_tissue,
+        "adds texture or colour to glass": measured["glass_painted"] > MOST_GLASS_CHANGED and not as_tissue,
+        "changes almost nothing": measured["mean_change"] < LEAST_MEAN_CHANGE,
     }
     return [name for name, holds in found.items() if holds]
 
@@ -78,13 +219,10 @@ def invention(real: Patches, translated: Patches) -> tuple[float, int, int]:
     """
     step, sigma_px = max(1, len(real) // 128), 1.5
     before, after = (
-        ndimage.uniform_filter(rgb.astype(float), step + 1, axes=(0, 1))[::step, ::step]
+        ndimage.uniform_filter(rgb.astype(np.float32), step + 1, axes=(0, 1))[::step, ::step]
         for rgb in (real, translated)
     )
-    colours = np.concatenate([np.ones_like(before[..., :1]), before / 255], axis=2).reshape(-1, 4)
-    terms = np.stack([colours[:, i] * colours[:, j] for i in range(4) for j in range(i, 4)], axis=1)
-    recoloured = terms @ np.linalg.lstsq(terms, after.reshape(-1, 3), rcond=1e-6)[0]
-    left = ndimage.gaussian_filter(after - recoloured.reshape(after.shape), sigma_px, axes=(0, 1))
+    left = ndimage.gaussian_filter(after - _recoloured(before, after, quadratic=True), sigma_px, axes=(0, 1))
     departure = np.sqrt((left**2).mean(axis=2))
     y, x = np.unravel_index(departure.argmax(), departure.shape)
     return float(departure.max()), int(x) * step, int(y) * step

@@ -1,7 +1,6 @@
 """Score one method's seeds and stored snapshots without any label of the target."""
 
 import json
-from collections.abc import Iterator
 
 import numpy as np
 from scipy.stats import wasserstein_distance
@@ -13,22 +12,11 @@ from stainshift.scoring.likelihood import load_pixelcnn, spread_indices, tile_bi
 from stainshift.scoring.mds1 import load_segmenter
 from stainshift.steps.context import Context
 from stainshift.steps.device import device_for
-from stainshift.steps.probe import fault_measures
+from stainshift.steps.probe import fault_measures, snapshots_of
 from stainshift.steps.translating import Translating
 from stainshift.study.files import write_text
 from stainshift.study.jobs import AppraiseJob, Translation
-from stainshift.study.plan import Plan
 from stainshift.training.patches import Patches
-from stainshift.training.store import StoredModel
-
-
-def _candidates(plan: Plan, job: AppraiseJob) -> Iterator[Translation]:
-    for t in job.translations:
-        if t.model:
-            stored = StoredModel(plan.model_folder(t.model))
-            earlier = (epoch for epoch in stored.snapshot_epochs() if epoch != stored.card().kept_epoch)
-            yield from (t.model_copy(update={"epoch": epoch}) for epoch in earlier)
-        yield t
 
 
 def _cycle_ssim(context: Context, job: AppraiseJob, there: Translating, t: Translation) -> float:
@@ -52,7 +40,8 @@ def run(context: Context, job: AppraiseJob) -> None:
 
     source = np.concatenate([np.load(path) for path in plan.outputs(job.real)])
     expected, expected_bits = respond(segmenters, source), bits(source) if pixelcnn else np.empty(0)
-    for t in _candidates(plan, job):
+    candidates = [t for final in job.translations for t in (*snapshots_of(plan, final), final)]
+    for t in candidates:
         translating = Translating(context, job, t)
         real, translated = translating.both(job.tissue)
         found = respond(segmenters, translated)

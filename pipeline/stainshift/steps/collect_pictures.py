@@ -48,12 +48,9 @@ def _gallery(job: GalleryJob) -> Iterator[Picture]:
 def _inventions(job: ProbeJob) -> Iterator[Picture]:
     """Each finished translator's worst patch, with the real one at its left."""
     with np.load(job.output) as arrays:
-        for number, (probe, found) in enumerate(
-            zip(job.probes, json.loads(str(arrays["checks"])), strict=True)
-        ):
-            if probe.translation.epoch is None:
-                pair = np.hstack([arrays[f"{number}-{name}"] for name in ("real", "translated")])
-                yield found | probe.translation.columns() | {"kind": "invention"}, pair, None, None
+        for number, found in enumerate(json.loads(str(arrays["checks"]))):
+            pair = np.hstack([arrays[f"{number}-{name}"] for name in ("real", "translated")])
+            yield found | {"kind": "invention"}, pair, None, None
 
 
 def _strips(plan: Plan, job: CompareJob | DyesJob) -> Iterator[Picture]:

@@ -21,6 +21,12 @@ CHECKS = [
     "unfitted",
     "invention",
     "flags",
+    "structure_kept",
+    "patches_erased",
+    "glass_darkened",
+    "glass_as_tissue",
+    "mean_change",
+    "notes",
 ]
 LABEL_FREE = [*RUN, "epoch", *HIGHER_IS_BETTER, "flags", "model"]
 RECONSTRUCTIONS = [*RUN, "content", "patch", "ssim", "psnr"]
@@ -30,8 +36,8 @@ def run(context: Context, result: Result) -> list[Path]:
     checks, reconstructions, files = [], [], context.files
     for job in context.plan.all_of(ProbeJob, result.inputs):
         with np.load(job.output) as arrays:
-            measured, patches = (json.loads(str(arrays[name])) for name in ("checks", "reconstructions"))
-        checks += [row | probe.translation.columns() for row, probe in zip(measured, job.probes, strict=True)]
+            checks += [row for name in ("checks", "snapshots") for row in json.loads(str(arrays[name]))]
+            patches = json.loads(str(arrays["reconstructions"]))
         if job.round_trip:
             reconstructions += [row | job.round_trip[0].columns() for row in patches]
     write_csv(files.checks, pd.DataFrame(checks, columns=CHECKS))

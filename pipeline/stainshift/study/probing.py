@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from itertools import cycle, islice
+from itertools import cycle, islice, product
 
 from stainshift.study.job_graph import JobGraph
 from stainshift.study.jobs import DyesJob, GalleryJob, Probe, ProbeJob, Translation
@@ -35,7 +35,8 @@ def glass_sample(graph: JobGraph, stain: str) -> tuple[str, ...]:
 
 
 def _distinct(translations: Sequence[Translation]) -> list[Translation]:
-    return list({t.model_dump_json(): t for t in translations if t.model}.values())
+    """Of finished models. A probe finds their snapshots in the store."""
+    return list({t.model_dump_json(): t for t in translations if t.model and t.epoch is None}.values())
 
 
 def add_probes(graph: JobGraph, translations: Sequence[Translation]) -> None:
@@ -46,6 +47,14 @@ def add_probes(graph: JobGraph, translations: Sequence[Translation]) -> None:
         _probe(graph, served)
 
 
+def _round_trip(translations: list[Translation], source: str) -> tuple[Translation, Translation] | None:
+    for there, back in product(translations, repeat=2):
+        target = there.model_stain
+        if there.image_stain == back.model_stain == source and back.image_stain == target != source:
+            return there, back
+    return None
+
+
 def _probe(graph: JobGraph, translations: list[Translation]) -> None:
     """Check a model in each of its directions. If it has both, take source patches there and back."""
     source, settings = graph.study.source, graph.study.evaluation
@@ -54,9 +63,7 @@ def _probe(graph: JobGraph, translations: list[Translation]) -> None:
         for t in translations
         if (tissue := shared_sample(graph, t.image_stain))
     )
-    final = {(t.image_stain, t.model_stain): t for t in translations if t.epoch is None}
-    trips = ((t, final[b, a]) for (a, b), t in final.items() if a == source != b and (b, a) in final)
-    job = ProbeJob(probes=probes, round_trip=next(trips, None))
+    job = ProbeJob(probes=probes, round_trip=_round_trip(translations, source))
     if job.round_trip:
         count = settings.reconstructed_patches
         tissue = _placed(graph, source, "background", count) or shared_sample(graph, source)
