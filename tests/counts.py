@@ -8,6 +8,7 @@ import pandas as pd
 from stainshift.report.results import Results
 from stainshift.report.tables import build_tables
 from stainshift.steps import collect_tasks
+from stainshift.steps.collect_probes import LABEL_FREE
 from stainshift.study.jobs import Result
 from stainshift.study.result_files import ResultFiles
 from stainshift.study.samples import File, Sample
@@ -18,7 +19,10 @@ RUN = ["image_stain", "model_stain", "method", "method_seed"]
 
 
 def runs(image_stain, model_stain, method, f1, *, seeds=3, unets=2, patients=4, splits=("test",)):
-    """Rows of `scores.csv`. `f1` is a number, or a function of seed, U-Net, patient and split."""
+    """Rows of `scores.csv`. `f1` is a number, or a function of seed, U-Net, patient and split.
+
+    A tenth of each image's 100,000 scored pixels is object.
+    """
     return [
         {"image_stain": image_stain, "model_stain": model_stain, "method": method, "method_seed": seed}
         | {
@@ -33,7 +37,7 @@ def runs(image_stain, model_stain, method, f1, *, seeds=3, unets=2, patients=4, 
             "tp": right,
             "fp": 10_000 - right,
             "fn": 10_000 - right,
-            "tn": 1,
+            "tn": 80_000 + right,
         }
         for seed in ([None] if method == "untranslated" else range(1, seeds + 1))
         for unet in range(1, unets + 1)
@@ -43,7 +47,7 @@ def runs(image_stain, model_stain, method, f1, *, seeds=3, unets=2, patients=4, 
     ]
 
 
-def tables_of(folder, rows, *, pending=(), flagged=(), **keys):
+def tables_of(folder, rows, *, pending=(), flagged=(), label_free=(), **keys):
     """By name. `pending` rows are planned and not scored; `flagged` names translators as `RUN` does."""
     planned = pd.DataFrame([*rows, *pending])
     stains = dict.fromkeys(
@@ -79,9 +83,9 @@ def tables_of(folder, rows, *, pending=(), flagged=(), **keys):
     results.files.provenance.write_text(json.dumps(provenance))
     for path in (results.files.scores, results.files.objects):
         write_csv(path, pd.DataFrame(rows))
-    checks = pd.DataFrame(flagged, columns=RUN).assign(epoch="final", flags="paints glass")
-    results.checks = checks.assign(brightness_correlation=1, spread_kept=1, glass_painted=1)
-    results.label_free = pd.DataFrame(columns=RUN)
+    checks = pd.DataFrame(flagged, columns=RUN).assign(epoch="final", flags="inverts brightness")
+    write_csv(results.files.checks, checks.assign(brightness_correlation=-1, spread_kept=1, glass_painted=0))
+    results.label_free = pd.DataFrame(label_free, columns=LABEL_FREE)
     results.likelihoods = results.reconstructions = pd.DataFrame()
     nothing = SimpleNamespace(files=results.files, plan=SimpleNamespace(all_of=lambda *_: []))
     collect_tasks.run(nothing, Result(key=""))

@@ -117,7 +117,7 @@ def test_the_raw_results_cover_seeds_epochs_objects_and_checks(papers_run):
     }
     samples = papers_run.plan().samples
     assert (objects["tp"] + objects["fn"]).tolist() == [samples[name].objects for name in scores["sample"]]
-    assert len(checks) == 2 * (2 * 2 + 2 + 1)
+    assert checks["epoch"].value_counts().to_dict() == dict.fromkeys(("1", "final"), 2 * (2 * 2 + 1))
     assert checks["glass_painted"].notna().all()
     assert reconstructions.groupby(["method", "method_seed", "content"]).size().tolist() == [2] * 8
     assert reconstructions["ssim"].between(-1, 0.99).all()

@@ -1,5 +1,7 @@
 """A tiny finished study of the demo's slides, as format 1 stores it."""
 
+import importlib
+import itertools
 import shutil
 
 import pandas as pd
@@ -7,6 +9,7 @@ import pytest
 
 from lab import STORED, Lab, command
 from stainshift.networks.precision import OVERRIDE
+from stainshift.report.methods_text import methods_paragraph
 from stainshift.report.results import Results
 from stainshift.scoring.f1 import pooled
 from stainshift.steps.__main__ import run
@@ -14,7 +17,10 @@ from stainshift.steps.check import check
 from stainshift.steps.context import Context
 from stainshift.steps.launch import describe_launch
 from stainshift.study.config import ReportSettings
+from stainshift.study.jobs import ProbeJob, Result, ScoreJob
+from stainshift.study.method_settings import RestainNetSettings
 from stainshift.study.result_files import RESULTS
+from stainshift.study.settings import UNetSettings
 
 
 @pytest.fixture
@@ -25,17 +31,76 @@ def stored(tmp_path, monkeypatch):
     return lab
 
 
+def collect(launch, step, names):
+    """Runs these jobs and what they need, which is no training, and gathers their outputs alone."""
+    context, plan = Context(launch, "local", 0), launch.plan
+
+    def make(name):
+        job = plan.jobs[name]
+        if job.step != "train" and not job.output.exists():
+            for needed in job.inputs:
+                make(needed)
+            run(context, name)
+
+    for name in names:
+        make(name)
+    importlib.import_module(f"stainshift.steps.{step}").run(context, Result(key="", inputs=tuple(names)))
+
+
 def test_it_opens_retrains_nothing_and_its_models_give_its_scores(stored):
     before, launch = pooled(Results(RESULTS, ReportSettings()).scores), describe_launch(check(stored.file))
-    assert sorted(launch.finished) == sorted(model.folder for model in launch.plan.models)
+    new = [model.name for model in launch.plan.models if model.folder not in launch.finished]
+    assert new == ["adapted-control-PAS-seed1"]
     assert sorted(launch.finished) == sorted(path.name for path in stored.folder.glob("models/*"))
 
-    for name, job in launch.plan.jobs.items():
-        if job.step in ("tissue", "outlines", "score"):
-            run(Context(launch, "local", 0), name)
-    run(Context(launch, "local", 0), "collect_scores")
+    scoring = [job.name for job in launch.plan.all_of(ScoreJob) if job.recipe != "control"]
+    collect(launch, "collect_scores", scoring)
     assert before["f1"].nunique() > 4
     pd.testing.assert_frame_equal(pooled(Results(RESULTS, ReportSettings()).scores), before, atol=0.005)
+
+    for job in launch.plan.all_of(ScoreJob, tuple(scoring)):
+        pd.read_csv(job.output).assign(dropped_px=123_456_789).to_csv(job.output, index=False)
+    collect(launch, "collect_scores", scoring)
+    assert RESULTS.scores.read_text().splitlines()[1].endswith(",123456789")
+
+
+def test_its_results_give_a_chance_level_without_a_record_of_what_was_dropped(stored):
+    levels = Results(RESULTS, ReportSettings()).chance_levels.loc["IHC", "test"]
+    assert levels["chance"] == pytest.approx(2 * 3387 / (2 * 3387 + 20489))
+    assert pd.isna(levels["dropped_share"])
+
+
+def test_every_snapshot_is_checked_in_both_directions_without_being_asked_for(stored):
+    launch = describe_launch(check(stored.file))
+    probing = [job.name for job in launch.plan.all_of(ProbeJob) if "cyclegan" in job.name]
+    collect(launch, "collect_probes", probing)
+    checks = Results(RESULTS, ReportSettings()).checks
+    assert sorted(zip(checks["model_stain"], checks["epoch"], strict=True)) == list(
+        itertools.product(("IHC", "PAS"), ("1", "final"))
+    )
+    assert checks["mean_change"].nunique() == 4
+
+
+def test_the_methods_text_discloses_what_the_papers_models_do(stored):
+    results = Results(RESULTS, ReportSettings())
+    results.models = pd.DataFrame(
+        {"kind": ["unet", "pixelcnn"], "stains": "PAS", "method": "", "validation_loss": 1}
+    )
+    results.study["unet"] = UNetSettings().model_dump()
+    results.method_settings["cyclegan-instance"]["patch_px"] = 512
+    assert "seam" not in methods_paragraph(results)
+    assert "changes nothing" not in methods_paragraph(results)
+
+    results.method_settings["cyclegan-instance"]["patch_px"] = 256
+    results.method_settings["restainnet"] = RestainNetSettings().model_dump()
+    for disclosure in (
+        "With cyclegan-instance, a seam between windows crosses the middle of every scored tile",
+        "a perfectly trained one changes nothing",
+        "one H&E-DAB matrix for every stain, and also changed the glass",
+        "1,280,000",
+        "false positives there were not counted",
+    ):
+        assert disclosure in methods_paragraph(results)
 
 
 @pytest.mark.parametrize("file", ["results/provenance.json", "models/unet-PAS-*/model.json"])

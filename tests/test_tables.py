@@ -116,7 +116,16 @@ CLEAR = {"untranslated": 0.3, INSTANCE: 0.6, LAYER: 0.57}
             study_of({"untranslated": 0.5, INSTANCE: lambda _, patient, __: 0.41 + 0.2 * (patient % 2)}),
             "is not clearly better than no",
         ),
-        (study_of({"untranslated": 0.5, INSTANCE: 0.4}), "is worse than no translation"),
+        (
+            study_of({"untranslated": 0.5, INSTANCE: lambda _, __, split: {"val": 0.6, "test": 0.4}[split]}),
+            "is worse than no translation",
+        ),
+        (study_of({"untranslated": 0.5, INSTANCE: 0.4}), "untranslated is better than every translator"),
+        (
+            study_of({"untranslated": 0.01, INSTANCE: 0.1}),
+            "not above that of predicting all foreground, 0.182",
+        ),
+        (study_of(CLEAR, unets=1), "No winner can be named: there is only one U-Net seed"),
         (
             study_of(CLEAR, patients=4),
             "No winner can be named: there are too few patients (4 of the 6 needed).",
@@ -143,6 +152,38 @@ def test_the_best_method_is_chosen_on_validation_and_reported_on_test(tmp_path):
     assert f"not clearly better than {LAYER}" in answer["verdict"]
 
 
+@pytest.mark.parametrize("splits", [BOTH, ("test",)])
+@pytest.mark.parametrize("translated", [0.4, 0.5])
+def test_no_translation_is_best_unless_a_method_beats_it(translated, splits, tmp_path):
+    tables = tables_of(
+        tmp_path, study_of({"untranslated": 0.5, INSTANCE: translated, LAYER: 0.3}, splits=splits)
+    )
+    (answer,) = tables["answer"].values.to_dict("records")
+    assert (answer["method"], answer["f1"]) == ("untranslated", answer["untranslated"])
+    assert answer["verdict"].startswith("No translator beat the untranslated images")
+    assert [row[1] for row in tables["differences"].rows if "(best)" in row[1]] == ["untranslated (best)"]
+
+
+def test_the_chance_level_stands_beside_the_cells(tmp_path):
+    rows = study_of(CLEAR) + runs("B", "B", "untranslated", 0.9, patients=8, splits=BOTH)
+    tables, all_foreground = tables_of(tmp_path, rows), 2 * 0.1 / (2 * 0.1 + 0.9)
+    assert tables["mds1_to_source"].rows[-1] == ["chance", "0.182"]
+    for name in ("answer", "baselines"):
+        assert set(tables[name].shown["Chance"]) == {"0.182"}
+    assert tables["mds1_to_source"].values["chance"].to_numpy() == pytest.approx(all_foreground)
+
+
+def test_what_the_tissue_mask_drops_is_shown_for_each_split(tmp_path):
+    rows = [row | {"dropped_px": {"test": 25_000, "val": 0}[row["split"]]} for row in study_of(CLEAR)]
+    table = tables_of(tmp_path, rows)["scored_area"]
+    assert table.rows[1:] == [
+        ["B", "test", "20.0%", "0.182", f"{20 / (20 + 90 + 25):.3f}"],
+        ["B", "validation", "0.0%", "0.182", "0.182"],
+    ]
+    assert table.values["dropped_px"].tolist() == [8 * 25_000, 0]
+    assert tables_of(tmp_path, study_of(CLEAR))["scored_area"].rows[1][2:] == ["not recorded", "0.182", "–"]
+
+
 def test_a_failed_translator_is_counted_and_flagged_in_every_table(tmp_path):
     clean, flagged = (
         tables_of(tmp_path, study_of(CLEAR), flagged=f) for f in ([], [("B", "PAS", INSTANCE, 2)])
@@ -151,15 +192,12 @@ def test_a_failed_translator_is_counted_and_flagged_in_every_table(tmp_path):
     naming = {
         name: table for name, table in flagged.items() if INSTANCE in str(table.rows) and name != "checks"
     }
-    assert len(naming) == 6
+    assert len(naming) == 7
     for table in naming.values():
-        assert all(
-            ("†" in str(row)) == (INSTANCE in row[0] + row[1] + row[-1] or "average" in row[0])
-            for row in table.rows
-        )
+        assert all(("†" in str(row)) == (INSTANCE in row[0] + row[1] + row[-1]) for row in table.rows)
         assert "failed a check" in table.full_caption
-        assert "paints glass" in set(table.values["flags"])
-    assert "paints glass" in flagged["answer"].values["verdict"][0]
+        assert "inverts brightness" in set(table.values["flags"])
+    assert "inverts brightness" in flagged["answer"].values["verdict"][0]
 
 
 def test_missing_cells_are_marked_and_no_best_method_is_chosen_early(tmp_path):
@@ -171,16 +209,6 @@ def test_missing_cells_are_marked_and_no_best_method_is_chosen_early(tmp_path):
     assert "‡" in cells[INSTANCE]
     assert "‡" not in cells["untranslated"]
     assert tables["answer"].rows[1][-2:] == ["pending", "pending"]
-
-
-def test_intervals_cover_the_truth_about_as_often_as_they_claim():
-    rng, covered = np.random.default_rng(0), 0
-    for _ in range(100):
-        right = rng.normal(0.6, 0.1, 30)
-        counts = np.stack([right, 1 - right, 1 - right], axis=1)[None, None]
-        _, low, high = interval(Runs(tuple(map(str, range(30))), counts))
-        covered += low < 0.6 < high
-    assert 88 <= covered <= 99
 
 
 def test_a_paired_difference_is_free_of_what_the_patients_share():

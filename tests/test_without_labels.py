@@ -14,7 +14,7 @@ from counts import runs, tables_of
 from lab import STORED, change, command, splits_behind
 from stainshift.scoring.label_free import Response, agreement, domain_shift
 from stainshift.scoring.ranking import trial
-from stainshift.study.jobs import AppraiseJob, TrainJob
+from stainshift.study.jobs import AppraiseJob, ScoreJob, TrainJob
 from stainshift.study.settings import AdaptedSettings
 from stainshift.study.tidy import read_csv
 from stainshift.training.augment import Dice, mix_densities
@@ -30,7 +30,11 @@ STUDY = {
 
 
 def adapted(lab):
-    return {name: key for name, key in lab.model_keys().items() if name.startswith("adapted")}
+    return {
+        name: key
+        for name, key in lab.model_keys().items()
+        if name.startswith("adapted") and "control" not in name
+    }
 
 
 def predicting(*masks):
@@ -60,7 +64,8 @@ def test_a_trial_gives_the_rank_correlation_and_what_the_first_choice_loses():
     assert found.correlation.value == pytest.approx(-spearmanr(f1[:6], shift[:6]).statistic)
     assert found.correlation.low < found.correlation.value < found.correlation.high
     assert (found.candidates, found.lost, found.lost_at_random) == pytest.approx((6, 0.2, 0.4))
-    assert np.isnan(trial(candidates.assign(method="one"), "domain_shift").correlation.low)
+    seeds_of_one = candidates.assign(method="one", method_seed=range(7))
+    assert np.isnan(trial(seeds_of_one, "domain_shift").correlation.low)
     assert trial(candidates[:3], "domain_shift") is None
 
 
@@ -89,7 +94,11 @@ def test_each_recipe_and_method_has_models_of_its_own_that_read_only_the_sources
         methods=methods, adaptation={"recipes": ["mixed", "translated", "both"], "methods": methods[1:]}
     )
     plan = lab.plan()
-    jobs = [job for job in plan.all_of(TrainJob) if job.model.settings.kind == "adapted"]
+    jobs = [
+        job
+        for job in plan.all_of(TrainJob)
+        if job.model.settings.kind == "adapted" and job.method != "control"
+    ]
     assert len({job.model.key for job in jobs}) == len(jobs) == 5
     for job in jobs:
         assert {
@@ -101,6 +110,24 @@ def test_each_recipe_and_method_has_models_of_its_own_that_read_only_the_sources
             "translated" not in job.method,
             1 + (job.method != "mixed"),
         )
+
+
+def test_any_recipe_brings_a_control_that_trains_as_long_on_the_source_alone(lab):
+    def trainings(recipes):
+        plan = lab.write(unet={"seeds": 2}, adaptation={"recipes": recipes}).plan()
+        return plan, {(job.method, job.model.seed): job for job in plan.all_of(TrainJob)}
+
+    assert ("control", 1) not in trainings([])[1]
+    plan, jobs = trainings(["both"])
+    for seed in (1, 2):
+        control, both = jobs["control", seed], jobs["both:cyclegan-instance", seed]
+        assert (control.start, control.train, control.val) == (both.start, both.train[:1], both.val)
+        assert control.model.settings == both.model.settings.model_copy(
+            update={"mixing": 0, "mixing_probability": 0}
+        )
+    scored = {job.translation.image_stain for job in plan.all_of(ScoreJob) if job.recipe == "control"}
+    assert scored == {"PAS", "IHC"}
+    assert trainings(["mixed", "translated"])[1]["control", 1].name == jobs["control", 1].name
 
 
 def test_an_adapted_unet_goes_on_from_the_plain_one(tmp_path):
@@ -136,8 +163,55 @@ def test_recipes_are_rows_beside_the_methods_and_never_the_best_method(tmp_path)
         {"untranslated": 0.5, "restainnet": 0.6, "U-Net mixed": 0.8, "baseline": 0.9}
     )
     assert tables["answer"].values["method"].tolist() == ["restainnet"]
-    gains = tables["adaptation"].values.set_index("images")
-    assert (gains.at["IHC", "gap_closed"], gains.at["PAS", "gain"]) == pytest.approx((0.75, -0.02))
+    assert tables["adaptation"].values["gain_over_control"].isna().all()
+    assert "no control" in tables["adaptation"].caption
+
+
+def adaptation_tables(folder, translator_seeds):
+    """Longer training alone gains 0.1. The first translator seed teaches U-Nets 1 and 3 better than the second."""
+    recipes = {
+        "plain": 0.5,
+        "control": 0.6,
+        "both:cyclegan-instance": lambda _, unet, *__: 0.7 + 0.02 * (unet % 2),
+    }
+    rows = [
+        row | {"model_recipe": recipe}
+        for recipe, f1 in recipes.items()
+        for row in runs("IHC", "PAS", "untranslated", f1, unets=4)
+    ]
+    rows += runs("IHC", "PAS", "cyclegan-instance", 0.4, unets=4, seeds=translator_seeds)
+    flagged = [("PAS", "IHC", "cyclegan-instance", 1)]
+    return tables_of(folder, rows, flagged=flagged, cyclegan={"seeds": translator_seeds})
+
+
+def test_gains_are_over_the_control_and_unets_of_one_translator_count_once(tmp_path):
+    table = adaptation_tables(tmp_path, translator_seeds=2)["adaptation"]
+    assert table.shown["Gain over the control"].tolist() == [
+        f"+0.110 [{0.11 - 0.12706:+.3f}, {0.11 + 0.12706:+.3f}]"
+    ]
+    assert "%" not in str(table.rows)
+    alone = adaptation_tables(tmp_path, translator_seeds=1)["adaptation"]
+    assert alone.shown["Gain over the control"].tolist() == ["+0.110 [+0.092, +0.128]°"]
+
+
+def test_an_adapted_unet_does_not_bear_its_translators_mark(tmp_path):
+    tables = adaptation_tables(tmp_path, translator_seeds=2)
+    assert {name for name, table in tables.items() if "†" in str(table.rows)} == {"changes"}
+
+
+def test_a_score_is_also_tested_on_images_that_it_has_not_read(tmp_path):
+    methods = ["untranslated", "reinhard", "macenko", "vahadane", "restainnet"]
+    rows, ranked = [], []
+    for rank, method in enumerate(methods):
+        for split, f1 in (("test", 0.1 + 0.1 * rank), ("val", 0.9 - 0.1 * rank)):
+            rows += runs("IHC", "PAS", method, f1, seeds=1, splits=(split,))
+        scores = dict.fromkeys(("domain_shift", "agreement", "likelihood_distance", "cycle_ssim"), rank)
+        ranked.append(rows[-1] | scores | {"flags": ""})
+    found = (
+        tables_of(tmp_path, rows, label_free=ranked)["label_free"].values.set_index("score").loc["agreement"]
+    )
+    assert (found["correlation"], found["validation_correlation"]) == pytest.approx((1, -1))
+    assert found["correlation_low"] < 0.5
 
 
 def test_deleting_a_targets_annotations_changes_no_ranking_and_no_adapted_unet(finished):
@@ -147,7 +221,7 @@ def test_deleting_a_targets_annotations_changes_no_ranking_and_no_adapted_unet(f
     assert len(keys) == len(labelled) == labelled["f1"].count() == 4
     assert "its rank correlation with F1 is" in (results / "report.html").read_text()
     recipes = read_csv(results / "scores.csv").groupby("model_recipe")["image_stain"].nunique().to_dict()
-    assert recipes == {"plain": 2, "mixed": 2, "both:cyclegan-instance": 2}
+    assert recipes == {"plain": 2, "control": 2, "mixed": 2, "both:cyclegan-instance": 2}
 
     change(finished, "IHC", annotation="")
     for path in (
@@ -165,5 +239,6 @@ def test_deleting_a_targets_annotations_changes_no_ranking_and_no_adapted_unet(f
 
     segmenter, out = finished.model("adapted-mixed-PAS-seed1"), finished.folder / "found.geojson"
     assert f"stainshift segment models/{segmenter.name}" in page
+    assert "stainshift segment models/adapted-control" not in page
     command("segment", segmenter, finished.folder / "slides/phantom-test1-IHC.tif", "-o", out)
     assert json.loads(out.read_text())["type"] == "FeatureCollection"

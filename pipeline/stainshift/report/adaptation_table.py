@@ -1,43 +1,72 @@
 """What the U-Nets that learnt from the source's labels alone gain on the targets, and lose on the source."""
 
-import math
 from collections.abc import Iterator
+from typing import Any
 
 import pandas as pd
 
-from stainshift.report.cells import MISSING, Cells
-from stainshift.report.results import SPLIT_NAMES, Direction, Results
+from stainshift.report.cells import Cells, number
+from stainshift.report.estimates import (
+    INTERVALS,
+    OneSeedEstimate,
+    estimate_columns,
+    estimate_text,
+    scored_methods,
+)
+from stainshift.report.results import RECIPE, SPLIT_NAMES, Direction, Results
 from stainshift.report.table_formats import Table
+from stainshift.scoring.uncertainty import Estimate
+from stainshift.study.adaptation import CONTROL
 from stainshift.study.config import UNTRANSLATED
+
+CONTROL_ROW = RECIPE + CONTROL
+
+
+def _rows(cells: Cells, way: Direction, split: str) -> Iterator[tuple[dict[str, str], dict[str, Any]]]:
+    """Each recipe as it is shown, and its values."""
+    results, stain = cells.results, way.image_stain
+    scored, chance = scored_methods(results, way, split), results.chance(stain, split)
+    plain, control = (cells(way, method, split) for method in (UNTRANSLATED, CONTROL_ROW))
+    baseline = cells(way.baseline, UNTRANSLATED, split)
+    for recipe in (recipe for recipe in results.recipes if recipe != CONTROL_ROW):
+        cell = cells(way, recipe, split)
+        compared = {recipe, CONTROL_ROW} <= scored.keys()
+        gain = scored[recipe].minus(scored[CONTROL_ROW]) if compared else Estimate(float("nan"))
+        shown = {
+            "Images": stain,
+            "Split": SPLIT_NAMES[split],
+            "Recipe": recipe.removeprefix(RECIPE),
+            "F1": cell.text(),
+            "Control": control.text(),
+            "Gain over the control": estimate_text(gain, signed=True),
+            "Plain": plain.text(),
+            "Baseline": baseline.text(),
+            "Chance": number(chance),
+        }
+        values = cell.record(images=stain, split=split, recipe=recipe)
+        values |= {"plain": plain.mean, "baseline": baseline.mean, "gain": cell.mean - plain.mean}
+        values |= {"control": control.mean, **estimate_columns("gain_over_control", gain)}
+        yield shown, values | {"chance": chance, "one_seed": isinstance(gain, OneSeedEstimate)}
 
 
 def adaptation_tables(results: Results) -> Iterator[Table]:
-    cells = Cells(results, results.scores)
+    cells, source = Cells(results, results.scores), results.source
+    control = (
+        f"The control is that U-Net trained for as long again on {source} alone, and gains are over it."
+        if CONTROL_ROW in results.recipes
+        else "These results have no control that trained as long, so no gain is given. Run the study again."
+    )
+    caption = (
+        f"Pixel F1 of U-Nets that learnt from {source} labels alone, on untranslated images. Each goes on "
+        f"from a plain {source} U-Net. {control} The baseline is the images' own U-Nets. In round brackets, "
+        f"the standard deviation over seeds. {INTERVALS}"
+    )
     for name, validating in (("adaptation", False), ("adaptation_val", True)):
-        shown, values = [], []
-        for way in (Direction(stain, results.source) for stain in results.stains):
-            splits = [split for split in results.splits(way.image_stain) if (split == "val") == validating]
-            for split in splits[:1]:
-                plain, own = (cells(before, UNTRANSLATED, split) for before in (way, way.baseline))
-                for recipe in results.recipes:
-                    cell, gap = cells(way, recipe, split), own.mean - plain.mean
-                    gain = cell.mean - plain.mean
-                    closed = gain / gap if gap > 0 else math.nan
-                    labels = {"Images": way.image_stain, "Split": SPLIT_NAMES[split], "Recipe": recipe}
-                    texts = {"F1": cell.text(), "Plain": plain.text(), "Baseline": own.text()}
-                    shown.append(
-                        labels | texts | {"Gain": _text(gain, "+.3f"), "Gap closed": _text(closed, ".0%")}
-                    )
-                    numbers = {"plain": plain.mean, "baseline": own.mean, "gain": gain, "gap_closed": closed}
-                    values.append(cell.record(images=way.image_stain, split=split, recipe=recipe) | numbers)
-        caption = (
-            f"Pixel F1 of U-Nets that learnt from {results.source} labels alone, on untranslated images. "
-            f"Plain is the {results.source} U-Net, and the gap is from that to the images' own U-Nets, the "
-            "baseline. In brackets, the standard deviation over seeds."
-        )
-        if shown:
-            yield Table(name, name, caption, pd.DataFrame(shown), pd.DataFrame(values))
-
-
-def _text(value: float, form: str) -> str:
-    return MISSING if math.isnan(value) else format(value, form)
+        rows = []
+        for stain in results.stains:
+            splits = [split for split in results.splits(stain) if (split == "val") == validating]
+            if splits:
+                rows += list(_rows(cells, Direction(stain, source), splits[0]))
+        if rows:
+            shown, values = (pd.DataFrame(part) for part in zip(*rows, strict=True))
+            yield Table(name, name, caption, shown, values)

@@ -14,6 +14,7 @@ from stainshift.scoring.f1 import CELL, FINAL, summarise
 MISSING = "–"
 PENDING = "pending"
 INCOMPLETE = "‡"
+ONE_SEED = "°"
 
 
 def number(value: float, digits: int = 3) -> str:
@@ -51,9 +52,11 @@ class Cell:
 
 
 def average(cells: Sequence[Cell]) -> Cell:
-    """An average with a hole in it would not compare with the others, so there is none."""
-    flags = ", ".join(dict.fromkeys(flag for cell in cells for flag in cell.flags.split(", ") if flag))
-    whole = Cell(flags=flags, runs=sum(cell.runs for cell in cells), complete=all(c.complete for c in cells))
+    """An average with a hole in it would not compare with the others, so there is none.
+
+    It has no flags: those stay with the cells that earned them.
+    """
+    whole = Cell(runs=sum(cell.runs for cell in cells), complete=all(cell.complete for cell in cells))
     means = [cell.mean for cell in cells]
     if any(map(math.isnan, means)):
         return whole

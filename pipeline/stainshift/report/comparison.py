@@ -1,11 +1,10 @@
 """Comparing the methods of one direction, and saying no more than the data support."""
 
 from collections.abc import Iterator
-from functools import cached_property
+from dataclasses import replace
 
+from stainshift.report.estimates import is_learnt, scored_methods
 from stainshift.report.results import SPLIT_NAMES, Direction, Results
-from stainshift.scoring.f1 import FINAL
-from stainshift.scoring.uncertainty import Runs, difference
 from stainshift.study.config import UNTRANSLATED
 
 PATIENTS_FOR_A_VERDICT = 6
@@ -18,38 +17,40 @@ class Comparison:
 
     def __init__(self, results: Results, direction: Direction, split: str) -> None:
         self.results, self.direction, self.split = results, direction, split
-        self.runs = self._runs(direction, split)
-        self.baseline = self._runs(direction.baseline, split).get(UNTRANSLATED)
+        self.scored = scored_methods(results, direction, split)
+        self.baseline = scored_methods(results, direction.baseline, split).get(UNTRANSLATED)
+        self.chance = results.chance(direction.image_stain, split)
         self.has_validation = "val" in results.splits(direction.image_stain)
+        self.candidates = [method for method in self.scored if method in results.methods]
+        """No translation, and each method. A U-Net of another recipe is none."""
         planned = direction.rows(results.planned)
-        self.complete = sum(len(runs.counts) for runs in self.runs.values()) == len(planned)
+        self.complete = sum(len(own.runs.counts) for own in self.scored.values()) == len(planned)
+        self.best = self._best()
+        if self.best:
+            chosen = self.scored[self.best]
+            runs = replace(
+                chosen.runs,
+                chosen_among=len(self.candidates),
+                chosen_on_these_patients=not self.has_validation,
+            )
+            self.scored[self.best] = replace(chosen, runs=runs)
 
-    def _runs(self, direction: Direction, split: str) -> dict[str, Runs]:
-        scores = direction.rows(self.results.scores, split=split, epoch=FINAL)
-        groups = dict(iter(scores.groupby("method")))
-        return {
-            method: Runs.of(groups[method])
-            for method in self.results.planned_methods(direction)
-            if method in groups
-        }
-
-    @cached_property
-    def best(self) -> str | None:
-        """By validation F1 or, without validation annotations, after the fact."""
-        runs = self._runs(self.direction, "val") if self.has_validation else self.runs
+    def _best(self) -> str | None:
+        """By validation F1 or, without validation annotations, after the fact. No translation wins a tie."""
+        if not self.complete or len(self.candidates) < 2:
+            return None
+        scored = scored_methods(self.results, self.direction, "val") if self.has_validation else self.scored
         means = {
-            method: own.mean
-            for method, own in runs.items()
-            if method in self.results.method_settings and own.mean >= 0
+            method: own.runs.mean
+            for method, own in scored.items()
+            if method in self.candidates and own.runs.mean >= 0
         }
-        return max(means, key=means.__getitem__) if means and self.complete else None
+        return max(means, key=means.__getitem__, default=None)
 
     def _obstacles(self, best: str) -> list[str]:
-        patients = self.runs[best].known_patients
-        seeded = (
-            name for name in self.results.method_settings if not self.results.method(name).fitted_per_slide
-        )
-        seeds = min((len(self.runs[m].counts) for m in seeded if m in self.runs), default=SEEDS_FOR_A_VERDICT)
+        patients, unets = self.scored[best].runs.known_patients, self.scored[best].runs.counts.shape[1]
+        learnt = (own for method, own in self.scored.items() if is_learnt(self.results, method))
+        seeds = min((len(own.runs.counts) for own in learnt), default=SEEDS_FOR_A_VERDICT)
         found = {
             "the patients are unknown": not patients,
             f"there are too few patients ({patients} of the {PATIENTS_FOR_A_VERDICT} needed)": (
@@ -58,8 +59,9 @@ class Comparison:
             f"there are too few translator seeds ({seeds} of the {SEEDS_FOR_A_VERDICT} needed)": (
                 seeds < SEEDS_FOR_A_VERDICT
             ),
+            "there is only one U-Net seed": unets == 1,
             f"the method was chosen after the fact, on the {SPLIT_NAMES[self.split]} split": (
-                not self.has_validation and len(self.runs.keys() & self.results.method_settings) > 1
+                not self.has_validation and len(self.candidates) > 2
             ),
             "patients may be in several splits": self.results.study["allow_patient_overlap"],
             "the preset is smoke": self.results.study["preset"] == "smoke",
@@ -69,16 +71,17 @@ class Comparison:
     def _finding(self, best: str) -> str:
         if obstacles := self._obstacles(best):
             return f"No winner can be named: {'; '.join(obstacles)}."
-        leads = {
-            method: difference(self.runs[best], runs)
-            for method, runs in self.runs.items()
-            if method != best and method in self.results.methods
-        }
+        rivals = (method for method in self.candidates if method != best)
+        leads = {method: self.scored[best].minus(self.scored[method]) for method in rivals}
+        close = ", ".join(method for method, lead in leads.items() if not lead.low > 0)
+        if best == UNTRANSLATED:
+            how = f"not clearly better than {close}" if close else "better than every translator"
+            return f"On the {SPLIT_NAMES[self.split]} split, leaving the images untranslated is {how}."
         gain = leads.pop(UNTRANSLATED)
         if not gain.low > 0:
             return f"{best} is {'worse than' if gain.high < 0 else 'not clearly better than'} no translation."
-        if rivals := [method for method, lead in leads.items() if not lead.low > 0]:
-            return f"{best} is better than no translation, but not clearly better than {', '.join(rivals)}."
+        if close:
+            return f"{best} is better than no translation, but not clearly better than {close}."
         return f"{best} is better than no translation" + (", and than every other method." if leads else ".")
 
     @property
@@ -86,7 +89,17 @@ class Comparison:
         if self.best is None:
             return "No method can be compared." if self.complete else "Not all methods have been scored yet."
         flags = self.results.flags(self.direction, self.best)
-        return self._finding(self.best) + (f" A translator of {self.best} {flags}." if flags else "")
+        chosen_on = SPLIT_NAMES["val" if self.has_validation else self.split]
+        sentences = {
+            f"No translator beat the untranslated images on the {chosen_on} split.": self.best
+            == UNTRANSLATED,
+            self._finding(self.best): True,
+            f"The F1 of {self.best} is not above that of predicting all foreground, {self.chance:.3f}.": (
+                self.scored[self.best].runs.mean <= self.chance
+            ),
+            f"A translator of {self.best} {flags}.": bool(flags),
+        }
+        return " ".join(sentence for sentence, applies in sentences.items() if applies)
 
 
 def comparisons(results: Results, directions: list[Direction]) -> Iterator[Comparison]:

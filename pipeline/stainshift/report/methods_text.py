@@ -1,10 +1,13 @@
 """A methods paragraph, filled from the settings that the study ran with."""
 
+import math
 from collections.abc import Iterator
 from typing import Any
 
 from stainshift.report.results import Results
-from stainshift.scoring.uncertainty import RESAMPLES
+from stainshift.study.adaptation import CONTROL
+from stainshift.study.method_settings import StainNetSettings
+from stainshift.study.settings import UNetSettings
 from stainshift.study.sheet import UNKNOWN_PATIENT
 from stainshift.study.wording import counted, schedule
 
@@ -31,7 +34,8 @@ def _unets(unet: Settings, stains: str) -> str:
         f"{unet['width']} filters, {'padded' if unet['padded'] else 'unpadded'}, "
         f"{'with' if unet['batch_norm'] else 'without'} batch norm) on {unet['patch_px']} px patches, one "
         f"on each object and {unet['tissue_per_object']} times as many on other tissue, for "
-        f"{schedule(unet)}. Each augmentation had probability {unet['augment_probability']:g}."
+        f"{schedule(unet)}. Each augmentation had probability {unet['augment_probability']:g}. The stain "
+        "augmentation used one H&E-DAB matrix for every stain, and also changed the glass."
     )
 
 
@@ -51,6 +55,27 @@ def _translators(results: Results) -> Iterator[str]:
         alike.setdefault(sentence, []).append(name)
     for sentence, names in alike.items():
         yield f"For {', '.join(names)} we {sentence}."
+    if any(own["kind"] == "restainnet" for own in results.method_settings.values()):
+        yield (
+            "RestainNet's inputs, the lightness and the H and E dyes, determine a pixel's colour, so a "
+            "perfectly trained one changes nothing."
+        )
+
+
+def _seams(results: Results) -> Iterator[str]:
+    """Windows are laid evenly about a tile's centre, so an even number of them meet there."""
+    unet = UNetSettings.model_validate(results.study["unet"])
+    crossed: dict[str, list[str]] = {}
+    for name in results.planned_methods(*results.all_directions):
+        window_px = results.method_settings.get(name, {}).get("patch_px")
+        if window_px and not isinstance(results.method(name), StainNetSettings):
+            windows = math.ceil(unet.patch_px / window_px)
+            if windows % 2 == 0:
+                crossed.setdefault("the middle of every scored tile", []).append(name)
+            elif window_px < unet.scored_px:
+                crossed.setdefault("every scored tile", []).append(name)
+    for place, names in crossed.items():
+        yield f"With {', '.join(names)}, a seam between windows crosses {place}."
 
 
 def _adaptation(results: Results) -> Iterator[str]:
@@ -64,7 +89,10 @@ def _adaptation(results: Results) -> Iterator[str]:
         ways = [f"also on those patches as {method} translates them into the targets"] * bool(method)
         ways += [mixed] * (recipe != "translated")
         again = f"trained the {results.source} U-Nets for as long again"
-        yield f"For the recipe {label} we {again}, {' and '.join(ways)}."
+        if label == CONTROL:
+            yield f"As their control we {again}, on the same patches as before."
+        else:
+            yield f"For the recipe {label} we {again}, {' and '.join(ways)}."
 
 
 def _tasks(results: Results) -> Iterator[str]:
@@ -106,6 +134,10 @@ def methods_paragraph(results: Results) -> str:
     sentences += _translators(results)
     if stains := stains_with("pixelcnn"):
         sentences.append(_pixelcnns(results.study["pixelcnn"], stains))
+        sentences.append(
+            f"Likelihoods are of up to {results.study['evaluation']['tiles']:,} tiles per stain and split, "
+            "where Vasiljević et al. (2022) extracted 1,280,000 per stain."
+        )
     sentences += _adaptation(results)
     sentences += _tasks(results)
     if results.models["validation_loss"].notna().any():
@@ -113,8 +145,13 @@ def methods_paragraph(results: Results) -> str:
     if not results.scores.empty:
         sentences.append(
             "We scored every translator seed with every U-Net seed on whole images, translating windows of "
-            "the translator's training size, and pooled the pixel counts inside the tissue over the "
-            f"images. Intervals are the 2.5th and 97.5th percentiles of {RESAMPLES:,} resamples of the "
-            "patients."
+            "the translator's training size, and pooled the pixel counts over the images. Background outside "
+            "the tissue mask was not scored, so false positives there were not counted."
+        )
+        sentences += _seams(results)
+    if not results.all_scores.empty:
+        sentences.append(
+            "The 95% intervals add in squares a jackknife t margin for each of patients, U-Net seeds and "
+            "translator seeds. Where a model has one seed, they hold for that trained model only."
         )
     return " ".join(sentences)

@@ -14,6 +14,7 @@ from stainshift.report.results import Results
 from stainshift.report.slider import data_uri, slider_data
 from stainshift.report.tables import build_tables
 from stainshift.scoring.f1 import FINAL
+from stainshift.study.adaptation import CONTROL
 from stainshift.study.files import write_text
 from stainshift.study.tidy import read_csv
 
@@ -27,6 +28,7 @@ def write_page(results: Results) -> list[Path]:
     shown = [(results.samples[small.sample], data_uri(small.picture)) for small in thumbnails(results)]
     tables, checks = build_tables(results), results.checks[results.checks["epoch"] == FINAL]
     ranked, adapted = choices(results), results.models.query("kind == 'adapted' and seed == 1")
+    snapshots = results.checks[results.checks["epoch"] != FINAL]
     environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
     page = environment.from_string(here.with_suffix(".html").read_text("utf-8")).render(
         results=results,
@@ -37,9 +39,10 @@ def write_page(results: Results) -> list[Path]:
         ],
         choices=ranked,
         track_record=track_record(ranked),
-        segmenters=adapted["model"].tolist(),
+        segmenters=adapted.loc[adapted["method"] != CONTROL, "model"].tolist(),
         checked=len(checks),
         failures=checks.loc[checks["flags"] != "", "flags"].value_counts().to_dict(),
+        snapshots=(snapshots["flags"] != "").tolist(),
         slider=slider_data(results),
         slider_script=here.with_name("slider.js").read_text("utf-8"),
         methods=methods_paragraph(results),

@@ -1,12 +1,13 @@
 """The files under `results/` from which everything in the report is drawn."""
 
 import json
+import math
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import pandas as pd
 
-from stainshift.scoring.f1 import FINAL, with_pooled_split
+from stainshift.scoring.f1 import FINAL, chance_levels, with_pooled_split
 from stainshift.study.base import slug
 from stainshift.study.config import UNTRANSLATED, ReportSettings
 from stainshift.study.method_settings import METHODS, MethodSettings
@@ -17,6 +18,8 @@ from stainshift.study.tidy import read_csv
 FLAGGED = "†"
 FLAGGED_MEANS = f"{FLAGGED} A translator failed a check."
 RECIPE = "U-Net "
+OPTIONAL_CHECKS = "structure_kept", "patches_erased", "glass_darkened", "glass_as_tissue", "mean_change"
+"""Columns of `checks.csv` that results of the same format may lack, as they may lack `notes`."""
 SPLIT_NAMES = {
     "train": "training",
     "val": "validation",
@@ -81,6 +84,14 @@ class Results:
         return _of_mds1(self.all_scores)
 
     @cached_property
+    def chance_levels(self) -> pd.DataFrame:
+        return chance_levels(self.scores)
+
+    def chance(self, stain: str, split: str) -> float:
+        """The pixel F1 of predicting that all that is scored is an object."""
+        return float(self.chance_levels["chance"].get((stain, split), math.nan))
+
+    @cached_property
     def objects(self) -> pd.DataFrame:
         return _of_mds1(read_csv(self.files.objects).astype({"epoch": str}))
 
@@ -94,7 +105,9 @@ class Results:
 
     @cached_property
     def checks(self) -> pd.DataFrame:
-        return read_csv(self.files.checks).astype({"epoch": str}).fillna({"flags": ""})
+        checks = read_csv(self.files.checks)
+        checks = checks.reindex(columns=list(dict.fromkeys([*checks, *OPTIONAL_CHECKS, "notes"])))
+        return checks.astype({"epoch": str, "notes": "string"}).fillna({"flags": "", "notes": ""})
 
     @cached_property
     def reconstructions(self) -> pd.DataFrame:
@@ -250,8 +263,6 @@ class Results:
 
     def flags(self, direction: Direction, method: str, seed: float | None = None, epoch: str = FINAL) -> str:
         """The checks that this translator failed or, without a seed, any of the method's. Empty if none."""
-        if method in self.recipes:  # Its U-Nets learnt from translations in the other direction.
-            direction, method, seed = direction.reverse, method.partition(":")[2], None
         found = (
             flag
             for row in self._flagged

@@ -1,6 +1,7 @@
 """The MDS1 scores as figures, of finished models and over the epochs (first paper, Figure 10)."""
 
-from collections.abc import Iterator
+import math
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import pandas as pd
@@ -11,7 +12,6 @@ from stainshift.report.comparison import Comparison, comparisons
 from stainshift.report.results import FLAGGED, SPLIT_NAMES, Results
 from stainshift.report.style import GREY, Drawing, Grid, method_colours
 from stainshift.scoring.f1 import FINAL, pooled
-from stainshift.scoring.uncertainty import interval
 
 DOT_LOOK: dict[str, Any] = {
     "marker": "o",
@@ -28,22 +28,29 @@ def _flag_legend(axes: Axes) -> None:
     axes.plot([], [], color="black", label=f"{FLAGGED} failed a check", gid="legend", **FLAG_LOOK)
 
 
+def _chance_line(draw: Callable[..., object], comparison: Comparison) -> None:
+    if not math.isnan(comparison.chance):
+        draw(comparison.chance, color=GREY, ls="-.", lw=0.8, label="chance", gid="legend")
+
+
 def _bars(axes: Axes, comparison: Comparison, methods: list[str], runs: pd.DataFrame) -> None:
     results, direction = comparison.results, comparison.direction
     for position, method in enumerate(methods):
         colour = method_colours(results)[method]
-        if method not in comparison.runs:
+        if method not in comparison.scored:
             if method in results.planned_methods(direction):
                 axes.text(0.02, position, PENDING, va="center", color=GREY)
             continue
-        mean, low, high = interval(comparison.runs[method])
+        scored = comparison.scored[method]
+        mean, low, high = scored.f1()
         axes.barh(position, mean, height=0.75, color=colour, alpha=0.35, lw=0)
         axes.plot(
             [low, high],
             [position + 0.25] * 2,
             color="black",
             lw=0.8,
-            label="95% interval over patients",
+            ls=(0, (2, 1)) if scored.one_seed else "-",
+            label="95% interval" + ", for one seed's model" * scored.one_seed,
             gid="legend" if low >= 0 else None,
         )
         for run in direction.rows(runs, method=method, split=comparison.split, epoch=FINAL).to_dict(
@@ -54,7 +61,9 @@ def _bars(axes: Axes, comparison: Comparison, methods: list[str], runs: pd.DataF
         if results.flags(direction, method):
             _flag_legend(axes)
     if comparison.baseline:
-        axes.axvline(comparison.baseline.mean, color="black", ls="--", lw=0.8, label="baseline", gid="legend")
+        baseline = comparison.baseline.runs.mean
+        axes.axvline(baseline, color="black", ls="--", lw=0.8, label="baseline", gid="legend")
+    _chance_line(axes.axvline, comparison)
     axes.set(
         xlabel=f"{SPLIT_NAMES[comparison.split].capitalize()} F1",
         xlim=(0, 1),
@@ -79,7 +88,8 @@ def draw_mds1(results: Results) -> Iterator[Drawing]:
         grid.legend()
         caption = (
             f"MDS1 {'to' if to_source else 'from'} {results.source}. A dot is one translator seed with one "
-            "U-Net seed; a bar is their mean. The baseline is the images' own U-Nets."
+            "U-Net seed; a bar is their mean. The baseline is the images' own U-Nets, and chance is "
+            "the F1 of predicting all foreground."
         )
         yield Drawing(name, "mds1", caption, grid.figure)
 
@@ -127,6 +137,7 @@ def draw_epochs(results: Results) -> Iterator[Drawing]:
                 if results.flags(direction, method, point["method_seed"], point["epoch"]):
                     axes.plot(point["x"], point["f1"], color=colours[method], **FLAG_LOOK)
                     _flag_legend(axes)
+        _chance_line(axes.axhline, comparison)
         _learning_rate(results, axes, direction.image_stain, methods)
         label = f"{SPLIT_NAMES[comparison.split].capitalize()} F1"
         axes.set(

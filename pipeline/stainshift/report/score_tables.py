@@ -1,12 +1,13 @@
 """The tables of F1 (first paper, Tables 2 to 5)."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
 import pandas as pd
 
-from stainshift.report.cells import Cell, Cells, average
+from stainshift.report.cells import Cell, Cells, average, number
 from stainshift.report.published import CITATION, MEASURES, PUBLISHED
 from stainshift.report.results import SPLIT_NAMES, Direction, Results
 from stainshift.report.table_formats import Table
@@ -14,6 +15,8 @@ from stainshift.study.base import slug
 from stainshift.study.config import UNTRANSLATED
 
 BASELINE = "baseline"
+CHANCE = "chance"
+CHANCE_MEANS = "Chance is the pixel F1 of predicting all foreground."
 AVERAGE = "Average"
 MEASURE_NAMES = dict(zip(MEASURES, ("F1", "Precision", "Recall"), strict=True))
 SPREADS = (
@@ -22,6 +25,8 @@ SPREADS = (
 )
 Grid = dict[str, dict[str, Cell]]
 """By row and column."""
+Measured = tuple[dict[str, str], dict[str, Cell], float]
+"""A row's labels, its cell for each measure, and its chance level."""
 
 
 def _name(stem: str, split: str, *, to_source: bool) -> str:
@@ -59,13 +64,18 @@ def _mds1(results: Results, cells: Cells, split: str, *, to_source: bool) -> Ite
     methods = results.planned_methods(*directions)
     grid = _grid(cells, directions, split, methods)
     reverse = _grid(cells, [way.reverse for way in directions], split, methods)
+    chances = {str(way): results.chance(way.image_stain, split) for way in directions}
+    if len(directions) > 1:
+        chances[AVERAGE] = sum(chances.values()) / len(directions)
     shown, values = [], []
     for name, row in grid.items():
         shown.append({"Method": name})
         for (column, cell), other in zip(row.items(), reverse[name].values(), strict=True):
             arrow = "" if to_source or name == BASELINE else cell.arrow_from(other)
             shown[-1][column] = cell.text(arrow=arrow)
-            values.append(cell.record(method=name, direction=column, split=split, arrow=arrow))
+            record = cell.record(method=name, direction=column, split=split, arrow=arrow)
+            values.append(record | {CHANCE: chances[column]})
+    shown.append({"Method": CHANCE} | {column: number(level) for column, level in chances.items()})
     what = (
         f"Images of each target, translated to {source} and segmented by the {source} U-Nets."
         + (" A row that starts with U-Net is another recipe, on untranslated images." * bool(results.recipes))
@@ -75,7 +85,7 @@ def _mds1(results: Results, cells: Cells, split: str, *, to_source: bool) -> Ite
     )
     caption = (
         f"MDS1 pixel F1 on the {SPLIT_NAMES[split]} split. {what} The baseline is the images' own U-Nets. "
-        f"{SPREADS} For an average, it is that of the means averaged."
+        f"{CHANCE_MEANS} {SPREADS} For an average, it is that of the means averaged."
     )
     yield Table(
         _name("mds1", split, to_source=to_source), "mds1", caption, pd.DataFrame(shown), pd.DataFrame(values)
@@ -103,22 +113,23 @@ def _objects(results: Results, levels: dict[str, Cells], split: str, *, to_sourc
         yield Table(name, "objects", caption, pd.DataFrame(shown), pd.DataFrame(values))
 
 
-def _measures(
-    name: str, section: str, caption: str, rows: list[tuple[dict[str, str], dict[str, Cell]]]
-) -> Iterator[Table]:
-    """Each row has its labels, and a cell for each measure."""
-    shown = [labels | {measure: cell.text() for measure, cell in cells.items()} for labels, cells in rows]
+def _measures(name: str, section: str, caption: str, rows: list[Measured]) -> Iterator[Table]:
+    shown = [
+        labels | {measure: cell.text() for measure, cell in cells.items()} | {"Chance": number(chance)}
+        for labels, cells, chance in rows
+    ]
     values = [
         cell.record(**{key.lower(): label for key, label in labels.items()}, measure=measure)
-        for labels, cells in rows
+        | {CHANCE: chance if measure == "F1" else math.nan}
+        for labels, cells, chance in rows
         for measure, cell in cells.items()
     ]
     if rows:
-        yield Table(name, section, caption, pd.DataFrame(shown), pd.DataFrame(values))
+        yield Table(name, section, f"{caption} {CHANCE_MEANS}", pd.DataFrame(shown), pd.DataFrame(values))
 
 
 def _baselines(results: Results, measures: dict[str, Cells]) -> Iterator[Table]:
-    rows = []
+    rows: list[Measured] = []
     for split in ("test", "adapt", "val"):
         ways = (Direction(stain, stain) for stain in results.stains if split in results.splits(stain))
         found = {
@@ -126,10 +137,12 @@ def _baselines(results: Results, measures: dict[str, Cells]) -> Iterator[Table]:
             for way in ways
             if results.planned_methods(way)
         }
-        rows += [({"Stain": stain, "Split": SPLIT_NAMES[split]}, cells) for stain, cells in found.items()]
+        chances = {stain: results.chance(stain, split) for stain in found}
+        rows += [({"Stain": s, "Split": SPLIT_NAMES[split]}, cells, chances[s]) for s, cells in found.items()]
         if len(found) > 1:
             overall = {name: average([cells[name] for cells in found.values()]) for name in measures}
-            rows.append(({"Stain": "overall", "Split": SPLIT_NAMES[split]}, overall))
+            chance = sum(chances.values()) / len(chances)
+            rows.append(({"Stain": "overall", "Split": SPLIT_NAMES[split]}, overall, chance))
     caption = (
         "Baselines: each stain's U-Nets on real images of that stain. In brackets, the standard deviation "
         "over the seeds, and for the overall row over the stains."
@@ -142,6 +155,7 @@ def _intra_stain(results: Results, measures: dict[str, Cells]) -> Iterator[Table
         (
             {"Stain": way.image_stain, "Split": SPLIT_NAMES[split], "Method": method},
             {name: cells(way, method, split) for name, cells in measures.items()},
+            results.chance(way.image_stain, split),
         )
         for way in results.directions(to_source=True, intra_stain=True)
         for split in results.splits(way.image_stain)
@@ -152,6 +166,29 @@ def _intra_stain(results: Results, measures: dict[str, Cells]) -> Iterator[Table
         f"its U-Nets. The pixels of the adapt split, but not its labels, trained the translators. {SPREADS}"
     )
     return _measures("intra_stain", "intra_stain", caption, rows)
+
+
+def _scored_area(results: Results) -> Iterator[Table]:
+    levels = results.chance_levels
+    order = [(s, split) for s in results.stains for split in results.splits(s) if (s, split) in levels.index]
+    if not order:
+        return
+    values = levels.loc[order].reset_index()
+    shown = {
+        "Stain": values["image_stain"],
+        "Split": values["split"].map(SPLIT_NAMES),
+        "Dropped": [
+            "not recorded" if pd.isna(share) else f"{share:.1%}" for share in values["dropped_share"]
+        ],
+        "Chance": values["chance"].map(number),
+        "Chance without the mask": values["chance_without_mask"].map(number),
+    }
+    caption = (
+        "What the tissue mask drops: the share of the annotated area that is background outside the mask, "
+        "and so is not scored. False positives there are not counted, so a smaller mask can raise every F1. "
+        f"{CHANCE_MEANS} The last column counts the dropped pixels too."
+    )
+    yield Table("scored_area", "scored_area", caption, pd.DataFrame(shown), values)
 
 
 def _published(results: Results, measures: dict[str, Cells]) -> Iterator[Table]:
@@ -199,5 +236,6 @@ def score_tables(results: Results) -> Iterator[Table]:
                 yield from _objects(results, {"pixel": pixels, "object": objects}, split, to_source=to_source)
     yield from _baselines(results, measures | {"Object F1": objects})
     yield from _intra_stain(results, measures | {"Object F1": objects})
+    yield from _scored_area(results)
     if results.settings.published:
         yield from _published(results, measures)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from stainshift.report.cells import INCOMPLETE
+from stainshift.report.cells import INCOMPLETE, ONE_SEED
 from stainshift.report.results import FLAGGED, FLAGGED_MEANS
 from stainshift.study.files import write_text
 from stainshift.study.tidy import write_csv
@@ -29,6 +29,7 @@ LATEX = str.maketrans(
         "²": r"$^2$",
         FLAGGED: r"$^\dagger$",
         INCOMPLETE: r"$^\ddagger$",
+        ONE_SEED: r"$^\circ$",
         "–": "--",
     }
 )
@@ -52,10 +53,20 @@ class Table:
     @property
     def full_caption(self) -> str:
         """With the meaning of the marks that its cells bear."""
-        marks = {FLAGGED: FLAGGED_MEANS, INCOMPLETE: f"{INCOMPLETE} Some seeds have not been scored yet."}
+        marks = {
+            FLAGGED: FLAGGED_MEANS,
+            INCOMPLETE: f"{INCOMPLETE} Some seeds have not been scored yet.",
+            f"]{ONE_SEED}": f"{ONE_SEED} A model has one seed, so the interval holds for that trained model "
+            "only. Training it again may give a value outside.",
+        }
         return " ".join(
             [self.caption, *(meaning for mark, meaning in marks.items() if mark in str(self.rows))]
         )
+
+
+def with_last(table: pd.DataFrame, *columns: str) -> pd.DataFrame:
+    """With any of these columns at the end, whichever rows have them."""
+    return table[sorted(table.columns, key=lambda column: column in columns)]
 
 
 def _markdown(table: Table, caption: str) -> str:

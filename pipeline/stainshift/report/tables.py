@@ -7,6 +7,7 @@ import pandas as pd
 
 from stainshift.report.adaptation_table import adaptation_tables
 from stainshift.report.cells import MISSING, number
+from stainshift.report.check_tables import check_tables
 from stainshift.report.choice import choice_tables
 from stainshift.report.results import FLAGGED, SPLIT_NAMES, Direction, Results
 from stainshift.report.score_tables import score_tables
@@ -84,29 +85,6 @@ def _reconstructions(results: Results) -> Iterator[Table]:
     yield Table("reconstruction", "reconstruction", caption, pd.DataFrame(shown), values)
 
 
-def _checks(results: Results) -> Iterator[Table]:
-    values = results.checks.sort_values("flags", key=lambda flags: flags == "", kind="stable")
-    if values.empty:
-        return
-    shown = {
-        "Direction": list(map(str, _directions(values))),
-        "Method": values["method"],
-        "Seed": values["method_seed"].astype(str),
-        "Epoch": values["epoch"],
-        "Correlation": values["brightness_correlation"].map(lambda value: number(value, 2)),
-        "Spread kept": values["spread_kept"].map(lambda value: number(value, 2)),
-        "Glass painted": values["glass_painted"].map(
-            lambda share: "no glass" if pd.isna(share) else f"{share:.0%}"
-        ),
-        "Failed": values["flags"].replace("", MISSING),
-    }
-    caption = (
-        "Checks of each translator on held-out patches: the correlation of brightness before and after, the "
-        "share of the variation that is kept, and the share of the glass that gains texture or colour."
-    )
-    yield Table("checks", "checks", caption, pd.DataFrame(shown), values)
-
-
 def _compute(results: Results) -> Iterator[Table]:
     values = results.compute
     total = values.drop(columns="step").sum().to_dict() | {"step": "total"}
@@ -129,7 +107,7 @@ def build_tables(results: Results) -> list[Table]:
         choice_tables,
         adaptation_tables,
         task_tables,
-        _checks,
+        check_tables,
         _reconstructions,
         _likelihoods,
         _cohort,

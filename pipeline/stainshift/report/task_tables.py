@@ -1,16 +1,16 @@
 """The second paper's Tables I to III, and those on registration, dyes and fitting."""
 
+import math
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import pandas as pd
 
 from stainshift.report.cells import MISSING, PENDING, number
+from stainshift.report.estimates import INTERVALS, OneSeedEstimate, estimate_columns, estimate_text, taught
 from stainshift.report.results import SPLIT_NAMES, Direction, Results
-from stainshift.report.table_formats import Table
-from stainshift.report.uncertainty_tables import INTERVALS, estimate_text
-from stainshift.scoring.f1 import ratios
-from stainshift.scoring.uncertainty import Runs, difference
+from stainshift.report.table_formats import Table, with_last
+from stainshift.scoring.f1 import chance_levels, ratios
 from stainshift.study.class_scores import confusion, macro_scores
 from stainshift.study.config import UNTRANSLATED
 
@@ -52,7 +52,13 @@ def _row(labels: dict[str, str], method: str, scores: pd.DataFrame, measures: Me
 def _table(name: str, section: str, caption: str, rows: list[Row]) -> Iterator[Table]:
     if rows:
         shown, values = (pd.DataFrame(part) for part in zip(*rows, strict=True))
-        yield Table(name, section, caption, shown.fillna(MISSING), values)
+        yield Table(
+            name,
+            section,
+            caption,
+            with_last(shown.fillna(MISSING), "Chance"),
+            with_last(values, "chance", "one_seed"),
+        )
 
 
 def _by_split(
@@ -115,9 +121,7 @@ def _registration(results: Results) -> Iterator[Table]:
 def _segmentation(results: Results) -> Iterator[Table]:
     counts = results.all_scores.query("model_recipe == 'segmentation'")
 
-    def runs(scores: pd.DataFrame) -> Runs:
-        """No two methods share a U-Net, so the seeds go where `difference` resamples them apart."""
-        return Runs.of(scores.assign(method_seed=scores["model_seed"], model_seed=1))
+    chances = chance_levels(counts.assign(image_stain=results.source))["chance"]
 
     def rows(split: str) -> list[Row]:
         found, by_method = [], dict(iter(counts[counts["split"] == split].groupby("method")))
@@ -128,16 +132,19 @@ def _segmentation(results: Results) -> Iterator[Table]:
             scores = ratios(seeds).rename(columns={"f1": "dice"}).assign(accuracy=accuracy)
             shown, values = _row({"Method": results.marked(method, own)}, method, scores, SEGMENTATION)
             if method != UNTRANSLATED and len(own) and UNTRANSLATED in by_method:
-                gain = difference(runs(own), runs(by_method[UNTRANSLATED]))
+                gain = taught(results, method, own).minus(
+                    taught(results, UNTRANSLATED, by_method[UNTRANSLATED])
+                )
                 shown["Dice minus untranslated"] = estimate_text(gain, signed=True)
-                values |= dict(zip(("gain", "gain_low", "gain_high"), gain, strict=True))
+                values |= estimate_columns("gain", gain) | {"one_seed": isinstance(gain, OneSeedEstimate)}
             found.append((shown, values))
-        return found
+        chance = chances.get((results.source, split), math.nan)
+        return [(shown | {"Chance": number(chance)}, values | {"chance": chance}) for shown, values in found]
 
     caption = (
         "Segmentation of the SPLIT split by U-Nets that learnt from images normalised in the same way. All "
         "pixels are pooled, glass included. In round brackets, the standard deviation over the seeds. "
-        f"{INTERVALS} They also resample the seeds."
+        f"{INTERVALS} Chance is the Dice of predicting all foreground."
     )
     held: set[str] = {sample.split for sample in results.samples.values() if sample.annotation}
     yield from _by_split("segmentation", "segmentation", caption, held, rows)

@@ -42,3 +42,22 @@ def summarise(scores: pd.DataFrame, measure: str = "f1") -> pd.DataFrame:
     translator_means = runs.groupby([*CELL, "method_seed"], dropna=False)[measure].mean()
     cells.insert(2, "sd_translators", translator_means.groupby(CELL).std())
     return cells.reset_index()
+
+
+def chance_levels(scores: pd.DataFrame) -> pd.DataFrame:
+    """By stain and split, the F1 of predicting that every pixel is an object, and what the tissue mask drops.
+
+    `chance` counts the pixels that are scored, and `chance_without_mask` the dropped ones as well. All that
+    needs `dropped_px` is missing where the scores lack it.
+    """
+    images = scores.drop_duplicates(["image_stain", "split", "sample"])
+    areas = images.assign(
+        object_px=images["tp"] + images["fn"], background_px=images["fp"] + images["tn"]
+    ).reindex(columns=["image_stain", "split", "object_px", "background_px", "dropped_px"])
+    sums = areas.groupby(["image_stain", "split"]).sum(min_count=1)
+    objects, background, dropped = (sums[column].astype(float) for column in sums)
+    return sums.assign(
+        dropped_share=dropped / (objects + background + dropped),
+        chance=2 * objects / (2 * objects + background),
+        chance_without_mask=2 * objects / (2 * objects + background + dropped),
+    )

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+from scipy.special import stdtrit
 from scipy.stats import rankdata
 
-from stainshift.scoring.uncertainty import RESAMPLES, Estimate, Values
+from stainshift.scoring.uncertainty import TAIL, Estimate, Values
 
 HIGHER_IS_BETTER = {
     "domain_shift": False,
@@ -16,7 +17,7 @@ HIGHER_IS_BETTER = {
     "cycle_ssim": True,
 }
 LEAST_CANDIDATES = 4
-LEAST_TRAININGS = 5
+LEAST_METHODS = 5
 
 
 def choosing_score(unet_seeds: int) -> str:
@@ -35,6 +36,18 @@ def _spearman(first: Values, second: Values) -> float:
     return float(a @ b) / scale if scale else math.nan
 
 
+def _with_interval(correlation: float, units: int) -> Estimate:
+    """Fisher's z with the standard error of Bonett and Wright (2000) for so many independent units."""
+    if units < LEAST_METHODS or math.isnan(correlation):
+        return Estimate(correlation)
+    # A perfect ranking has no finite z, and is one swap of neighbours away from this.
+    nearly_perfect = 1 - 12 / (units**3 - units)
+    z = math.atanh(np.clip(correlation, -nearly_perfect, nearly_perfect))
+    margin = stdtrit(units - 1, 1 - TAIL) * math.sqrt((1 + correlation**2 / 2) / (units - 3))
+    low, high = math.tanh(z - margin), math.tanh(z + margin)
+    return Estimate(correlation, min(low, correlation), max(high, correlation))
+
+
 @dataclass(frozen=True)
 class Trial:
     """How well one score ranks the candidates that have both it and an F1."""
@@ -47,16 +60,10 @@ class Trial:
 
 
 def trial(candidates: pd.DataFrame, score: str) -> Trial | None:
-    """The interval resamples whole trainings, since the snapshots of one are alike."""
+    """The interval counts methods, not candidates, since the seeds and snapshots of one method are alike."""
     known = candidates.dropna(subset=[score, "f1"])
     if len(known) < LEAST_CANDIDATES:
         return None
     merits, f1 = merit(known, score).to_numpy(float), known["f1"].to_numpy(float)
-    trainings = list(known.groupby(["method", "method_seed"], dropna=False).indices.values())
-    correlation = Estimate(_spearman(merits, f1), math.nan, math.nan)
-    if len(trainings) >= LEAST_TRAININGS and not math.isnan(correlation.value):
-        draws = np.random.default_rng(0).integers(len(trainings), size=(RESAMPLES, len(trainings)))
-        drawn = (np.concatenate([trainings[index] for index in draw]) for draw in draws)
-        resampled = [_spearman(merits[rows], f1[rows]) for rows in drawn]
-        correlation = Estimate(correlation.value, *np.nanpercentile(resampled, [2.5, 97.5]).tolist())
+    correlation = _with_interval(_spearman(merits, f1), known["method"].nunique())
     return Trial(len(known), correlation, f1.max() - f1[merits == merits.max()].mean(), f1.max() - f1.mean())

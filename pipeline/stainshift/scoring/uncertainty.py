@@ -1,4 +1,9 @@
-"""How far an F1 can be trusted: intervals from resampling patients, and the variance due to seeds."""
+"""How far an F1 can be trusted: 95% intervals over patients and seeds, and the variance due to seeds.
+
+Patients, U-Net seeds and translator seeds each give a margin: a jackknife standard error times Student's t
+for that source's own degrees of freedom. The margins add in squares (Banerjee 1961). A bootstrap of so few
+seeds is far too narrow, and so are Satterthwaite's pooled degrees of freedom when seeds matter most.
+"""
 
 import math
 from dataclasses import dataclass
@@ -7,35 +12,37 @@ from typing import NamedTuple, Self
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+from scipy.special import expit, logit, stdtrit
 
 from stainshift.scoring.f1 import COUNTS
 from stainshift.study.sheet import UNKNOWN_PATIENT
 
-RESAMPLES = 2000
 LEAST_PATIENTS = 3
+TAIL = 0.025
+"""The chance that a 95% interval misses on one side."""
+PATIENTS_TAIL = 0.015
+"""Smaller, because F1 is skewed over patients: a few do much worse than the rest."""
 Values = NDArray[np.float64]
 
 
 class Estimate(NamedTuple):
-    """A value with its 95% percentile interval, which is missing without enough known patients."""
+    """A value with its 95% interval, which is missing where none would hold."""
 
     value: float
-    low: float
-    high: float
+    low: float = math.nan
+    high: float = math.nan
 
 
-def _weights(count: int, stream: int) -> Values:
-    """(RESAMPLES, count): how often each is drawn. The same stream gives the same draws, which pairs them."""
-    return (
-        np.random.default_rng(stream).multinomial(count, np.full(count, 1 / count), RESAMPLES).astype(float)
-    )
-
-
-def _mean(f1: Values, weights: Values) -> Values:
-    """Over the last two axes, without the runs that have nothing to count."""
-    weights = np.where(np.isnan(f1), 0, weights)
+def _f1(counts: Values) -> Values:
+    tp, fp, fn = np.moveaxis(counts, -1, 0)
     with np.errstate(invalid="ignore"):
-        return (np.nan_to_num(f1) * weights).sum(axis=(-2, -1)) / weights.sum(axis=(-2, -1))
+        return 2 * tp / (2 * tp + fp + fn)
+
+
+def _mean(f1: Values) -> Values:
+    """Over the first two axes, without the runs that have nothing to count."""
+    with np.errstate(invalid="ignore"):
+        return np.nansum(f1, axis=(0, 1)) / (~np.isnan(f1)).sum(axis=(0, 1))
 
 
 @dataclass(frozen=True)
@@ -45,6 +52,11 @@ class Runs:
     patients: tuple[str, ...]
     counts: Values
     """(translator seeds, U-Net seeds, patients, 3): true positives, false positives, false negatives."""
+    teachers: tuple[int, ...] = ()
+    """For each U-Net, the seed of any translator that it learnt from. Those that share one count once."""
+    chosen_among: int = 1
+    """If it was chosen as the best, of how many. The best of many tends to have had lucky seeds."""
+    chosen_on_these_patients: bool = False
 
     @classmethod
     def of(cls, scores: pd.DataFrame) -> Self:
@@ -57,43 +69,81 @@ class Runs:
     def known_patients(self) -> int:
         return 0 if UNKNOWN_PATIENT in self.patients else len(self.patients)
 
-    def f1(self, patient_weights: Values | None = None) -> Values:
-        """(..., translator seeds, U-Net seeds)."""
-        weights = np.ones(len(self.patients)) if patient_weights is None else patient_weights
-        tp, fp, fn = np.einsum("tupc,...p->c...tu", self.counts, weights)
-        with np.errstate(invalid="ignore"):
-            return 2 * tp / (2 * tp + fp + fn)
+    @property
+    def effective_patients(self) -> float:
+        """Kish's number: pooled counts in which a few patients dominate are worth fewer patients."""
+        weights = self.counts.sum(axis=(0, 1)) @ [2, 1, 1]
+        return float(weights.sum() ** 2 / (weights**2).sum()) if weights.any() else 0
+
+    def f1(self) -> Values:
+        """(translator seeds, U-Net seeds)."""
+        return _f1(self.counts.sum(axis=2))
 
     @property
     def mean(self) -> float:
-        return float(_mean(self.f1(), np.ones(1)))
+        return float(_mean(self.f1()))
 
-    def resampled(self, translator_stream: int | None) -> Values:
-        """The mean F1 with the patients drawn anew and, given a stream, the seeds as well."""
-        translators, unets, patients, _ = self.counts.shape
-        weights = np.ones(1)
-        if translator_stream is not None:
-            weights = _weights(translators, translator_stream)[:, :, None] * _weights(unets, 1)[:, None]
-        return _mean(self.f1(_weights(patients, 0)), weights)
+    def without_each_patient(self) -> Values:
+        return _mean(_f1(self.counts.sum(axis=2, keepdims=True) - self.counts))
+
+    def without_each_translator(self) -> Values:
+        kept = ~np.eye(len(self.counts), dtype=bool)
+        return _mean(np.where(kept[:, None], self.f1()[..., None], np.nan))
+
+    def without_each_unet(self, groups: NDArray[np.int64]) -> Values:
+        """The U-Nets of one group are left out together."""
+        kept = groups[:, None] != np.unique(groups)
+        return _mean(np.where(kept, self.f1()[..., None], np.nan))
 
 
-def _estimate(value: float, resampled: Values, patients: int) -> Estimate:
-    if patients < LEAST_PATIENTS or np.isnan(resampled).all():
-        return Estimate(value, math.nan, math.nan)
-    return Estimate(value, *np.nanpercentile(resampled, [2.5, 97.5]).tolist())
+def _margin(left_out: Values, tail: float, units: float | None = None) -> float:
+    """From the estimates with each unit left out in turn. One seed gives none, so its luck is not covered."""
+    if len(left_out) == 1:
+        return 0
+    error = math.sqrt((len(left_out) - 1) * left_out.var())
+    return float(stdtrit(max((units or len(left_out)) - 1, 1), 1 - tail)) * error
+
+
+def _half_width(runs: Runs, minus: Runs | None = None) -> float:
+    if runs.known_patients < LEAST_PATIENTS:
+        return math.nan
+    signed = [(1, runs), (-1, minus)] if minus else [(1, runs)]
+    sides = [side for _, side in signed]
+    groupings = [side.teachers for side in sides if len(set(side.teachers)) > 1]
+    coarsest = min(groupings, key=lambda teachers: len(set(teachers)), default=range(runs.counts.shape[1]))
+    groups = np.array(coarsest)
+    by_patient = np.sum([sign * side.without_each_patient() for sign, side in signed], axis=0)
+    by_unet = np.sum([sign * side.without_each_unet(groups) for sign, side in signed], axis=0)
+    # Choosing the best errs on one side only, so Bonferroni's correction shares out both tails.
+    tails = [min(TAIL, 2 * TAIL / side.chosen_among) for side in sides]
+    after_the_fact = (tail for tail, side in zip(tails, sides, strict=True) if side.chosen_on_these_patients)
+    patients = min(side.effective_patients for side in sides)
+    return math.hypot(
+        _margin(by_patient, min([PATIENTS_TAIL, *after_the_fact]), patients),
+        _margin(by_unet, TAIL),
+        *(_margin(side.without_each_translator(), tail) for tail, side in zip(tails, sides, strict=True)),
+    )
 
 
 def interval(runs: Runs) -> Estimate:
-    """For these trained models on other patients."""
-    return _estimate(runs.mean, runs.resampled(None), runs.known_patients)
+    """For this method, trained anew, on other patients.
+
+    Near 0 or 1 the error is lopsided, so each end is the farther of those on F1's own scale and on its logit.
+    """
+    mean, half_width = runs.mean, _half_width(runs)
+    if not (0 < mean < 1 and half_width >= 0):
+        return Estimate(mean)
+    low, high = expit(logit(mean) + np.array([-1, 1]) * half_width / (mean * (1 - mean))).tolist()
+    return Estimate(mean, max(min(low, mean - half_width), 0), min(max(high, mean + half_width), 1))
 
 
 def difference(runs: Runs, other: Runs) -> Estimate:
     """For these two methods, trained anew, on other patients.
 
-    Both meet the same patients and U-Nets in each resample. Their translator seeds are unrelated.
+    Both meet the same patients and U-Net seeds. Their translator seeds are unrelated.
     """
-    return _estimate(runs.mean - other.mean, runs.resampled(2) - other.resampled(3), runs.known_patients)
+    gain, half_width = runs.mean - other.mean, _half_width(runs, other)
+    return Estimate(gain, *np.clip([gain - half_width, gain + half_width], -1, 1).tolist())
 
 
 def variance_components(f1: Values) -> tuple[float, float, float]:

@@ -11,7 +11,7 @@ from stainshift.study.tidy import write_csv
 RUN = ["image_stain", "model_stain", "method", "method_seed", "epoch", "model_recipe", "model_seed"]
 IMAGE = ["split", "sample", "patient"]
 OBJECT_COUNTS = {f"object_{count}": count for count in ("tp", "fp", "fn")}
-COLUMNS = [*RUN, *IMAGE, "tp", "fp", "fn", "tn"]
+COLUMNS = [*RUN, *IMAGE, "tp", "fp", "fn", "tn", "dropped_px"]
 
 
 def run(context: Context, result: Result) -> list[Path]:
@@ -21,8 +21,8 @@ def run(context: Context, result: Result) -> list[Path]:
         for counts in pd.read_csv(job.output).to_dict("records"):
             sample = plan.samples[job.samples[counts["image"]]]
             rows.append(counts | shared | sample.model_dump(include=set(IMAGE)))
-    table = pd.DataFrame(rows, columns=[*COLUMNS, *OBJECT_COUNTS]).astype({"method_seed": "Int64"})
-    table = table.sort_values([*RUN, *IMAGE])
+    table = pd.DataFrame(rows, columns=[*COLUMNS, *OBJECT_COUNTS])
+    table = table.astype({"method_seed": "Int64", "dropped_px": "Int64"}).sort_values([*RUN, *IMAGE])
     write_csv(files.scores, table[COLUMNS])
     write_csv(files.objects, table[[*RUN, *IMAGE, *OBJECT_COUNTS]].rename(columns=OBJECT_COUNTS))
     return [files.scores, files.objects]

@@ -1,0 +1,78 @@
+"""Values with intervals, as the report computes and prints them."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Any
+
+import pandas as pd
+
+from stainshift.report.cells import MISSING, ONE_SEED, number
+from stainshift.report.results import Direction, Results
+from stainshift.scoring.f1 import FINAL
+from stainshift.scoring.uncertainty import LEAST_PATIENTS, Estimate, Runs, difference, interval
+
+INTERVALS = (
+    "In square brackets, 95% intervals for other patients and other seeds. An interval needs at least "
+    f"{LEAST_PATIENTS} patients with known identities."
+)
+
+
+class OneSeedEstimate(Estimate):
+    """Rests on a model that was trained once, so its interval holds for that model and not for its method."""
+
+
+@dataclass(frozen=True)
+class Scored:
+    runs: Runs
+    one_seed: bool
+    """Whether a U-Net or a learnt translator behind it has only one seed."""
+
+    def f1(self) -> Estimate:
+        estimate = interval(self.runs)
+        return OneSeedEstimate(*estimate) if self.one_seed else estimate
+
+    def minus(self, other: "Scored") -> Estimate:
+        estimate = difference(self.runs, other.runs)
+        return OneSeedEstimate(*estimate) if self.one_seed or other.one_seed else estimate
+
+
+def is_learnt(results: Results, method: str) -> bool:
+    """Whether it is a translator whose seed matters."""
+    return method in results.method_settings and not results.method(method).fitted_per_slide
+
+
+def taught(results: Results, teacher: str, scores: pd.DataFrame) -> Scored:
+    """Of U-Nets that learnt from a method's translations, whose seeds took turns."""
+    runs = Runs.of(scores.assign(method_seed=1))
+    seeds = sorted(set(scores["model_seed"]))
+    if is_learnt(results, teacher):
+        seeds = [results.method(teacher).seed_for(seed) for seed in seeds]
+    return Scored(replace(runs, teachers=tuple(seeds)), len(set(seeds)) == 1)
+
+
+def _scored(results: Results, method: str, scores: pd.DataFrame) -> Scored:
+    if method in results.recipes:
+        return taught(results, method.partition(":")[2], scores)
+    runs = Runs.of(scores)
+    translators, unets = runs.counts.shape[:2]
+    return Scored(runs, unets == 1 or (translators == 1 and is_learnt(results, method)))
+
+
+def scored_methods(results: Results, direction: Direction, split: str) -> dict[str, Scored]:
+    """Those that have scores, in the study's order."""
+    groups = dict(iter(direction.rows(results.scores, split=split, epoch=FINAL).groupby("method")))
+    methods = (method for method in results.planned_methods(direction) if method in groups)
+    return {method: _scored(results, method, groups[method]) for method in methods}
+
+
+def estimate_text(value: Any, *, signed: bool) -> str:
+    if not isinstance(value, Estimate):
+        return MISSING if value is None else str(value)
+    shown = [f"{part:+.3f}" if signed else number(part) for part in value if not math.isnan(part)]
+    if len(shown) < 3:
+        return "".join(shown) or MISSING
+    return f"{shown[0]} [{shown[1]}, {shown[2]}]" + ONE_SEED * isinstance(value, OneSeedEstimate)
+
+
+def estimate_columns(name: str, estimate: Estimate) -> dict[str, float]:
+    return dict(zip((name, f"{name}_low", f"{name}_high"), estimate, strict=True))
