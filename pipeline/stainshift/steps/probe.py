@@ -56,7 +56,8 @@ def _check(translating: Translating, probe: Probe) -> tuple[dict[str, Any], dict
 def run(context: Context, job: ProbeJob) -> None:
     checks, snapshots, reconstructions = [], [], []
     arrays: dict[str, Any] = {}
-    for number, probe in enumerate(job.probes):
+    # The plan names only the snapshots that are scored, so the store is asked for all of them.
+    for number, probe in enumerate(probe for probe in job.probes if probe.translation.epoch is None):
         row, worst = _check(Translating(context, job, probe.translation), probe)
         checks.append(row | probe.translation.columns())
         arrays |= {f"{number}-{name}": patch for name, patch in worst.items()}

@@ -35,8 +35,7 @@ def glass_sample(graph: JobGraph, stain: str) -> tuple[str, ...]:
 
 
 def _distinct(translations: Sequence[Translation]) -> list[Translation]:
-    """Of finished models. A probe finds their snapshots in the store."""
-    return list({t.model_dump_json(): t for t in translations if t.model and t.epoch is None}.values())
+    return list({t.model_dump_json(): t for t in translations if t.model}.values())
 
 
 def add_probes(graph: JobGraph, translations: Sequence[Translation]) -> None:
@@ -48,7 +47,7 @@ def add_probes(graph: JobGraph, translations: Sequence[Translation]) -> None:
 
 
 def _round_trip(translations: list[Translation], source: str) -> tuple[Translation, Translation] | None:
-    for there, back in product(translations, repeat=2):
+    for there, back in product([t for t in translations if t.epoch is None], repeat=2):
         target = there.model_stain
         if there.image_stain == back.model_stain == source and back.image_stain == target != source:
             return there, back
