@@ -57,15 +57,16 @@ def tables_of(folder, rows, *, pending=(), flagged=(), label_free=(), **keys):
     study = resolve_study(
         {"samples": "s", "source": "PAS", "mpp": 1, "preset": "paper", "methods": methods} | keys, "s"
     )
+    of_mds1 = planned[planned["model_recipe"] != "segmentation"]
     facts = {"width": 9, "height": 9, "mpp": 1, "mean_rgb": (0, 0, 0), "tissue_fraction": 1, "objects": 2}
     files = dict.fromkeys(("image", "annotation"), File(path="", fingerprint=""))
     provenance = {
         "study": study.model_dump(mode="json"),
         "targets": [stain for stain in stains if stain != "PAS"],
-        "task_methods": {"mds1": list(planned["method"].unique())},
+        "task_methods": dict.fromkeys(study.tasks, methods),
         "unfinished": bool(pending),
         "scored": json.loads(
-            planned[[*RUN, "epoch", "model_recipe"]].drop_duplicates().to_json(orient="records")
+            of_mds1[[*RUN, "epoch", "model_recipe"]].drop_duplicates().to_json(orient="records")
         ),
         "samples": [
             Sample(

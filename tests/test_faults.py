@@ -111,6 +111,13 @@ def test_glass_that_is_darker_than_a_pale_stain_fails(section):
     assert flags_of(stains["PAS"], greyed, glass)[-1] == "darkens glass"
 
 
+def test_evening_out_the_exposures_does_not_count_as_darkening_glass(section):
+    stains, glass = section
+    dim = stains["PAS"] // 2
+    mixed = np.where(np.arange(len(dim))[:, None, None, None] % 2, stains["PAS"], dim - 2)
+    assert flags_of(mixed, dim, glass) == []
+
+
 def test_a_small_blob_in_large_patches_fails():
     real = np.stack([tissue(256, 256, seed=seed) for seed in range(3)])
     assert faults.flags(faults.on_tissue(real, with_blobs(real, 255, radius=12))) == ["erases tissue"]

@@ -62,3 +62,14 @@ def test_the_report_widens_the_interval_of_a_method_that_it_chose(tmp_path):
     gains = tables_of(tmp_path, rows)["differences"].values.set_index("method")
     margins = gains["gain_over_untranslated_high"] - gains["gain_over_untranslated"]
     assert margins[INSTANCE] > 1.4 * margins["restainnet"] > 0
+
+
+def test_the_segmentation_task_counts_unets_of_one_translator_once_and_gives_chance(tmp_path):
+    levels = {"untranslated": 0.6, "restainnet": lambda _, unet, *__: 0.7 + 0.02 * (unet % 2)}
+    rows = [
+        row | {"model_recipe": "segmentation"}
+        for method, f1 in levels.items()
+        for row in runs("B", "PAS", method, f1, seeds=1, unets=4)
+    ]
+    table = tables_of(tmp_path, rows, tasks=["segmentation"], restainnet={"seeds": 2})["segmentation"]
+    assert table.rows[-1][-2:] == ["+0.110 [-0.017, +0.237]", "0.182"]

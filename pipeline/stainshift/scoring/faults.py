@@ -171,7 +171,8 @@ def on_glass(real: Patches, translated: Patches, glass: Mask, tissue: Patches) -
     before, after, typical = (_grey(_coarse(patches)) for patches in (real, translated, tissue))
     real_level, level = (ndimage.uniform_filter(grey, GRAIN_PX, axes=(1, 2)) for grey in (before, after))
     darker_than_tissue = level < DARKER * np.minimum(np.median(typical), real_level)
-    darkened = darker_than_tissue | (level < DARK_GLASS * real_level)
+    dim_real_glass = np.quantile(real_level[coarse_clear], 0.1)  # Evening out the exposures is no fault.
+    darkened = darker_than_tissue | (level < np.minimum(DARK_GLASS * real_level, dim_real_glass))
     tissue_grain = np.median(_local_deviation(typical))
     as_grainy_as_tissue = _local_deviation(after) > 2 * _local_deviation(before) + max(
         tissue_grain / 2, PAINT_GRAIN
