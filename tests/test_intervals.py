@@ -1,12 +1,19 @@
 """Every interval that the report prints holds the truth in at least 93% of simulated studies."""
 
+import matplotlib
 import numpy as np
 import pandas as pd
 import pytest
 
 from counts import runs, tables_of
+from layout import overlaps
 from simulated_studies import CELLS, DIFFERENCES, Cohort, Design, coverage, rank_coverage
+from stainshift.report.results import Results
+from stainshift.report.score_figures import draw_mds1
+from stainshift.report.style import matplotlib_settings
 from stainshift.scoring.uncertainty import Runs, difference, interval
+from stainshift.study.config import ReportSettings
+from stainshift.study.result_files import ResultFiles
 
 INSTANCE = "cyclegan-instance"
 DESIGNS = Design(6, 0), Design(13, 0.08), Design(30, 0.08, translators=2, unets=2)
@@ -24,6 +31,15 @@ def test_an_interval_over_patients_alone_holds():
 @pytest.mark.parametrize(("patients", "translator_sd", "methods"), [(6, 0, 5), (30, 0.08, 9)])
 def test_an_interval_of_a_rank_correlation_holds(patients, translator_sd, methods):
     assert rank_coverage(Design(patients, translator_sd), methods, 0.1, 100) >= 0.93
+
+
+def test_an_interval_holds_where_a_model_fails_on_a_rare_patient():
+    rng, held = np.random.default_rng(0), []
+    for _ in range(200):
+        f1 = np.where(rng.random(6) < 0.1, 0.2, rng.normal(0.85, 0.02, 6))
+        _, low, high = interval(Runs(tuple("abcdef"), np.stack([f1, 1 - f1, 1 - f1], axis=1)[None, None]))
+        held.append(low <= 0.1 * 0.2 + 0.9 * 0.85 <= high)
+    assert np.mean(held) >= 0.93
 
 
 def test_the_intervals_are_narrow_enough_to_show_a_real_gain():
@@ -51,6 +67,18 @@ def test_an_interval_that_rests_on_one_seed_says_so(tmp_path):
     assert [row[1] for row in table.rows if "°" in str(row)] == ["restainnet"]
     assert table.values.set_index("method").at["restainnet", "one_seed"].startswith("f1 gain_over")
     assert "holds for that trained model only" in table.full_caption
+
+
+def test_the_figure_has_room_for_chance_and_both_kinds_of_interval(tmp_path):
+    rows = runs("B", "PAS", "untranslated", 0.4) + runs("B", "PAS", INSTANCE, 0.6, seeds=1)
+    tables_of(tmp_path, rows + runs("B", "B", "untranslated", 0.9), flagged=[("B", "PAS", INSTANCE, 1)])
+    results = Results(ResultFiles(tmp_path), ReportSettings())
+    with matplotlib.rc_context(matplotlib_settings(results.settings)):
+        (drawing,) = draw_mds1(results)
+        assert not overlaps(drawing.figure)
+    lines = {line.get_label(): line for line in drawing.figure.axes[0].lines}
+    assert {"95% interval", "95%, one seed"} <= lines.keys()
+    assert lines["chance"].get_xdata()[0] == pytest.approx(0.2 / 1.1)
 
 
 def test_the_report_widens_the_interval_of_a_method_that_it_chose(tmp_path):

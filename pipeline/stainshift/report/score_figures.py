@@ -50,7 +50,7 @@ def _bars(axes: Axes, comparison: Comparison, methods: list[str], runs: pd.DataF
             color="black",
             lw=0.8,
             ls=(0, (2, 1)) if scored.one_seed else "-",
-            label="95% interval" + ", for one seed's model" * scored.one_seed,
+            label="95%, one seed" if scored.one_seed else "95% interval",
             gid="legend" if low >= 0 else None,
         )
         for run in direction.rows(runs, method=method, split=comparison.split, epoch=FINAL).to_dict(
@@ -80,7 +80,7 @@ def draw_mds1(results: Results) -> Iterator[Drawing]:
         if not shown:
             continue
         methods = results.planned_methods(*(comparison.direction for comparison in shown))
-        lines = 3 + (4 + 1.3 * len(methods)) * -(-len(shown) // 5)
+        lines = 4 + (4 + 1.3 * len(methods)) * -(-len(shown) // 5)
         grid = Grid.wrapping(results, len(shown), 5, aspect=0, most=0.45, lines=lines, sharey=True)
         for axes, comparison in zip(grid.panels, shown, strict=True):
             _bars(axes, comparison, methods, runs)
@@ -89,7 +89,7 @@ def draw_mds1(results: Results) -> Iterator[Drawing]:
         caption = (
             f"MDS1 {'to' if to_source else 'from'} {results.source}. A dot is one translator seed with one "
             "U-Net seed; a bar is their mean. The baseline is the images' own U-Nets, and chance is "
-            "the F1 of predicting all foreground."
+            "the F1 of predicting all foreground. With one seed, an interval holds for that model only."
         )
         yield Drawing(name, "mds1", caption, grid.figure)
 

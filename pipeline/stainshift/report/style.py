@@ -108,7 +108,7 @@ class Grid:
         return textwrap.fill(label, max(6, int(share * self.characters)), break_long_words=too_long)
 
     def legend(self) -> None:
-        """Below the panels, of the lines whose `gid` is `legend`."""
+        """Below the panels, of the lines whose `gid` is `legend`. Further rows make the figure taller."""
         figure = self.figure
         entries = {
             str(line.get_label()): line
@@ -120,6 +120,7 @@ class Grid:
             size_pt = font_manager.FontProperties().get_size_in_points()
             entry_in = (max(map(len, entries)) * CHARACTER_WIDTH + 4) * size_pt / 72
             rows = math.ceil(len(entries) / max(1, int(figure.get_figwidth() / entry_in)))
+            figure.set_figheight(figure.get_figheight() + (rows - 1) * 1.5 * size_pt / 72)
             figure.legend(
                 entries.values(), entries, loc="outside lower center", ncols=math.ceil(len(entries) / rows)
             )

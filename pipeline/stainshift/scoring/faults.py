@@ -173,7 +173,7 @@ def on_glass(real: Patches, translated: Patches, glass: Mask, tissue: Patches) -
     darker_than_tissue = level < DARKER * np.minimum(np.median(typical), real_level)
     dim_real_glass = np.quantile(real_level[coarse_clear], 0.1)  # Evening out the exposures is no fault.
     darkened = darker_than_tissue | (level < np.minimum(DARK_GLASS * real_level, dim_real_glass))
-    tissue_grain = np.median(_local_deviation(typical))
+    tissue_grain = float(np.median(_local_deviation(typical)))
     as_grainy_as_tissue = _local_deviation(after) > 2 * _local_deviation(before) + max(
         tissue_grain / 2, PAINT_GRAIN
     )

@@ -129,12 +129,16 @@ def interval(runs: Runs) -> Estimate:
     """For this method, trained anew, on other patients.
 
     Near 0 or 1 the error is lopsided, so each end is the farther of those on F1's own scale and on its logit.
+    A small cohort may also lack the rare patient on whom a model fails, so each end allows for one more
+    patient, with an F1 of 0 or of 1.
     """
     mean, half_width = runs.mean, _half_width(runs)
     if not (0 < mean < 1 and half_width >= 0):
         return Estimate(mean)
-    low, high = expit(logit(mean) + np.array([-1, 1]) * half_width / (mean * (1 - mean))).tolist()
-    return Estimate(mean, max(min(low, mean - half_width), 0), min(max(high, mean + half_width), 1))
+    by_logit = expit(logit(mean) + np.array([-1, 1]) * half_width / (mean * (1 - mean)))
+    one_more = np.array([mean, 1 - mean]) / (runs.effective_patients + 1)
+    below, above = np.hypot(np.maximum(half_width, np.abs(by_logit - mean)), one_more).tolist()
+    return Estimate(mean, max(mean - below, 0), min(mean + above, 1))
 
 
 def difference(runs: Runs, other: Runs) -> Estimate:
