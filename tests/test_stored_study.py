@@ -50,7 +50,7 @@ def collect(launch, step, names):
 def test_it_opens_retrains_nothing_and_its_models_give_its_scores(stored):
     before, launch = pooled(Results(RESULTS, ReportSettings()).scores), describe_launch(check(stored.file))
     new = [model.name for model in launch.plan.models if model.folder not in launch.finished]
-    assert new == ["adapted-control-PAS-seed1"]
+    assert new == ["control-PAS-seed1"]
     assert sorted(launch.finished) == sorted(path.name for path in stored.folder.glob("models/*"))
 
     scoring = [job.name for job in launch.plan.all_of(ScoreJob) if job.recipe != "control"]

@@ -17,7 +17,7 @@ from stainshift.scoring.ranking import trial
 from stainshift.study.jobs import AppraiseJob, ScoreJob, TrainJob
 from stainshift.study.settings import AdaptedSettings
 from stainshift.study.tidy import read_csv
-from stainshift.training.augment import Dice, mix_densities
+from stainshift.training.augment import RandomDraws, draw_mixing, mix_densities
 from stainshift.training.session import train
 from trainings import session_for
 
@@ -72,10 +72,10 @@ def test_a_trial_gives_the_rank_correlation_and_what_the_first_choice_loses():
 def test_mixing_changes_the_hue_of_tissue_and_leaves_glass_white():
     torch.manual_seed(0)
     rgb = torch.tensor([[0.8, 1], [0.3, 1], [0.6, 1]]).expand(200, 3, 2)[..., None]
-    mixed = mix_densities(rgb, Dice(200, 1, rgb.device), 0.5)
+    mixed = mix_densities(rgb, draw_mixing(RandomDraws(200, 1), 0.5))
     assert (mixed[:, :, 1] == 1).all()
     assert mixed[:, :, 0, 0].argmin(dim=1).bincount().min() > 40
-    assert torch.equal(mix_densities(rgb, Dice(200, 0, rgb.device), 0.5), rgb)
+    assert torch.equal(mix_densities(rgb, draw_mixing(RandomDraws(200, 0), 0.5)), rgb)
 
 
 def test_the_default_recipe_is_on_for_an_unlabelled_target_and_in_preset_cpu(lab):
@@ -239,6 +239,6 @@ def test_deleting_a_targets_annotations_changes_no_ranking_and_no_adapted_unet(f
 
     segmenter, out = finished.model("adapted-mixed-PAS-seed1"), finished.folder / "found.geojson"
     assert f"stainshift segment models/{segmenter.name}" in page
-    assert "stainshift segment models/adapted-control" not in page
+    assert "stainshift segment models/control" not in page
     command("segment", segmenter, finished.folder / "slides/phantom-test1-IHC.tif", "-o", out)
     assert json.loads(out.read_text())["type"] == "FeatureCollection"

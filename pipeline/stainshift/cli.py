@@ -228,9 +228,7 @@ def selftest(
     ] = None,
     preset: Annotated[
         Preset | None,
-        typer.Option(
-            help="The sizes to test. Default: the study's, or else paper on a GPU and cpu elsewhere."
-        ),
+        typer.Option(help="The sizes to test. Default: the study's, else paper on a GPU and cpu without."),
     ] = None,
 ) -> None:
     """Try every trainer and scorer on this machine's device, and print their times, memory and cost."""

@@ -21,6 +21,8 @@ def _has_bfloat16(device: torch.device) -> bool:
 
 
 def precision(device: torch.device) -> str:
+    if device.type == "meta":  # It only counts operations, and has no autocast.
+        return "float32"
     chosen = os.environ.get(OVERRIDE) or ("bfloat16" if _has_bfloat16(device) else "float32")
     if chosen not in ("bfloat16", "float32"):
         raise Problem(f"{OVERRIDE} is '{chosen}'. Set it to bfloat16 or float32, or unset it.")

@@ -135,7 +135,12 @@ class Estimator:
                     self._per_px(*job.unets, job.translation.model) + 4 * READ_SECONDS_PER_PX
                 )
             case jobs.ProbeJob():
-                there = sum(self._px(probe.tissue) + self._px(probe.glass) for probe in job.probes)
+                there = sum(
+                    (self._px(probe.tissue) + self._px(probe.glass))
+                    * (1 + self._snapshots(probe.translation.model))
+                    for probe in job.probes
+                    if probe.translation.epoch is None
+                )
                 trips = 2 * sum(map(self._px, job.patches.values()))
                 return (there + trips) * self._per_px(*{probe.translation.model for probe in job.probes})
             case jobs.AppraiseJob():

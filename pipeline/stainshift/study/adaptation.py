@@ -58,6 +58,7 @@ def _train(
         train=(real, *translated),
         val=plain.val,
         start=plain.name,
+        named_by_kind=label != CONTROL,  # So that `models/adapted-*` finds only U-Nets that are adapted.
     )
 
 

@@ -38,6 +38,7 @@ class Trainings:
         val: tuple[str, ...],
         words: tuple[str, ...] = (),
         start: str | None = None,
+        named_by_kind: bool = True,
     ) -> str:
         """`read` is the content of all that `train` and `val` hand to the model. `words` join its name."""
         if "val" in settings.patch_requests() and not val:
@@ -45,7 +46,8 @@ class Trainings:
                 f"{label} of {stains[0]} has no validation patches, so it keeps its last epoch."
             )
         key = digest(settings.keyed(), seed, read, self.graph.reading, EXTRACTION_VERSION)
-        kind = [label] if isinstance(settings, MethodSettings) else dict.fromkeys([settings.kind, label])
+        with_kind = named_by_kind and not isinstance(settings, MethodSettings)
+        kind = dict.fromkeys([settings.kind, label] if with_kind else [label])
         name = self._name(key, slug(*kind), slug(*stains, *words, f"seed{seed}"))
         model = ModelSpec(name=name, key=key, settings=settings, seed=seed, stains=stains, mpp=self.study.mpp)
         inputs = tuple(job for jobs in (*train, val) for job in jobs) + ((start,) if start else ())
