@@ -30,11 +30,7 @@ STUDY = {
 
 
 def adapted(lab):
-    return {
-        name: key
-        for name, key in lab.model_keys().items()
-        if name.startswith("adapted") and "control" not in name
-    }
+    return {name: key for name, key in lab.model_keys().items() if name.startswith("adapted")}
 
 
 def predicting(*masks):

@@ -18,17 +18,17 @@ BUILT_IN_METHODS: dict[str, dict[str, Any]] = {
 PRESETS: dict[str, dict[str, Any]] = {
     "paper": {"methods": [*(f"cyclegan-{norm}" for norm in PAPER_NORMS), "restainnet"]},
     "gpu": {
-        "methods": ["cyclegan-instance", "restainnet", "reinhard", "macenko"],
+        "methods": ["cyclegan-instance", "restainnet", "macenko"],
         "unet": {
             "seeds": 3,
             "batch_norm": True,
-            "epochs": 20,
+            "epochs": 16,
             "steps_per_epoch": 250,
             "learning_rate": 1e-3,
             "cosine_decay": True,
         },
         "adaptation": {"recipes": [DEFAULT_RECIPE]},
-        "pixelcnn": {"patches": 1000, "validation_patches": 50, "epochs": 3},
+        "pixelcnn": {"patches": 600, "validation_patches": 50, "epochs": 2},
         "segmentation": {"epochs": 20, "learning_rate": 1e-3, "cosine_decay": True},
         "classification": {"epochs": 20, "steps_per_epoch": 250},
     },
