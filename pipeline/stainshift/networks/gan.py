@@ -11,8 +11,6 @@ from stainshift.networks.norms import norm_layer
 from stainshift.networks.precision import channels_last, fast_convolutions, own_precision
 from stainshift.study.settings import Norm
 
-CELLS = __import__("os").environ.get("X_CELLS") != "0"
-
 
 def least_squares(scores: Tensor, wanted: float) -> Tensor:
     return (scores - wanted).square().mean()
@@ -60,9 +58,7 @@ class ColourConv(Reflected):
         return (pixels + self.bias.to(made.dtype)).movedim(3, 1)
 
     def forward(self, x: Tensor) -> Tensor:
-        return (
-            self.in_cells(x) if x.is_cuda and torch.compiler.is_compiling() and CELLS else super().forward(x)
-        )
+        return self.in_cells(x) if x.is_cuda and torch.compiler.is_compiling() else super().forward(x)
 
 
 class ToColours(ColourConv):
@@ -70,7 +66,7 @@ class ToColours(ColourConv):
     register idle."""
 
     def forward(self, x: Tensor) -> Tensor:
-        if x.is_cuda and torch.compiler.is_compiling() and CELLS:
+        if x.is_cuda and torch.compiler.is_compiling():
             return self.in_cells(x).float()
         assert self.bias is not None
         shifted = [F.pad(self.weight, (left, 1 - left, top, 1 - top)) for top in (0, 1) for left in (0, 1)]

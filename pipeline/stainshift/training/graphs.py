@@ -79,7 +79,7 @@ def side_by_side(work: Callable[[Item], Result], items: Sequence[Item]) -> list[
     reused by the branch that made it, without waiting for the others.
     """
     graph = _recording.get()
-    if graph is None or __import__("os").environ.get("X_STREAMS") == "0":
+    if graph is None:
         return [work(item) for item in items]
     trunk, results = torch.cuda.current_stream(), []
     for number, item in enumerate(items):
