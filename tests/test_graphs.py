@@ -37,8 +37,10 @@ def events(monkeypatch):
     @contextmanager
     def stream(chosen):
         current.append(chosen)
-        yield
-        current.pop()
+        try:
+            yield
+        finally:
+            current.pop()
 
     stand_ins = {"Stream": Stream, "CUDAGraph": CUDAGraph, "stream": stream}
     stand_ins |= {"current_stream": lambda: current[-1], "graph_pool_handle": lambda: "one pool"}
@@ -52,7 +54,7 @@ def test_communication_waits_for_a_replay_and_runs_between_its_two_pieces(events
         outside_graph(lambda: events.append("exchange"))
         return "losses"
 
-    with rehearsing():
+    with rehearsing(torch.device("cuda")):
         work()
     graph = Graph(work)
     assert events == ["begin 0 in one pool", "end 0", "begin 1 in one pool", "end 1"]

@@ -58,15 +58,14 @@ class ColourConv(Reflected):
         return (pixels + self.bias.to(made.dtype)).movedim(3, 1)
 
     def forward(self, x: Tensor) -> Tensor:
-        return self.in_cells(x) if x.is_cuda and torch.compiler.is_compiling() else super().forward(x)
+        return self.in_cells(x) if torch.compiler.is_compiling() else super().forward(x)
 
 
 class ToColours(ColourConv):
-    """On a CPU it computes 2 × 2 pixels at a time, since three channels would leave most of a vector
-    register idle."""
+    """Eagerly it computes 2 × 2 pixels at a time, since three channels leave most of a CPU's vector idle."""
 
     def forward(self, x: Tensor) -> Tensor:
-        if x.is_cuda and torch.compiler.is_compiling():
+        if torch.compiler.is_compiling():
             return self.in_cells(x).float()
         assert self.bias is not None
         shifted = [F.pad(self.weight, (left, 1 - left, top, 1 - top)) for top in (0, 1) for left in (0, 1)]

@@ -6,7 +6,7 @@
 import gc
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from contextvars import ContextVar
 from typing import Generic, TypeVar
 
@@ -26,11 +26,10 @@ class Graph(Generic[Result]):
         self.branches: dict[int, torch.cuda.Stream] = defaultdict(torch.cuda.Stream)
         self._memory = torch.cuda.graph_pool_handle()
         gc.collect()  # An older graph that was collected while recording would spoil this one.
-        torch.cuda.synchronize()
-        torch.cuda.empty_cache()
-        token = _recording.set(self)  # type: ignore[arg-type]
-        with torch.cuda.stream(torch.cuda.Stream()):
+        with _on_a_side_stream():
+            torch.cuda.empty_cache()
             self.begin_piece()
+            token = _recording.set(self)  # type: ignore[arg-type]
             try:
                 self._result = work()
             finally:
@@ -53,11 +52,25 @@ class Graph(Generic[Result]):
 
 
 @contextmanager
-def rehearsing() -> Iterator[None]:
-    """For warm-up steps, whose results are thrown away. They wait for no other process."""
+def _on_a_side_stream() -> Iterator[None]:
+    torch.cuda.synchronize()
+    try:
+        with torch.cuda.stream(torch.cuda.Stream()):
+            yield
+    finally:
+        torch.cuda.synchronize()
+
+
+@contextmanager
+def rehearsing(device: torch.device) -> Iterator[None]:
+    """For warm-up steps, whose results are thrown away. They wait for no other process.
+
+    Autograd remembers the stream on which a weight was used, and a graph cannot involve the default one.
+    """
     token = _rehearsing.set(True)
     try:
-        yield
+        with _on_a_side_stream() if device.type == "cuda" else nullcontext():
+            yield
     finally:
         _rehearsing.reset(token)
 

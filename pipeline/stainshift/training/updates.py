@@ -81,7 +81,7 @@ class TunedUpdate:
 
     def _warm_up(self) -> None:
         """Compiling, cuDNN's choice of algorithms and Adam's first step cannot be recorded."""
-        with rehearsing():
+        with rehearsing(self.recipe.device):
             for _ in range(WARM_UP_STEPS):
                 self._update()
         self.recipe.zero_grad()
