@@ -27,6 +27,8 @@ class Facts(Frozen):
     """A hash that stays the same when an image is saved again without loss, or given another pixel size."""
     sketch: str = ""
     """Its mean brightness on a small grid, in base 64."""
+    image_reading: str = ""
+    """Names each fix by which the image's pixels differ from what `EXTRACTION_VERSION` stands for."""
     objects: int | None = None
     annotated_px: float | None = None
     roles: dict[str, Role] = {}
@@ -59,4 +61,4 @@ class Sample(Facts):
     def content(self, *, labelled: bool) -> tuple[str, float, str]:
         """What a key holds of this sample. Sorting by it gives an order that no renaming changes."""
         labels = digest(self.annotation.fingerprint, self.roles) if labelled and self.annotation else ""
-        return self.image.fingerprint, self.mpp, labels
+        return self.image.fingerprint + self.image_reading, self.mpp, labels
