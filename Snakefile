@@ -20,6 +20,10 @@ envvars:
     "STAINSHIFT_PLACE",
 
 
+resource_scopes:
+    turn="local",
+
+
 wildcard_constraints:
     job="[A-Za-z0-9-]+",
 

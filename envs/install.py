@@ -38,7 +38,9 @@ def install(torch: str) -> None:
     pins = PINS.read_text().splitlines()
     if torch:
         TORCH.write_text(torch)
-        _pip(*shlex.split(torch))
+        # What torch needs comes from the usual index below. Debian 12's pip 23.0 cannot take it from
+        # PyTorch's, because it holds `Jinja2` and `jinja2` to be different projects there.
+        _pip("--no-deps", *shlex.split(torch))
         pins = [pin for pin in pins if not pin.startswith(("torch==", "sympy==", "mpmath=="))]
     (VENV / PINS.name).write_text("\n".join(pins))
     _pip("--constraint", f".venv/{PINS.name}", "--editable", ".[dev]")
@@ -46,7 +48,7 @@ def install(torch: str) -> None:
 
 def main() -> None:
     with PINS.with_name(".install.lock").open("a") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
+        fcntl.lockf(lock, fcntl.LOCK_EX)
         torch = os.environ.get("STAINSHIFT_TORCH", _read(TORCH))
         decided_by = _read(ROOT / "pyproject.toml"), _read(PINS), str(ROOT), torch
         wanted = hashlib.sha256(repr(decided_by).encode()).hexdigest()

@@ -31,11 +31,15 @@ SlurmdParameters=config_overrides
 SchedulerParameters=batch_sched_delay=0,sched_interval=1
 KillWait=10
 MinJobAge=3600
+MessageTimeout=2
+PreemptType=preempt/partition_prio
+PreemptMode=CANCEL
 GresTypes=gpu
-NodeName={host} NodeAddr=127.0.0.1 CPUs=4 Sockets=1 CoresPerSocket=4 RealMemory=64000 Gres=gpu:a100:2,gpu:v100:2
+NodeName={host} NodeAddr=127.0.0.1 CPUs=4 Sockets=1 CoresPerSocket=4 RealMemory=64000 Gres=gpu:a100:2,gpu:v100-32:2 Features=volta,local-disk
 PartitionName=default-partition Nodes={host} Default=YES
 PartitionName=cpu Nodes={host}
-PartitionName=gpu Nodes={host}
+PartitionName=gpu Nodes={host} MaxTime=1440
+PartitionName=urgent Nodes={host} PriorityTier=2
 """
 
 
@@ -47,9 +51,26 @@ def obstacle():
 
 
 class Slurm:
-    def __init__(self, prefix):
+    def __init__(self, prefix, folder, daemon):
         self.prefix = prefix
-        """Runs a command as a client of this cluster."""
+        """Runs a command as a client of this cluster, which it finds only through SLURM_CONF."""
+        self._folder, self._daemon = folder, daemon
+
+    def start_controller(self):
+        self._controller = self._daemon("slurmctld", *self.prefix, "slurmctld", "-D")
+        wait_for(lambda: "Running as primary" in (self._folder / "slurmctld.log").read_text(), 30)
+
+    @contextmanager
+    def outage(self):
+        self._controller.terminate()
+        self._controller.wait()
+        try:
+            yield
+        finally:
+            self.start_controller()
+
+    def preempt_all(self):
+        self.call("sbatch", "--partition=urgent", "--cpus-per-task=4", "--output=/dev/null", "--wrap=true")
 
     def call(self, *command, check=True):
         return subprocess.run([*self.prefix, *command], capture_output=True, text=True, check=check).stdout
@@ -65,17 +86,14 @@ class Slurm:
 
 
 def _configure(folder):
-    for name in ("state", "spool", "bin"):
+    for name in ("state", "spool"):
         (folder / name).mkdir()
     (folder / "slurm.conf").write_text(CONFIG.format(host=socket.gethostname().split(".")[0], folder=folder))
     with (folder / "gres.conf").open("w") as gres:
-        for number, model in enumerate(("a100", "a100", "v100", "v100")):
+        for number, model in enumerate(("a100", "a100", "v100-32", "v100-32")):
             # Slurm sets CUDA_VISIBLE_DEVICES only for real device files. These are copies of /dev/null.
             subprocess.run(["mknod", folder / f"gpu{number}", "c", "1", "3"], check=True)
             print(f"Name=gpu Type={model} File={folder}/gpu{number} Flags=nvidia_gpu_env", file=gres)
-    srun = folder / "bin" / "srun"  # Snakemake removes SLURM_CONF before it calls srun.
-    srun.write_text(f'#!/bin/sh\nSLURM_CONF={folder}/slurm.conf exec {shutil.which("srun")} "$@"\n')
-    srun.chmod(0o755)
 
 
 @contextmanager
@@ -91,16 +109,15 @@ def running_slurm(folder):
 
         network = Path(f"/proc/{daemon('network', 'unshare', '--net', 'sleep', 'infinity').pid}/ns/net")
         wait_for(lambda: network.readlink() != Path("/proc/self/ns/net").readlink())
-        variables = f"SLURM_CONF={folder}/slurm.conf", f"PATH={folder}/bin:{PATH}"
-        slurm = Slurm(["nsenter", f"--net={network}", "env", *variables])
+        variables = f"SLURM_CONF={folder}/slurm.conf", f"PATH={PATH}"
+        slurm = Slurm(["nsenter", f"--net={network}", "env", *variables], folder, daemon)
         slurm.call("ip", "link", "set", "lo", "up")
         slurm.call("ip", "address", "add", "127.0.0.2/8", "dev", "lo")  # Name lookups want a second address.
         slurm.call("mungekey", "--create", "--keyfile", folder / "munge.key")
         files = [f"--{name}-file={folder}/munge.{name}" for name in ("key", "pid", "seed")]
         daemon("munged", *slurm.prefix, "munged", "--foreground", f"--socket={folder}/munge.socket", *files)
         wait_for((folder / "munge.socket").exists, 30)
-        daemon("slurmctld", *slurm.prefix, "slurmctld", "-D")
-        wait_for(lambda: "Running as primary" in (folder / "slurmctld.log").read_text(), 30)
+        slurm.start_controller()
         daemon("slurmd", *slurm.prefix, "slurmd", "-D")
         wait_for(
             lambda: slurm.call("sinfo", "-h", "-p", "gpu", "-o", "%t", check=False).strip() == "idle", 30

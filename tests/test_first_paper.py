@@ -61,8 +61,12 @@ def test_at_full_size_the_plan_has_the_papers_models(full_size):
 
 
 @pytest.mark.study
-def test_a_dry_run_at_full_size_would_train_them_all(full_size):
-    assert len(full_size.dry_run("--profile", "slurm").trained) == 84 + 25 + 5 + 21
+def test_a_dry_run_at_full_size_would_train_them_all_in_few_submissions(full_size):
+    outcome = full_size.dry_run("--profile", "slurm")
+    assert len(outcome.trained) == 84 + 25 + 5 + 21
+    groups, grouped = (len(re.findall(line, outcome.text)) for line in ("Group job ", r"\n +rule \w+:"))
+    assert grouped + len(outcome.trained) == len(full_size.plan().jobs) > 800
+    assert groups + outcome.jobs.total() <= 300
 
 
 @pytest.fixture(scope="module")

@@ -6,12 +6,17 @@ import re
 import shutil
 import subprocess
 import sys
+import zipfile
+from importlib import metadata
 
 import pytest
+from ruamel.yaml import YAML
 
 from lab import ROOT, Lab
 from stainshift.slides.demo import draw_cohort
 from stainshift.slides.slide import Slide
+from stainshift.steps.check import check
+from stainshift.steps.launch import conda_environment, describe_launch, frozen_environment
 from stainshift.study.config import PhantomSettings
 
 
@@ -48,8 +53,67 @@ def test_run_starts_anew_after_an_interrupted_install_and_then_installs_no_more(
 def test_run_installs_and_remembers_the_users_build_of_torch(checkout):
     start(checkout, STAINSHIFT_TORCH="torch==2.6.0 --index-url mine")
     assert "Installing" not in start(checkout).stderr
-    assert (checkout / "calls").read_text().splitlines()[0] == "torch==2.6.0 --index-url mine"
+    assert (checkout / "calls").read_text().splitlines()[0] == "--no-deps torch==2.6.0 --index-url mine"
     assert "torch==" not in (checkout / ".venv/constraints.txt").read_text()
+
+
+def write_wheel(index, name, version, *requirements):
+    """With its metadata beside it, as on PyTorch's index."""
+    stem, folder = f"{name}-{version}", index / name.replace("_", "-")
+    metadata = f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n"
+    metadata += "".join(f"Requires-Dist: {requirement}\n" for requirement in requirements)
+    folder.mkdir(parents=True)
+    wheel = folder / f"{stem}-py3-none-any.whl"
+    with zipfile.ZipFile(wheel, "w") as archive:
+        archive.writestr(f"{stem}.dist-info/METADATA", metadata)
+        archive.writestr(
+            f"{stem}.dist-info/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n"
+        )
+        archive.writestr(f"{stem}.dist-info/RECORD", "")
+    wheel.with_suffix(".whl.metadata").write_text(metadata)
+    (folder / "index.html").write_text(
+        f'<a href="{wheel.name}" data-dist-info-metadata="true">{wheel.name}</a>'
+    )
+    return wheel
+
+
+@pytest.mark.study
+@pytest.mark.wheel
+def test_debian_12s_pip_installs_the_users_build_of_torch_with_what_it_needs(tmp_path):
+    index, folder = tmp_path / "index", tmp_path / "checkout"
+    write_wheel(index, "torch", "2.6.0+cu124", "stainshift-stand-in")
+    needed = write_wheel(index, "stainshift_stand_in", "1")  # Spelt otherwise, as typing_extensions is.
+    shutil.copytree(ROOT / "envs", folder / "envs")
+    (folder / "project").mkdir()
+    (folder / "project/__init__.py").touch()
+    (folder / "pyproject.toml").write_text(
+        '[build-system]\nrequires = ["hatchling"]\nbuild-backend = "hatchling.build"\n'
+        '[project]\nname = "project"\nversion = "1"\ndependencies = ["torch>=2.6"]\n'
+    )
+    lab = Lab(folder)
+    lab.execute(sys.executable, "-m", "pip", "install", "--target", tmp_path / "old", "pip==23.0.1")
+    torch = f"torch==2.6.0 --index-url {index.as_uri()}"
+    lab.environment = {"PYTHONPATH": str(tmp_path / "old"), "STAINSHIFT_TORCH": torch}
+    (folder / "usual").mkdir()
+    shutil.copy(needed, folder / "usual")
+    with (folder / "envs/constraints.txt").open("a") as pins:  # Stands in for the usual index.
+        print("--find-links", folder / "usual", file=pins)
+    lab.execute(sys.executable, "envs/install.py")
+    assert "pip 23.0.1" in lab.execute(".venv/bin/python", "-m", "pip", "--version").text
+    installed = lab.execute(".venv/bin/python", "-m", "pip", "freeze").text.lower()
+    assert "torch==2.6.0+cu124" in installed
+    assert "stainshift_stand_in==1" in installed
+
+
+def test_conda_jobs_get_the_build_of_torch_that_the_study_is_launched_with(lab):
+    def pins(text):
+        return YAML().load(text)["dependencies"][-1]["pip"]
+
+    *others, index, torch = pins(conda_environment("2.6.0+cu124"))
+    assert (index.split("/")[-1], torch) == ("cu124", "torch==2.6.0+cu124")
+    assert pins(conda_environment("2.9.1")) == [*others, "torch==2.9.1"]
+    frozen = frozen_environment(describe_launch(check(lab.file)))
+    assert pins(frozen)[-1] == f"torch=={metadata.version('torch')}"
 
 
 def test_run_says_what_to_do_when_python_is_too_old(checkout):
@@ -88,5 +152,4 @@ def test_the_wheel_runs_the_commands_of_the_manual(tmp_path):
 
     (tmp_path / "demo").mkdir()
     lab.folder /= "demo"
-    lab.cluster(gpu_partition="cards")
-    assert "slurm_partition=cards" in lab.execute("stainshift", "run", "-n", "--profile", "slurm").text
+    assert "Group job" in lab.execute("stainshift", "run", "-n", "--profile", "slurm").text

@@ -1,11 +1,12 @@
-# Account, partitions and GPU model go into cluster.yaml beside your study file.
-executor: slurm
+# What your site requires goes into cluster.yaml beside your study file.
+executor: cluster-generic
 config: [place=cluster]
 jobs: 100
 retries: 2
 keep-going: true
 rerun-incomplete: true
 latency-wait: 60
-# With sacct, the executor waits for ever on a cluster without accounting, and on a job cancelled by hand.
-slurm-status-command: squeue
-slurm-init-seconds-before-status-checks: 5
+cluster-generic-submit-cmd: python -P -m stainshift.launch.submit slurm
+cluster-generic-status-cmd: python -P -m stainshift.launch.submissions status
+cluster-generic-cancel-cmd: cancel.sh
+cluster-generic-cancel-nargs: 1000

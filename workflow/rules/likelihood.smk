@@ -8,11 +8,13 @@ rule score_likelihood:
         "work/logs/score_likelihood/{job}.log",
     benchmark:
         "work/benchmarks/score_likelihood/{job}.tsv"
+    group:
+        study.group
     conda:
-        "../../envs/stainshift.yaml"
+        study.environment
     threads: study.threads("infer")
     resources:
-        **study.resources("infer"),
+        **study.resources("infer", short=True),
     shell:
         "exec python -P -m stainshift.steps {wildcards.job} {resources.gpu} >{log} 2>&1"
 
@@ -27,11 +29,13 @@ rule sample_pixelcnn:
         "work/logs/sample_pixelcnn/{job}.log",
     benchmark:
         "work/benchmarks/sample_pixelcnn/{job}.tsv"
+    group:
+        study.group
     conda:
-        "../../envs/stainshift.yaml"
+        study.environment
     threads: study.threads("infer")
     resources:
-        **study.resources("infer"),
+        **study.resources("infer", short=True),
     shell:
         "exec python -P -m stainshift.steps {wildcards.job} {resources.gpu} >{log} 2>&1"
 
@@ -47,7 +51,7 @@ rule collect_likelihoods:
     benchmark:
         study.benchmark("collect_likelihoods")
     conda:
-        "../../envs/stainshift.yaml"
+        study.environment
     threads: study.threads("light")
     resources:
         **study.resources("light"),

@@ -9,11 +9,13 @@ rule find_tissue:
     benchmark:
         "work/benchmarks/find_tissue/{job}.tsv"
     priority: 4
+    group:
+        study.group
     conda:
-        "../../envs/stainshift.yaml"
+        study.environment
     threads: study.threads("slides")
     resources:
-        **study.resources("slides"),
+        **study.resources("slides", short=True),
     shell:
         "exec python -P -m stainshift.steps {wildcards.job} >{log} 2>&1"
 
@@ -29,11 +31,13 @@ rule read_outlines:
     benchmark:
         "work/benchmarks/read_outlines/{job}.tsv"
     priority: 4
+    group:
+        study.group
     conda:
-        "../../envs/stainshift.yaml"
+        study.environment
     threads: study.threads("slides")
     resources:
-        **study.resources("slides"),
+        **study.resources("slides", short=True),
     shell:
         "exec python -P -m stainshift.steps {wildcards.job} >{log} 2>&1"
 
@@ -49,10 +53,12 @@ rule cut_patches:
     benchmark:
         "work/benchmarks/cut_patches/{job}.tsv"
     priority: 4
+    group:
+        study.group
     conda:
-        "../../envs/stainshift.yaml"
+        study.environment
     threads: study.threads("slides")
     resources:
-        **study.resources("slides"),
+        **study.resources("slides", short=True),
     shell:
         "exec python -P -m stainshift.steps {wildcards.job} >{log} 2>&1"

@@ -11,7 +11,7 @@ rule collect_models:
     benchmark:
         study.benchmark("collect_models")
     conda:
-        "../../envs/stainshift.yaml"
+        study.environment
     threads: study.threads("light")
     resources:
         **study.resources("light"),
@@ -30,7 +30,7 @@ rule collect_pictures:
     benchmark:
         study.benchmark("collect_pictures")
     conda:
-        "../../envs/stainshift.yaml"
+        study.environment
     threads: study.threads("light")
     resources:
         **study.resources("light"),
@@ -55,7 +55,7 @@ rule collect_compute:
     benchmark:
         study.benchmark("collect_compute")
     conda:
-        "../../envs/stainshift.yaml"
+        study.environment
     threads: study.threads("light")
     resources:
         **study.resources("light"),
@@ -75,7 +75,7 @@ rule tables:
     benchmark:
         study.benchmark("tables")
     conda:
-        "../../envs/stainshift.yaml"
+        study.environment
     threads: study.threads("light")
     resources:
         **study.resources("light"),
@@ -95,7 +95,7 @@ rule figures:
     benchmark:
         study.benchmark("figures")
     conda:
-        "../../envs/stainshift.yaml"
+        study.environment
     threads: study.threads("light")
     resources:
         **study.resources("light"),
@@ -116,7 +116,7 @@ rule page:
     benchmark:
         study.benchmark("page")
     conda:
-        "../../envs/stainshift.yaml"
+        study.environment
     threads: study.threads("light")
     resources:
         **study.resources("light"),

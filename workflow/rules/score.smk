@@ -9,11 +9,13 @@ rule score_mds1:
     benchmark:
         "work/benchmarks/score_mds1/{job}.tsv"
     priority: 2
+    group:
+        study.group
     conda:
-        "../../envs/stainshift.yaml"
+        study.environment
     threads: study.threads("infer")
     resources:
-        **study.resources("infer"),
+        **study.resources("infer", short=True),
     shell:
         "exec python -P -m stainshift.steps {wildcards.job} {resources.gpu} >{log} 2>&1"
 
@@ -30,7 +32,7 @@ rule collect_scores:
     benchmark:
         study.benchmark("collect_scores")
     conda:
-        "../../envs/stainshift.yaml"
+        study.environment
     threads: study.threads("light")
     resources:
         **study.resources("light"),
@@ -48,10 +50,12 @@ rule appraise_translators:
         "work/logs/appraise_translators/{job}.log",
     benchmark:
         "work/benchmarks/appraise_translators/{job}.tsv"
+    group:
+        study.group
     conda:
-        "../../envs/stainshift.yaml"
+        study.environment
     threads: study.threads("infer")
     resources:
-        **study.resources("infer"),
+        **study.resources("infer", short=True),
     shell:
         "exec python -P -m stainshift.steps {wildcards.job} {resources.gpu} >{log} 2>&1"

@@ -9,11 +9,13 @@ rule register_pairs:
     benchmark:
         "work/benchmarks/register_pairs/{job}.tsv"
     priority: 3
+    group:
+        study.group
     conda:
-        "../../envs/stainshift.yaml"
+        study.environment
     threads: study.threads("slides")
     resources:
-        **study.resources("slides"),
+        **study.resources("slides", short=True),
     shell:
         "exec python -P -m stainshift.steps {wildcards.job} >{log} 2>&1"
 
@@ -28,11 +30,13 @@ rule compare_pairs:
         "work/logs/compare_pairs/{job}.log",
     benchmark:
         "work/benchmarks/compare_pairs/{job}.tsv"
+    group:
+        study.group
     conda:
-        "../../envs/stainshift.yaml"
+        study.environment
     threads: study.threads("infer")
     resources:
-        **study.resources("infer"),
+        **study.resources("infer", short=True),
     shell:
         "exec python -P -m stainshift.steps {wildcards.job} {resources.gpu} >{log} 2>&1"
 
@@ -47,11 +51,13 @@ rule vary_dyes:
         "work/logs/vary_dyes/{job}.log",
     benchmark:
         "work/benchmarks/vary_dyes/{job}.tsv"
+    group:
+        study.group
     conda:
-        "../../envs/stainshift.yaml"
+        study.environment
     threads: study.threads("infer")
     resources:
-        **study.resources("infer"),
+        **study.resources("infer", short=True),
     shell:
         "exec python -P -m stainshift.steps {wildcards.job} {resources.gpu} >{log} 2>&1"
 
@@ -66,11 +72,13 @@ rule classify_patches:
         "work/logs/classify_patches/{job}.log",
     benchmark:
         "work/benchmarks/classify_patches/{job}.tsv"
+    group:
+        study.group
     conda:
-        "../../envs/stainshift.yaml"
+        study.environment
     threads: study.threads("infer")
     resources:
-        **study.resources("infer"),
+        **study.resources("infer", short=True),
     shell:
         "exec python -P -m stainshift.steps {wildcards.job} {resources.gpu} >{log} 2>&1"
 
@@ -91,7 +99,7 @@ rule collect_tasks:
     benchmark:
         study.benchmark("collect_tasks")
     conda:
-        "../../envs/stainshift.yaml"
+        study.environment
     threads: study.threads("light")
     resources:
         **study.resources("light"),

@@ -12,7 +12,7 @@ rule train_unet:
         job=study.trainings("unet", "adapted", "segmentation"),
     priority: 3
     conda:
-        "../../envs/stainshift.yaml"
+        study.environment
     threads: study.threads("train")
     resources:
         **study.resources("train"),
@@ -34,7 +34,7 @@ rule train_translator:
         job=study.trainings("translator"),
     priority: 1
     conda:
-        "../../envs/stainshift.yaml"
+        study.environment
     threads: study.threads("train")
     resources:
         **study.resources("train"),
@@ -56,7 +56,7 @@ rule train_pixelcnn:
         job=study.trainings("pixelcnn"),
     priority: 1
     conda:
-        "../../envs/stainshift.yaml"
+        study.environment
     threads: study.threads("train")
     resources:
         **study.resources("train", study.pixelcnn_gpus),
@@ -78,7 +78,7 @@ rule train_classifier:
         job=study.trainings("classification"),
     priority: 1
     conda:
-        "../../envs/stainshift.yaml"
+        study.environment
     threads: study.threads("train")
     resources:
         **study.resources("train"),

@@ -9,11 +9,13 @@ rule fit_slides:
     benchmark:
         "work/benchmarks/fit_slides/{job}.tsv"
     priority: 3
+    group:
+        study.group
     conda:
-        "../../envs/stainshift.yaml"
+        study.environment
     threads: study.threads("slides")
     resources:
-        **study.resources("slides"),
+        **study.resources("slides", short=True),
     shell:
         "exec python -P -m stainshift.steps {wildcards.job} >{log} 2>&1"
 
@@ -28,11 +30,13 @@ rule translate_patches:
         "work/logs/translate_patches/{job}.log",
     benchmark:
         "work/benchmarks/translate_patches/{job}.tsv"
+    group:
+        study.group
     conda:
-        "../../envs/stainshift.yaml"
+        study.environment
     threads: study.threads("infer")
     resources:
-        **study.resources("infer"),
+        **study.resources("infer", short=True),
     shell:
         "exec python -P -m stainshift.steps {wildcards.job} {resources.gpu} >{log} 2>&1"
 
@@ -47,11 +51,13 @@ rule translate_examples:
         "work/logs/translate_examples/{job}.log",
     benchmark:
         "work/benchmarks/translate_examples/{job}.tsv"
+    group:
+        study.group
     conda:
-        "../../envs/stainshift.yaml"
+        study.environment
     threads: study.threads("infer")
     resources:
-        **study.resources("infer"),
+        **study.resources("infer", short=True),
     shell:
         "exec python -P -m stainshift.steps {wildcards.job} {resources.gpu} >{log} 2>&1"
 
@@ -67,11 +73,13 @@ rule probe_translator:
     benchmark:
         "work/benchmarks/probe_translator/{job}.tsv"
     priority: 3
+    group:
+        study.group
     conda:
-        "../../envs/stainshift.yaml"
+        study.environment
     threads: study.threads("infer")
     resources:
-        **study.resources("infer"),
+        **study.resources("infer", short=True),
     shell:
         "exec python -P -m stainshift.steps {wildcards.job} {resources.gpu} >{log} 2>&1"
 
@@ -89,7 +97,7 @@ rule collect_probes:
     benchmark:
         study.benchmark("collect_probes")
     conda:
-        "../../envs/stainshift.yaml"
+        study.environment
     threads: study.threads("light")
     resources:
         **study.resources("light"),
@@ -108,7 +116,7 @@ rule translate_slide:
     benchmark:
         "work/benchmarks/translate_slide/{job}.tsv"
     conda:
-        "../../envs/stainshift.yaml"
+        study.environment
     threads: study.threads("infer")
     resources:
         **study.resources("infer"),

@@ -3,7 +3,6 @@
 A card is divided into shares, each of which is a lock file. A job holds as many as its memory needs.
 """
 
-import fcntl
 import math
 import os
 import shutil
@@ -16,6 +15,7 @@ from functools import cache
 from pathlib import Path
 
 from stainshift.study.base import slug
+from stainshift.study.locks import lock
 
 VISIBLE = "CUDA_VISIBLE_DEVICES"
 JOB_VARIABLES = ("SLURM_JOB_ID", "PBS_JOBID", "LSB_JOBID", "JOB_ID")
@@ -58,9 +58,8 @@ def _take_shares(folder: Path, card: str, wanted: int) -> ExitStack | None:
     with ExitStack() as locks:
         taken = 0
         for share in range(SHARES):
-            file = locks.enter_context((folder / f"{card.replace('/', '-')}.{share}").open("a"))
             try:
-                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                locks.enter_context(lock(folder / f"{card.replace('/', '-')}.{share}", wait=False))
             except BlockingIOError:
                 continue
             taken += 1

@@ -1,24 +1,25 @@
 """Knowing whether a study's controlling Snakemake is alive. Its own lock outlives it when it is killed."""
 
-import fcntl
 import os
 import socket
 from pathlib import Path
-from typing import TextIO
+from typing import BinaryIO
 
 from stainshift.steps.check import OWNER
+from stainshift.study import locks
 from stainshift.study.files import write_text
 from stainshift.study.plan import STATE
 
 CONTROLLER = STATE / "controller"
 
 
-def claim(study_file: Path) -> TextIO:
+def claim(study_file: Path) -> BinaryIO:
     """Mark the folder as this study's and this process as its controller, while the returned file is open."""
     write_text(study_file.parent / OWNER, study_file.name)
-    file = (study_file.parent / CONTROLLER).open("w")
-    fcntl.flock(file, fcntl.LOCK_SH)
-    print(socket.gethostname(), os.getpid(), file=file, flush=True)
+    file = locks.lock(study_file.parent / CONTROLLER, wait=True, shared=True)
+    file.truncate(0)
+    file.write(f"{socket.gethostname()} {os.getpid()}\n".encode())
+    file.flush()
     return file
 
 
@@ -29,14 +30,7 @@ def last_controller(folder: Path) -> tuple[str, str] | None:
 
 
 def is_running(folder: Path) -> bool:
-    if not (folder / CONTROLLER).is_file():
-        return False
-    with (folder / CONTROLLER).open("a") as file:
-        try:
-            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            return True
-    return False
+    return locks.is_locked(folder / CONTROLLER)
 
 
 def is_locked(folder: Path) -> bool:

@@ -53,7 +53,7 @@ class Estimator:
     @property
     def basis(self) -> str:
         if self.stated_rate:
-            return f"at the stated {self.stated_rate / 1e12:g} TFLOP/s"
+            return f"at {self.stated_rate / 1e12:g} TFLOP/s"
         return (
             f"as timed on this machine's {device_name(self.device)}, where large networks reach "
             f"{measured_rate(self.device) / 1e12:.2g} TFLOP/s\n"

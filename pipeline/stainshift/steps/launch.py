@@ -1,11 +1,13 @@
 """Launching a study: freezing its plan, its code and its rules where the jobs will read them."""
 
 import os
+import re
 import shlex
 import shutil
 import subprocess
 import sys
 import uuid
+from importlib import metadata
 from pathlib import Path
 
 from stainshift.steps import lineage, model_owners
@@ -25,7 +27,8 @@ from stainshift.training.store import StoredModel
 BUNDLED = PACKAGE / "bundled" if (PACKAGE / "bundled").is_dir() else PACKAGE.parents[1]
 DEMO = "config.yaml"
 FROZEN_WORKFLOW = Path(PACKAGE.name, "bundled")
-WORKFLOW_FILES = "Snakefile", "envs/stainshift.yaml", "workflow/rules/*.smk", "workflow/captions/*.rst"
+ENVIRONMENT = Path("envs", "stainshift.yaml")
+WORKFLOW_FILES = "Snakefile", "workflow/rules/*.smk", "workflow/captions/*.rst"
 
 
 def demo_study(folder: Path) -> Path:
@@ -38,11 +41,20 @@ def demo_study(folder: Path) -> Path:
     return path
 
 
+def conda_environment(torch_version: str) -> str:
+    """The jobs' environment, with this build of torch. One such as 2.6.0+cu124 is on PyTorch's own index."""
+    _, _, build = torch_version.partition("+")
+    lines = [f"--extra-index-url https://download.pytorch.org/whl/{build}"] if build else []
+    pins = "\n".join(f"      - {line}" for line in [*lines, f"torch=={torch_version}"])
+    return re.sub(r"(?m)^ +- torch==.*$", pins, read_text(BUNDLED / ENVIRONMENT))
+
+
 def _freeze_code(folder: Path) -> Path:
     sources = [path for ending in ("py", "html", "js") for path in PACKAGE.rglob(f"*.{ending}")]
     contents = {str(source.relative_to(PACKAGE.parent)): source.read_text("utf-8") for source in sources}
     for source in (path for pattern in WORKFLOW_FILES for path in BUNDLED.glob(pattern)):
         contents[str(FROZEN_WORKFLOW / source.relative_to(BUNDLED))] = source.read_text("utf-8")
+    contents[str(FROZEN_WORKFLOW / ENVIRONMENT)] = conda_environment(metadata.version("torch"))
     code = folder / STATE / "code" / digest(contents)
     if not code.exists():
         partial = code.with_name(f".partial-{uuid.uuid4().hex}")
@@ -58,6 +70,10 @@ def _freeze_code(folder: Path) -> Path:
 
 def frozen_snakefile(launch: Launch) -> Path:
     return launch.code / FROZEN_WORKFLOW / "Snakefile"
+
+
+def frozen_environment(launch: Launch) -> Path:
+    return launch.code / FROZEN_WORKFLOW / ENVIRONMENT
 
 
 def _revision() -> str | None:

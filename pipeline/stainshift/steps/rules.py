@@ -1,9 +1,11 @@
 """What the Snakefile asks about a launch: each rule's jobs, inputs and resources."""
 
 import csv
+import math
 import os
 import re
 import sys
+from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cached_property
@@ -19,6 +21,7 @@ from stainshift.steps import controller, stamps
 from stainshift.steps.cards import SHARES, shares_for, visible_cards
 from stainshift.steps.launch import (
     demo_study,
+    frozen_environment,
     frozen_launch,
     frozen_snakefile,
     launch_study,
@@ -29,11 +32,12 @@ from stainshift.steps.relabelling import located, relabel
 from stainshift.study.base import Problem
 from stainshift.study.cluster import CLUSTER_FILE, NEEDS, PLACE_VARIABLE, Place, Work
 from stainshift.study.gpu_memory import needed_mb
+from stainshift.study.groups import job_groups
 from stainshift.study.jobs import PatchesJob, SlideJob, TrainJob
 from stainshift.study.method_settings import MethodSettings
 
-WARNING_SECONDS = 120
-"""A training gets SIGTERM this long before its time limit, to write a checkpoint."""
+GROUPED_SHARE_OF_TIME = 1 / 4
+"""What a short job on a GPU adds to its group's time, of what it would ask for alone."""
 
 
 @contextmanager
@@ -58,10 +62,36 @@ class Rules:
             if elsewhere and workflow.is_main_process and not Path.cwd().samefile(self.folder):
                 raise Problem("Outputs go beside the study file. Leave out --directory.")
         self.plan = self.launch.plan
+        self.environment = str(frozen_environment(self.launch))
         self.needs = NEEDS[self.plan.study.preset]
         os.environ[PLACE_VARIABLE] = self.place
         shell.prefix(prepare_job_environment(self.launch).replace("{", "{{").replace("}", "}}"))
         self._hand_on_frozen_snakefile()
+        if self.place == "cluster":  # A group's jobs take turns, so it asks for the resources of only one.
+            workflow.register_resource("turn", 1)
+
+    @cached_property
+    def _groups(self) -> dict[str, str]:
+        """Snakemake joins only connected jobs of a group, unless it is told how many others may join them."""
+        groups = job_groups(self.plan, {work: self._group_size(work) for work in get_args(Work)})
+        settings = self.workflow.group_settings
+        settings.group_components = {**Counter(groups.values()), **settings.group_components}
+        return groups
+
+    def group(self, wildcards: Any) -> str | None:
+        return self._groups[wildcards.job] if self.place == "cluster" else None
+
+    def _group_size(self, work: Work) -> int:
+        cluster = self.launch.cluster
+        return max(
+            1, min(cluster.jobs_per_submission, cluster.max_minutes // self._minutes(work, short=True))
+        )
+
+    def _minutes(self, work: Work, *, short: bool) -> int:
+        cluster, minutes = self.launch.cluster, self.needs[work].minutes
+        if short and work == "infer" and cluster.use_gpus and cluster.jobs_per_submission > 1:
+            minutes = math.ceil(minutes * GROUPED_SHARE_OF_TIME)
+        return min(minutes, cluster.max_minutes)
 
     def _hand_on_frozen_snakefile(self) -> None:
         """A cluster job starts Snakemake again, on the first file that this one has included."""
@@ -226,25 +256,24 @@ class Rules:
             report(str(folder), patterns=[f"{{name,{names}}}.{ending}"], caption=caption, category=category)
         ]
 
-    def threads(self, work: Work) -> int:
-        return self.needs[work].threads
+    def _uses_gpu(self, work: Work) -> bool:
+        return work in ("train", "infer") and self.launch.cluster.use_gpus
 
-    def resources(self, work: Work, gpus: int = 1) -> dict[str, Any]:
-        """Time and memory grow with each attempt."""
+    def threads(self, work: Work) -> int:
+        cluster = self.launch.cluster
+        on_one_slot = self.place == "cluster" and cluster.scheduler == "sge" and not cluster.gpu_resources
+        return 1 if on_one_slot and self._uses_gpu(work) else self.needs[work].threads
+
+    def resources(self, work: Work, gpus: int = 1, *, short: bool = False) -> dict[str, Any]:
+        """Time and memory grow with each attempt. `short` is for the rules whose jobs are grouped."""
         needs, cluster = self.needs[work], self.launch.cluster
-        gpus = gpus if work in ("train", "infer") and cluster.use_gpus else 0
-        minutes = min(needs.minutes, cluster.max_minutes)
-        warn = work == "train" and minutes * 60 > 4 * WARNING_SECONDS
+        gpus, minutes = gpus if self._uses_gpu(work) else 0, self._minutes(work, short=short)
         resources = {
             "mem_mb": lambda _, attempt: needs.mem_mb * (1 + attempt) // 2,
             "runtime": lambda _, attempt: min(minutes * attempt, cluster.max_minutes),
             "gpu": gpus,
             "gpu_shares": (lambda w: gpus * self._shares(w.job)) if gpus and self.cards else None,
-            "gpu_model": cluster.gpu_model if gpus else None,
-            "nodes": 1 if gpus > 1 else None,
-            "slurm_account": cluster.account,
-            "slurm_partition": cluster.gpu_partition if gpus else cluster.cpu_partition,
-            "slurm_extra": f"--signal=TERM@{WARNING_SECONDS}" if warn else None,
+            "turn": 1 if short and self.place == "cluster" else None,
         }
         return {name: value for name, value in resources.items() if value is not None}
 
@@ -253,9 +282,10 @@ class Rules:
 
     @property
     def pixelcnn_gpus(self) -> int:
-        wanted = self.launch.cluster.pixelcnn_gpus
-        if wanted is None:
-            wanted = 4 if self.plan.study.preset == "paper" and (self.cards or self.place == "cluster") else 1
+        cluster = self.launch.cluster
+        if not self.cards and self.place != "cluster":
+            return cluster.pixelcnn_gpus or 1
+        wanted = cluster.gpus_for_pixelcnn(self.plan.study.preset)
         return min(wanted, self.cards or wanted)
 
     def _relabel(self) -> None:

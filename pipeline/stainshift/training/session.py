@@ -16,12 +16,12 @@ import torch
 from torch import distributed
 
 from stainshift.study.base import Paused, Problem
-from stainshift.study.files import PARTIAL_PREFIX
 from stainshift.study.model_spec import ModelSpec
 from stainshift.training.devices import open_device, prepare_for_training
 from stainshift.training.loop import Trainer
 from stainshift.training.patches import Patches
 from stainshift.training.recipe import TrainingData, recipe_class
+from stainshift.training.sole_writer import sole_writer
 from stainshift.training.stand_ins import META, stand_in_recipe
 from stainshift.training.store import StoredModel
 from stainshift.training.tuning import Choice, Tuning
@@ -53,9 +53,7 @@ def train(session: Session) -> None:
         if stored.finished:
             log.info("%s is finished already.", stored.folder)
             return
-        for partial in stored.folder.rglob(f"{PARTIAL_PREFIX}*"):
-            partial.unlink()
-        with _own_log(stored), _stopping_on_sigterm() as stop_requested:
+        with _own_log(stored), sole_writer(stored), _stopping_on_sigterm() as stop_requested:
             stored.record(stored.progress().model_copy(update={"error": None}))
             choice = _choose_step(session, stop_requested)
             if session.processes == 1:

@@ -7,21 +7,22 @@ snapshots/epoch-N.safetensors
 resume/step-N.pt        the two newest checkpoints, until the model is finished
 progress.json           how far the last job got, and why it failed
 learnt-from.json        the hashes of other models' weights, if it learns from any
+.trainer                names the one job that may write here
 .used-by/               the other studies that use it
 """
 
-import fcntl
 import json
 import os
 import re
 from collections import defaultdict
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import BinaryIO
 
 from pydantic import ValidationError
 
+from stainshift.study import locks
 from stainshift.study.base import KEY_LENGTH, Frozen, Problem
 from stainshift.study.files import PARTIAL_PREFIX, write_bytes, write_text
 from stainshift.study.model_spec import STORE, ModelSpec
@@ -104,6 +105,10 @@ class StoredModel:
         return self.folder / "resume"
 
     @property
+    def trainer_file(self) -> Path:
+        return self.folder / ".trainer"
+
+    @property
     def users_folder(self) -> Path:
         return self.folder / ".used-by"
 
@@ -162,7 +167,7 @@ class StoredModel:
     def own_files(self) -> list[Path]:
         """Those that stainshift writes, with `model.json` first."""
         names = [path.name for path in (self.card_file, self.weights, self.history, self.log)]
-        patterns = [*names, "progress.json", "learnt-from.json", ".lock", ".used-by/*"]
+        patterns = [*names, "progress.json", "learnt-from.json", ".lock", ".trainer", ".used-by/*"]
         patterns += ["snapshots/epoch-*[0-9].safetensors", "resume/step-*[0-9].pt", f"**/{PARTIAL_PREFIX}*"]
         found = (path for pattern in patterns for path in self.folder.glob(pattern))
         return [path for path in dict.fromkeys(found) if path.is_file() and not path.parent.is_symlink()]
@@ -188,24 +193,14 @@ class StoredModel:
     def record(self, progress: Progress) -> None:
         write_text(self.folder / "progress.json", progress.model_dump_json())
 
-    @contextmanager
-    def lock(self, *, wait: bool) -> Iterator[None]:
-        """Be the only writer, or raise `BlockingIOError`. The system frees the lock of a killed job."""
+    def lock(self, *, wait: bool) -> BinaryIO:
+        """Be the only writer while the returned file is open, or raise `BlockingIOError`."""
         self.folder.mkdir(parents=True, exist_ok=True)
-        with (self.folder / ".lock").open("a") as file:
-            fcntl.flock(file, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
-            yield
+        return locks.lock(self.folder / ".lock", wait=wait)
 
     @property
     def in_training(self) -> bool:
-        try:
-            with (self.folder / ".lock").open() as file:
-                fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
-        except FileNotFoundError:
-            return False
-        except BlockingIOError:
-            return True
-        return False
+        return locks.is_locked(self.folder / ".lock")
 
 
 def has_key(folder: Path) -> bool:

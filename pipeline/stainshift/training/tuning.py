@@ -4,7 +4,6 @@ FOLDER/KEY/verdict.json     for one kind of training on one kind of card, with o
 FOLDER/KEY/compiled/        what the trial compiled, which the trainings reuse
 """
 
-import fcntl
 import logging
 import os
 import time
@@ -21,6 +20,7 @@ from stainshift.networks.precision import precision
 from stainshift.study.base import Paused, digest
 from stainshift.study.files import write_text
 from stainshift.study.fingerprints import code_fingerprint
+from stainshift.study.locks import lock
 from stainshift.study.settings import ModelSettings
 from stainshift.training.devices import device_name, prepare_for_training
 from stainshift.training.recipe import Recipe
@@ -47,15 +47,15 @@ def _trial(settings: ModelSettings, device: torch.device, tuner: Tuner, cache: P
 def _in_turn(folder: Path, stop_requested: Callable[[], bool]) -> Iterator[None]:
     """Jobs that start together wait for the first one's trial."""
     folder.mkdir(parents=True, exist_ok=True)
-    with (folder / ".lock").open("a") as file:
-        while not stop_requested():
-            try:
-                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except BlockingIOError:
-                time.sleep(0.2)
-            else:
+    while not stop_requested():
+        try:
+            held = lock(folder / ".lock", wait=False)
+        except BlockingIOError:
+            time.sleep(0.2)
+        else:
+            with held:
                 yield
-                return
+            return
     raise Paused("Stopped before the next step. Run again to go on.")
 
 

@@ -46,7 +46,7 @@ def save_checkpoint(stored: StoredModel, step: int, state: dict[str, Any]) -> No
     write_bytes(stored.checkpoint(step), content.getbuffer())
     earlier = [other for other in stored.checkpoint_steps() if other < step]
     for other in earlier[1:]:
-        stored.checkpoint(other).unlink()
+        stored.checkpoint(other).unlink(missing_ok=True)
 
 
 def newest_checkpoint(stored: StoredModel) -> dict[str, Any] | None:
