@@ -56,20 +56,21 @@ def test_plain_images_equal_pillows_reading(folder, data):
 
 
 @pytest.mark.parametrize(
-    ("image", "mask"),
-    [
-        ("aidpath/images/10003.jpg", "aidpath/masks/10003.png"),
-        ("glas/testA_1.jpg", "glas/testA_1_anno.png"),
-        ("kidney/images/p01_PASM_1.jpg", "kidney/masks/p01_PASM_1.png"),
-    ],
+    ("pattern", "numbered"),
+    [("aidpath/masks/*", False), ("glas/*_anno.png", True), ("kidney/masks/*", False)],
 )
-def test_real_masks_come_back_pixel_for_pixel(image, mask, data):
-    slide = Slide(data / image, 0.5)
-    labels = annotation_of(data / mask, slide).labels(slide.at(0.5), Window(0, 0, slide.width, slide.height))
-    with Image.open(data / mask) as stored:
-        wanted = np.asarray(stored.convert("RGB")).any(axis=2)
-    assert wanted.any()
-    np.testing.assert_array_equal(labels, wanted)
+def test_real_masks_come_back_pixel_for_pixel(pattern, numbered, data, tmp_path):
+    paths = sorted(data.glob(pattern))
+    assert paths
+    for path in paths[:: len(paths) // 4]:
+        with Image.open(path) as stored:
+            wanted = np.asarray(stored.convert("RGB")).any(axis=2)
+        slide = slide_of(tmp_path, np.zeros(wanted.shape, np.uint8))
+        annotation = annotation_of(path, slide, all_values_are_objects=numbered)
+        assert wanted.any()
+        np.testing.assert_array_equal(
+            annotation.labels(slide.at(1), Window(0, 0, slide.width, slide.height)), wanted
+        )
 
 
 @pytest.mark.parametrize("name", ["qupath-glomeruli.geojson", "qupath-bare-list.geojson"])
@@ -90,12 +91,5 @@ def test_xml_exports_give_their_classes_and_shapes(data, tmp_path):
     )
     assert [(outline.label, outline.shape.area) for outline in halo] == [("Layer 1", 9 * 39), ("Tumor", 60.5)]
     assert "artifact" in {outline.label for outline in asap}
-    assert [outline.label for outline in imagescope] == [
-        "Region",
-        "malignant",
-        "normal",
-        "fat",
-        "null",
-        "lymph",
-        "ink",
-    ]
+    texts = "Region", "malignant", "normal", "fat", "null", "lymph", "ink"
+    assert [outline.label for outline in imagescope] == [f"Layer 1: {text}" for text in texts]

@@ -5,6 +5,9 @@ mpp: 0.62
 preset: paper
 tasks: [segmentation]
 
+# The masks number the glands.
+mask_values: objects
+
 # These normalise GlaS to its own training split.
 methods:
   - reinhard

@@ -1,22 +1,24 @@
 """What an image's annotation holds, and whether it fits the image."""
 
+from collections import defaultdict
 from pathlib import Path
 
 import numpy as np
 import shapely
 
-from stainshift.slides.annotations import Annotation, read_outlines
-from stainshift.slides.outline_formats import Outline
+from stainshift.slides.annotations import Annotation, read_annotation
+from stainshift.slides.outline import Outline
 from stainshift.slides.slide import Slide
 from stainshift.slides.tissue import Tissue
 from stainshift.study.base import Problem
-from stainshift.study.config import Classes
+from stainshift.study.config import Classes, Role
 from stainshift.study.samples import Facts
 
 
 def with_annotation(facts: Facts, annotation: Path, slide: Slide, tissue: Tissue, classes: Classes) -> Facts:
     notes = list(facts.notes)
-    outlines = read_outlines(annotation, slide, classes)
+    reading = read_annotation(annotation, slide, classes)
+    outlines = reading.outlines
     selected = Annotation.select(outlines, classes, slide)
     notes += _outside_notes(outlines, slide, annotation.name) + _glass_notes(selected, slide, tissue)
     if classes.region and not selected.regions.shapes:
@@ -24,14 +26,49 @@ def with_annotation(facts: Facts, annotation: Path, slide: Slide, tissue: Tissue
     objects = len(selected.object_centres())
     if not objects:
         notes.append(f"{annotation.name} has no objects, so all of the image's tissue counts as background.")
+    roles = [classes.role(outline.label, outline.stated) for outline in outlines]
+    if reading.is_mask:  # Once the study names the objects' values, the others are background.
+        roles = ["other" if role == "unnamed" else role for role in roles]
+    with_roles = list(zip(outlines, roles, strict=True))
     return facts.model_copy(
         update={
             "objects": objects,
             "annotated_px": round(selected.area_px(), 1),
-            "roles": {outline.label: classes.role(outline.label) for outline in outlines if outline.label},
+            "roles": _keyed_roles(with_roles),
+            "annotation_reading": ", ".join(reading.departures),
+            "classes": {outline.label: role for outline, role in with_roles if outline.label},
+            "inside_objects": _inside([o for o, role in with_roles if role == "unnamed"], selected),
+            "mask_value": reading.mask_value,
             "notes": tuple(notes),
         }
     )
+
+
+def _keyed_roles(outlines: list[tuple[Outline, Role]]) -> dict[str, Role]:
+    """As little as decides the labels: a role for each stated class, unless its outlines differ in role."""
+    objects = shapely.STRtree([outline.shape for outline, role in outlines if role == "foreground"])
+    holes = [outline.shape for outline, role in outlines if role == "hole"]
+    holes_cut = any(len(objects.query(hole, how)) for hole in holes for how in ("within", "overlaps"))
+    by_stated: dict[str, dict[str | None, Role]] = defaultdict(dict)
+    for outline, role in outlines:
+        if outline.stated:
+            changes_nothing = role == "unnamed" or (role == "hole" and not holes_cut)
+            by_stated[outline.stated][outline.label] = "other" if changes_nothing else role
+    keyed: dict[str, Role] = {}
+    for stated, roles in by_stated.items():
+        alike = len(set(roles.values())) == 1
+        keyed |= {stated if alike else f"{stated}: {label}": role for label, role in roles.items()}
+    return keyed
+
+
+def _inside(outlines: list[Outline], annotation: Annotation) -> tuple[str, ...]:
+    """The classes of those outlines whose middle lies in a larger object."""
+    objects, found = annotation.foreground, set()
+    for outline in outlines:
+        around = objects.index.query(outline.shape.point_on_surface(), "intersects")
+        if outline.label and any(objects.shapes[i].area > outline.shape.area for i in around):
+            found.add(outline.label)
+    return tuple(sorted(found))
 
 
 def _outside_notes(outlines: list[Outline], slide: Slide, file_name: str) -> list[str]:

@@ -1,5 +1,6 @@
 """An image's annotation: which outlines are objects, and the label of any pixel."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
@@ -11,10 +12,12 @@ from numpy.typing import NDArray
 from shapely.geometry.base import BaseGeometry
 
 from stainshift.slides.formats import Pixels
-from stainshift.slides.masks import ambiguous_rotation, read_mask_outlines
-from stainshift.slides.outline_formats import READERS, Outline, read_drawn_outlines
+from stainshift.slides.mask_files import ambiguous_rotation
+from stainshift.slides.masks import read_mask
+from stainshift.slides.outline import Outline, Reading, without_holes
+from stainshift.slides.outline_formats import OUTLINE_ENDINGS, read_drawn_outlines
 from stainshift.slides.slide import Slide, View, Window
-from stainshift.study.config import Classes
+from stainshift.study.config import Classes, Role
 from stainshift.study.labels import BACKGROUND, IGNORED, OBJECT
 
 SLIVER = 0.05
@@ -23,12 +26,16 @@ NUDGE_PX = 1e-4
 """Moves a pixel centre off the whole coordinates on which the edges of masks and rectangles lie."""
 
 
-def read_outlines(path: Path, slide: Slide, classes: Classes) -> list[Outline]:
-    if path.suffix.lower() not in READERS:
-        return read_mask_outlines(path, slide, values_are_classes=classes.name_mask_values)
+def read_annotation(path: Path, slide: Slide, classes: Classes) -> Reading:
+    if path.suffix.lower() not in OUTLINE_ENDINGS:
+        return read_mask(path, slide, classes)
     if slide.pyramid.orientation != 1:
         raise ambiguous_rotation(path, slide)
-    return read_drawn_outlines(path, slide)
+    return read_drawn_outlines(path, slide, classes.wkt_origin)
+
+
+def read_outlines(path: Path, slide: Slide, classes: Classes) -> list[Outline]:
+    return read_annotation(path, slide, classes).outlines
 
 
 class Shapes:
@@ -75,10 +82,11 @@ class Annotation:
     @classmethod
     def select(cls, outlines: list[Outline], classes: Classes, slide: Slide) -> Self:
         """Sort the outlines by the role of their class, with objects cut to the slide."""
-        by_role = {
-            role: [outline.shape for outline in outlines if classes.role(outline.label) == role]
-            for role in ("foreground", "region", "ignore")
-        }
+        by_role: dict[Role, list[BaseGeometry]] = defaultdict(list)
+        for outline in outlines:
+            by_role[classes.role(outline.label, outline.stated)].append(outline.shape)
+        if by_role["hole"]:
+            by_role["foreground"] = without_holes(by_role["foreground"], by_role["hole"])
         frame = shapely.box(0, 0, slide.width, slide.height)
         inside = (shape if frame.contains(shape) else shape & frame for shape in by_role["foreground"])
         return cls([shape for shape in inside if shape.area > 0], by_role["region"], by_role["ignore"])

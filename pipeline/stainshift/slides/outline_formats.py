@@ -1,218 +1,239 @@
-"""Reading outlines from QuPath GeoJSON, ASAP XML, ImageScope and HALO XML, and Cytomine WKT."""
+"""Reading a file of outlines: unpacking it, telling its format, and placing the outlines on the slide."""
 
+import ast
 import csv
+import gzip
 import io
 import json
 import re
+import zipfile
+import zlib
 from collections.abc import Iterator
-from dataclasses import dataclass
-from pathlib import Path
+from dataclasses import replace
+from pathlib import Path, PurePath
 from typing import Any
-from xml.etree.ElementTree import Element, ParseError
 
-import numpy as np
 import shapely
 from defusedxml import DefusedXmlException, ElementTree
-from numpy.typing import NDArray
 from shapely import affinity
 from shapely.geometry.base import BaseGeometry
 
+from stainshift.slides.outline import Outline, Reading, area_of
 from stainshift.slides.slide import Slide
+from stainshift.slides.xml_outlines import asap_outlines, layer_outlines
 from stainshift.study.base import Problem
-from stainshift.study.files import read_text
+from stainshift.study.config import Origin
+from stainshift.study.labels import UNCLASSIFIED, listed
 
-Points = NDArray[np.float64]
 MAX_BYTES = 1_000_000_000
-UNCLASSIFIED = "unclassified"
-IMAGESCOPE_SHAPES = {"0": "Polygon", "1": "Rectangle", "2": "Ellipse", "3": "Arrow", "4": "Ruler", "5": "Pin"}
-AREAS = {"Polygon", "Area", "Rectangle", "Ellipse", "Spline"}
-NOT_AREAS = {"Arrow", "Ruler", "Pin", "Points", "Polyline", "Line", "Dot", "PointSet", "Measurement", "None"}
+OUTLINE_ENDINGS = {".geojson", ".json", ".xml", ".annotations", ".wkt", ".csv", ".gz", ".zip"}
+CLASS_FIELDS = ("class", "classname", "class_name", "group", "label", "name")
+"""Where programs other than QuPath and Cytomine keep the class."""
+NOTHING = shapely.Polygon()
+STRAY_CLICK = r"(?i)\s*POLYGON\s*\(\s*\([^,()]*(,[^,()]*)?\)\s*\)\s*"
+"""WKT for a polygon of one or two points."""
+DAMAGE = (
+    *(ValueError, LookupError, TypeError, AttributeError, RuntimeError, OSError, EOFError),
+    *(SyntaxError, csv.Error, zlib.error, zipfile.BadZipFile, shapely.errors.ShapelyError),
+)
 
 
-@dataclass(frozen=True)
-class Outline:
-    shape: BaseGeometry
-    """In full-resolution pixels from the top left corner of the `Slide`."""
-    label: str | None
-    """Its class, as in `Glomerulus: Sclerotic`. None in a mask whose values are not classes."""
+def unknown_format(path: Path, cause: str) -> Problem:
+    return Problem(
+        f"{path.name} is in a format that is not read: {cause}. Convert it to one of these: GeoJSON, "
+        "HuBMAP's JSON list of polygons, the XML of ASAP, ImageScope or HALO, or WKT (.wkt, or .csv with a "
+        "column WKT)."
+    )
 
 
-def area_of(shape: BaseGeometry) -> BaseGeometry:
-    """A valid shape without points and lines. What a self-crossing outline encircles is inside."""
-    if not np.isfinite(shapely.get_coordinates(shape)).all():
-        raise ValueError("a coordinate is not a finite number")
-    valid = shapely.make_valid(shape, method="structure", keep_collapsed=False)
-    parts = shapely.get_parts(shapely.get_parts(valid))
-    return shapely.union_all([part for part in parts if part.area > 0])
+def _outline(shape: BaseGeometry, stated: str, fields: dict[str, Any]) -> Outline:
+    """Without a stated class, the other fields that may hold one give the label."""
+    texts = {key.casefold(): value for key, value in fields.items() if key}
+    found = (texts.get(key) for key in CLASS_FIELDS)
+    values = (value.get("name", value.get("value")) if isinstance(value, dict) else value for value in found)
+    elsewhere = ": ".join(dict.fromkeys(str(value).strip() for value in values if value not in (None, "")))
+    return Outline(area_of(shape), stated or elsewhere or UNCLASSIFIED, stated or UNCLASSIFIED)
 
 
-def _features(content: Any) -> Iterator[dict[str, Any]]:
-    if isinstance(content, list):
-        for item in content:
-            yield from _features(item)
-    elif content["type"] == "FeatureCollection":
-        yield from _features(content["features"])
-    else:
-        yield content if content["type"] == "Feature" else {"geometry": content}
+def _placed(outlines: list[Outline], path: Path, slide: Slide) -> list[Outline]:
+    """Outlines that may count from the corner of the scanned part, or from that of the whole canvas."""
+    if not (slide.left or slide.top) or not any(outline.shape for outline in outlines):
+        return outlines
+    moved = [outline.moved(-slide.left, -slide.top) for outline in outlines]
+    frame = shapely.box(0, 0, slide.width, slide.height)
+    fitting = [way for way in (outlines, moved) if all(frame.intersects(o.shape) for o in way if o.shape)]
+    if len(fitting) == 2:
+        raise Problem(
+            f"{slide.name} begins with a margin that was not scanned, which programs may or may not count. "
+            f"{path.name} fits both ways. Export the objects as a mask image instead."
+        )
+    return fitting[0] if fitting else outlines
 
 
-def _geojson(path: Path) -> Iterator[Outline]:
-    for feature in _features(json.loads(read_text(path))):
+def _features(content: Any, path: Path) -> Iterator[dict[str, Any]]:
+    match content:
+        case list(items) | {"type": "FeatureCollection", "features": items}:
+            for item in items:
+                yield from _features(item, path)
+        case {"type": "Feature"}:
+            yield content
+        case {"type": _, "coordinates": _} | {"type": _, "geometries": _}:
+            yield {"geometry": content}
+        case _:
+            raise unknown_format(path, "it is JSON, but not GeoJSON")
+
+
+def _as_geojson(content: Any) -> Any:
+    """HuBMAP has a bare list of polygons, each a list of points."""
+    match content:
+        case [[[int() | float(), int() | float()], *_], *_]:
+            return [{"type": "Polygon", "coordinates": [points]} for points in content]
+    return content
+
+
+def _polygon(rings: list[Any]) -> shapely.Polygon:
+    """A stray click leaves a ring of one or two points, which encloses nothing."""
+    shell, *holes = rings or [[]]
+    return shapely.Polygon(shell, [hole for hole in holes if len(hole) > 2]) if len(shell) > 2 else NOTHING
+
+
+def _geometry(geometry: dict[str, Any]) -> BaseGeometry:
+    match geometry["type"].lower():
+        case "polygon":
+            return _polygon(geometry["coordinates"])
+        case "multipolygon":
+            return shapely.MultiPolygon([_polygon(rings) for rings in geometry["coordinates"]])
+        case "geometrycollection":
+            return shapely.GeometryCollection([_geometry(part) for part in geometry["geometries"]])
+        case "point" | "multipoint" | "linestring" | "multilinestring":
+            return NOTHING
+    raise ValueError(f"unknown shape '{geometry['type']}'")
+
+
+def _class_name(classification: str | dict[str, Any]) -> str:
+    if isinstance(classification, str):
+        return classification
+    return str(classification.get("name") or ": ".join(classification.get("names", ())))
+
+
+def _from_text(text: str) -> dict[str, Any]:
+    """Tools that keep features in a table save the classification as text, in JSON or as Python prints it."""
+    return dict(json.loads(text) if re.match(r'{\s*"', text) else ast.literal_eval(text))
+
+
+def _geojson(text: str, path: Path, slide: Slide) -> Reading:
+    """QuPath counts from the corner of the scanned part, if its reader tells it of one."""
+    outlines = []
+    for feature in _features(_as_geojson(json.loads(text)), path):
         if feature["geometry"] is None:
             continue
-        stated = (feature.get("properties") or {}).get("classification") or {}
-        label = (
-            stated if isinstance(stated, str) else stated.get("name") or ": ".join(stated.get("names", ()))
-        )
-        yield Outline(area_of(shapely.geometry.shape(feature["geometry"])), label or UNCLASSIFIED)
+        properties = feature.get("properties") or {}
+        stated = _class_name(properties.get("classification") or "")
+        outline = _outline(_geometry(feature["geometry"]), stated, properties)
+        if re.fullmatch(r"""(?s){\s*["'].*}""", stated):
+            outline = replace(outline, label=_class_name(_from_text(stated)) or UNCLASSIFIED)
+        outlines.append(outline)
+    return Reading(_placed(outlines, path, slide) if slide.pyramid.bounds_are_disputed else outlines)
 
 
-def _qupath(path: Path, slide: Slide) -> Iterator[Outline]:
-    """QuPath counts from the corner of the scanned part, if its reader tells it of one."""
-    outlines = list(_geojson(path))
-    if slide.pyramid.bounds_are_disputed and (slide.left or slide.top) and any(o.shape for o in outlines):
-        moved = [Outline(affinity.translate(o.shape, -slide.left, -slide.top), o.label) for o in outlines]
-        frame = shapely.box(0, 0, slide.width, slide.height)
-        fitting = [way for way in (outlines, moved) if all(frame.intersects(o.shape) for o in way if o.shape)]
-        if len(fitting) == 2:
-            raise Problem(
-                f"{slide.name} begins with missing tiles, and versions of QuPath may or may not count "
-                f"those. {path.name} fits both ways. Export the objects as a mask image instead."
-            )
-        outlines = fitting[0] if fitting else outlines
-    yield from outlines
-
-
-def _points(elements: list[Element]) -> Points:
-    """Programs write these with the decimal comma of their locale."""
-    return np.array([[float(e.attrib[axis].replace(",", ".")) for axis in "XY"] for e in elements])
-
-
-def _catmull_rom(controls: Points) -> Points:
-    """The closed curve that ASAP draws through a spline's points."""
-    t = np.linspace(0, 1, 16, endpoint=False)[:, None]
-    a, b, c, d = (np.roll(controls, -shift, axis=0)[:, None] for shift in (-1, 0, 1, 2))
-    curve = 2 * b + (c - a) * t + (2 * a - 5 * b + 4 * c - d) * t**2 + (3 * (b - c) + d - a) * t**3
-    return curve.reshape(-1, 2) / 2
-
-
-def _ellipse(points: Points) -> BaseGeometry:
-    """From the corners of its box, or from the four ends of its axes, which may be tilted."""
-    middle = (points.min(axis=0) + points.max(axis=0)) / 2
-    axes = np.diag(np.ptp(points, axis=0) / 2)
-    if len(points) == 4 and not np.allclose(np.abs(points - middle), axes.diagonal()):
-        axes = points[:2] - middle
-    angles = np.linspace(0, 2 * np.pi, 256, endpoint=False)
-    return shapely.Polygon(middle + np.stack([np.cos(angles), np.sin(angles)], axis=1) @ axes)
-
-
-def _drawn(kind: str, points: Points) -> BaseGeometry:
-    if kind not in AREAS | NOT_AREAS:
-        raise ValueError(f"unknown shape '{kind}'")
-    if kind == "Rectangle" and len(points) == 2:
-        return area_of(shapely.envelope(shapely.MultiPoint(points)))
-    if kind == "Ellipse" and len(points) in (2, 4):
-        return area_of(_ellipse(points))
-    if kind in NOT_AREAS or len(points) < 3:
-        return shapely.Polygon()
-    return area_of(shapely.Polygon(_catmull_rom(points) if kind == "Spline" else points))
-
-
-def _asap(root: Element) -> Iterator[Outline]:
-    for annotation in root.iterfind("Annotations/Annotation"):
-        ordered = sorted(annotation.iterfind("Coordinates/Coordinate"), key=lambda c: int(c.get("Order", 0)))
-        group = annotation.get("PartOfGroup", "None")
-        label = UNCLASSIFIED if group in ("None", "") else group
-        yield Outline(_drawn(annotation.attrib["Type"], _points(ordered)), label)
-
-
-def _layers(root: Element) -> Iterator[Outline]:
-    """ImageScope and HALO: a negative region cuts a hole into the others of its layer."""
-    for layer in root.iterfind("Annotation"):
-        drawn, holes = [], []
-        for region in layer.iterfind("Regions/Region"):
-            kind = region.get("GeoShape") or region.attrib["Type"]
-            kind = "Line" if region.get("HasEndcaps") == "1" else IMAGESCOPE_SHAPES.get(kind, kind)
-            shape = _drawn(kind, _points(region.findall("Vertices/*")))
-            label = ": ".join(filter(None, (layer.get("Name"), region.get("Text")))) or UNCLASSIFIED
-            if region.get("NegativeROA") == "1":
-                holes.append(shape)
-            else:
-                drawn.append(Outline(shape, label))
-        index = shapely.STRtree(holes)
-        for outline in drawn:
-            touching = (holes[i] for i in index.query(outline.shape))
-            # A region that lies wholly in a hole is an island, drawn there on purpose.
-            cut = shapely.union_all([hole for hole in touching if not hole.contains(outline.shape)])
-            yield Outline(outline.shape.difference(cut), outline.label)
-
-
-def _xml(path: Path, slide: Slide) -> Iterator[Outline]:
-    root = ElementTree.parse(path).getroot()
-    if root.tag not in ("ASAP_Annotations", "Annotations"):
-        raise ValueError(f"its root is <{root.tag}>, which ASAP, ImageScope and HALO do not write")
+def _xml(content: bytes, path: Path, slide: Slide) -> Reading:
+    root = ElementTree.fromstring(content)
+    if root.tag == "ASAP_Annotations":
+        return Reading([outline.moved(-slide.left, -slide.top) for outline in asap_outlines(root)])
     if root.tag == "Annotations":
-        yield from _layers(root)
-        return
-    for outline in _asap(root):  # ASAP counts from the corner of the whole canvas, not of the scanned part.
-        yield Outline(affinity.translate(outline.shape, -slide.left, -slide.top), outline.label)
+        return Reading(list(layer_outlines(root)))
+    raise unknown_format(path, f"its root is <{root.tag}>")
 
 
-def _upright(text: str, label: str, slide: Slide) -> Outline:
-    """Cytomine's y axis points up, from the bottom of the whole canvas."""
-    bottom = slide.pyramid.sizes[0][1] - slide.top
-    shape = affinity.affine_transform(area_of(shapely.from_wkt(text)), (1, 0, 0, -1, -slide.left, bottom))
-    return Outline(shape, label.strip() or UNCLASSIFIED)
+def _wkt(rows: list[dict[str, str]], origin: Origin | None, path: Path, slide: Slide) -> Reading:
+    outlines = []
+    for row in rows:
+        shape = NOTHING if re.fullmatch(STRAY_CLICK, row["wkt"]) else shapely.from_wkt(row["wkt"])
+        outlines.append(_outline(shape, (row.get("term") or row.get("terms") or "").strip(), row))
+    if not outlines:
+        return Reading([])
+    if origin is None:
+        raise Problem(
+            f"{path.name} does not say where its y axis starts. Add `wkt_origin: bottom` to the study file "
+            "if it comes from Cytomine, or `wkt_origin: top` if it counts from the top, as most programs do."
+        )
+    if origin == "top":
+        return Reading(_placed(outlines, path, slide), ("from the top",))
+    mirroring = 1, 0, 0, -1, -slide.left, slide.pyramid.sizes[0][1] - slide.top
+    return Reading([replace(o, shape=affinity.affine_transform(o.shape, mirroring)) for o in outlines])
 
 
-def _wkt(path: Path, slide: Slide) -> Iterator[Outline]:
+def _wkt_lines(text: str, origin: Origin | None, path: Path, slide: Slide) -> Reading:
     start = r"(?im)^\s*(?=(?:MULTI|POLYGON|POINT|LINESTRING|GEOMETRYCOLLECTION))"
-    for text in filter(str.strip, re.split(start, read_text(path))):
-        yield _upright(text, UNCLASSIFIED, slide)
+    return _wkt([{"wkt": shape} for shape in re.split(start, text) if shape.strip()], origin, path, slide)
 
 
-def _wkt_table(path: Path, slide: Slide) -> Iterator[Outline]:
-    text = read_text(path)
+def _wkt_table(text: str, origin: Origin | None, path: Path, slide: Slide) -> Reading:
     csv.field_size_limit(MAX_BYTES)
-    rows = csv.DictReader(io.StringIO(text), delimiter=max(",;\t", key=text.partition("\n")[0].count))
-    rows.fieldnames = [name.strip().casefold() for name in rows.fieldnames or ()]
-    column = next((name for name in ("wkt", "location") if name in rows.fieldnames), None)
+    table = csv.DictReader(io.StringIO(text), delimiter=max(",;\t", key=text.partition("\n")[0].count))
+    table.fieldnames = columns = [name.strip().casefold() for name in table.fieldnames or ()]
+    column = next((name for name in ("wkt", "location") if name in columns), None)
     if column is None:
-        raise ValueError("it has no column named WKT or location")
-    for row in filter(lambda row: row[column], rows):
-        yield _upright(row[column], row.get("term") or row.get("terms") or "", slide)
+        raise unknown_format(path, "it has no column named WKT or location")
+    if origin is None and {"term", "terms"} & set(columns):  # Only Cytomine calls a class a term.
+        origin = "bottom"
+    return _wkt([row | {"wkt": row[column]} for row in table if row[column]], origin, path, slide)
 
 
-READERS = {
-    ".geojson": _qupath,
-    ".json": _qupath,
-    ".xml": _xml,
-    ".annotations": _xml,
-    ".wkt": _wkt,
-    ".csv": _wkt_table,
-}
+def _unpacked(path: Path) -> tuple[str, bytes]:
+    """The ending and the content of the file, or of the one that it holds. One byte too many at most."""
+    ending = path.suffix.lower()
+    if ending == ".zip":
+        with zipfile.ZipFile(path) as archive:
+            files = (entry.filename for entry in archive.infolist() if not entry.is_dir())
+            names = [name for name in files if not PurePath(name).name.startswith(".")]  # macOS adds those.
+            if len(names) != 1:
+                raise Problem(
+                    f"{path.name} holds {len(names)} files ({listed(names, most=3)}). Give one file with all "
+                    "of the image's outlines, such as GeoJSON."
+                )
+            with archive.open(names[0]) as file:
+                return PurePath(names[0]).suffix.lower(), file.read(MAX_BYTES + 1)
+    if ending == ".gz":
+        with gzip.open(path) as unzipped:
+            return PurePath(path.stem).suffix.lower() or ".geojson", unzipped.read(MAX_BYTES + 1)
+    with path.open("rb") as file:
+        return ending, file.read(min(MAX_BYTES + 1, path.stat().st_size))
 
 
-def read_drawn_outlines(path: Path, slide: Slide) -> list[Outline]:
-    """The outlines that enclose an area. Points, lines and rulers are left out."""
-    if not 0 < path.stat().st_size <= MAX_BYTES:
+def _read(path: Path, slide: Slide, origin: Origin | None) -> Reading:
+    ending, content = _unpacked(path)
+    if not 0 < len(content) <= MAX_BYTES:
         raise Problem(
             f"{path.name} is empty or over 1 GB. Export the outlines again, without cell detections."
         )
+    if ending in (".xml", ".annotations"):
+        return _xml(content, path, slide)
+    if ending not in (".geojson", ".json", ".wkt", ".csv"):
+        raise unknown_format(path, f"it holds a '{ending}' file")
+    text = io.TextIOWrapper(io.BytesIO(content), "utf-8-sig").read()
+    if ending == ".wkt":
+        return _wkt_lines(text, origin, path, slide)
+    return _wkt_table(text, origin, path, slide) if ending == ".csv" else _geojson(text, path, slide)
+
+
+def read_drawn_outlines(path: Path, slide: Slide, wkt_origin: Origin | None) -> Reading:
+    """The outlines that enclose an area. Points, lines and rulers are left out."""
     try:
-        everything = list(READERS[path.suffix.lower()](path, slide))
+        reading = _read(path, slide, wkt_origin)
     except DefusedXmlException:
         raise Problem(
             f"{path.name} declares XML entities, which are not expanded. Export it again."
         ) from None
-    except (ValueError, LookupError, TypeError, AttributeError, ParseError, RecursionError, csv.Error,
-            shapely.errors.ShapelyError) as error:  # fmt: skip
+    except UnicodeDecodeError:
+        raise Problem(f"{path.name} is not UTF-8 text. Save it as UTF-8 (in Excel: CSV UTF-8).") from None
+    except DAMAGE as error:
         cause = f"{error} is missing" if isinstance(error, KeyError) else error
         raise Problem(f"{path.name} cannot be read as outlines ({cause}). Export it again.") from None
-    areas = [outline for outline in everything if outline.shape.area > 0]
-    if everything and not areas:
+    areas = [outline for outline in reading.outlines if outline.shape.area > 0]
+    if reading.outlines and not areas:
         raise Problem(
             f"{path.name} holds only points and lines, which are not objects. Outline the objects, "
             "or leave the annotation empty in the sheet."
         )
-    return areas
+    return replace(reading, outlines=areas)

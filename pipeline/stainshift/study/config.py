@@ -1,6 +1,8 @@
 """The study: a study file's keys, resolved against its preset."""
 
 import re
+import unicodedata
+from functools import cached_property
 from typing import TYPE_CHECKING, Annotated, Literal, Self
 
 from pydantic import (
@@ -21,7 +23,9 @@ from stainshift.study.settings import PixelCNNSettings, Probability, TissueSetti
 from stainshift.study.task_settings import ClassifierSettings, PairedSettings, SegmentationSettings, Task
 
 UNTRANSLATED = "untranslated"
-Role = Literal["foreground", "region", "ignore", "other"]
+Role = Literal["foreground", "region", "ignore", "hole", "other", "unnamed"]
+"""`other` is background because the study says so. Of an `unnamed` class, the study says nothing."""
+Origin = Literal["top", "bottom"]
 Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 
 
@@ -81,34 +85,67 @@ class WholeSlideSettings(Frozen):
     """Default: all."""
 
 
+def folded(name: str) -> str:
+    """A class's name, whatever its case and however its accents are encoded."""
+    return unicodedata.normalize("NFC", name.strip().casefold())
+
+
+def _any_mask_value(*names: str) -> bool:
+    return any(re.fullmatch("#[0-9a-f]{6,}|-?[0-9]+", name) for name in names)
+
+
 class Classes(Frozen):
-    """What the classes of an annotation file mean. The names are case-folded."""
+    """What the study says about its annotation files. The names are `folded`."""
 
     foreground: tuple[str, ...] | None = None
     region: tuple[str, ...] = ()
     ignore: tuple[str, ...] = ()
+    hole: tuple[str, ...] = ()
+    background: tuple[str, ...] = ()
+    all_values_are_objects: bool = False
+    mask_plane: int | None = None
+    wkt_origin: Origin | None = None
 
     @staticmethod
-    def names_of(label: str) -> set[str]:
-        """`Glomerulus: Sclerotic` answers to its whole name and to each part."""
-        return {name.strip().casefold() for name in (label, *label.split(":"))}
+    def names_of(label: str) -> list[str]:
+        """`Glomerulus: Sclerotic` answers to its whole name and to each part, the narrowest first."""
+        return [folded(name) for name in (label, *reversed(label.split(":")))]
 
-    @property
+    @cached_property
+    def objects_are_values(self) -> bool:
+        """Whether the objects are named by a mask's colour or number, such as `#ff0000` or `2`."""
+        return _any_mask_value(*(self.foreground or ()))
+
+    @cached_property
     def name_mask_values(self) -> bool:
-        """Whether a class is a mask's colour or number, such as `#ff0000` or `2`."""
-        names = *(self.foreground or ()), *self.region, *self.ignore
-        return any(re.fullmatch("#[0-9a-f]{6,}|[0-9]+", name) for name in names)
+        """Whether the objects, the regions or the parts to ignore are."""
+        return self.objects_are_values or _any_mask_value(*self.region, *self.ignore)
 
-    def role(self, label: str | None) -> Role:
-        """An outline without a label comes from a plain mask, and is foreground."""
+    def named_role(self, *labels: str | None) -> Role | None:
+        """The role that the study gives by name to something with these labels."""
+        names = [name for label in labels if label for name in self.names_of(label)]
+        if any(name in self.ignore for name in names):
+            return "ignore"
+        if any(name in self.region for name in names):
+            return "region"
+        for name in names:
+            if name in self.hole:
+                return "hole"
+            if name in self.background:
+                return "other"
+            if name in (self.foreground or ()):
+                return "foreground"
+        return None
+
+    def role(self, label: str | None, stated: str | None = None) -> Role:
+        """An outline without a label is an object of a mask."""
         if label is None:
             return "foreground"
-        names = self.names_of(label)
-        if names & set(self.ignore):
-            return "ignore"
-        if names & set(self.region):
-            return "region"
-        return "foreground" if self.foreground is None or names & set(self.foreground) else "other"
+        return self.named_role(label, stated) or ("foreground" if self.foreground is None else "unnamed")
+
+    def is_unnamed_object(self, *value: str) -> bool:
+        """Whether a mask's value is an object only because the study gives it no other role."""
+        return not self.objects_are_values and self.named_role(*value) is None
 
 
 class EvaluationSettings(Frozen):
@@ -191,11 +228,23 @@ class Study(MethodSections):
     tasks: Annotated[tuple[Task, ...], Field(min_length=1)] = ("mds1",)
     """The experiments: `mds1`, `paired`, `segmentation` and `classification`."""
     classes: Annotated[tuple[Name, ...], Field(min_length=1)] | None = None
-    """The annotation classes that count as foreground. Needed when the outlines have several."""
+    """The classes of outlines, or the values of masks, that are the objects. Needed if there are several."""
     region_classes: tuple[Name, ...] = ()
     """U-Nets learn and are scored only inside these outlines, on slides that have any."""
     ignore_classes: tuple[Name, ...] = ()
     """U-Nets never learn and are never scored inside these outlines."""
+    hole_classes: tuple[Name, ...] = ()
+    """These outlines are cut out of the objects, as CAMELYON's exclusions are."""
+    background_classes: tuple[Name, ...] = ()
+    """These outlines change no label. Where they overlap an object, it stays one."""
+    other_classes: Literal["background"] | None = None
+    """`background` does the same for every class that no key names. Default: `check` asks about those."""
+    mask_values: Literal["objects"] | None = None
+    """`objects` says that every value but 0 is an object, as in masks that number their objects."""
+    mask_plane: PositiveInt | None = None
+    """The plane with the objects, counted from 1, in masks that have several."""
+    wkt_origin: Origin | None = None
+    """Whether y in WKT counts from the `top` or the `bottom`. Only Cytomine's tables do without it."""
     allow_patient_overlap: bool = False
     """Let a patient appear in several splits. The report then says so."""
     tissue: TissueSettings = TissueSettings()
@@ -213,13 +262,18 @@ class Study(MethodSections):
 
     @property
     def annotation_classes(self) -> Classes:
-        def folded(names: tuple[str, ...]) -> tuple[str, ...]:
-            return tuple(sorted({name.casefold() for name in names}))
+        def each(names: tuple[str, ...]) -> tuple[str, ...]:
+            return tuple(sorted(set(map(folded, names))))
 
         return Classes(
-            foreground=self.classes and folded(self.classes),
-            region=folded(self.region_classes),
-            ignore=folded(self.ignore_classes),
+            foreground=self.classes and each(self.classes),
+            region=each(self.region_classes),
+            ignore=each(self.ignore_classes),
+            hole=each(self.hole_classes),
+            background=each(self.background_classes),
+            all_values_are_objects=self.mask_values == "objects",
+            mask_plane=self.mask_plane,
+            wkt_origin=self.wkt_origin,
         )
 
     def methods_for(self, target: str) -> tuple[Method, ...]:
@@ -233,6 +287,16 @@ class Study(MethodSections):
 
     def is_intra_stain(self, stain: str) -> bool:
         return (self.targets or {}).get(stain, Target()).intra_stain
+
+    @model_validator(mode="after")
+    def _one_role_per_class(self) -> Self:
+        classes = self.annotation_classes
+        if classes.all_values_are_objects and classes.objects_are_values:
+            raise ValueError("classes names values of masks, and mask_values takes all of them; keep one")
+        for key, names in {"hole_classes": classes.hole, "background_classes": classes.background}.items():
+            if twice := [name for name in names if name in (classes.foreground or ())]:
+                raise ValueError(f"'{twice[0]}' is under both classes and {key}; keep one")
+        return self
 
     @model_validator(mode="after")
     def _patches_split_into_tiles(self) -> Self:

@@ -32,7 +32,15 @@ class Facts(Frozen):
     objects: int | None = None
     annotated_px: float | None = None
     roles: dict[str, Role] = {}
-    """What the study makes of each class in the annotation file."""
+    """What the study makes of each class that the annotation file states, as keys hold it."""
+    annotation_reading: str = ""
+    """Names each way in which the outlines differ from what `EXTRACTION_VERSION` stands for."""
+    classes: dict[str, Role] = {}
+    """The role of each class by the name that messages give it."""
+    inside_objects: tuple[str, ...] = ()
+    """The unnamed classes with an outline in an object, which may be a part of it or a hole."""
+    mask_value: str | None = None
+    """The value that was taken for the mask's objects without the study's saying so."""
     notes: tuple[str, ...] = ()
 
 
@@ -60,5 +68,7 @@ class Sample(Facts):
 
     def content(self, *, labelled: bool) -> tuple[str, float, str]:
         """What a key holds of this sample. Sorting by it gives an order that no renaming changes."""
-        labels = digest(self.annotation.fingerprint, self.roles) if labelled and self.annotation else ""
+        labels = ""
+        if labelled and self.annotation:
+            labels = digest(self.annotation.fingerprint + self.annotation_reading, self.roles)
         return self.image.fingerprint + self.image_reading, self.mpp, labels

@@ -1,0 +1,53 @@
+"""An outline, and what reading an annotation file gives, whatever its format."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+import shapely
+from shapely import affinity
+from shapely.geometry.base import BaseGeometry
+
+
+@dataclass(frozen=True)
+class Outline:
+    shape: BaseGeometry
+    """In full-resolution pixels from the top left corner of the `Slide`."""
+    label: str | None
+    """Its class, as in `Glomerulus: Sclerotic`. None for the objects of a mask that need no name."""
+    stated: str | None
+    """What the format's own field for the class holds, to the letter. The outline answers to this too, and
+    keys hold it, so that finding a better `label` retrains nothing."""
+
+    def moved(self, x: float, y: float) -> Self:
+        return replace(self, shape=affinity.translate(self.shape, x, y))
+
+
+@dataclass(frozen=True)
+class Reading:
+    outlines: list[Outline]
+    departures: tuple[str, ...] = ()
+    """Each way in which the shapes differ from what `EXTRACTION_VERSION` stands for. Keys hold these."""
+    is_mask: bool = False
+    mask_value: str | None = None
+    """The value that was taken for the objects without the study's saying so."""
+
+
+def area_of(shape: BaseGeometry) -> BaseGeometry:
+    """A valid shape without points and lines. What a self-crossing outline encircles is inside."""
+    if not np.isfinite(shapely.get_coordinates(shape)).all():
+        raise ValueError("a coordinate is not a finite number")
+    valid = shapely.make_valid(shape, method="structure", keep_collapsed=False)
+    parts = shapely.get_parts(shapely.get_parts(valid))
+    return shapely.union_all([part for part in parts if part.area > 0])
+
+
+def without_holes(shapes: Sequence[BaseGeometry], holes: Sequence[BaseGeometry]) -> list[BaseGeometry]:
+    """A shape that lies wholly in a hole is an island, drawn there on purpose, and stays."""
+    index = shapely.STRtree(holes)
+    cut = []
+    for shape in shapes:
+        near = (holes[i] for i in index.query(shape))
+        cut.append(shape.difference(shapely.union_all([hole for hole in near if not hole.contains(shape)])))
+    return cut
