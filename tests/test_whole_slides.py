@@ -7,6 +7,7 @@ import signal
 import numpy as np
 import openslide
 import pytest
+import pyvips
 import shapely
 import tifffile
 import torch
@@ -61,6 +62,18 @@ def test_both_readers_open_every_level_with_its_true_colours(height, width, tmp_
             np.asarray(slide.read_region((0, 0), 0, (width, height)))[..., :3], tiff.pages[0].asarray()
         )
         assert height == 1 or len(tiff.series[0].levels) == slide.level_count
+
+
+@pytest.mark.parametrize(("height", "width"), [(100, 90), (300, 1100), (1, 700)])
+@pytest.mark.parametrize("tile_px", [512, 1024])
+def test_libvips_opens_levels_that_are_smaller_than_a_block(height, width, tile_px, tmp_path):
+    rgb, path = tissue(height, width), tmp_path / "a.tif"
+    write_pyramid(path, tiles_of(rgb, tile_px), tile_px=tile_px, width=width, height=height, mpp=1)
+    np.testing.assert_array_equal(pyvips.Image.tiffload(path).numpy(), rgb)
+    with tifffile.TiffFile(path) as tiff:
+        for number, page in enumerate(tiff.pages):
+            level = pyvips.Image.tiffload(path, page=number).numpy()
+            np.testing.assert_array_equal(level, page.asarray().reshape(level.shape))
 
 
 @pytest.mark.parametrize(("kind", "to"), [("cyclegan", "b"), ("restainnet", "A")])

@@ -17,6 +17,7 @@ from stainshift.slides.formats import Pixels
 from stainshift.study.files import replacing, write_text
 
 SMALLEST_LEVEL_PX = 128
+SMALLEST_TILE_PX = 256
 MAKER = "stainshift"
 
 
@@ -26,6 +27,10 @@ def _halving(tiles: Iterable[Pixels], scratch: IO[bytes], tile_px: int) -> Itera
         filled = np.pad(tile, ((0, tile_px - tile.shape[0]), (0, tile_px - tile.shape[1]), (0, 0)), "edge")
         scratch.write(Image.fromarray(filled).reduce(2).tobytes())
         yield filled
+
+
+def _cropped(tiles: Iterable[Pixels], size_px: int) -> Iterator[Pixels]:
+    return (tile[:size_px, :size_px] for tile in tiles)
 
 
 def _joined(scratch: IO[bytes], tile_px: int, down: int, across: int) -> Iterator[Pixels]:
@@ -48,11 +53,13 @@ def write_pyramid(
     with replacing(path) as partial, tifffile.TiffWriter(partial, bigtiff=True) as tiff:
         for level in range(max(1, (max(width, height) // SMALLEST_LEVEL_PX).bit_length())):
             scratch = tempfile.TemporaryFile(dir=path.parent)  # noqa: SIM115
+            # libvips refuses tiles that are far larger than their level, which then is a single tile.
+            stored_px = min(tile_px, -(-max(width, height) // SMALLEST_TILE_PX) * SMALLEST_TILE_PX)
             tiff.write(
-                _halving(tiles, scratch, tile_px),
+                _cropped(_halving(tiles, scratch, tile_px), stored_px),
                 shape=(height, width, 3),
                 dtype=np.uint8,
-                tile=(tile_px, tile_px),
+                tile=(stored_px, stored_px),
                 photometric="rgb",
                 compression="zlib",
                 predictor=True,
