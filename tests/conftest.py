@@ -53,8 +53,8 @@ def finished(first_run, tmp_path):
 
 @pytest.fixture
 def old_study(tmp_path):
-    """A tiny study as version 0.1 finished it."""
-    return Lab(shutil.copytree(STORED / "study-1", tmp_path / "study"))
+    """A tiny study as version 0.1 finished it, after the upgrade step that keeps its models."""
+    return Lab(shutil.copytree(STORED / "study-1", tmp_path / "study")).amend(tissue={"rule": "texture"})
 
 
 def pytest_collection_modifyitems(items):

@@ -65,10 +65,12 @@ def sample(stain, split):
 
 
 def keys():
-    study = resolve_study({"samples": "s", "source": "A", "mpp": "0.5", "preset": "paper"}, "study")
+    written = {"samples": "s", "source": "A", "mpp": "0.5", "preset": "paper", "tissue": {"rule": "texture"}}
+    study = resolve_study(written, "study")
     second = resolve_study(
-        {"samples": "s", "source": "A", "mpp": "0.5", "preset": "paper", "classification": {"patch_px": 224}}
+        written
         | {
+            "classification": {"patch_px": 224},
             "tasks": ["segmentation", "classification"],
             "methods": ["restainnet", "staingan", "stst", *CLASSICAL],
         },
@@ -90,7 +92,7 @@ def patches(folder):
     pixels = tissue(600, 800)
     pixels[:, :250] = 240
     slide = Slide(write_tiff(folder / "a.tif", [pixels, pixels[::2, ::2]]))
-    view, mask = slide.at(2.5), find_tissue(overview(slide), TissueSettings())
+    view, mask = slide.at(2.5), find_tissue(overview(slide), TissueSettings(rule="texture"))
     found = []
     for request, annotation in (
         (UniformPatches(patch_px=16, count=3), None),
@@ -142,7 +144,7 @@ def test_each_recipe_keeps_its_first_losses(kind, pinned, tmp_path):
 
 def test_extraction_keeps_its_patches(pinned, tmp_path):
     wanted = [pytest.approx(patch, abs=0.05) for patch in pinned["patches"]]
-    assert patches(tmp_path) == wanted, "Raise EXTRACTION_VERSION, then pin these."
+    assert patches(tmp_path) == wanted, "Make this change a new tissue rule, or name it in image_reading."
 
 
 @pytest.mark.parametrize("kind", [*SETTINGS, *CLASSICAL])

@@ -2,12 +2,11 @@
 
 import importlib
 import itertools
-import shutil
 
 import pandas as pd
 import pytest
 
-from lab import STORED, Lab, command
+from lab import command
 from stainshift.networks.precision import OVERRIDE
 from stainshift.report.methods_text import methods_paragraph
 from stainshift.report.results import Results
@@ -24,11 +23,10 @@ from stainshift.study.settings import UNetSettings
 
 
 @pytest.fixture
-def stored(tmp_path, monkeypatch):
-    lab = Lab(shutil.copytree(STORED / "study-1", tmp_path / "study"))
-    monkeypatch.chdir(lab.folder)
+def stored(old_study, monkeypatch):
+    monkeypatch.chdir(old_study.folder)
     monkeypatch.setenv(OVERRIDE, "float32")
-    return lab
+    return old_study
 
 
 def collect(launch, step, names):

@@ -20,7 +20,11 @@ def _data(results: Results) -> str:
     people = (
         "patients who are not all known" if UNKNOWN_PATIENT in patients else counted(len(patients), "patient")
     )
-    rule = {"texture": "its texture and tint", "mean": "a threshold at each image's mean"}
+    rule = {
+        "stained": "its grain and tint, leaving out ink, black borders and coverslip edges on the glass",
+        "texture": "its texture and tint",
+        "mean": "a threshold at each image's mean",
+    }
     return (
         f"We read {counted(len(samples), 'synthetic image' if results.study['phantom'] else 'image')} of "
         f"{', '.join(results.stains)} from {people} at {results.study['mpp']:g} µm per pixel, and told "

@@ -13,6 +13,7 @@ from pydantic import ValidationError
 
 from stainshift.steps import lineage, model_owners, relabelling
 from stainshift.steps.made_from import StoredWeights
+from stainshift.steps.tissue_choice import require_tissue_choice
 from stainshift.study import consistency
 from stainshift.study.base import Frozen, Problem, digest
 from stainshift.study.cluster import CLUSTER_FILE, Cluster
@@ -96,6 +97,7 @@ def check(study_file: Path) -> Checked:
             require_font(study.report.font)
         if not checked.problems:
             plan = _plan(folder, study, checked.samples)
+            require_tissue_choice(folder, plan, name)
             checked.warnings += lineage.announcements(StoredWeights(folder, plan))
             checked.warnings += relabelling.kept_labels(folder, plan)
             checked.plan = plan

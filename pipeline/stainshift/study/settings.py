@@ -18,16 +18,22 @@ DEFAULT_RECIPE: UNetRecipe = "both"
 Probability = Annotated[float, Field(ge=0, le=1)]
 Decay = Annotated[float, Field(gt=0, le=1)]
 
-# Raise this when a change to reading, tissue masks or sampling alters the patches. All models retrain.
+# Raising this retrains every model. A fix to reading belongs in `Facts.image_reading` instead, and another
+# tissue mask is a new rule.
 EXTRACTION_VERSION = 1
 
 
 class TissueSettings(Frozen):
     """How tissue is told from glass."""
 
-    rule: Literal["texture", "mean"] = "texture"
-    """`texture`: glass is smooth, bright and colourless. `mean`: the first paper's threshold at the
-    image's mean, which discards about half of a field that has no glass."""
+    rule: Literal["stained", "texture", "mean"] = "stained"
+    """`stained`: all that differs from the glass in grain or tint, except ink, black borders and coverslip
+    edges. `texture`: all but smooth, bright and colourless glass, as in version 0.1. `mean`: the first
+    paper's threshold at the image's mean, which discards about half of a field that has no glass."""
+
+    def keyed(self) -> dict[str, Any]:
+        """Keys name every rule but `texture`, although that is not the default."""
+        return {} if self.rule == "texture" else {"rule": self.rule}
 
 
 class UniformPatches(Frozen):

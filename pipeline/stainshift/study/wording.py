@@ -1,4 +1,4 @@
-"""Phrases for the report's methods paragraph."""
+"""Phrases for messages and for the report's methods paragraph."""
 
 from typing import Any
 
