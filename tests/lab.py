@@ -184,5 +184,5 @@ def command(*arguments, status=0):
     return result
 
 
-def change(lab, image, **cells):
+def change(lab, image, /, **cells):
     lab.rows = [row | cells if image in row["image"] else row for row in lab.rows]

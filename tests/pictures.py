@@ -79,6 +79,6 @@ def annotation_of(path, slide, **classes):
     return Annotation.select(outlines_of(path, slide, **classes), Classes(**classes), slide)
 
 
-def facts_of(image, annotation=None, *, slide_mpp=None, mpp=4, **classes):
+def facts_of(image, annotation=None, *, slide_mpp=None, mpp=4, scene=None, **classes):
     settings = {"tissue": TissueSettings(), "classes": Classes(**classes)}
-    return inspect(image, annotation, slide_mpp=slide_mpp, mpp=mpp, **settings)
+    return inspect(image, annotation, slide_mpp=slide_mpp, mpp=mpp, scene=scene, **settings)

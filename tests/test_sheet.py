@@ -62,7 +62,7 @@ def read(folder, text):
 def content(result):
     rows, problems = result
     assert not problems
-    return [row.model_dump(exclude={"where", "label", "pair"}) for row in rows]
+    return [row.model_dump(exclude={"where", "scene", "label", "pair"}) for row in rows]
 
 
 @pytest.mark.parametrize("form", AS_SAVED)

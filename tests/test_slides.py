@@ -233,7 +233,7 @@ def test_a_corrupt_tile_is_found_at_the_working_resolution(kind, tmp_path):
     with path.open("r+b") as file:
         file.seek(offset)
         file.write(bytes(200))
-    with pytest.raises(Problem, match="a.tif .*corrupt tile"):
+    with pytest.raises(Problem, match="a.tif .*corrupt tile within x=0 to 128, y=0 to 96"):
         facts_of(path, mpp=1)
 
 
@@ -246,10 +246,13 @@ def test_a_mirax_file_without_its_folder_is_named_as_such(tmp_path):
 def test_fluorescence_is_named_as_such(tmp_path):
     dark = np.zeros_like(RGB)
     dark[20:40, 20:60, 2] = 200
-    channels = np.stack([RGB[..., 0]] * 3)
+    channels = dark.transpose(2, 0, 1)
     tifffile.imwrite(tmp_path / "a.ome.tif", channels, photometric="minisblack", metadata={"axes": "CYX"})
     tifffile.imwrite(tmp_path / "imagej.tif", channels, imagej=True, metadata={"axes": "CYX"})
-    for path in (tmp_path / "a.ome.tif", tmp_path / "imagej.tif", save(tmp_path / "a.png", dark)):
+    nuclei = np.zeros_like(RGB)
+    nuclei[(np.indices((96, 128)) % 24).max(axis=0) < 8] = 120
+    pictures = save(tmp_path / "a.png", dark), save(tmp_path / "grey.png", nuclei)
+    for path in (tmp_path / "a.ome.tif", tmp_path / "imagej.tif", *pictures):
         with pytest.raises(Problem, match=f"{path.name} .*fluorescence"):
             facts_of(path, slide_mpp=1)
 

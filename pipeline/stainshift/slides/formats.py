@@ -3,6 +3,7 @@
 Pixels are taken as stored: neither an ICC profile nor an EXIF rotation is applied.
 """
 
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -10,20 +11,23 @@ import numpy as np
 import openslide
 import pyvips
 import tifffile
-from defusedxml import ElementTree
 from numpy.typing import NDArray
 from PIL import Image
 
-from stainshift.slides.tiff_tiles import TiffTiles, is_colour_jpeg
+from stainshift.slides.levels import Level, Size, downsample_by_size, downsamples
+from stainshift.slides.tiff_scenes import FLUORESCENCE, Scene, chosen_scene, level_of, scenes_of, size_of
+from stainshift.slides.tiff_tiles import TiffTiles, is_colour_jpeg, is_raw_ycbcr, sign_of_ycbcr
+from stainshift.study import dicom
 from stainshift.study.base import Problem
+from stainshift.study.foreign_formats import BY_QUPATH, foreign_format, not_a_file
 
 Pixels = NDArray[np.uint8]
-Size = tuple[int, int]
 READ_ERRORS = (openslide.OpenSlideError, pyvips.Error, OSError, RuntimeError, ValueError)
-MICROMETRES = {"nm": 1e-3, "µm": 1, "um": 1, "mm": 1e3, "cm": 1e4, "m": 1e6}
+TIFF_STARTS = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
+USUAL_COMPRESSIONS = {"NONE", "LZW", "JPEG", "PACKBITS", "DEFLATE", "ADOBE_DEFLATE"}
+PLAIN_ENDINGS = (".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff")
 DEFAULT_PER_MM = 2.84
 """libvips gives 72 dpi or less for a file that states no resolution."""
-FLUORESCENCE = "It looks like fluorescence. Only brightfield images can be used."
 
 # libvips caches by file name, and would go on showing a file that has been replaced.
 pyvips.cache_set_max(0)
@@ -33,6 +37,9 @@ class Pyramid(Protocol):
     """An image as levels of falling size."""
 
     sizes: list[Size]
+    downsamples: list[float]
+    fixes: list[set[str]]
+    """For each level, the words for `Facts.image_reading`. They enter keys, so none may ever change."""
     mpp: tuple[float, float] | None
     """Across and down, as the file states them."""
     bounds: tuple[int, int, int, int] | None
@@ -56,6 +63,11 @@ def as_rgb(pixels: NDArray[Any]) -> Pixels:
     return np.repeat(pixels, 3, axis=2) if pixels.shape[2] == 1 else pixels
 
 
+def _colour_fixes(page: tifffile.TiffPage) -> set[str]:
+    """For a page that `TiffTiles` decodes. libjpeg heeds a JFIF header without being told."""
+    return {"ycbcr"} if is_raw_ycbcr(page) or sign_of_ycbcr(page) == "subsampling" else set()
+
+
 class VendorPyramid:
     """Whatever OpenSlide opens. Plain JPEG tiles are read directly, which is three times as quick."""
 
@@ -64,6 +76,8 @@ class VendorPyramid:
     def __init__(self, path: Path) -> None:
         self.slide = openslide.OpenSlide(path)
         self.sizes = list(self.slide.level_dimensions)
+        self.downsamples = [downsample_by_size(self.sizes[0], size) for size in self.sizes]
+        self.fixes: list[set[str]] = [set() for _ in self.sizes]
         stated = self.slide.properties
         x, y = (stated.get(f"openslide.mpp-{axis}") for axis in "xy")
         self.mpp = (float(x), float(y)) if x and y else None
@@ -75,11 +89,47 @@ class VendorPyramid:
             )
             self.bounds = int(left), int(top), int(width), int(height)
         self.tiles: dict[Size, TiffTiles] = {}
-        if stated["openslide.vendor"] in ("aperio", "generic-tiff"):
+        vendor = stated["openslide.vendor"]
+        if vendor in ("aperio", "generic-tiff"):
             self.file = tifffile.TiffFile(path)
-            for page in (page.aspage() for page in self.file.pages):
-                if page.is_tiled and is_colour_jpeg(page) and page.tags.valueof("Orientation", 1) == 1:
-                    self.tiles.setdefault((page.imagewidth, page.imagelength), TiffTiles(page))
+            pages = self._pages(page.aspage() for page in self.file.pages)
+            self._decode_directly(pages, fills_empty_tiles=vendor == "aperio")
+            if vendor == "generic-tiff":
+                self.downsamples = downsamples([level_of(page) for page in pages])
+        elif vendor == "dicom":
+            self.downsamples = downsamples(self._dicom_levels(path))
+
+    def _pages(self, pages: Iterable[tifffile.TiffPage]) -> list[tifffile.TiffPage]:
+        tiled = [page for page in pages if page.is_tiled]
+        return [next(page for page in tiled if size_of(page) == size) for size in self.sizes]
+
+    def _decode_directly(self, pages: list[tifffile.TiffPage], *, fills_empty_tiles: bool) -> None:
+        """Aperio's encoder drops tiles, which also spoils those above them in the coarser levels.
+
+        OpenSlide draws both kinds from the next finer level, so it reads the levels that have any.
+        """
+        has_gaps = False
+        for level, page in enumerate(pages):
+            has_gaps = has_gaps or (fills_empty_tiles and not all(page.databytecounts))
+            if not is_colour_jpeg(page) or page.tags.valueof("Orientation", 1) != 1:
+                continue
+            if has_gaps and level:
+                self.fixes[level] = {"empty tiles"}
+            else:
+                self.tiles[size_of(page)] = TiffTiles(page)
+                self.fixes[level] = _colour_fixes(page)
+
+    def _dicom_levels(self, path: Path) -> list[Level]:
+        headers = map(dicom.read_header, [path, *dicom.others_of_slide(path)])
+        spacings = {header.size: header.pixel_spacing_mm for header in headers}
+        levels = []
+        for level, size in enumerate(self.sizes):
+            width, height = (
+                int(self.slide.properties.get(f"openslide.level[{level}].tile-{side}", 1))
+                for side in ("width", "height")
+            )
+            levels.append(Level(size, (width, height), spacings.get(size)))
+        return levels
 
     def region(self, level: int, x: int, y: int, width: int, height: int) -> Pixels:
         if tiles := self.tiles.get(self.sizes[level]):
@@ -116,6 +166,8 @@ class PlainPyramid:
         if self.image.bands > 4:
             raise Problem(f"{path.name} has {self.image.bands} channels. {FLUORESCENCE}")
         self.sizes = [(self.image.width, self.image.height)]
+        self.downsamples: list[float] = [1]
+        self.fixes: list[set[str]] = [set()]
         per_mm = self.image.xres, self.image.yres
         self.mpp = (1000 / per_mm[0], 1000 / per_mm[1]) if min(per_mm) > DEFAULT_PER_MM else None
         self.orientation = orientation_of(self.image)
@@ -126,80 +178,122 @@ class PlainPyramid:
         return as_rgb(np.frombuffer(fetched, depth).reshape(height, width, -1).copy())
 
 
-class OmePyramid:
-    """OME-TIFF through tifffile: libvips gives false colours on those that Bio-Formats writes as JPEG."""
+class TiffPyramid:
+    """One scene through tifffile. libvips gives false colours on the JPEG OME-TIFFs of Bio-Formats."""
 
     bounds: tuple[int, int, int, int] | None = None
     bounds_are_disputed = False
-    orientation = 1
 
-    def __init__(self, path: Path) -> None:
-        self.file = tifffile.TiffFile(path)
-        images = self.file.series
-        index = max(range(len(images)), key=lambda i: images[i].size)
-        pages = [level.keyframe for level in images[index].levels]
-        first, self.tiles = pages[0], [TiffTiles(page) for page in pages]
-        if first.dtype not in (np.uint8, np.uint16) or first.photometric not in (1, 2, 6):
+    def __init__(self, path: Path, scene: Scene, *fixes: str) -> None:
+        if scene.page.dtype not in (np.uint8, np.uint16) or scene.page.photometric not in (1, 2, 6):
             raise Problem(f"{path.name} is neither grey nor RGB of 8 or 16 bits. Export it as RGB.")
-        self.sizes = [(page.imagewidth, page.imagelength) for page in pages]
-        stated = ElementTree.fromstring(self.file.ome_metadata).findall(".//{*}Pixels")[index].attrib
-        x, y = (
-            float(stated.get(f"PhysicalSize{axis}", 0))
-            * MICROMETRES.get(stated.get(f"PhysicalSize{axis}Unit", "µm"), 0)
-            for axis in "XY"
-        )
-        self.mpp = (x, y) if x and y else None
+        if is_raw_ycbcr(scene.page) and scene.page.subsampling != (1, 1):
+            raise Problem(f"{path.name} holds subsampled YCbCr that is not JPEG. Export it as RGB.")
+        self.tiles = [[TiffTiles(page) for page in pages] for pages in scene.levels]
+        self.sizes = [size_of(pages[0]) for pages in scene.levels]
+        self.downsamples = downsamples([level_of(pages[0]) for pages in scene.levels])
+        self.fixes = [{*fixes, *_colour_fixes(pages[0])} for pages in scene.levels]
+        self.mpp = scene.mpp
+        self.orientation = 1 if scene.page.parent.is_ome else int(scene.page.tags.valueof("Orientation", 1))
 
     def region(self, level: int, x: int, y: int, width: int, height: int) -> Pixels:
-        return as_rgb(self.tiles[level].region(x, y, width, height))
+        planes = [tiles.region(x, y, width, height) for tiles in self.tiles[level]]
+        return as_rgb(np.dstack(planes) if len(planes) > 1 else planes[0])
 
 
-def _require_one_plane(path: Path, tiff: tifffile.TiffFile) -> None:
-    """Other readers would take the first plane for the whole image."""
-    image = max(tiff.series, key=lambda series: series.size)
-    if channels := image.sizes.get("channel"):
-        raise Problem(
-            f"{path.name} has {channels} separate channels. {FLUORESCENCE} If it is one, export it as RGB."
-        )
-    if set(image.axes) - set("YXS"):
-        raise Problem(f"{path.name} is a stack ({image.axes}). Export one plane of it.")
-
-
-def _inspect_tiff(path: Path) -> bool:
-    """Whether this is an OME-TIFF. A TIFF that ends before its data does, or is a stack, is refused."""
+def _whole_tiff(path: Path) -> tifffile.TiffFile:
+    """Other readers would show a TIFF that ends before its data does."""
     truncated = Problem(f"{path.name} is truncated: it ends before its data does. Copy it again.")
-    with path.open("rb") as file:
-        if file.read(4) not in (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+"):
-            return False
     try:
-        with tifffile.TiffFile(path) as tiff:
-            pages = list(tiff.pages)
-            ends = [
-                max(map(sum, zip(p.dataoffsets, p.databytecounts, strict=False)), default=0) for p in pages
-            ]
-            tiff.filehandle.seek(tiff.pages.next_page_offset or 0)
-            broken_chain = any(tiff.filehandle.read(tiff.tiff.offsetsize)) and not tiff.is_ndpi
-            if not pages or broken_chain or max(ends) > tiff.filehandle.size:
-                raise truncated
-            if tiff.is_ome or tiff.is_imagej or tiff.is_qpi or tiff.is_shaped:
-                _require_one_plane(path, tiff)
-            return bool(tiff.is_ome)
+        tiff = tifffile.TiffFile(path)
+        pages = list(tiff.pages)
+        ends = [max(map(sum, zip(p.dataoffsets, p.databytecounts, strict=False)), default=0) for p in pages]
+        tiff.filehandle.seek(tiff.pages.next_page_offset or 0)
+        broken_chain = any(tiff.filehandle.read(tiff.tiff.offsetsize)) and not tiff.is_ndpi
     except (tifffile.TiffFileError, IndexError):
         raise truncated from None
+    if not pages or broken_chain or max(ends) > tiff.filehandle.size:
+        tiff.close()
+        raise truncated
+    return tiff
 
 
-def open_pyramid(path: Path) -> Pyramid:
+def _open_tiff(path: Path, tiff: tifffile.TiffFile, number: int | None) -> Pyramid:
+    """A TIFF that is no scanner's own format."""
+    scenes = scenes_of(tiff)
+    scene = chosen_scene(path.name, scenes, number)
+    other_scene = f"scene {number or 1}"
+    if tiff.is_ome:  # Keys leave the largest scene unnamed, and of other TIFFs the first page.
+        is_largest = scene is max(scenes, key=lambda own: own.area_px)
+        return TiffPyramid(path, scene, *([] if is_largest else [other_scene]))
+    if len(scene.levels[0]) > 1:
+        return TiffPyramid(path, scene, "channels")
+    # OpenSlide and libvips start at the first page, and OpenSlide takes every scene's levels for its own.
+    if scene.page.offset != tiff.pages.first.offset or any(
+        len(s.levels) > 1 for s in scenes if s is not scene
+    ):
+        return TiffPyramid(path, scene, other_scene)
+    unconverted = is_raw_ycbcr(scene.page) and scene.page.subsampling == (1, 1)
+    if not scene.page.is_tiled and (unconverted or sign_of_ycbcr(scene.page)):  # libvips fails on both.
+        return TiffPyramid(path, scene, "ycbcr")
+    try:
+        pyramid = _open_by_library(path)
+        if tifffile.COMPRESSION(scene.page.compression).name not in USUAL_COMPRESSIONS:
+            pyramid.region(0, 0, 0, 1, 1)
+    except READ_ERRORS:  # tifffile has more codecs.
+        pyramid = TiffPyramid(path, scene)
+        pyramid.region(0, 0, 0, 1, 1)
+    if scene.page.resolutionunit == tifffile.RESUNIT.NONE:  # libvips would take millimetres.
+        pyramid.mpp = scene.mpp
+    if not isinstance(pyramid, TiffPyramid):
+        tiff.close()
+    return pyramid
+
+
+def _open_by_library(path: Path) -> Pyramid:
+    return VendorPyramid(path) if openslide.OpenSlide.detect_format(path) else PlainPyramid(path)
+
+
+def _require_known_format(path: Path) -> None:
+    if path.is_dir():
+        raise not_a_file(path)
+    if problem := foreign_format(path):
+        raise problem
     if path.suffix.lower() == ".mrxs" and not (path.with_suffix("") / "Slidedat.ini").is_file():
         raise Problem(f"{path.name} lacks its data folder '{path.stem}'. Copy that folder beside it.")
-    try:
-        if _inspect_tiff(path):
-            return OmePyramid(path)
-        return VendorPyramid(path) if openslide.OpenSlide.detect_format(path) else PlainPyramid(path)
-    except (*READ_ERRORS, Image.DecompressionBombError) as error:
-        raise Problem(
-            f"{path.name} is truncated, corrupt or not an image in a known format ({one_line(error)}). "
+
+
+def _unreadable(path: Path, error: Exception) -> Problem:
+    """Only of the plain formats is every kind read, so only there does a failure prove a fault."""
+    vendor, cause = openslide.OpenSlide.detect_format(path), one_line(error)
+    way_out = f"{BY_QUPATH} If those cannot open it either, copy it again."
+    if vendor and vendor != "generic-tiff":
+        kind = {"zeiss": "CZI", "dicom": "DICOM"}.get(vendor, f"{vendor.title()} slide")
+        return Problem(f"{path.name} is a kind of {kind} that is not supported ({cause}). {way_out}")
+    if path.suffix.lower() in PLAIN_ENDINGS:
+        return Problem(
+            f"{path.name} is truncated, corrupt or not the image that its name says ({cause}). "
             "Copy it again, or convert it to OME-TIFF."
-        ) from None
+        )
+    return Problem(f"{path.name} is in no format that stainshift reads ({cause}). {way_out}")
+
+
+def open_pyramid(path: Path, scene: int | None = None) -> Pyramid:
+    """`scene` counts from 1, and is needed for a TIFF that holds several."""
+    _require_known_format(path)
+    try:
+        with path.open("rb") as file:
+            is_tiff = file.read(4) in TIFF_STARTS
+        if is_tiff:
+            tiff = _whole_tiff(path)
+            if tiff.is_ome or openslide.OpenSlide.detect_format(path) in (None, "generic-tiff"):
+                return _open_tiff(path, tiff, scene)
+            tiff.close()
+        if scene not in (None, 1):
+            raise Problem(f"{path.name} has no scene {scene}: it is read as one image. Remove the number.")
+        return _open_by_library(path)
+    except (*READ_ERRORS, Image.DecompressionBombError) as error:
+        raise _unreadable(path, error) from None
 
 
 def one_line(error: Exception) -> str:

@@ -9,8 +9,10 @@ import numpy as np
 from PIL import Image
 
 from stainshift.slides.annotation_facts import with_annotation
-from stainshift.slides.formats import FLUORESCENCE
+from stainshift.slides.glass import plain_glass
+from stainshift.slides.overview_filters import by_strips, grain_of
 from stainshift.slides.slide import Slide, View, Window
+from stainshift.slides.tiff_scenes import FLUORESCENCE
 from stainshift.slides.tissue import find_tissue, overview
 from stainshift.study.base import Problem
 from stainshift.study.config import Classes
@@ -19,6 +21,7 @@ from stainshift.study.samples import Facts
 from stainshift.study.settings import TissueSettings
 
 COARSER_NOTED, COARSER_REFUSED = 1.25, 2.1
+LEAST_GLASS = 0.02
 MAX_VERIFIED_PX = 500_000_000
 VERIFIED_TILE_PX = 4096
 MAX_HASHED_PX = 2048**2
@@ -33,8 +36,9 @@ def inspect(
     mpp: float,
     tissue: TissueSettings,
     classes: Classes,
+    scene: int | None = None,
 ) -> Facts:
-    slide = Slide(image, slide_mpp)
+    slide = Slide(image, slide_mpp, scene)
     notes = _resolution_notes(slide, mpp)
     view = overview(slide)
     require_brightfield(view)
@@ -53,6 +57,7 @@ def inspect(
         tissue_fraction=float(found.mask.mean()),
         pixels=_pixels_hash(full, finest),
         sketch=_sketch(finest),
+        image_reading=", ".join(sorted(view.fixes | slide.at(mpp).fixes)),
         notes=tuple(notes),
     )
     return with_annotation(facts, annotation, slide, found, classes) if annotation else facts
@@ -84,7 +89,13 @@ def _sketch(view: View) -> str:
 
 
 def require_brightfield(view: View) -> None:
-    if (view.whole.max(axis=2) < 30).mean() > 0.5 and (view.whole.min(axis=2) > 150).mean() < 0.02:
+    """A scanner may fill what it skips with black, but then there is bright or at least even glass too."""
+    rgb = view.whole
+    dark = (rgb.max(axis=2) < 30).mean() > 0.5 and (rgb.min(axis=2) > 150).mean() < LEAST_GLASS
+    if (
+        dark
+        and (plain_glass(rgb, by_strips(grain_of, rgb)) & (rgb.min(axis=2) > 80)).mean() < LEAST_GLASS / 2
+    ):
         raise Problem(
             f"{view.slide.name} is mostly black. {FLUORESCENCE} "
             "If it is 12-bit brightfield in a 16-bit file, export it with 8 bits."

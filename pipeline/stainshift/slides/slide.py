@@ -9,11 +9,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stainshift.slides.formats import READ_ERRORS, Pixels, one_line, open_pyramid
+from stainshift.slides.levels import downsample_by_size
 from stainshift.slides.resampling import reach_px, resampled
 from stainshift.study.base import Problem
 
 PLAUSIBLE_MPP = (0.05, 20)
 MAX_SIDE_PX = 1_000_000
+MAX_UNBACKED_PX, MAX_PX_PER_BYTE = 2_000_000_000, 1000
 MAX_READ_PX = 2048**2
 
 
@@ -54,13 +56,24 @@ class Window:
 class Slide:
     """The scanned part of an image file, which is also what QuPath shows of it."""
 
-    def __init__(self, path: Path, mpp: float | None = None) -> None:
+    def __init__(self, path: Path, mpp: float | None = None, scene: int | None = None) -> None:
         self.name = path.name
-        self.pyramid = open_pyramid(path)
+        self.pyramid = open_pyramid(path, scene)
         self.left, self.top, self.width, self.height = self.pyramid.bounds or (0, 0, *self.pyramid.sizes[0])
         if max(self.width, self.height) > MAX_SIDE_PX:
             raise Problem(f"{self.name} has a side of over {MAX_SIDE_PX:,} pixels. Export a part of it.")
+        self._require_overview(path)
         self.mpp = mpp or self._stated_mpp()
+
+    def _require_overview(self, path: Path) -> None:
+        """Tiles may share their data, so a small file can claim an image that would take hours to read."""
+        coarsest = max(filter(math.isfinite, self.pyramid.downsamples))
+        pixels = self.width * self.height / coarsest**2
+        if pixels > max(MAX_UNBACKED_PX, MAX_PX_PER_BYTE * path.stat().st_size):
+            raise Problem(
+                f"{self.name} claims {self.width:,} × {self.height:,} pixels, but has next to no data and no "
+                "small level. Export the scanned part as a pyramid."
+            )
 
     def _stated_mpp(self) -> float:
         if self.pyramid.mpp is None:
@@ -78,11 +91,7 @@ class Slide:
         return round((across + down) / 2, 6)
 
     def downsample(self, level: int) -> float:
-        """A level that is 1/4 of the slide but for a cut-off last pixel has downsample 4, not 4.0003."""
-        pairs = list(zip(self.pyramid.sizes[0], self.pyramid.sizes[level], strict=True))
-        measured = sum(full for full, _ in pairs) / sum(own for _, own in pairs)
-        whole = round(measured)
-        return whole if all(abs(full / whole - own) < 1.5 for full, own in pairs) else measured
+        return self.pyramid.downsamples[level]
 
     def at(self, mpp: float) -> "View":
         return View(self, mpp)
@@ -96,9 +105,22 @@ class View:
         self.mpp = mpp
         self.scale = mpp / slide.mpp
         self.width, self.height = (max(1, int(px / self.scale + 1e-6)) for px in (slide.width, slide.height))
-        levels = range(len(slide.pyramid.sizes))
+        self.level = self._level_among(slide.pyramid.downsamples)
+
+    def _level_among(self, downsamples: list[float]) -> int:
         # Scanners state 0.2527 µm for 0.25, so a level that is 2% too coarse still serves.
-        self.level = max((n for n in levels if slide.downsample(n) <= self.scale * 1.02), default=0)
+        return max((n for n, own in enumerate(downsamples) if own <= self.scale * 1.02), default=0)
+
+    @property
+    def fixes(self) -> set[str]:
+        """The words for `Facts.image_reading` that apply to this view's pixels."""
+        pyramid = self.slide.pyramid
+        by_size = [downsample_by_size(pyramid.sizes[0], size) for size in pyramid.sizes]
+        same = (
+            self._level_among(by_size) == self.level
+            and by_size[self.level] == pyramid.downsamples[self.level]
+        )
+        return pyramid.fixes[self.level] | (set() if same else {"padded levels"})
 
     def blocks(self, size_px: int) -> list[Window]:
         """Squares that cover the view, row by row."""
@@ -148,9 +170,13 @@ class View:
         try:
             pixels = slide.pyramid.region(self.level, *first.tolist(), *(last - first).tolist())
         except READ_ERRORS as error:
+            (x_from, y_from), (x_to, y_to) = (
+                np.rint(corner * downsample - (slide.left, slide.top)).clip(0).astype(int)
+                for corner in (first, last)
+            )
             raise Problem(
-                f"{slide.name} is truncated or has a corrupt tile near x={x * self.scale:.0f}, "
-                f"y={y * self.scale:.0f} ({one_line(error)}). Copy or scan it again."
+                f"{slide.name} is truncated or has a corrupt tile within x={x_from} to {x_to}, "
+                f"y={y_from} to {y_to} ({one_line(error)}). Copy or scan it again."
             ) from None
         if not reach and pixels.shape[:2] == (height, width):
             return pixels

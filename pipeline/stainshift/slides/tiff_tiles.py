@@ -1,8 +1,9 @@
 """Reading a region from the tiles or strips of one page of a TIFF."""
 
 import os
+from contextlib import suppress
 from functools import lru_cache
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import simplejpeg
@@ -13,6 +14,14 @@ from tifffile import COMPRESSION, PHOTOMETRIC
 CACHED_PX = 2048**2
 HOLDS_RGB = b"\xff\xee\x00\x0eAdobe\x00\x64\x00\x00\x00\x00\x00"
 """The JPEG segment which says that the channels are not YCbCr. A TIFF says that in a tag instead."""
+JFIF = b"JFIF\0"
+STORED_AS_GIVEN = {
+    *(COMPRESSION.NONE, COMPRESSION.LZW, COMPRESSION.PACKBITS),
+    *(COMPRESSION.ADOBE_DEFLATE, COMPRESSION.DEFLATE, COMPRESSION.ZSTD, COMPRESSION.LZMA),
+}
+"""These know nothing of colours, whereas an image codec gives RGB by itself."""
+FULL_RANGE = (0, 1, 255, 1, 128, 1, 255, 1, 128, 1, 255, 1)
+YCBCR_TO_RGB = np.array([[1, 1, 1], [0, -0.344136, 1.772], [1.402, -0.714136, 0]], np.float32)
 
 
 def is_colour_jpeg(page: tifffile.TiffPage) -> bool:
@@ -20,20 +29,53 @@ def is_colour_jpeg(page: tifffile.TiffPage) -> bool:
     return colour and page.compression == COMPRESSION.JPEG and page.bitspersample == 8
 
 
+def is_raw_ycbcr(page: tifffile.TiffPage) -> bool:
+    return page.photometric == PHOTOMETRIC.YCBCR and page.compression in STORED_AS_GIVEN
+
+
+def _from_ycbcr(codes: NDArray[Any], page: tifffile.TiffPage) -> NDArray[np.uint8]:
+    """As TIFF 6, sections 20 and 21, define it. A missing tile stays white."""
+    fractions = np.reshape(page.tags.valueof("ReferenceBlackWhite", FULL_RANGE), (3, 2, 2))
+    black, white = (fractions[..., 0] / fractions[..., 1]).T
+    rgb = ((codes - black) / (white - black) * (255, 127, 127)) @ YCBCR_TO_RGB
+    rgb[(codes == 255).all(axis=2)] = 255
+    return np.rint(rgb).clip(0, 255).astype(np.uint8)
+
+
+def _stored(page: tifffile.TiffPage, index: int) -> bytes:
+    file = page.parent.filehandle
+    return os.pread(file.fileno(), page.databytecounts[index], page.dataoffsets[index])  # Thread-safe.
+
+
+def _as_jpeg(page: tifffile.TiffPage, data: bytes, colours: bytes = b"") -> bytes:
+    return data[:2] + colours + (page.jpegtables or b"")[2:-2] + data[2:]
+
+
+def sign_of_ycbcr(page: tifffile.TiffPage) -> Literal["JFIF", "subsampling"] | None:
+    """What shows that JPEG data is YCbCr although the page's tag says RGB."""
+    if not is_colour_jpeg(page) or page.photometric != PHOTOMETRIC.RGB:
+        return None
+    data = _stored(page, next((index for index, count in enumerate(page.databytecounts) if count), 0))
+    if data[6:11] == JFIF:
+        return "JFIF"
+    with suppress(ValueError):  # A corrupt tile is reported when it is read.
+        if simplejpeg.decode_jpeg_header(_as_jpeg(page, data))[3] != "444":
+            return "subsampling"
+    return None
+
+
 class TiffTiles:
     def __init__(self, page: tifffile.TiffPage) -> None:
         self.page = page
+        self.holds_rgb = page.photometric == PHOTOMETRIC.RGB and not sign_of_ycbcr(page)
         self.height, self.width = page.tilelength or page.rowsperstrip, page.tilewidth or page.imagewidth
         self.down, self.across = -(-page.imagelength // self.height), -(-page.imagewidth // self.width)
         self.tile = lru_cache(max(4, CACHED_PX // (self.height * self.width)))(self._decoded)
 
     def _decoded(self, index: int) -> NDArray[Any]:
-        page, file = self.page, self.page.parent.filehandle
-        data = os.pread(file.fileno(), page.databytecounts[index], page.dataoffsets[index])  # Thread-safe.
+        page, data = self.page, _stored(self.page, index)
         if is_colour_jpeg(page):  # tifffile's own decoder passes over corrupt data in silence.
-            colours = HOLDS_RGB if page.photometric == PHOTOMETRIC.RGB else b""
-            tables = (page.jpegtables or b"")[2:-2]
-            return simplejpeg.decode_jpeg(data[:2] + colours + tables + data[2:], strict=True)
+            return simplejpeg.decode_jpeg(_as_jpeg(page, data, HOLDS_RGB * self.holds_rgb), strict=True)
         tile = page.decode(data, index, jpegtables=page.jpegtables)[0]
         assert tile is not None
         return tile[0]
@@ -55,4 +97,4 @@ class TiffTiles:
                         canvas[max(0, top - y) :, max(0, left - x) :, plane:][:rows, :columns, :samples] = (
                             part
                         )
-        return canvas
+        return _from_ycbcr(canvas, page) if is_raw_ycbcr(page) else canvas

@@ -243,7 +243,7 @@ def _sample(folder: Path, study: Study, row: Row, cache: Cache, reading: str) ->
         raise Problem(*faults)
     cache.files.update(zip(paths, files, strict=True))
 
-    key = digest(reading, row.mpp, [(file.fingerprint, Path(file.path).name) for file in files])
+    key = digest(reading, row.mpp, row.scene, [(file.fingerprint, Path(file.path).name) for file in files])
     if key not in cache.facts:
         if absent := [path for path in paths if not (folder / path).is_file()]:
             raise Problem(f"{absent[0]} is missing, and the changed study needs it. Bring it back.")
@@ -253,10 +253,11 @@ def _sample(folder: Path, study: Study, row: Row, cache: Cache, reading: str) ->
             folder / row.image,
             folder / row.annotation if row.annotation else None,
             slide_mpp=row.mpp,
+            scene=row.scene,
             mpp=study.mpp,
             tissue=study.tissue,
             classes=study.annotation_classes,
         )
-    named = row.model_dump(include={"sample", "patient", "stain", "split", "label", "pair"})
+    named = row.model_dump(include={"sample", "patient", "stain", "split", "scene", "label", "pair"})
     annotation = files[1] if row.annotation else None
     return Sample(**dict(cache.facts[key]), **named, image=files[0], annotation=annotation)

@@ -2,28 +2,37 @@
 
 import ast
 import hashlib
+from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
 
+from stainshift.study import dicom
 from stainshift.study.base import Problem, digest
 from stainshift.study.files import sha256
+from stainshift.study.foreign_formats import not_a_file
 from stainshift.study.samples import File
 
 PACKAGE = Path(__file__).resolve().parents[1]
 
 
 def _parts(path: Path) -> list[Path]:
-    """The file and, for vendor formats that spread a slide over several files, its companions."""
+    """The file and, for vendor formats that spread a slide over several files, its possible companions."""
+    companions: Iterable[Path]
     match path.suffix.lower():
         case ".mrxs":
             companions = path.with_suffix("").glob("*.[dDiI][aAnN][tTiI]")
         case ".dcm":
-            companions = path.parent.glob("*.[dD][cC][mM]")
+            companions = dicom.files_beside(path)
         case ".vms" | ".vmu":
             companions = (part for part in path.parent.iterdir() if part.name.startswith(path.stem))
         case _:
             return [path]
     return [path, *sorted(part for part in companions if part.is_file() and part != path)]
+
+
+def _own_parts(path: Path) -> list[Path]:
+    """A folder may hold several DICOM slides, which only the files' contents tell apart."""
+    return [path, *dicom.others_of_slide(path)] if path.suffix.lower() == ".dcm" else _parts(path)
 
 
 def _stat(path: Path) -> str:
@@ -33,6 +42,8 @@ def _stat(path: Path) -> str:
 
 def fingerprint(folder: Path, path: str, known: File | None) -> File:
     """The file as it is now. A missing file that is `known` is taken to be unchanged."""
+    if (folder / path).is_dir():
+        raise not_a_file(folder / path)
     if not (folder / path).is_file():
         if known is None:
             raise Problem(f"{path} is missing. Correct the path; it is relative to the sheet.")
@@ -40,7 +51,7 @@ def fingerprint(folder: Path, path: str, known: File | None) -> File:
     stat = _stat(folder / path)
     if known is not None and known.stat == stat:
         return known
-    own, *companions = map(sha256, _parts(folder / path))
+    own, *companions = map(sha256, _own_parts(folder / path))
     whole = hashlib.sha256("".join([own, *sorted(companions)]).encode()).hexdigest() if companions else own
     return File(path=path, fingerprint=whole, stat=stat)
 

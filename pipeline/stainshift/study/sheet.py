@@ -27,7 +27,7 @@ SPLITS: dict[str, Split] = {
     "adapt": "adapt",
 }
 REQUIRED = ("image", "stain", "patient", "split")
-OPTIONAL = ("sample", "annotation", "mpp", "label", "pair")
+OPTIONAL = ("sample", "annotation", "mpp", "scene", "label", "pair")
 UNKNOWN_PATIENT = "unknown"
 MAX_SHEET_BYTES = 500_000_000
 
@@ -44,6 +44,7 @@ class Row(Frozen):
     image: str
     annotation: str | None
     mpp: float | None
+    scene: int | None = None
     label: str | None
     pair: str | None
 
@@ -55,9 +56,9 @@ def read_sheet(folder: Path, sheet: str) -> tuple[list[Row], list[str]]:
         raise Problem(f"The sample sheet {path} is missing. Correct `samples` in the study file.")
     if path.stat().st_size > MAX_SHEET_BYTES:
         raise Problem(f"{path.name} is over {MAX_SHEET_BYTES // 10**6} MB, too large for a sample sheet.")
-    cells = _workbook_cells(path) if path.suffix.lower() == ".xlsx" else _text_cells(path)
+    cells = _workbook_cells(path) if path.suffix.lower() == ".xlsx" else text_cells(path)[0]
     table = [[unicodedata.normalize("NFC", cell).strip() for cell in line] for line in cells]
-    start = _header_index(table)
+    start = header_index(table)
     header = _columns(table[start] if table else [], path.name)
 
     rows, problems = [], []
@@ -67,7 +68,9 @@ def read_sheet(folder: Path, sheet: str) -> tuple[list[Row], list[str]]:
             problems.append(f"{where} has more cells than the header. Quote cells that hold the separator.")
         elif any(line) and line != table[start]:
             try:
-                rows.append(_row(dict(zip(header, line, strict=False)), where, PurePath(sheet).parent))
+                rows.append(
+                    _row(dict(zip(header, line, strict=False)), where, folder, PurePath(sheet).parent)
+                )
             except Problem as problem:
                 problems += problem.messages
     if not rows and not problems:
@@ -79,12 +82,13 @@ def _known_columns(line: list[str]) -> int:
     return len({cell.strip().casefold() for cell in line} & {*REQUIRED, *OPTIONAL})
 
 
-def _header_index(table: list[list[str]]) -> int:
+def header_index(table: list[list[str]]) -> int:
     """The header is the row that names the most columns; a title may stand above it."""
     return max(range(min(len(table), 50)), key=lambda index: _known_columns(table[index]), default=0)
 
 
-def _text_cells(path: Path) -> list[list[str]]:
+def text_cells(path: Path) -> tuple[list[list[str]], str]:
+    """The cells of each line, and the separator between them."""
     text = read_text(path)
     top = text.split("\n", 50)[:50]
 
@@ -99,7 +103,7 @@ def _text_cells(path: Path) -> list[list[str]]:
     for number, line in enumerate(lines, 1):
         if any("\n" in cell and cell.count(reader.dialect.delimiter) >= len(REQUIRED) - 1 for cell in line):
             raise Problem(f"{path.name} row {number}: an unclosed quote swallows the rows below. Close it.")
-    return lines
+    return lines, reader.dialect.delimiter
 
 
 def _workbook_cells(path: Path) -> list[list[str]]:
@@ -115,7 +119,7 @@ def _workbook_cells(path: Path) -> list[list[str]]:
     except (zipfile.BadZipFile, KeyError, ValueError) as error:
         raise Problem(f"{path.name} is not an Excel workbook ({error}). Save it again.") from None
     tables = [[[shown(cell) for cell in line] for line in tab.iter_rows()] for tab in workbook.worksheets]
-    sheets = [table for table in tables if table and _known_columns(table[_header_index(table)]) >= 3]
+    sheets = [table for table in tables if table and _known_columns(table[header_index(table)]) >= 3]
     if len(sheets) > 1:
         raise Problem(f"{path.name} has several tabs that list samples. Keep one.")
     return (sheets or tables)[0]
@@ -139,7 +143,19 @@ def _columns(line: list[str], file_name: str) -> list[str]:
     return header
 
 
-def _row(cells: dict[str, str], where: str, sheet_folder: PurePath) -> Row:
+def _as_on_disk(folder: Path, path: PurePath) -> PurePath:
+    """An `ü` can be one character or two. macOS writes two, and the sheet's cells are read as one."""
+    if os.fspath(path).isascii():
+        return path
+    found = PurePath()
+    for part in path.parts:
+        parent = folder / found
+        names = [] if (parent / part).exists() else [entry.name for entry in parent.glob("*")]
+        found /= next((name for name in sorted(names) if unicodedata.normalize("NFC", name) == part), part)
+    return found
+
+
+def _row(cells: dict[str, str], where: str, folder: Path, sheet_folder: PurePath) -> Row:
     problems = [f"{where}: {name} is empty. Fill it in." for name in REQUIRED if not cells.get(name)]
     if cells.get("split") and cells["split"].casefold() not in SPLITS:
         problems.append(f"{where}: the split is '{cells['split']}'. Use train, val, test or adapt.")
@@ -149,22 +165,29 @@ def _row(cells: dict[str, str], where: str, sheet_folder: PurePath) -> Row:
         mpp = math.nan
     if mpp is not None and not 0 < mpp < math.inf:
         problems.append(f"{where}: mpp is '{cells['mpp']}'. Give micrometres per pixel, such as 0.25.")
+    scene = re.fullmatch(r"0*([1-9][0-9]*)(\.0)?", cells.get("scene", ""))
+    if cells.get("scene") and not scene:
+        problems.append(
+            f"{where}: scene is '{cells['scene']}'. Give its number in the file, counting from 1."
+        )
     if problems:
         raise Problem(*problems)
 
     def located(written: str) -> str:
-        return os.fspath(sheet_folder / Path(written.replace("\\", "/")).expanduser())
+        path = sheet_folder / Path(written.replace("\\", "/")).expanduser()
+        return os.fspath(_as_on_disk(folder, path))
 
     image = located(cells["image"])
     return Row(
         where=where,
-        sample=cells.get("sample") or PurePath(image).stem.removesuffix(".ome"),
+        sample=cells.get("sample") or unicodedata.normalize("NFC", PurePath(image).stem).removesuffix(".ome"),
         patient=UNKNOWN_PATIENT if cells["patient"].casefold() == UNKNOWN_PATIENT else cells["patient"],
         stain=cells["stain"],
         split=SPLITS[cells["split"].casefold()],
         image=image,
         annotation=located(cells["annotation"]) if cells.get("annotation") else None,
         mpp=mpp,
+        scene=int(scene[1]) if scene else None,
         label=cells.get("label") or None,
         pair=cells.get("pair") or None,
     )
