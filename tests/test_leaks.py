@@ -68,6 +68,7 @@ def test_class_folders_have_one_spelling_too():
     "patients",
     [
         {"B17-001_HE_p16.png": "", "B17-001_HE_p53.png": "", "B17-002_p99.png": ""},
+        {"B17-001_p16.png": "B17-001", "B17-001_p53.png": "B17-001"},
         {"p53/smith.png": "", "p63/smith.png": "", "jones_pT2.png": ""},
         {"case1/p53.png": "case1", "case2_p40.png": "case2"},
         {"P1_p53.png": "p1", "P16_p53.png": "p16", "P53_PAS.png": "p53"},

@@ -37,6 +37,7 @@ Output = Annotated[Path, typer.Option("--output", "-o", help="The file to write.
 PixelSize = Annotated[
     float | None, typer.Option(min=0.01, max=100, help="Overrides the image's µm per pixel.")
 ]
+SceneNumber = Annotated[int | None, typer.Option(min=1, help="Which scene of a TIFF that has several.")]
 
 
 @contextmanager
@@ -159,12 +160,29 @@ def init(
     official_split: Annotated[
         bool, typer.Option("--official-split", help="For GlaS: the challenge's split, which leaks patients.")
     ] = False,
+    pattern: Annotated[
+        str | None, typer.Option(help="What the file names hold, such as '{patient}_{stain}_*'.")
+    ] = None,
+    split: Annotated[
+        bool, typer.Option("--split", help="Only fill in the empty splits of the existing sheet, by patient.")
+    ] = False,
 ) -> None:
     """Write a study file and a sample sheet for a folder of slides."""
-    from stainshift.steps.init import write_study  # The other commands start without the slide readers.
+    from stainshift.steps.init import propose_split, write_study  # The others start without slide readers.
 
     with _problems_listed():
-        print(write_study(folder, study, preset=preset, mpp=mpp, official_split=official_split))
+        if not split:
+            print(
+                write_study(
+                    folder, study, preset=preset, mpp=mpp, official_split=official_split, pattern=pattern
+                )
+            )
+        elif study or mpp or preset or official_split or pattern:
+            raise Problem(
+                "--split changes only the splits of an existing sheet. Give it without other options."
+            )
+        else:
+            print(propose_split(folder))
 
 
 @app.command()
@@ -191,6 +209,7 @@ def translate(
     to: Annotated[str, typer.Option(metavar="STAIN", help="The stain to translate into.")],
     output: Output,
     mpp: PixelSize = None,
+    scene: SceneNumber = None,
     epoch: Annotated[int | None, typer.Option(min=1, help="Use this epoch's snapshot.")] = None,
 ) -> None:
     """Translate a whole slide into a pyramidal TIFF, at the model's resolution."""
@@ -198,7 +217,7 @@ def translate(
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # Removes the partial file, as Ctrl-C does.
     with _problems_listed():
-        translate_image(model, image, output, to=to, mpp=mpp, epoch=epoch)
+        translate_image(model, image, output, to=to, mpp=mpp, scene=scene, epoch=epoch)
         print(f"Wrote {output}")
 
 
@@ -208,6 +227,7 @@ def segment(
     image: Image,
     output: Output,
     mpp: PixelSize = None,
+    scene: SceneNumber = None,
     through: Annotated[
         Path | None, typer.Option(metavar="MODEL_DIR", help="First translate with this model, as MDS1 does.")
     ] = None,
@@ -217,7 +237,7 @@ def segment(
     from stainshift.steps.applying import segment_image
 
     with _problems_listed():
-        count = segment_image(model, image, output, mpp=mpp, through=through, label=label)
+        count = segment_image(model, image, output, mpp=mpp, scene=scene, through=through, label=label)
         print(f"Wrote {count} outlines to {output}")
 
 

@@ -4,6 +4,7 @@ import json
 import os
 import re
 from collections import Counter
+from itertools import count
 from pathlib import Path, PurePath
 
 import pandas as pd
@@ -14,18 +15,27 @@ from stainshift.steps.launch import BUNDLED
 from stainshift.study import layouts
 from stainshift.study.base import Problem
 from stainshift.study.files import read_text, write_text
+from stainshift.study.name_pattern import NamePattern
+from stainshift.study.plan import STATE
 from stainshift.study.presets import Preset
-from stainshift.study.proposal import Proposal, propose
+from stainshift.study.proposal import Proposal, dicom_slides, propose
+from stainshift.study.splitting import fill_in_splits
+from stainshift.study.study_file import read_yaml
 from stainshift.study.tidy import write_csv
 
 STUDY, SHEET = "study.yaml", "samples.csv"
 OWN_FOLDERS = {"results", "work", "models"}
+MAX_NAMED, LEFT_OUT = 20, "not-in-the-sheet{}.txt"
 PAPER_MPP = 0.5
 OFFICIAL_SPLIT = """
 # The official split has most of its test patients in training too, so its scores are too high.
 allow_patient_overlap: true
 """
 GLAS_HINT = "\nGlaS is split by patient. --official-split gives the challenge's split, which leaks patients."
+PATIENT_HINT = (
+    "\nSome names show no patient. Fill those in and run init again with --split, or delete both files and "
+    "describe the names, as in --pattern '{patient}_{stain}_*'."
+)
 TEMPLATE = """\
 # Paths are relative to this file. `stainshift check {study}` tests it, and `stainshift run {study}` runs it.
 samples: {sheet}
@@ -51,13 +61,48 @@ preset: paper
 """
 
 
-def _files(folder: Path) -> list[PurePath]:
-    found = []
-    for parent, folders, names in os.walk(folder):
-        data = {Path(name).stem for name in names if name.lower().endswith(".mrxs")}
-        folders[:] = [name for name in folders if name not in OWN_FOLDERS | data and name[0] != "."]
-        found += [PurePath(parent, name).relative_to(folder) for name in names if name[0] != "."]
-    return found
+def _files(folder: Path) -> tuple[list[PurePath], list[PurePath]]:
+    """The files, and the folders that were passed over. An OME-Zarr counts as a file."""
+    found, passed, seen = [], [], {folder.resolve()}
+    for parent, folders, names in os.walk(folder, followlinks=True):
+        here = PurePath(parent).relative_to(folder)
+        found += [here / name for name in names if name[0] != "."]
+        stems = [Path(name).stem for name in names if name.lower().endswith((".mrxs", ".vsi"))]
+        data = {*stems, *(f"_{stem}_" for stem in stems)}
+        outputs = OWN_FOLDERS if Path(parent, STATE).is_dir() else set()
+        entered = []
+        for name in sorted(folders, key=lambda name: (Path(parent, name).is_symlink(), name)):
+            if name.lower().endswith(".zarr"):
+                found.append(here / name)
+            elif name in outputs or Path(parent, name).resolve() in seen:
+                passed.append(here / name)
+            elif name not in data and name[0] != ".":
+                seen.add(Path(parent, name).resolve())
+                entered.append(name)
+        folders[:] = entered
+    return found, passed
+
+
+def _left_out(files: list[PurePath], passed: list[PurePath], rows: list[Proposal]) -> list[str]:
+    used = {path for row in rows for path in (row.image, row.annotation)}
+    return sorted(
+        [
+            *(path.as_posix() for path in files if path not in used),
+            *(f"{path.as_posix()}/" for path in passed),
+        ]
+    )
+
+
+def _name_left_out(folder: Path, left_out: list[str]) -> str:
+    if not left_out:
+        return ""
+    text = "\nNot in the sheet:" + "".join(f"\n  {name}" for name in left_out[:MAX_NAMED])
+    if len(left_out) <= MAX_NAMED:
+        return text
+    names = (LEFT_OUT.format("" if number == 1 else f"-{number}") for number in count(1))
+    listing = next(folder / name for name in names if not os.path.lexists(folder / name))
+    write_text(listing, "\n".join(left_out) + "\n")
+    return f"{text}\n  and {len(left_out) - MAX_NAMED:,} more. {listing} lists them all."
 
 
 def _pixel_size(folder: Path, row: Proposal, otherwise: float | None) -> float:
@@ -87,9 +132,11 @@ def _shipped(name: str) -> str:
 
 
 def _propose(
-    folder: Path, files: list[PurePath], shipped: str | None, official_split: bool
+    folder: Path, files: list[PurePath], shipped: str | None, official_split: bool, pattern: str | None
 ) -> list[Proposal]:
     match shipped:
+        case "glas" | "mitos" | "class-folders" if pattern:
+            raise Problem(f"The study {shipped} reads names in its own way. Leave out --pattern or --study.")
         case "glas":
             return layouts.glas(folder, files, official_split=official_split)
         case _ if official_split:
@@ -98,7 +145,7 @@ def _propose(
             return layouts.mitos(files)
         case "class-folders":
             return layouts.class_folders(files)
-    return propose(files)
+    return propose(files, NamePattern(pattern) if pattern else None)
 
 
 def _sheet(rows: list[Proposal]) -> pd.DataFrame:
@@ -118,17 +165,23 @@ def write_study(
     preset: Preset | None = None,
     mpp: float | None = None,
     official_split: bool = False,
+    pattern: str | None = None,
 ) -> str:
     """Write both files, and return what to tell the user. `mpp` is that of the images that state none."""
     if not folder.is_dir():
         raise Problem(f"{folder} is not a folder. Name the one that holds your slides.")
     if taken := [name for name in (STUDY, SHEET) if os.path.lexists(folder / name)]:
-        raise Problem(f"{folder / taken[0]} exists, and nothing was written. Move it away to start anew.")
-    files = _files(folder)
-    shipped = shipped or layouts.recognise(files)
+        raise Problem(
+            f"{folder / taken[0]} exists, and nothing was written. Move it away to start anew, "
+            "or add --split to have its empty splits filled in."
+        )
+    files, passed = _files(folder)
+    further_levels = {path for slide in dicom_slides(folder, files) for path in slide[1:]}
+    files = [path for path in files if path not in further_levels]
+    shipped = shipped or (None if pattern else layouts.recognise(files))
     preset = preset or ("gpu" if visible_cards() and not shipped else "paper")
     text = shipped and _shipped(shipped) + OFFICIAL_SPLIT * official_split
-    rows = _propose(folder, files, shipped, official_split)
+    rows = _propose(folder, files, shipped, official_split, pattern)
     if not rows:
         raise Problem(
             f"{folder} holds no slides or images{f' in the layout of {shipped}' if shipped else ''}."
@@ -151,6 +204,16 @@ def write_study(
         f"The preset is {preset}. "
         "Stains, patients and splits are proposed from the names; check them. "
         f"{unclear} rows have something in their todo column."
-        + GLAS_HINT
-        * (shipped == "glas" and not official_split)
+        + GLAS_HINT * (shipped == "glas" and not official_split)
+        + PATIENT_HINT * any(not row.patient for row in rows)
+        + _name_left_out(folder, _left_out(files, passed, rows))
     )
+
+
+def propose_split(folder: Path) -> str:
+    """For the sheet of the study in this folder."""
+    named = read_yaml(folder / STUDY).get("samples") if (folder / STUDY).is_file() else None
+    sheet = folder / str(named or SHEET)
+    if not sheet.is_file():
+        raise Problem(f"{sheet} is missing. Run init without --split first, and fill in the patients.")
+    return fill_in_splits(sheet)

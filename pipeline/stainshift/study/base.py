@@ -7,6 +7,8 @@ import unicodedata
 
 from pydantic import BaseModel, ConfigDict
 
+from stainshift.study.like_problems import folded
+
 KEY_LENGTH = 12
 
 
@@ -26,7 +28,9 @@ class Problem(Exception):
     def listing(self) -> str:
         if len(self.messages) == 1:
             return f"Error: {self}"
-        return "\n".join([f"{len(self.messages)} problems:", *(f"- {message}" for message in self.messages)])
+        return "\n".join(
+            [f"{len(self.messages)} problems:", *(f"- {message}" for message in folded(self.messages))]
+        )
 
 
 class Paused(Exception):

@@ -41,6 +41,17 @@ MARKERS = {
 """The proteins that pathologists stain for and call `p` with a number."""
 TUMOUR_STAGE = re.compile(r"pT[0-4]")
 ACCESSION_NUMBER = re.compile(r"\d{3}|\d[-_.]\d")
+LEADING_ACCESSION_NUMBER = re.compile(
+    r"(?:[a-z]{1,2}[-_ ]?(?:\d{2}|20\d{2})[-_.]\d{3,}|\d{2}-\d{4,}|[a-z]{0,2}[1-9]\d{4,6})(?![a-z0-9])",
+    re.IGNORECASE,
+)
+"""A laboratory's number for a case, such as B21-0402 or 21002. `0007`, `IMG_0402` and dates are none."""
+DATE = re.compile(r"\d{2}(?:0[1-9]|1[0-2])(?:0[1-9]|[12]\d|3[01])")
+
+
+def accession_number(name: str) -> str:
+    found = LEADING_ACCESSION_NUMBER.match(name)
+    return found[0] if found and not DATE.fullmatch(found[0]) else ""
 
 
 @dataclass(frozen=True)
@@ -96,8 +107,14 @@ class PatientNames:
     def markers_in(self, path: PurePath) -> list[str]:
         return list(dict.fromkeys(f"p{word.number}" for word in _words(path) if self._is_marker(word)))
 
+    def _patient_words(self, path: PurePath) -> list[_Word]:
+        return [w for w in _words(path) if not self._is_marker(w) and not w.follows_an_accession_number]
+
+    def names_any(self, path: PurePath) -> bool:
+        return bool(self._patient_words(path))
+
     def patient_in(self, path: PurePath) -> str:
         """The one in the file's name or, failing that, the nearest folder's. Empty if there is doubt."""
-        words = [w for w in _words(path) if not self._is_marker(w) and not w.follows_an_accession_number]
+        words = self._patient_words(path)
         patients = spellings(word.text for word in words if word.depth == words[0].depth)
         return patients[0][0] if len(patients) == 1 else ""

@@ -4,26 +4,41 @@ import os
 import re
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
-from pathlib import PurePath
+from pathlib import Path, PurePath, PurePosixPath
 
+from stainshift.study import dicom
 from stainshift.study.base import digest
-from stainshift.study.patient_names import PatientNames
+from stainshift.study.foreign_formats import FOREIGN_FORMATS
+from stainshift.study.name_pattern import NamePattern
+from stainshift.study.patient_names import PatientNames, accession_number
 from stainshift.study.patients import spellings
 from stainshift.study.sheet import SPLITS
 
 SLIDE_ENDINGS = {".svs", ".ndpi", ".mrxs", ".scn", ".vms", ".vmu", ".bif", ".svslide", ".czi", ".dcm"}
+SLIDE_ENDINGS |= FOREIGN_FORMATS.keys()  # Their rows say how to convert them.
 PLAIN_ENDINGS = {".tif", ".tiff", ".png", ".jpg", ".jpeg", ".bmp"}
-OUTLINE_ENDINGS = {".geojson", ".json", ".xml", ".annotations", ".wkt", ".csv"}
+OUTLINE_ENDINGS = {".geojson", ".json", ".xml", ".annotations", ".wkt", ".csv", ".gz", ".zip"}
 LABEL_WORD = "(?:masks?|anno|annotations?|labels?|outlines?|gt|seg)"
 STAIN_PATTERNS = {
     "Jones H&E": "jones(?:[-_ ]?h&?e)?",
     "PASM": "pasm",
     "PAS": "pas",
-    "Masson": "masson",
+    "Masson": "masson(?:'?s)?(?:[-_ ]?trichrome?)?",
+    "Trichrome": "trichrome?",
+    "PAMS": "pams",
+    "EVG": "evg",
+    "Giemsa": "giemsa",
+    "Reticulin": "reticulin",
+    "Congo Red": "congo(?:[-_ ]?red)?",
     "Sirius Red": "sirius(?:[-_ ]?red)?",
     "H&E": "h&?e",
     "Ki67": "ki-?67",
+    "HER2": "her-?2",
+    "PD-L1": "pd-?l1",
+    "SMA": "a?sma",
+    "C4d": "c4d",
 }
+CD_MARKER = r"cd\d+[a-z]?"
 SHARES = {"train": 0.6, "test": 0.25, "val": 0.15}
 
 
@@ -64,12 +79,17 @@ def _is_label(path: PurePath) -> bool:
     return ending in OUTLINE_ENDINGS or (ending in PLAIN_ENDINGS and (in_folder or named_so))
 
 
+def _known_stain(word: str) -> str:
+    """Its usual spelling, or nothing."""
+    word = word.casefold()
+    known = (stain for stain, pattern in STAIN_PATTERNS.items() if re.fullmatch(pattern, word))
+    return next(known, "CD" + word[2:] if re.fullmatch(CD_MARKER, word) else "")
+
+
 def _stain(path: PurePath, markers: list[str]) -> str:
-    found = list(markers)
-    for word in _words("|".join([*STAIN_PATTERNS.values(), r"cd\d+[a-z]?"]), path):
-        known = (stain for stain, pattern in STAIN_PATTERNS.items() if re.fullmatch(pattern, word))
-        found.append(next(known, "CD" + word[2:]))
-    return found[0] if len(found) == 1 else ""
+    words = _words("|".join([*STAIN_PATTERNS.values(), CD_MARKER]), path)
+    found = {*markers, *map(_known_stain, words)}
+    return found.pop() if len(found) == 1 else ""
 
 
 def spell_patients_alike(rows: list[Proposal]) -> None:
@@ -90,21 +110,35 @@ def _closest(paths: list[PurePath], other: PurePath) -> list[PurePath]:
     return [path for path in paths if shared[path] == max(shared.values())]
 
 
+def _named_at_start(label: PurePath, images: dict[str, list[PurePath]]) -> list[PurePath]:
+    """`k1_2.geojson` may belong to `k1.svs`, or to a `k1_2.svs` that is not here, so this is only a hint."""
+    stem = _stem(label).casefold()
+    starts = (stem[: found.start()] for found in reversed(list(re.finditer(r"[-_. (]", stem))))
+    return next((images[start] for start in starts if images.get(start)), [])
+
+
 def _match_annotations(rows: list[Proposal], labels: list[PurePath]) -> None:
     images: dict[str, list[PurePath]] = defaultdict(list)
     for row in rows:
         images[_stem(row.image).casefold()].append(row.image)
     claims: dict[PurePath, list[tuple[PurePath, bool]]] = defaultdict(list)
+    maybe: dict[PurePath, list[PurePath]] = defaultdict(list)
     for label in labels:
         owners = _closest(images[re.sub(f"[-_. ]{LABEL_WORD}$", "", _stem(label).casefold())], label)
         for owner in owners:
             claims[owner].append((label, len(owners) == 1))
+        for owner in [] if owners else _closest(_named_at_start(label, images), label):
+            maybe[owner].append(label)
     for row in rows:
         found = claims[row.image]
         if len(found) == 1 and found[0][1]:
             row.annotation = found[0][0]
         elif found:
             row.todo.append("choose the annotation: " + ", ".join(label.as_posix() for label, _ in found))
+        elif maybe[row.image]:
+            row.todo.append(
+                "its annotation may be: " + ", ".join(label.as_posix() for label in maybe[row.image])
+            )
 
 
 def propose_splits(rows: list[Proposal]) -> None:
@@ -126,19 +160,48 @@ def propose_splits(rows: list[Proposal]) -> None:
             row.split = given[row.patient]
 
 
-def propose(files: list[PurePath]) -> list[Proposal]:
+def dicom_slides(folder: Path, files: list[PurePath]) -> list[list[PurePath]]:
+    """The DICOM files among these, slide by slide."""
+    slides: dict[object, list[PurePath]] = defaultdict(list)
+    for path in sorted(path for path in files if path.suffix.lower() == ".dcm"):
+        slides[path.parent, dicom.read_header(folder / path).series].append(path)
+    return list(slides.values())
+
+
+def _read_name(path: PurePath, names: PatientNames) -> Proposal:
+    row = Proposal(path, stain=_stain(path, names.markers_in(path)), patient=names.patient_in(path))
+    row.split = split_in(path)
+    # A number alone is as often a tile's or a field's. With a stain after it, it is a case's.
+    if not names.names_any(path) and _stain(PurePath(path.name), names.markers_in(PurePath(path.name))):
+        row.patient = accession_number(path.name)
+    return row
+
+
+def _apply_pattern(row: Proposal, pattern: NamePattern) -> None:
+    """What the pattern names is never guessed, also where a name does not fit it."""
+    readings = pattern.readings(PurePosixPath(row.image.as_posix()), _stem(row.image))
+    if len({own.get("stain") for own in readings}) == 1:
+        readings = readings[:1]  # The shortest patient can only join patients, and so leaks nothing.
+    else:  # A known stain settles where the fields part.
+        readings = [own for own in readings if _known_stain(own.get("stain", ""))] or readings
+    if len(readings) != 1:
+        row.todo.append(f"the name fits the pattern {'in several ways' if readings else 'in no way'}")
+    found = readings[0] if len(readings) == 1 else dict.fromkeys(pattern.fields, "")
+    row.patient = found.get("patient", row.patient)
+    if "stain" in found:
+        row.stain = _known_stain(found["stain"]) or found["stain"]
+    if "split" in found:
+        row.split = SPLITS.get(found["split"].casefold(), found["split"])
+
+
+def propose(files: list[PurePath], pattern: NamePattern | None = None) -> list[Proposal]:
     """A row for each image among these files, which are relative to the sheet."""
-    rows, dicom_folders, names = [], set(), PatientNames(files)
+    rows, names = [], PatientNames(files)
     for path in sorted(files):
-        ending = path.suffix.lower()
-        if ending not in SLIDE_ENDINGS | PLAIN_ENDINGS or _is_label(path):
-            continue
-        if ending == ".dcm":  # The files of a folder are the levels of one slide.
-            if path.parent in dicom_folders:
-                continue
-            dicom_folders.add(path.parent)
-        stain = _stain(path, names.markers_in(path))
-        rows.append(Proposal(path, stain=stain, patient=names.patient_in(path), split=split_in(path)))
+        if path.suffix.lower() in SLIDE_ENDINGS | PLAIN_ENDINGS and not _is_label(path):
+            rows.append(_read_name(path, names))
+            if pattern:
+                _apply_pattern(rows[-1], pattern)
     spell_patients_alike(rows)
     _match_annotations(rows, [path for path in sorted(files) if _is_label(path)])
     propose_splits(rows)
