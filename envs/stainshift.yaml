@@ -15,6 +15,7 @@ dependencies:
       - pandas==3.1.2
       - pillow==13.0.0
       - pydantic==2.14.4
+      - pydicom==3.0.2
       - pyvips[binary]==3.2.0
       - rich==15.0.0
       - safetensors==0.8.0

@@ -72,7 +72,7 @@ def test_several_classes_are_a_question_and_an_absent_one_lists_them(lab):
         "'Glom', which no outline has. The classes found are: 'Glomerulus', 'Tissue'"
         in lab.write(classes=["Glom"]).problems()
     )
-    for keys in ({"classes": ["gLOMERULUS"]}, {"region_classes": ["tissue"]}):
+    for keys in ({"classes": ["gLOMERULUS"], "other_classes": "background"}, {"region_classes": ["tissue"]}):
         assert lab.write(**keys).plan().samples["phantom-train1-PAS"].annotated_px == 2500
 
 

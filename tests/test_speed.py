@@ -173,7 +173,7 @@ def test_jpeg_tiles_are_read_as_openslide_reads_them_and_a_corrupt_one_is_named(
 def test_the_tissue_mask_does_not_depend_on_its_strips(cohort, monkeypatch):
     view = masks.overview(Slide(cohort.folder / cohort.rows[0]["image"]))
     whole = masks.find_tissue(view, TissueSettings()).mask
-    monkeypatch.setattr(masks, "STRIP_PX", 10 * view.width)
+    monkeypatch.setattr("stainshift.slides.overview_filters.STRIP_PX", 10 * view.width)
     assert 0.2 < whole.mean() < 0.98
     np.testing.assert_array_equal(masks.find_tissue(view, TissueSettings()).mask, whole)
 

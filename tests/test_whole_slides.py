@@ -208,6 +208,8 @@ def test_predicted_outlines_are_valid_and_land_on_their_objects(tmp_path):
 
     written = json.loads((tmp_path / "found.geojson").read_text())["features"]
     assert all(shapely.geometry.shape(feature["geometry"]).is_valid for feature in written)
+    for classification in (feature["properties"]["classification"] for feature in written):
+        assert [type(level) for level in classification["color"]] == [int] * 3  # QuPath needs these.
     outlines = sorted(
         outlines_of(tmp_path / "found.geojson", slide), key=lambda outline: outline.shape.bounds
     )

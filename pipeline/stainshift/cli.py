@@ -7,12 +7,13 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 from rich.console import Console
 from rich.table import Table
 
+from stainshift.launch.site_check import check_site
 from stainshift.steps import housekeeping
 from stainshift.steps.check import Checked
 from stainshift.steps.check import check as check_study
@@ -113,6 +114,16 @@ def _print_plan(checked: Checked) -> None:
             print(f"Note: {note}")
 
 
+def _try_cluster(checked: Checked, profile: str, wait_minutes: float) -> None:
+    """Adds its problems, and the card's speed unless cluster.yaml states one."""
+    print(f"Trying the cluster with tiny jobs. Waiting up to {wait_minutes:g} minutes.", file=sys.stderr)
+    folder, cluster = checked.study_file.parent, checked.cluster
+    site = check_site(folder, checked.require_plan(), cluster, profile, wait_minutes)
+    print(*site.lines, "", sep="\n", file=sys.stderr)
+    checked.problems += site.problems
+    checked.cluster = cluster.model_copy(update={"tflops": cluster.tflops or site.tflops})
+
+
 def _print_estimate(checked: Checked) -> None:
     from stainshift.steps.estimate import Estimator  # Needs torch, which `run` and `--json` do without.
 
@@ -130,7 +141,12 @@ def _print_estimate(checked: Checked) -> None:
 
 @app.command()
 def check(
-    study: StudyFile, as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False
+    study: StudyFile,
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
+    profile: Annotated[
+        Literal["slurm", "generic"] | None, typer.Option(help="Also try this cluster with two tiny jobs.")
+    ] = None,
+    wait: Annotated[float, typer.Option(min=0, metavar="MINUTES", help="How long those may take.")] = 10,
 ) -> None:
     """Open every slide and annotation, list all problems, and print the plan with its cost."""
     with _problems_listed():
@@ -138,6 +154,8 @@ def check(
         if checked.plan:
             checked.problems += obstacles(checked.study_file.parent, checked.plan)
         _print_warnings(checked)
+        if profile and checked.plan:
+            _try_cluster(checked, profile, wait)
         if as_json:
             print(_as_json(checked))
         else:

@@ -72,7 +72,8 @@ def _draw(sheet: Path, settings: PhantomSettings) -> None:
                 name = slug(f"phantom-{split}{number}", stain)
                 rgb, paired = section.stained(stain), settings.second_scanner and stain == "PAS"
                 _write(folder / f"{name}.tif", rgb, MPP)
-                write_geojson(folder / f"{name}.geojson", section.glomeruli, "Glomerulus")
+                # The keys of the phantom's models follow from these bytes, which a colour would change.
+                write_geojson(folder / f"{name}.geojson", section.glomeruli, "Glomerulus", coloured=False)
                 cells = f"{split}{number}\t{split}\t{name if paired else ''}"
                 lines.append(f"{name}.tif\t{name}.geojson\t{stain}\t{cells}")
                 if paired:

@@ -75,9 +75,10 @@ def write_pyramid(
         scratch.close()
 
 
-def write_geojson(path: Path, shapes: Iterable[BaseGeometry], label: str) -> None:
+def write_geojson(path: Path, shapes: Iterable[BaseGeometry], label: str, *, coloured: bool = True) -> None:
     """Coordinates are full-resolution pixels, from the corner of the slide's scanned part."""
-    properties = {"objectType": "annotation", "classification": {"name": label}}
+    colour = {"color": [0, 158, 115]} if coloured else {}  # QuPath refuses a class that has only a name.
+    properties = {"objectType": "annotation", "classification": {"name": label, **colour}}
     features = [
         {"type": "Feature", "geometry": shapely.geometry.mapping(shape), "properties": properties}
         for shape in map(shapely.orient_polygons, shapes)

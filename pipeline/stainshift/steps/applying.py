@@ -36,7 +36,7 @@ def _with_progress(blocks: Sequence[Window], verb: str) -> Iterator[Iterable[Win
 
 
 def _tissue(slide: Slide) -> Tissue:
-    """Always by texture: the first paper's rule would take pale tissue for glass, and leave it out."""
+    """By the default rule: the first paper's would take pale tissue for glass, and leave it out."""
     view = overview(slide)
     require_brightfield(view)
     tissue = find_tissue(view, TissueSettings())
@@ -72,11 +72,11 @@ def write_translated(
         write_pyramid(output, tiles, tile_px=tile_px, width=view.width, height=view.height, mpp=view.mpp)
 
 
-def _open(image: Path, mpp: float | None, model: ModelSpec) -> View:
-    if not image.is_file():
+def _open(image: Path, mpp: float | None, scene: int | None, model: ModelSpec) -> View:
+    if not image.exists():
         raise Problem(f"{image} is missing.")
     try:
-        slide = Slide(image, mpp)
+        slide = Slide(image, mpp, scene)
     except NoPixelSize as problem:
         raise Problem(f"{problem.fault} Give its µm per pixel with --mpp.") from None
     if slide.mpp > COARSER_REFUSED * model.mpp:
@@ -111,23 +111,37 @@ def _translator(
 
 
 def translate_image(
-    folder: Path, image: Path, output: Path, *, to: str, mpp: float | None, epoch: int | None
+    folder: Path,
+    image: Path,
+    output: Path,
+    *,
+    to: str,
+    mpp: float | None,
+    scene: int | None,
+    epoch: int | None,
 ) -> None:
     device = choose_device(gpu_required=False)
     model, loaded = _translator(folder, to, epoch, device)
-    view = _open(image, mpp, model)
+    view = _open(image, mpp, scene, model)
     _require_free(output, image, (".tif", ".tiff"))
     write_translated(output, view, loaded, model.settings.kind, device)
 
 
 def segment_image(
-    folder: Path, image: Path, output: Path, *, mpp: float | None, through: Path | None, label: str
+    folder: Path,
+    image: Path,
+    output: Path,
+    *,
+    mpp: float | None,
+    scene: int | None,
+    through: Path | None,
+    label: str,
 ) -> int:
     """Returns the number of outlines."""
     model, device = StoredModel(folder).card().model, choose_device(gpu_required=False)
     if not isinstance(model.settings, SegmenterSettings):
         raise Problem(f"{folder} holds a {model.settings.kind} model, which does not segment.")
-    view = _open(image, mpp, model)
+    view = _open(image, mpp, scene, model)
     _require_free(output, image, (".geojson", ".json"))
     tissue, translator = _tissue(view.slide), None
     if through:

@@ -57,6 +57,7 @@ preset: paper
 # classes: [Glomerulus]
 # region_classes: [Annotated region]
 # ignore_classes: [Artifact]
+# other_classes: background
 # unet: {{seeds: 3}}
 """
 

@@ -33,7 +33,7 @@ def entry(sample: Sample, *, labelled: bool = False) -> str:
 
 
 def open_slide(sample: Sample) -> Slide:
-    return Slide(unchanged(Path(), sample.image), sample.mpp)
+    return Slide(unchanged(Path(), sample.image), sample.mpp, sample.scene)
 
 
 class Stored:

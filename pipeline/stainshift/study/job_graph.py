@@ -70,7 +70,7 @@ class JobGraph:
     def __init__(self, study: Study, samples: Iterable[Sample]) -> None:
         self.study = study
         self.jobs: dict[str, AnyJob] = {}
-        self.reading: dict[str, Any] = {"mpp": study.mpp, **study.tissue.model_dump(exclude_defaults=True)}
+        self.reading: dict[str, Any] = {"mpp": study.mpp, **study.tissue.keyed()}
         self._groups: dict[tuple[str, Split], list[Sample]] = defaultdict(list)
         self._tissue_jobs: dict[str, str] = {}
         self._outlines_jobs: dict[str, str] = {}

@@ -51,6 +51,7 @@ class Sample(Facts):
     split: Split
     image: File
     annotation: File | None
+    scene: int | None = None
     label: str | None = None
     pair: str | None = None
 
