@@ -1,12 +1,13 @@
 from snakemake.utils import min_version
 
 from stainshift.report.captions import Captions
-from stainshift.steps.rules import Rules
-from stainshift.study.result_files import RESULTS
+from stainshift.launch.rules import Rules
+from stainshift.core.result_files import RESULTS
 
 min_version("9.27")
 
-study = Rules(workflow)
+study = Rules(workflow, config)
+needs = study.needs
 
 
 workdir: study.folder
@@ -28,6 +29,18 @@ wildcard_constraints:
     job="[A-Za-z0-9-]+",
 
 
+rule all:
+    input:
+        report(str(RESULTS.report), caption="workflow/captions/page.rst", category="Report"),
+        study.indexed(RESULTS.tables, "md", "Tables"),
+        study.indexed(RESULTS.figures, study.plan.study.report.formats[0], "Figures"),
+        study.targets(),
+    localrule: True
+    params:
+        tables=Captions(RESULTS.tables),
+        figures=Captions(RESULTS.figures),
+
+
 include: "workflow/rules/patches.smk"
 include: "workflow/rules/train.smk"
 include: "workflow/rules/translate.smk"
@@ -43,17 +56,3 @@ onstart:
 
 onsuccess:
     study.finish()
-
-
-rule all:
-    default_target: True
-    input:
-        report(str(RESULTS.report), caption="workflow/captions/page.rst", category="Report"),
-        study.indexed(RESULTS.tables, "md", "Tables"),
-        study.indexed(RESULTS.figures, study.plan.study.report.formats[0], "Figures"),
-        study.trainable(),
-        study.whole_slides(),
-    localrule: True
-    params:
-        tables=Captions(RESULTS.tables),
-        figures=Captions(RESULTS.figures),

@@ -14,8 +14,8 @@ import numpy as np
 from measuring import measure
 from stand_ins import write_outlines, write_slide
 
-from stainshift.steps.launch import launch_study
-from stainshift.study.jobs import PatchesJob, TrainJob
+from stainshift.launch.freezing import launch_study
+from stainshift.plan.jobs import PatchesJob, TrainJob
 
 WIDTH, HEIGHT, OUTLINES = 100_000, 80_000, 5000
 MOST_MB = 2000

@@ -16,8 +16,9 @@ import numpy as np
 from measuring import measure
 from PIL import Image
 
-from stainshift.steps.launch import BUNDLED, launch_study
-from stainshift.study.jobs import TissueJob
+from stainshift import BUNDLED
+from stainshift.launch.freezing import launch_study
+from stainshift.plan.jobs import TissueJob
 
 DISTINCT, CLASSES, PATCH_PX = 1000, 9, 224
 SPLITS = ["train"] * 18 + ["val", "test"]

@@ -11,8 +11,8 @@ from pathlib import Path
 from measuring import measure
 from stand_ins import write_outlines, write_slide
 
-from stainshift.steps.launch import launch_study
-from stainshift.study.jobs import ScoreJob
+from stainshift.launch.freezing import launch_study
+from stainshift.plan.jobs import ScoreJob
 
 
 def memory(folder: Path) -> Iterator[str]:

@@ -9,12 +9,11 @@ import racing
 import torch
 from racing import DEVICE, Race, in_each_format
 
+from stainshift.config.methods.cyclegan import CycleGANSettings
+from stainshift.config.models import PAPER_NORMS, ModelSettings, PixelCNNSettings, UNetSettings
 from stainshift.networks.logistic_mixture import bits_per_dimension
 from stainshift.scoring.likelihood import tile_bits
 from stainshift.selftest.trainers import prepared_trial, together_then_alone, workers_at_once
-from stainshift.study.method_settings import CycleGANSettings
-from stainshift.study.presets import PAPER_NORMS
-from stainshift.study.settings import ModelSettings, PixelCNNSettings, UNetSettings
 from stainshift.training.stand_ins import stand_in_recipe
 from stainshift.training.updates import EagerUpdate, take_step
 

@@ -12,15 +12,16 @@ from pathlib import Path
 
 import numpy as np
 
+from stainshift.launch.freezing import launch_study
 from stainshift.networks.precision import OVERRIDE
+from stainshift.plan.jobs import LikelihoodJob, ScoreJob
 from stainshift.scoring.likelihood import load_pixelcnn, spread_indices, tile_bits
-from stainshift.scoring.mds1 import count_errors, load_segmenter
-from stainshift.steps.context import Context
-from stainshift.steps.device import device_for
-from stainshift.steps.inputs import open_samples
-from stainshift.steps.launch import launch_study
-from stainshift.steps.translating import Translating
-from stainshift.study.jobs import LikelihoodJob, ScoreJob
+from stainshift.scoring.mds1 import count_errors
+from stainshift.segmentation.interface import load_segmenter
+from stainshift.steps.support.context import Context
+from stainshift.steps.support.device import device_for
+from stainshift.steps.support.inputs import open_samples
+from stainshift.steps.support.job_translator import Translating
 from stainshift.training.patches import Patches
 
 
@@ -31,7 +32,7 @@ def f1_scores(context: Context) -> list[np.ndarray]:
         t = job.translation
         if (job.recipe, t.epoch, t.model_stain) == ("plain", None, plan.study.source):
             translating = Translating(context, job, t)
-            unets = [load_segmenter(plan.model_folder(name), translating.device) for name in job.unets]
+            unets = [load_segmenter(plan.model_folder(name), translating.device) for name in job.segmenters]
             for each in open_samples(plan, job):
                 found = count_errors(
                     each.view, each.tissue, each.annotation, unets, translating.on(each.sample)

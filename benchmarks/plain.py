@@ -14,7 +14,8 @@ from torch.nn import functional as F
 
 from stainshift.networks import gan, norms, pixelcnn
 from stainshift.networks.logistic_mixture import bits_per_dimension
-from stainshift.networks.unet import Segmenter, centre
+from stainshift.networks.tensors import centre
+from stainshift.segmentation.unet import UNetSegmenter
 
 _autocast = ContextVar("autocast", default=False)
 
@@ -91,7 +92,7 @@ class CycleStep:
         self.optimisers[which].step()
 
 
-def segment(segmenter: Segmenter, rgb: Tensor) -> Tensor:
+def segment(segmenter: UNetSegmenter, rgb: Tensor) -> Tensor:
     unet, skips = segmenter.unet, []
     x = segmenter.standardised(rgb.contiguous())
     for block in unet.down:

@@ -16,13 +16,14 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from stainshift.scoring.mds1 import count_errors, load_segmenter
+from stainshift.launch.freezing import launch_study
+from stainshift.plan.jobs import ScoreJob
+from stainshift.scoring.mds1 import count_errors
+from stainshift.segmentation.interface import load_segmenter
 from stainshift.slides.slide import Window
-from stainshift.steps.context import Context
-from stainshift.steps.inputs import Opened, open_samples
-from stainshift.steps.launch import launch_study
-from stainshift.steps.translating import Translating
-from stainshift.study.jobs import ScoreJob
+from stainshift.steps.support.context import Context
+from stainshift.steps.support.inputs import Opened, open_samples
+from stainshift.steps.support.job_translator import Translating
 from stainshift.translation.interface import Translator
 from stainshift.translation.whole_slide import for_blocks, translated_blocks
 
@@ -71,7 +72,7 @@ def main(study: str, method: str, split: str = "test") -> None:
         if (t.method, t.method_seed, t.epoch, t.model_stain) != (method, 1, None, plan.study.source):
             continue
         translating = Translating(Context(launch, "local", 1), job, t)
-        unets = [load_segmenter(plan.model_folder(name), translating.device) for name in job.unets]
+        unets = [load_segmenter(plan.model_folder(name), translating.device) for name in job.segmenters]
         for opened in (each for each in open_samples(plan, job) if each.sample.split == split):
             view, translator = opened.view, translating.on(opened.sample)
             tissue = opened.tissue.within(view, Window(0, 0, view.width, view.height))

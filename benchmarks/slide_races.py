@@ -13,18 +13,19 @@ from PIL import Image
 from racing import DEVICE, Race, in_each_format
 from stand_ins import write_slide
 
+from stainshift.config.models import UNetSettings
+from stainshift.core.labels import OBJECT
 from stainshift.networks.gan import Generator
-from stainshift.networks.unet import Segmenter, centre
+from stainshift.networks.tensors import centre
 from stainshift.scoring.mds1 import count_errors, labelled_tiles
-from stainshift.slides.annotations import Annotation
+from stainshift.segmentation.unet import UNetSegmenter
+from stainshift.slides.annotations.annotation import Annotation
 from stainshift.slides.patches import tissue_colours
-from stainshift.slides.phantom import Patient, Section
 from stainshift.slides.slide import Slide, Window
-from stainshift.slides.tissue import Tissue
-from stainshift.study.labels import OBJECT
-from stainshift.study.settings import UNetSettings
-from stainshift.translation import macenko
-from stainshift.translation.interface import Translator
+from stainshift.slides.synthetic.phantom import Patient, Section
+from stainshift.slides.tissue.mask import Tissue
+from stainshift.translation.interface import WindowTranslator
+from stainshift.translation.methods import macenko
 
 PATCHES = 40
 
@@ -37,8 +38,8 @@ def mds1(folder: Path) -> Iterator[Race]:
         [shapely.Point(600 + 1500 * n, 300 + 1200 * n).buffer(200) for n in range(down // 2 or 1)]
     )
     generator = Generator(width=32, blocks=9, norm="instance").to(DEVICE)
-    unets = [Segmenter(UNetSettings()).to(DEVICE).eval() for _ in range(5)]
-    translator = Translator(512, lambda rgb: (generator(2 * rgb - 1) + 1) / 2)
+    unets = [UNetSegmenter(UNetSettings()).to(DEVICE).eval() for _ in range(5)]
+    translator = WindowTranslator(512, lambda rgb: (generator(2 * rgb - 1) + 1) / 2)
     plain_generator = plain.plain_gan(generator)
 
     def ours() -> None:
@@ -49,7 +50,7 @@ def mds1(folder: Path) -> Iterator[Race]:
     def plainly() -> None:
         """Like ours, it reads and translates each tile once."""
         view = Slide(slide).at(0.5)
-        for tile, labels, _ in labelled_tiles(view, Tissue.everywhere(view), annotation, 324):
+        for tile, labels, _ in labelled_tiles(view, Tissue.everywhere(view), annotation, view.blocks(324)):
             rgb = torch.tensor(view.read(tile.widened(512)), device=DEVICE).permute(2, 0, 1)[None]
             with plain.forward_pass(DEVICE):
                 made = centre((plain_generator(rgb.contiguous() / 127.5 - 1) + 1) / 2, 508, 508)

@@ -6,9 +6,11 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from stainshift.study.cluster import Cluster
-from stainshift.study.config import Study, Target
-from stainshift.study.presets import BUILT_IN_METHODS, PRESETS
+from stainshift.config.cluster import Cluster
+from stainshift.config.presets import PRESETS, preset_values
+from stainshift.config.registry import named_methods
+from stainshift.config.study import Study, Target
+from stainshift.config.study_file import study_file_keys
 
 
 def code(value: Any) -> str:
@@ -45,13 +47,13 @@ def reference() -> Iterator[str]:
     yield from table("A stain under `targets`", Target, {})
     yield from ("", "## Methods", "", "`untranslated` is always scored.", "")
     yield from ("| Name | Its settings | Default in presets |", "|---|---|---|")
-    for name, settings in BUILT_IN_METHODS.items():
+    for name, settings in named_methods().items():
         presets = ", ".join(code(preset) for preset, values in PRESETS.items() if name in values["methods"])
         yield f"| `{name}` | {code(settings)} | {presets} |"
     alike: dict[tuple[str, ...], list[str]] = {}
-    for name, field in sorted(Study.model_fields.items()):
+    for name, field in sorted(study_file_keys().model_fields.items()):
         if model := section_of(field.annotation):
-            overrides = {preset: values[name] for preset, values in PRESETS.items() if name in values}
+            overrides = {preset: own for preset in PRESETS if (own := preset_values(preset).get(name))}
             alike.setdefault(tuple(table("", model, overrides))[2:], []).append(code(name))
     for lines, names in alike.items():
         yield from ("", f"## {', '.join(names)}", *lines)

@@ -6,8 +6,8 @@ import pytest
 import torch
 
 from lab import STORED, Lab
-from stainshift.slides.demo import draw_cohort
-from stainshift.study.config import PhantomSettings
+from stainshift.config.study import PhantomSettings
+from stainshift.slides.synthetic.cohort import draw_cohort
 
 torch.set_num_threads(1)
 

@@ -6,7 +6,7 @@ retries: 2
 keep-going: true
 rerun-incomplete: true
 latency-wait: 60
-cluster-generic-submit-cmd: python -P -m stainshift.launch.submit generic
-cluster-generic-status-cmd: python -P -m stainshift.launch.submissions status
+cluster-generic-submit-cmd: python -P -m stainshift.launch.cluster.submit generic
+cluster-generic-status-cmd: python -P -m stainshift.launch.cluster.submissions status
 cluster-generic-cancel-cmd: cancel.sh
 cluster-generic-cancel-nargs: 1000

@@ -1,7 +1,10 @@
 rule score_likelihood:
     """Measure the bits per dimension of real or translated tiles."""
     input:
-        study.job_inputs,
+        patches=study.outputs_of("cut_patches"),
+        translated=study.outputs_of("translate_patches"),
+        translators=study.outputs_of("train_translator", "fit_reference"),
+        pixelcnn=study.outputs_of("train_pixelcnn"),
     output:
         "work/likelihood/{job}.csv",
     log:
@@ -9,20 +12,20 @@ rule score_likelihood:
     benchmark:
         "work/benchmarks/score_likelihood/{job}.tsv"
     group:
-        study.group
+        needs.group
     conda:
         study.environment
-    threads: study.threads("infer")
+    threads: needs.threads("infer")
     resources:
-        **study.resources("infer", short=True),
+        **needs.resources("infer", short=True),
     shell:
-        "exec python -P -m stainshift.steps {wildcards.job} {resources.gpu} >{log} 2>&1"
+        "exec python -P -m stainshift.launch.job {wildcards.job} {resources.gpu} >{log} 2>&1"
 
 
 rule sample_pixelcnn:
     """Draw tiles from a PixelCNN++."""
     input:
-        study.job_inputs,
+        pixelcnn=study.outputs_of("train_pixelcnn"),
     output:
         "work/generate/{job}.npy",
     log:
@@ -30,20 +33,20 @@ rule sample_pixelcnn:
     benchmark:
         "work/benchmarks/sample_pixelcnn/{job}.tsv"
     group:
-        study.group
+        needs.group
     conda:
         study.environment
-    threads: study.threads("infer")
+    threads: needs.threads("infer")
     resources:
-        **study.resources("infer", short=True),
+        **needs.resources("infer", short=True),
     shell:
-        "exec python -P -m stainshift.steps {wildcards.job} {resources.gpu} >{log} 2>&1"
+        "exec python -P -m stainshift.launch.job {wildcards.job} {resources.gpu} >{log} 2>&1"
 
 
 rule collect_likelihoods:
     """Gather the likelihoods."""
     input:
-        study.result_inputs("collect_likelihoods"),
+        bits=study.all_outputs_of("score_likelihood", into="collect_likelihoods"),
     output:
         likelihoods=study.result(RESULTS.likelihoods),
     log:
@@ -52,8 +55,8 @@ rule collect_likelihoods:
         study.benchmark("collect_likelihoods")
     conda:
         study.environment
-    threads: study.threads("light")
+    threads: needs.threads("light")
     resources:
-        **study.resources("light"),
+        **needs.resources("light"),
     shell:
-        "exec python -P -m stainshift.steps collect_likelihoods >{log} 2>&1"
+        "exec python -P -m stainshift.launch.job collect_likelihoods >{log} 2>&1"

@@ -1,7 +1,5 @@
 rule find_tissue:
     """Tell tissue from glass."""
-    input:
-        study.job_inputs,
     output:
         "work/tissue/{job}.npz",
     log:
@@ -10,20 +8,18 @@ rule find_tissue:
         "work/benchmarks/find_tissue/{job}.tsv"
     priority: 4
     group:
-        study.group
+        needs.group
     conda:
         study.environment
-    threads: study.threads("slides")
+    threads: needs.threads("slides")
     resources:
-        **study.resources("slides", short=True),
+        **needs.resources("slides", short=True),
     shell:
-        "exec python -P -m stainshift.steps {wildcards.job} >{log} 2>&1"
+        "exec python -P -m stainshift.launch.job {wildcards.job} >{log} 2>&1"
 
 
 rule read_outlines:
     """Read the annotations of any format into outlines."""
-    input:
-        study.job_inputs,
     output:
         "work/outlines/{job}.json",
     log:
@@ -32,20 +28,21 @@ rule read_outlines:
         "work/benchmarks/read_outlines/{job}.tsv"
     priority: 4
     group:
-        study.group
+        needs.group
     conda:
         study.environment
-    threads: study.threads("slides")
+    threads: needs.threads("slides")
     resources:
-        **study.resources("slides", short=True),
+        **needs.resources("slides", short=True),
     shell:
-        "exec python -P -m stainshift.steps {wildcards.job} >{log} 2>&1"
+        "exec python -P -m stainshift.launch.job {wildcards.job} >{log} 2>&1"
 
 
 rule cut_patches:
     """Cut patches at the working resolution."""
     input:
-        study.job_inputs,
+        tissue=study.outputs_of("find_tissue"),
+        outlines=study.outputs_of("read_outlines"),
     output:
         "work/patches/{job}.npy",
     log:
@@ -54,11 +51,11 @@ rule cut_patches:
         "work/benchmarks/cut_patches/{job}.tsv"
     priority: 4
     group:
-        study.group
+        needs.group
     conda:
         study.environment
-    threads: study.threads("slides")
+    threads: needs.threads("slides")
     resources:
-        **study.resources("slides", short=True),
+        **needs.resources("slides", short=True),
     shell:
-        "exec python -P -m stainshift.steps {wildcards.job} >{log} 2>&1"
+        "exec python -P -m stainshift.launch.job {wildcards.job} >{log} 2>&1"

@@ -1,7 +1,14 @@
 rule collect_models:
     """Gather the training histories and record the provenance."""
     input:
-        study.result_inputs("collect_models"),
+        models=study.all_outputs_of(
+            "train_unet",
+            "train_translator",
+            "train_pixelcnn",
+            "train_classifier",
+            "fit_reference",
+            into="collect_models",
+        ),
     output:
         models=study.result(RESULTS.models),
         history=study.result(RESULTS.history),
@@ -12,17 +19,23 @@ rule collect_models:
         study.benchmark("collect_models")
     conda:
         study.environment
-    threads: study.threads("light")
+    threads: needs.threads("light")
     resources:
-        **study.resources("light"),
+        **needs.resources("light"),
     shell:
-        "exec python -P -m stainshift.steps collect_models >{log} 2>&1"
+        "exec python -P -m stainshift.launch.job collect_models >{log} 2>&1"
 
 
 rule collect_pictures:
     """Store the pictures that the figures need."""
     input:
-        study.result_inputs("collect_pictures"),
+        tissue=study.all_outputs_of("find_tissue", into="collect_pictures"),
+        outlines=study.all_outputs_of("read_outlines", into="collect_pictures"),
+        examples=study.all_outputs_of("translate_examples", into="collect_pictures"),
+        checks=study.all_outputs_of("probe_translator", into="collect_pictures"),
+        pairs=study.all_outputs_of("compare_pairs", into="collect_pictures"),
+        dyes=study.all_outputs_of("vary_dyes", into="collect_pictures"),
+        tiles=study.all_outputs_of("sample_pixelcnn", into="collect_pictures"),
     output:
         pictures=study.result(RESULTS.pictures / "index.csv"),
     log:
@@ -31,17 +44,17 @@ rule collect_pictures:
         study.benchmark("collect_pictures")
     conda:
         study.environment
-    threads: study.threads("light")
+    threads: needs.threads("light")
     resources:
-        **study.resources("light"),
+        **needs.resources("light"),
     shell:
-        "exec python -P -m stainshift.steps collect_pictures >{log} 2>&1"
+        "exec python -P -m stainshift.launch.job collect_pictures >{log} 2>&1"
 
 
 rule collect_compute:
     """Add up the time that the jobs took, once the other results are gathered."""
     input:
-        study.result_inputs("collect_compute"),
+        study.no_job_outputs,
         scores=rules.collect_scores.output,
         likelihoods=rules.collect_likelihoods.output,
         probes=rules.collect_probes.output,
@@ -56,17 +69,17 @@ rule collect_compute:
         study.benchmark("collect_compute")
     conda:
         study.environment
-    threads: study.threads("light")
+    threads: needs.threads("light")
     resources:
-        **study.resources("light"),
+        **needs.resources("light"),
     shell:
-        "exec python -P -m stainshift.steps collect_compute >{log} 2>&1"
+        "exec python -P -m stainshift.launch.job collect_compute >{log} 2>&1"
 
 
 rule tables:
     """Write the tables."""
     input:
-        study.result_inputs("tables"),
+        study.no_job_outputs,
         results=rules.collect_compute.output,
     output:
         tables=study.result(RESULTS.tables / "index.csv"),
@@ -76,17 +89,17 @@ rule tables:
         study.benchmark("tables")
     conda:
         study.environment
-    threads: study.threads("light")
+    threads: needs.threads("light")
     resources:
-        **study.resources("light"),
+        **needs.resources("light"),
     shell:
-        "exec python -P -m stainshift.steps tables >{log} 2>&1"
+        "exec python -P -m stainshift.launch.job tables >{log} 2>&1"
 
 
 rule figures:
     """Draw the figures."""
     input:
-        study.result_inputs("figures"),
+        study.no_job_outputs,
         results=rules.collect_compute.output,
     output:
         figures=study.result(RESULTS.figures / "index.csv"),
@@ -96,17 +109,17 @@ rule figures:
         study.benchmark("figures")
     conda:
         study.environment
-    threads: study.threads("light")
+    threads: needs.threads("light")
     resources:
-        **study.resources("light"),
+        **needs.resources("light"),
     shell:
-        "exec python -P -m stainshift.steps figures >{log} 2>&1"
+        "exec python -P -m stainshift.launch.job figures >{log} 2>&1"
 
 
 rule page:
     """Write the report."""
     input:
-        study.result_inputs("page"),
+        study.no_job_outputs,
         tables=rules.tables.output,
         figures=rules.figures.output,
     output:
@@ -117,8 +130,8 @@ rule page:
         study.benchmark("page")
     conda:
         study.environment
-    threads: study.threads("light")
+    threads: needs.threads("light")
     resources:
-        **study.resources("light"),
+        **needs.resources("light"),
     shell:
-        "exec python -P -m stainshift.steps page >{log} 2>&1"
+        "exec python -P -m stainshift.launch.job page >{log} 2>&1"

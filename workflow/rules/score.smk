@@ -1,7 +1,11 @@
 rule score_mds1:
     """Count true and false pixels and objects for one translator and every U-Net seed."""
     input:
-        study.job_inputs,
+        tissue=study.outputs_of("find_tissue"),
+        outlines=study.outputs_of("read_outlines"),
+        translators=study.outputs_of("train_translator", "fit_reference"),
+        fits=study.outputs_of("fit_slides"),
+        unets=study.outputs_of("train_unet"),
     output:
         "work/score/{job}.csv",
     log:
@@ -10,20 +14,20 @@ rule score_mds1:
         "work/benchmarks/score_mds1/{job}.tsv"
     priority: 2
     group:
-        study.group
+        needs.group
     conda:
         study.environment
-    threads: study.threads("infer")
+    threads: needs.threads("infer")
     resources:
-        **study.resources("infer", short=True),
+        **needs.resources("infer", short=True),
     shell:
-        "exec python -P -m stainshift.steps {wildcards.job} {resources.gpu} >{log} 2>&1"
+        "exec python -P -m stainshift.launch.job {wildcards.job} {resources.gpu} >{log} 2>&1"
 
 
 rule collect_scores:
     """Gather the raw counts."""
     input:
-        study.result_inputs("collect_scores"),
+        counts=study.all_outputs_of("score_mds1", into="collect_scores"),
     output:
         scores=study.result(RESULTS.scores),
         objects=study.result(RESULTS.objects),
@@ -33,17 +37,21 @@ rule collect_scores:
         study.benchmark("collect_scores")
     conda:
         study.environment
-    threads: study.threads("light")
+    threads: needs.threads("light")
     resources:
-        **study.resources("light"),
+        **needs.resources("light"),
     shell:
-        "exec python -P -m stainshift.steps collect_scores >{log} 2>&1"
+        "exec python -P -m stainshift.launch.job collect_scores >{log} 2>&1"
 
 
 rule appraise_translators:
     """Score a method's seeds and snapshots without the target's labels."""
     input:
-        study.job_inputs,
+        patches=study.outputs_of("cut_patches"),
+        translators=study.outputs_of("train_translator", "fit_reference"),
+        fits=study.outputs_of("fit_slides"),
+        unets=study.outputs_of("train_unet"),
+        pixelcnn=study.outputs_of("train_pixelcnn"),
     output:
         "work/appraise/{job}.json",
     log:
@@ -51,11 +59,11 @@ rule appraise_translators:
     benchmark:
         "work/benchmarks/appraise_translators/{job}.tsv"
     group:
-        study.group
+        needs.group
     conda:
         study.environment
-    threads: study.threads("infer")
+    threads: needs.threads("infer")
     resources:
-        **study.resources("infer", short=True),
+        **needs.resources("infer", short=True),
     shell:
-        "exec python -P -m stainshift.steps {wildcards.job} {resources.gpu} >{log} 2>&1"
+        "exec python -P -m stainshift.launch.job {wildcards.job} {resources.gpu} >{log} 2>&1"

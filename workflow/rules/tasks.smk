@@ -1,7 +1,7 @@
 rule register_pairs:
     """Register two scans of the same tissue, and cut their common patches."""
     input:
-        study.job_inputs,
+        tissue=study.outputs_of("find_tissue"),
     output:
         "work/register/{job}.npy",
     log:
@@ -10,20 +10,22 @@ rule register_pairs:
         "work/benchmarks/register_pairs/{job}.tsv"
     priority: 3
     group:
-        study.group
+        needs.group
     conda:
         study.environment
-    threads: study.threads("slides")
+    threads: needs.threads("slides")
     resources:
-        **study.resources("slides", short=True),
+        **needs.resources("slides", short=True),
     shell:
-        "exec python -P -m stainshift.steps {wildcards.job} >{log} 2>&1"
+        "exec python -P -m stainshift.launch.job {wildcards.job} >{log} 2>&1"
 
 
 rule compare_pairs:
     """Measure how close a translation comes to the other scan."""
     input:
-        study.job_inputs,
+        pairs=study.outputs_of("register_pairs"),
+        translators=study.outputs_of("train_translator", "fit_reference"),
+        fits=study.outputs_of("fit_slides"),
     output:
         "work/compare/{job}.npz",
     log:
@@ -31,20 +33,21 @@ rule compare_pairs:
     benchmark:
         "work/benchmarks/compare_pairs/{job}.tsv"
     group:
-        study.group
+        needs.group
     conda:
         study.environment
-    threads: study.threads("infer")
+    threads: needs.threads("infer")
     resources:
-        **study.resources("infer", short=True),
+        **needs.resources("infer", short=True),
     shell:
-        "exec python -P -m stainshift.steps {wildcards.job} {resources.gpu} >{log} 2>&1"
+        "exec python -P -m stainshift.launch.job {wildcards.job} {resources.gpu} >{log} 2>&1"
 
 
 rule vary_dyes:
     """Multiply RestainNet's dye inputs, and measure the change in its output."""
     input:
-        study.job_inputs,
+        patches=study.outputs_of("cut_patches"),
+        translators=study.outputs_of("train_translator"),
     output:
         "work/dyes/{job}.npz",
     log:
@@ -52,20 +55,22 @@ rule vary_dyes:
     benchmark:
         "work/benchmarks/vary_dyes/{job}.tsv"
     group:
-        study.group
+        needs.group
     conda:
         study.environment
-    threads: study.threads("infer")
+    threads: needs.threads("infer")
     resources:
-        **study.resources("infer", short=True),
+        **needs.resources("infer", short=True),
     shell:
-        "exec python -P -m stainshift.steps {wildcards.job} {resources.gpu} >{log} 2>&1"
+        "exec python -P -m stainshift.launch.job {wildcards.job} {resources.gpu} >{log} 2>&1"
 
 
 rule classify_patches:
     """Classify held-out patches with one method's classifiers."""
     input:
-        study.job_inputs,
+        patches=study.outputs_of("cut_patches"),
+        translated=study.outputs_of("translate_patches"),
+        classifiers=study.outputs_of("train_classifier"),
     output:
         "work/classify/{job}.csv",
     log:
@@ -73,20 +78,24 @@ rule classify_patches:
     benchmark:
         "work/benchmarks/classify_patches/{job}.tsv"
     group:
-        study.group
+        needs.group
     conda:
         study.environment
-    threads: study.threads("infer")
+    threads: needs.threads("infer")
     resources:
-        **study.resources("infer", short=True),
+        **needs.resources("infer", short=True),
     shell:
-        "exec python -P -m stainshift.steps {wildcards.job} {resources.gpu} >{log} 2>&1"
+        "exec python -P -m stainshift.launch.job {wildcards.job} {resources.gpu} >{log} 2>&1"
 
 
 rule collect_tasks:
-    """Gather the raw results of the second paper's tasks."""
+    """Gather the raw results of the tasks of Zhao et al."""
     input:
-        study.result_inputs("collect_tasks"),
+        registrations=study.all_outputs_of("register_pairs", into="collect_tasks"),
+        pairs=study.all_outputs_of("compare_pairs", into="collect_tasks"),
+        dyes=study.all_outputs_of("vary_dyes", into="collect_tasks"),
+        classes=study.all_outputs_of("classify_patches", into="collect_tasks"),
+        fits=study.all_outputs_of("fit_slides", into="collect_tasks"),
     output:
         pairs=study.result(RESULTS.pairs),
         histograms=study.result(RESULTS.histograms),
@@ -100,8 +109,8 @@ rule collect_tasks:
         study.benchmark("collect_tasks")
     conda:
         study.environment
-    threads: study.threads("light")
+    threads: needs.threads("light")
     resources:
-        **study.resources("light"),
+        **needs.resources("light"),
     shell:
-        "exec python -P -m stainshift.steps collect_tasks >{log} 2>&1"
+        "exec python -P -m stainshift.launch.job collect_tasks >{log} 2>&1"

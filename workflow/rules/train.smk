@@ -1,7 +1,9 @@
 rule train_unet:
     """Train a segmentation U-Net. The output is a receipt; the model goes into models/."""
     input:
-        study.job_inputs,
+        patches=study.outputs_of("cut_patches"),
+        translated=study.outputs_of("translate_patches"),
+        start=study.outputs_of("train_unet"),
     output:
         "work/train/{job}.done",
     log:
@@ -9,21 +11,22 @@ rule train_unet:
     benchmark:
         "work/benchmarks/train_unet/{job}.tsv"
     wildcard_constraints:
-        job=study.trainings("unet", "adapted", "segmentation"),
+        job=study.models_for("train_unet"),
     priority: 3
     conda:
         study.environment
-    threads: study.threads("train")
+    threads: needs.threads("train")
     resources:
-        **study.resources("train"),
+        **needs.resources("train"),
     shell:
-        "exec python -P -m stainshift.steps {wildcards.job} {resources.gpu} >{log} 2>&1"
+        "exec python -P -m stainshift.launch.job {wildcards.job} {resources.gpu} >{log} 2>&1"
 
 
 rule train_translator:
-    """Train a CycleGAN, a RestainNet or any other method."""
+    """Train a CycleGAN, a RestainNet or any other learnt method."""
     input:
-        study.job_inputs,
+        patches=study.outputs_of("cut_patches"),
+        taught=study.outputs_of("translate_patches"),
     output:
         "work/train/{job}.done",
     log:
@@ -31,21 +34,43 @@ rule train_translator:
     benchmark:
         "work/benchmarks/train_translator/{job}.tsv"
     wildcard_constraints:
-        job=study.trainings("translator"),
+        job=study.models_for("train_translator"),
     priority: 1
     conda:
         study.environment
-    threads: study.threads("train")
+    threads: needs.threads("train")
     resources:
-        **study.resources("train"),
+        **needs.resources("train"),
     shell:
-        "exec python -P -m stainshift.steps {wildcards.job} {resources.gpu} >{log} 2>&1"
+        "exec python -P -m stainshift.launch.job {wildcards.job} {resources.gpu} >{log} 2>&1"
+
+
+rule fit_reference:
+    """Measure the colours to which a classical method normalises. They are stored as its model."""
+    input:
+        patches=study.outputs_of("cut_patches"),
+    output:
+        "work/train/{job}.done",
+    log:
+        "work/logs/fit_reference/{job}.log",
+    benchmark:
+        "work/benchmarks/fit_reference/{job}.tsv"
+    wildcard_constraints:
+        job=study.models_for("fit_reference"),
+    priority: 3
+    conda:
+        study.environment
+    threads: needs.threads("light")
+    resources:
+        **needs.resources("light"),
+    shell:
+        "exec python -P -m stainshift.launch.job {wildcards.job} >{log} 2>&1"
 
 
 rule train_pixelcnn:
     """Train a PixelCNN++, on several GPUs if it is given them."""
     input:
-        study.job_inputs,
+        patches=study.outputs_of("cut_patches"),
     output:
         "work/train/{job}.done",
     log:
@@ -53,21 +78,22 @@ rule train_pixelcnn:
     benchmark:
         "work/benchmarks/train_pixelcnn/{job}.tsv"
     wildcard_constraints:
-        job=study.trainings("pixelcnn"),
+        job=study.models_for("train_pixelcnn"),
     priority: 1
     conda:
         study.environment
-    threads: study.threads("train")
+    threads: needs.threads("train")
     resources:
-        **study.resources("train", study.pixelcnn_gpus),
+        **needs.resources("train", needs.pixelcnn_gpus),
     shell:
-        "exec python -P -m stainshift.steps {wildcards.job} {resources.gpu} >{log} 2>&1"
+        "exec python -P -m stainshift.launch.job {wildcards.job} {resources.gpu} >{log} 2>&1"
 
 
 rule train_classifier:
     """Train a ResNet34 on normalised patches."""
     input:
-        study.job_inputs,
+        patches=study.outputs_of("cut_patches"),
+        translated=study.outputs_of("translate_patches"),
     output:
         "work/train/{job}.done",
     log:
@@ -75,12 +101,12 @@ rule train_classifier:
     benchmark:
         "work/benchmarks/train_classifier/{job}.tsv"
     wildcard_constraints:
-        job=study.trainings("classification"),
+        job=study.models_for("train_classifier"),
     priority: 1
     conda:
         study.environment
-    threads: study.threads("train")
+    threads: needs.threads("train")
     resources:
-        **study.resources("train"),
+        **needs.resources("train"),
     shell:
-        "exec python -P -m stainshift.steps {wildcards.job} {resources.gpu} >{log} 2>&1"
+        "exec python -P -m stainshift.launch.job {wildcards.job} {resources.gpu} >{log} 2>&1"

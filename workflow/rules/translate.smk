@@ -1,7 +1,7 @@
 rule fit_slides:
     """Measure each image once, for the classical methods."""
     input:
-        study.job_inputs,
+        tissue=study.outputs_of("find_tissue"),
     output:
         "work/fit/{job}.json",
     log:
@@ -10,20 +10,22 @@ rule fit_slides:
         "work/benchmarks/fit_slides/{job}.tsv"
     priority: 3
     group:
-        study.group
+        needs.group
     conda:
         study.environment
-    threads: study.threads("slides")
+    threads: needs.threads("slides")
     resources:
-        **study.resources("slides", short=True),
+        **needs.resources("slides", short=True),
     shell:
-        "exec python -P -m stainshift.steps {wildcards.job} >{log} 2>&1"
+        "exec python -P -m stainshift.launch.job {wildcards.job} >{log} 2>&1"
 
 
 rule translate_patches:
     """Translate stored patches."""
     input:
-        study.job_inputs,
+        patches=study.outputs_of("cut_patches"),
+        translators=study.outputs_of("train_translator", "fit_reference"),
+        fits=study.outputs_of("fit_slides"),
     output:
         "work/translate/{job}.npy",
     log:
@@ -31,20 +33,24 @@ rule translate_patches:
     benchmark:
         "work/benchmarks/translate_patches/{job}.tsv"
     group:
-        study.group
+        needs.group
     conda:
         study.environment
-    threads: study.threads("infer")
+    threads: needs.threads("infer")
     resources:
-        **study.resources("infer", short=True),
+        **needs.resources("infer", short=True),
     shell:
-        "exec python -P -m stainshift.steps {wildcards.job} {resources.gpu} >{log} 2>&1"
+        "exec python -P -m stainshift.launch.job {wildcards.job} {resources.gpu} >{log} 2>&1"
 
 
 rule translate_examples:
     """Translate and segment the examples of the gallery."""
     input:
-        study.job_inputs,
+        tissue=study.outputs_of("find_tissue"),
+        outlines=study.outputs_of("read_outlines"),
+        translators=study.outputs_of("train_translator", "fit_reference"),
+        fits=study.outputs_of("fit_slides"),
+        unets=study.outputs_of("train_unet"),
     output:
         "work/gallery/{job}.npz",
     log:
@@ -52,20 +58,22 @@ rule translate_examples:
     benchmark:
         "work/benchmarks/translate_examples/{job}.tsv"
     group:
-        study.group
+        needs.group
     conda:
         study.environment
-    threads: study.threads("infer")
+    threads: needs.threads("infer")
     resources:
-        **study.resources("infer", short=True),
+        **needs.resources("infer", short=True),
     shell:
-        "exec python -P -m stainshift.steps {wildcards.job} {resources.gpu} >{log} 2>&1"
+        "exec python -P -m stainshift.launch.job {wildcards.job} {resources.gpu} >{log} 2>&1"
 
 
 rule probe_translator:
-    """Check a translator for faults, and measure its cycle reconstructions."""
+    """Check a translator's quality, and measure its cycle reconstructions."""
     input:
-        study.job_inputs,
+        patches=study.outputs_of("cut_patches"),
+        translators=study.outputs_of("train_translator", "fit_reference"),
+        fits=study.outputs_of("fit_slides"),
     output:
         "work/probe/{job}.npz",
     log:
@@ -74,20 +82,21 @@ rule probe_translator:
         "work/benchmarks/probe_translator/{job}.tsv"
     priority: 3
     group:
-        study.group
+        needs.group
     conda:
         study.environment
-    threads: study.threads("infer")
+    threads: needs.threads("infer")
     resources:
-        **study.resources("infer", short=True),
+        **needs.resources("infer", short=True),
     shell:
-        "exec python -P -m stainshift.steps {wildcards.job} {resources.gpu} >{log} 2>&1"
+        "exec python -P -m stainshift.launch.job {wildcards.job} {resources.gpu} >{log} 2>&1"
 
 
 rule collect_probes:
     """Gather the checks, reconstructions and label-free scores."""
     input:
-        study.result_inputs("collect_probes"),
+        checks=study.all_outputs_of("probe_translator", into="collect_probes"),
+        label_free=study.all_outputs_of("appraise_translators", into="collect_probes"),
     output:
         checks=study.result(RESULTS.checks),
         label_free=study.result(RESULTS.label_free),
@@ -98,17 +107,18 @@ rule collect_probes:
         study.benchmark("collect_probes")
     conda:
         study.environment
-    threads: study.threads("light")
+    threads: needs.threads("light")
     resources:
-        **study.resources("light"),
+        **needs.resources("light"),
     shell:
-        "exec python -P -m stainshift.steps collect_probes >{log} 2>&1"
+        "exec python -P -m stainshift.launch.job collect_probes >{log} 2>&1"
 
 
 rule translate_slide:
     """Write a whole translated slide, if the study asks for any."""
     input:
-        study.job_inputs,
+        tissue=study.outputs_of("find_tissue"),
+        translators=study.outputs_of("train_translator", "fit_reference"),
     output:
         "results/slides/{job}.tif",
     log:
@@ -117,8 +127,8 @@ rule translate_slide:
         "work/benchmarks/translate_slide/{job}.tsv"
     conda:
         study.environment
-    threads: study.threads("infer")
+    threads: needs.threads("infer")
     resources:
-        **study.resources("infer"),
+        **needs.resources("infer"),
     shell:
-        "exec python -P -m stainshift.steps {wildcards.job} {resources.gpu} >{log} 2>&1"
+        "exec python -P -m stainshift.launch.job {wildcards.job} {resources.gpu} >{log} 2>&1"

@@ -1,1 +1,1 @@
-"""Getting a plan's jobs to run: on this machine, or through a cluster's scheduler."""
+"""Checking and freezing a study, and getting Snakemake to run its jobs."""

@@ -6,10 +6,11 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from stainshift.config.models import Norm
 from stainshift.networks.compiling import compiled_part
 from stainshift.networks.norms import norm_layer
-from stainshift.networks.precision import channels_last, fast_convolutions, own_precision
-from stainshift.study.settings import Norm
+from stainshift.networks.precision import fast_convolutions, own_precision
+from stainshift.networks.tensors import channels_last
 
 
 def least_squares(scores: Tensor, wanted: float) -> Tensor:

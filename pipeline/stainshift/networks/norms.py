@@ -6,8 +6,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from stainshift.networks.precision import channels_last
-from stainshift.study.settings import Norm
+from stainshift.config.models import Norm
+from stainshift.networks.tensors import channels_last
 
 
 class PixelNorm(nn.LayerNorm):

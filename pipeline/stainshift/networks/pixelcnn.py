@@ -10,10 +10,11 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from stainshift.config.models import PixelCNNSettings
 from stainshift.networks.compiling import compiled_part
 from stainshift.networks.logistic_mixture import PARAMETERS_PER_MIXTURE
-from stainshift.networks.precision import channels_last, fast_convolutions, precision
-from stainshift.study.settings import PixelCNNSettings
+from stainshift.networks.precision import fast_convolutions, precision
+from stainshift.networks.tensors import channels_last
 
 SCALES = 3
 Stream = Literal["above", "before"]

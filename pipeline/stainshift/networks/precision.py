@@ -5,9 +5,8 @@ from contextlib import AbstractContextManager, nullcontext
 from functools import cache
 
 import torch
-from torch import Tensor
 
-from stainshift.study.base import Problem
+from stainshift.core.errors import Problem
 
 OVERRIDE = "STAINSHIFT_PRECISION"
 
@@ -39,7 +38,3 @@ def fast_convolutions(device: torch.device) -> AbstractContextManager[object]:
 def own_precision(device: torch.device) -> AbstractContextManager[object]:
     """Operations keep the format of their inputs."""
     return nullcontext() if device.type == "meta" else torch.autocast(device.type, enabled=False)
-
-
-def channels_last(images: Tensor) -> Tensor:
-    return images.contiguous(memory_format=torch.channels_last)

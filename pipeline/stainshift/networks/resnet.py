@@ -3,7 +3,8 @@
 from torch import Tensor, nn
 
 from stainshift.networks.compiling import compiled_part
-from stainshift.networks.precision import channels_last, fast_convolutions
+from stainshift.networks.precision import fast_convolutions
+from stainshift.networks.tensors import channels_last
 
 BLOCKS = (3, 4, 6, 3)
 

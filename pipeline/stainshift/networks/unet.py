@@ -1,18 +1,12 @@
-"""The U-Net (Ronneberger et al. 2015), and the segmenter that adds the first paper's input scaling."""
+"""The U-Net (Ronneberger et al. 2015)."""
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
 from stainshift.networks.compiling import compiled_part
-from stainshift.networks.precision import channels_last, fast_convolutions
-from stainshift.study.settings import SegmenterSettings
-
-
-def centre(x: Tensor, height: int, width: int) -> Tensor:
-    """The middle of the last two axes."""
-    top, left = (x.shape[-2] - height) // 2, (x.shape[-1] - width) // 2
-    return x[..., top : top + height, left : left + width]
+from stainshift.networks.precision import fast_convolutions
+from stainshift.networks.tensors import centre, channels_last
 
 
 def _two_convolutions(inputs: int, outputs: int, *, padded: bool, batch_norm: bool) -> nn.Sequential:
@@ -64,38 +58,3 @@ class UNet(nn.Module):
             x = block(F.max_pool2d(x, 2) if skips else x)
             skips.append(x)
         return skips
-
-
-def min_max(rgb: Tensor) -> Tensor:
-    """Stretch each patch of (N, 3, H, W) to [0, 1]. A flat patch becomes zero."""
-    low, high = rgb.amin(dim=(1, 2, 3), keepdim=True), rgb.amax(dim=(1, 2, 3), keepdim=True)
-    return (rgb - low) / (high - low).clamp(min=1 / 255)
-
-
-class Segmenter(nn.Module):
-    """(N, 3, H, W) in [0, 1] to logits for background and object. It holds its training statistics."""
-
-    mean: Tensor
-    deviation: Tensor
-
-    def __init__(self, settings: SegmenterSettings) -> None:
-        super().__init__()
-        self.settings = settings
-        self.unet = UNet(
-            outputs=2,
-            levels=settings.levels,
-            width=settings.width,
-            padded=settings.padded,
-            batch_norm=settings.batch_norm,
-        )
-        self.register_buffer("mean", torch.zeros(3, 1, 1))
-        self.register_buffer("deviation", torch.ones(3, 1, 1))
-
-    def stretched(self, rgb: Tensor) -> Tensor:
-        return min_max(rgb) if self.settings.stretches_input else rgb
-
-    def standardised(self, rgb: Tensor) -> Tensor:
-        return (self.stretched(rgb) - self.mean) / self.deviation
-
-    def forward(self, rgb: Tensor) -> Tensor:
-        return self.unet(self.standardised(rgb))

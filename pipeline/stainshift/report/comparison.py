@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
+from stainshift.config.study import UNTRANSLATED
 from stainshift.report.estimates import is_learnt, scored_methods
 from stainshift.report.results import SPLIT_NAMES, Direction, Results
-from stainshift.study.config import UNTRANSLATED
 
 PATIENTS_FOR_A_VERDICT = 6
 """Even if a method is better for every patient, fewer cannot show that at the 5% level in a sign test."""

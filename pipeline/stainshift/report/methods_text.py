@@ -4,12 +4,11 @@ import math
 from collections.abc import Iterator
 from typing import Any
 
+from stainshift.cohort.sheet import UNKNOWN_PATIENT
+from stainshift.config.methods.stainnet import StainNetSettings
+from stainshift.config.models import CONTROL, UNetSettings
+from stainshift.core.wording import counted, schedule
 from stainshift.report.results import Results
-from stainshift.study.adaptation import CONTROL
-from stainshift.study.method_settings import StainNetSettings
-from stainshift.study.settings import UNetSettings
-from stainshift.study.sheet import UNKNOWN_PATIENT
-from stainshift.study.wording import counted, schedule
 
 Settings = dict[str, Any]
 

@@ -6,17 +6,17 @@ from pathlib import Path
 
 import jinja2
 
-from stainshift.report.choice import choices, track_record
-from stainshift.report.figures import PREVIEWS
+from stainshift.config.models import CONTROL
+from stainshift.core.csv_files import read_csv
+from stainshift.core.files import write_text
+from stainshift.report.figures.all_figures import PREVIEWS
 from stainshift.report.methods_text import methods_paragraph
-from stainshift.report.quality import thumbnails
+from stainshift.report.ranking import choices, track_record
 from stainshift.report.results import Results
 from stainshift.report.slider import data_uri, slider_data
-from stainshift.report.tables import build_tables
+from stainshift.report.tables.all_tables import build_tables
+from stainshift.report.thumbnails import thumbnails
 from stainshift.scoring.f1 import FINAL
-from stainshift.study.adaptation import CONTROL
-from stainshift.study.files import write_text
-from stainshift.study.tidy import read_csv
 
 
 def write_page(results: Results) -> list[Path]:

@@ -7,13 +7,14 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
+from stainshift.cohort.samples import Sample
+from stainshift.config.method import MethodSettings
+from stainshift.config.registry import method_kinds
+from stainshift.config.study import UNTRANSLATED, ReportSettings
+from stainshift.core.csv_files import read_csv
+from stainshift.core.hashing import slug
+from stainshift.core.result_files import ResultFiles
 from stainshift.scoring.f1 import FINAL, chance_levels, with_pooled_split
-from stainshift.study.base import slug
-from stainshift.study.config import UNTRANSLATED, ReportSettings
-from stainshift.study.method_settings import METHODS, MethodSettings
-from stainshift.study.result_files import ResultFiles
-from stainshift.study.samples import Sample
-from stainshift.study.tidy import read_csv
 
 FLAGGED = "†"
 FLAGGED_MEANS = f"{FLAGGED} A translator failed a check."
@@ -215,7 +216,7 @@ class Results:
 
     def method(self, name: str) -> MethodSettings:
         settings = self.method_settings[name]
-        return METHODS[settings["kind"]].model_validate(settings)
+        return method_kinds()[settings["kind"]].model_validate(settings)
 
     @property
     def borrowed(self) -> list[str]:

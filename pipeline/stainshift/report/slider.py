@@ -8,14 +8,14 @@ import numpy as np
 import pandas as pd
 from PIL import Image
 
+from stainshift.config.study import UNTRANSLATED
+from stainshift.core.labels import OBJECT
 from stainshift.report.cells import Cells
-from stainshift.report.gallery_figures import Pictures
-from stainshift.report.montage import Picture
-from stainshift.report.quality import draw_rim
+from stainshift.report.figures.galleries import Pictures
+from stainshift.report.figures.montage import Picture
+from stainshift.report.figures.style import PREDICTION, TRUTH, load_picture
 from stainshift.report.results import SPLIT_NAMES, Results
-from stainshift.report.style import PREDICTION, TRUTH, load_picture
-from stainshift.study.config import UNTRANSLATED
-from stainshift.study.labels import OBJECT
+from stainshift.report.thumbnails import draw_rim
 
 OUTLINES_PX = 480
 

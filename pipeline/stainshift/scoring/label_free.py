@@ -3,57 +3,62 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import combinations
+from typing import Any
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from scipy.stats import wasserstein_distance
+from torch import Tensor
 
-from stainshift.networks.precision import fast_convolutions
-from stainshift.networks.unet import Segmenter, centre
-from stainshift.scoring.mds1 import batches
+from stainshift.networks.tensors import centre
+from stainshift.segmentation.interface import Segmenter
+from stainshift.segmentation.tiling import batches, is_object
 
 
 @dataclass(frozen=True)
 class Response:
-    """What some U-Nets make of N patches."""
+    """What some segmenters make of N patches."""
 
-    features: NDArray[np.float32]
-    """(U-Nets, N, filters): the mean of each filter of the bottleneck."""
+    features: NDArray[np.float32] | None
+    """(segmenters, N, channels): the mean of each channel of their features, if they show any."""
     predicted: NDArray[np.bool_]
-    """(U-Nets, N, S, S)."""
+    """(segmenters, N, S, S)."""
+
+
+def _joined(by_segmenter: list[list[Tensor]]) -> NDArray[Any]:
+    return torch.stack([torch.cat(own) for own in by_segmenter]).numpy()
 
 
 @torch.no_grad()
 def respond(segmenters: Sequence[Segmenter], patches: NDArray[np.uint8]) -> Response:
-    settings, device = segmenters[0].settings, segmenters[0].mean.device
-    features, predicted = [], []
+    window_px, scored_px = segmenters[0].window_px, segmenters[0].scored_px
+    features: list[list[Tensor]] = [[] for _ in segmenters]
+    predicted: list[list[Tensor]] = [[] for _ in segmenters]
     for batch in batches(iter(patches), segmenters[0]):
-        stored = torch.tensor(np.stack(batch), device=device).permute(0, 3, 1, 2)
-        rgb = centre(stored, settings.patch_px, settings.patch_px) / 255
-        for segmenter in segmenters:
-            with fast_convolutions(device):
-                levels = segmenter.unet.encode(segmenter.standardised(rgb))
-                logits = centre(segmenter.unet.decode(levels), settings.scored_px, settings.scored_px)
-            features.append(levels[-1].float().mean(dim=(2, 3)).cpu().numpy())
-            predicted.append((logits[:, 1] > logits[:, 0]).cpu().numpy())
-    count = len(segmenters)
-    return Response(
-        *(np.stack([np.concatenate(own[n::count]) for n in range(count)]) for own in (features, predicted))
-    )
+        stored = torch.tensor(np.stack(batch), device=segmenters[0].device).permute(0, 3, 1, 2)
+        rgb = centre(stored, window_px, window_px) / 255
+        for number, segmenter in enumerate(segmenters):
+            output = segmenter.with_features(rgb)
+            predicted[number].append(is_object(centre(output.logits, scored_px, scored_px)).cpu())
+            if output.features is not None:
+                features[number].append(output.features.mean(dim=(2, 3)).cpu())
+    return Response(_joined(features) if all(features) else None, _joined(predicted))
 
 
 def domain_shift(real: Response, translated: Response) -> float:
     """The Wasserstein distance between each filter's means, averaged (Nisar et al. 2022)."""
-    first, second = (
-        response.features.transpose(0, 2, 1).reshape(-1, response.features.shape[1])
-        for response in (real, translated)
+    if real.features is None or translated.features is None:
+        return np.nan
+    before, after = (
+        features.transpose(0, 2, 1).reshape(-1, features.shape[1])
+        for features in (real.features, translated.features)
     )
-    return float(np.mean(list(map(wasserstein_distance, first, second))))
+    return float(np.mean(list(map(wasserstein_distance, before, after))))
 
 
 def agreement(real: Response, translated: Response) -> float:
-    """Cohen's kappa between the U-Nets, which is 0 if they all predict nothing, or everything.
+    """Cohen's kappa between the segmenters, which is 0 if they all predict nothing, or everything.
 
     They could still agree on a few specks, so it is scaled down if they find less than on real images.
     """

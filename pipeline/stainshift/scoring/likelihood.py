@@ -8,12 +8,12 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from stainshift.config.models import PixelCNNSettings
+from stainshift.core.errors import Problem
 from stainshift.networks.logistic_mixture import bits_per_dimension, draw
 from stainshift.networks.pixelcnn import PixelCNN
-from stainshift.study.base import Problem
-from stainshift.study.settings import PixelCNNSettings
+from stainshift.store.models import StoredModel
 from stainshift.training.patches import Patches
-from stainshift.training.store import StoredModel
 from stainshift.training.weights import load_weights
 
 BATCH_SIZE = {"cpu": 16, "cuda": 256}

@@ -14,8 +14,8 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy.special import expit, logit, stdtrit
 
+from stainshift.cohort.sheet import UNKNOWN_PATIENT
 from stainshift.scoring.f1 import COUNTS
-from stainshift.study.sheet import UNKNOWN_PATIENT
 
 LEAST_PATIENTS = 3
 TAIL = 0.025

@@ -8,18 +8,18 @@ from pathlib import Path
 
 import torch
 
+from stainshift.config.cluster import CLUSTER_FILE, Cluster
+from stainshift.config.presets import Preset
+from stainshift.core.errors import Problem
+from stainshift.launch.check import check
+from stainshift.launch.cost.estimate import Estimator
+from stainshift.launch.cost.rates import step_operations
 from stainshift.networks.precision import precision
+from stainshift.plan.plan import Plan
 from stainshift.selftest.resuming import kill_and_resume
 from stainshift.selftest.scorers import try_scorers
 from stainshift.selftest.sizes import TRAINERS, settings_for, stand_in_study
 from stainshift.selftest.trainers import Tried, try_trainers
-from stainshift.steps.check import check
-from stainshift.steps.estimate import Estimator
-from stainshift.steps.rates import step_operations
-from stainshift.study.base import Problem
-from stainshift.study.cluster import CLUSTER_FILE, Cluster
-from stainshift.study.plan import Plan
-from stainshift.study.presets import Preset
 from stainshift.training.devices import device_name, open_device, wanted_device
 from stainshift.training.worker import first_line
 

@@ -9,12 +9,13 @@ from pathlib import Path
 
 import torch
 
-from stainshift.study.base import Problem
-from stainshift.study.model_spec import AnyModel, ModelSpec
+from stainshift.config.model_spec import ModelSpec
+from stainshift.config.models import ModelSettings
+from stainshift.core.errors import Problem
+from stainshift.store.models import StoredModel
 from stainshift.training.devices import open_device, prepare_for_training
 from stainshift.training.loop import Trainer
 from stainshift.training.stand_ins import stand_in_recipe
-from stainshift.training.store import StoredModel
 from stainshift.training.trial import Tuner
 from stainshift.training.tuning import CACHE_VARIABLE
 from stainshift.training.updates import EagerUpdate, TunedUpdate
@@ -25,7 +26,9 @@ GPU_LOSS_ERROR = 0.1
 """A GPU does not add up in the same order twice, and a GAN's first steps magnify that."""
 
 
-def _trainer(settings: AnyModel, device: torch.device, folder: Path, tuner: Tuner = EagerUpdate) -> Trainer:
+def _trainer(
+    settings: ModelSettings, device: torch.device, folder: Path, tuner: Tuner = EagerUpdate
+) -> Trainer:
     short = settings.model_copy(update={"epochs": 1, "patches": STEPS, "batch_size": 1, "pool_size": 2})
     spec = ModelSpec(name="selftest", key="", settings=short, seed=1, stains=("A", "B"), mpp=1)
     return Trainer(stand_in_recipe(short, device), spec, StoredModel(folder), tuner)
@@ -42,7 +45,9 @@ def _killing_after(steps: int) -> Callable[[], bool]:
     return stop_requested
 
 
-def _killed(settings: AnyModel, device: torch.device, folder: Path, cache: Path | None) -> Iterator[None]:
+def _killed(
+    settings: ModelSettings, device: torch.device, folder: Path, cache: Path | None
+) -> Iterator[None]:
     prepare_for_training(device)
     if cache:
         os.environ[CACHE_VARIABLE] = str(cache)
@@ -51,7 +56,7 @@ def _killed(settings: AnyModel, device: torch.device, folder: Path, cache: Path 
     yield None
 
 
-def kill_and_resume(settings: AnyModel, device: torch.device, folder: Path, cache: Path | None) -> str:
+def kill_and_resume(settings: ModelSettings, device: torch.device, folder: Path, cache: Path | None) -> str:
     """Says what happened to a CycleGAN, or raises a `Problem`. With a cache, it is tuned until the kill."""
     try:
         with Worker(_killed, settings, device, folder / "broken", cache) as worker:

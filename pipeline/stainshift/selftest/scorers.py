@@ -12,25 +12,28 @@ import shapely
 import torch
 from numpy.typing import NDArray
 
+from stainshift.config.presets import Preset
+from stainshift.config.registry import method_kinds
 from stainshift.networks.precision import precision
-from stainshift.networks.unet import Segmenter, centre
+from stainshift.networks.tensors import centre
 from stainshift.scoring.label_free import respond
 from stainshift.scoring.likelihood import tile_bits
-from stainshift.scoring.mds1 import count_errors, predictions
+from stainshift.scoring.mds1 import count_errors
+from stainshift.segmentation.tiling import predictions
+from stainshift.segmentation.unet import UNetSegmenter
 from stainshift.selftest.float32 import in_float32
 from stainshift.selftest.sizes import settings_for
-from stainshift.slides.annotations import Annotation
-from stainshift.slides.phantom import Patient, Section
+from stainshift.slides.annotations.annotation import Annotation
 from stainshift.slides.slide import Slide
-from stainshift.slides.tissue import Tissue
+from stainshift.slides.synthetic.phantom import Patient, Section
+from stainshift.slides.tissue.mask import Tissue
 from stainshift.slides.writing import write_pyramid
-from stainshift.study.method_settings import METHODS
-from stainshift.study.presets import Preset
 from stainshift.training.patches import Patches
 from stainshift.training.stand_ins import stand_in_recipe
 from stainshift.training.timing import free_memory, peak_mb, seconds_each
 from stainshift.training.weights import copy_weights, save_weights
-from stainshift.translation.interface import Translator, method_module
+from stainshift.translation.classical import Normaliser, statistics_for
+from stainshift.translation.interface import Place, SlideInfo, Translator, translator_from
 from stainshift.translation.whole_slide import block_px, for_blocks, translated_blocks
 
 CPU = torch.device("cpu")
@@ -93,24 +96,24 @@ class Scene:
 
     def translator(self, kind: str) -> Translator:
         save_weights(weights := self.folder / f"{kind}.safetensors", copy_weights(self.network(kind)))
-        return method_module(kind).load(settings_for(kind, self.preset), weights, 0, self.device)
+        return translator_from(settings_for(kind, self.preset), weights, 0, self.device)
 
     def normaliser(self, kind: str, device: torch.device) -> Translator:
-        method = method_module(kind).METHOD
+        method = statistics_for(kind)
         own, wanted = (method.fit(torch.tensor(rgb).flatten(0, 1)) for rgb in (self.rgb, self.reference))
-        return method.translator(own.to(device), wanted.to(device))
+        return Normaliser(method, wanted.to(device)).for_slide(SlideInfo("selftest", 1, own.tolist()))
 
     @cached_property
     def cyclegan(self) -> Translator:
         return self.translator("cyclegan")
 
     @cached_property
-    def unets(self) -> list[Segmenter]:
+    def unets(self) -> list[UNetSegmenter]:
         """Each is shifted to mark about half of the translated pixels, so that any error shows."""
         unets = [self.network("unet") for _ in range(UNETS)]
         patch_px = unets[0].settings.patch_px
         stored = Patches([self.patches(self.cyclegan.covering_px(patch_px), 1)]).take([0], self.device)
-        rgb = centre(self.cyclegan(stored), patch_px, patch_px) / 255
+        rgb = centre(self.cyclegan.translate(stored, [Place(0, 0)]), patch_px, patch_px) / 255
         for unet in unets:
             unet.unet.head.weight.normal_(std=0.1)
             unet.unet.head.bias[1] -= unet(rgb).diff(dim=1).median()
@@ -134,7 +137,9 @@ def mds1(scene: Scene) -> Work:
 
 def _label_free(scene: Scene) -> Work:
     patches = scene.patches(scene.unets[0].settings.patch_px, 8)
-    return Work(f"U-Net features, {len(patches)} patches", lambda: respond(scene.unets, patches).features)
+    return Work(
+        f"U-Net features, {len(patches)} patches", lambda: np.asarray(respond(scene.unets, patches).features)
+    )
 
 
 def _likelihoods(scene: Scene) -> Work:
@@ -156,8 +161,8 @@ def _classes(scene: Scene) -> Work:
 
 
 def _whole_slide(scene: Scene, kind: str) -> Work:
-    name, device = f"{METHODS[kind].title}, slide of {scene.view.width} px", scene.device
-    if METHODS[kind].fitted_per_slide:
+    name, device = f"{method_kinds()[kind].title}, slide of {scene.view.width} px", scene.device
+    if method_kinds()[kind].fitted_per_slide:
         here, on_cpu = scene.normaliser(kind, device), scene.normaliser(kind, CPU)
         exact = None if device == CPU else lambda: scene.whole_slide(on_cpu, CPU)
         return Work(name, lambda: scene.whole_slide(here, device), exact=exact)
@@ -180,5 +185,5 @@ def try_scorers(preset: Preset, device: torch.device, folder: Path) -> Iterator[
     scene = Scene(preset, device, folder, tiles_across=4 if device.type == "cuda" else 1)
     for make in (mds1, _label_free, _likelihoods, _classes):
         yield _score(make(scene), device)
-    for kind in METHODS:
+    for kind in method_kinds():
         yield _score(_whole_slide(scene, kind), device)

@@ -1,26 +1,27 @@
 """The settings that are tested, and the study whose cost is shown if the user names none."""
 
-from stainshift.steps.launch import BUNDLED
-from stainshift.study.model_spec import KINDS, AnyModel
-from stainshift.study.plan import Plan
-from stainshift.study.planner import make_plan
-from stainshift.study.presets import PRESETS, Preset
-from stainshift.study.samples import File, Sample
-from stainshift.study.study_file import read_yaml, resolve_study
+from stainshift import BUNDLED
+from stainshift.cohort.samples import File, Sample
+from stainshift.config.models import ModelSettings
+from stainshift.config.presets import Preset, preset_values
+from stainshift.config.registry import model_kinds
+from stainshift.config.study_file import read_yaml, resolve_study
+from stainshift.plan.plan import Plan
+from stainshift.plan.planner import make_plan
 
-TRAINERS = [kind for kind, settings in KINDS.items() if not getattr(settings, "fitted_per_slide", False)]
+TRAINERS = [kind for kind, settings in model_kinds().items() if settings.recipe]
 PATIENTS = {"train": 4, "val": 2, "test": 4}
 STAND_IN_SLIDE = {"width": 40_000, "height": 30_000, "mpp": 0.253, "tissue_fraction": 0.5, "objects": 150}
 
 
-def settings_for(kind: str, preset: Preset) -> AnyModel:
+def settings_for(kind: str, preset: Preset) -> ModelSettings:
     """What a study leaves to its data or to other keys is filled in as the papers have it."""
-    values = PRESETS[preset].get("unet" if kind == "adapted" else kind, {})
+    values = preset_values(preset).get("unet" if kind == "adapted" else kind, {})
     if kind == "adapted":
         values = values | {"mixing": 0.5, "mixing_probability": 0.5}
     if kind == "classification":
         values = values | {"labels": tuple("123456789"), "patch_px": 64 if preset == "smoke" else 224}
-    return KINDS[kind](**values)  # type: ignore[return-value]
+    return model_kinds()[kind](**values)
 
 
 def stand_in_study(preset: Preset) -> tuple[str, Plan]:

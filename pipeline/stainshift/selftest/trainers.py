@@ -9,9 +9,9 @@ from typing import Any, TypeVar
 
 import torch
 
+from stainshift.config.models import ModelSettings
 from stainshift.networks.precision import precision
 from stainshift.selftest.float32 import in_float32
-from stainshift.study.settings import ModelSettings
 from stainshift.training.devices import prepare_for_training
 from stainshift.training.timing import free_memory
 from stainshift.training.trial import Changes, Trial, Verdict, disagreement, distances

@@ -14,12 +14,12 @@ import tifffile
 from numpy.typing import NDArray
 from PIL import Image
 
+from stainshift.cohort import dicom
+from stainshift.cohort.foreign_formats import BY_QUPATH, foreign_format, not_a_file
+from stainshift.core.errors import Problem
 from stainshift.slides.levels import Level, Size, downsample_by_size, downsamples
 from stainshift.slides.tiff_scenes import FLUORESCENCE, Scene, chosen_scene, level_of, scenes_of, size_of
 from stainshift.slides.tiff_tiles import TiffTiles, is_colour_jpeg, is_raw_ycbcr, sign_of_ycbcr
-from stainshift.study import dicom
-from stainshift.study.base import Problem
-from stainshift.study.foreign_formats import BY_QUPATH, foreign_format, not_a_file
 
 Pixels = NDArray[np.uint8]
 READ_ERRORS = (openslide.OpenSlideError, pyvips.Error, OSError, RuntimeError, ValueError)

@@ -8,17 +8,17 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from stainshift.slides.annotation_facts import with_annotation
-from stainshift.slides.glass import plain_glass
-from stainshift.slides.overview_filters import by_strips, grain_of
+from stainshift.cohort.near_copies import SKETCH_CELLS
+from stainshift.cohort.samples import Facts
+from stainshift.config.annotations import Classes
+from stainshift.config.patches import TissueSettings
+from stainshift.core.errors import Problem
+from stainshift.slides.annotations.facts import with_annotation
 from stainshift.slides.slide import Slide, View, Window
 from stainshift.slides.tiff_scenes import FLUORESCENCE
-from stainshift.slides.tissue import find_tissue, overview
-from stainshift.study.base import Problem
-from stainshift.study.config import Classes
-from stainshift.study.near_copies import SKETCH_CELLS
-from stainshift.study.samples import Facts
-from stainshift.study.settings import TissueSettings
+from stainshift.slides.tissue.glass import plain_glass
+from stainshift.slides.tissue.mask import find_tissue, overview
+from stainshift.slides.tissue.overview_filters import by_strips, grain_of
 
 COARSER_NOTED, COARSER_REFUSED = 1.25, 2.1
 LEAST_GLASS = 0.02

@@ -3,10 +3,10 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from stainshift.slides.annotations import Annotation
+from stainshift.slides.annotations.annotation import Annotation
 from stainshift.slides.formats import Pixels
 from stainshift.slides.slide import View, Window
-from stainshift.slides.tissue import Tissue
+from stainshift.slides.tissue.mask import Tissue
 
 DRAWS_PER_ROUND = 4096
 MAX_FRUITLESS_ROUNDS = 50

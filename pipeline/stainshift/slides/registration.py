@@ -18,7 +18,7 @@ from skimage.transform import AffineTransform, SimilarityTransform
 
 from stainshift.slides.formats import Pixels
 from stainshift.slides.slide import View, Window
-from stainshift.slides.tissue import Tissue
+from stainshift.slides.tissue.mask import Tissue
 
 Field = NDArray[np.float64]
 OVERVIEW_PX = 384

@@ -8,10 +8,10 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from stainshift.core.errors import Problem
 from stainshift.slides.formats import READ_ERRORS, Pixels, one_line, open_pyramid
 from stainshift.slides.levels import downsample_by_size
 from stainshift.slides.resampling import reach_px, resampled
-from stainshift.study.base import Problem
 
 PLAUSIBLE_MPP = (0.05, 20)
 MAX_SIDE_PX = 1_000_000

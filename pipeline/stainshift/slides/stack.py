@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from stainshift.study.files import replacing
+from stainshift.core.files import replacing
 
 
 @contextmanager

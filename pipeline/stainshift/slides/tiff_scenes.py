@@ -11,8 +11,8 @@ import tifffile
 from defusedxml import ElementTree
 from tifffile import TiffFile, TiffPage
 
+from stainshift.core.errors import Problem
 from stainshift.slides.levels import ROUNDING_PX, Level, Size
-from stainshift.study.base import Problem
 
 FLUORESCENCE = "It looks like fluorescence. Only brightfield images can be used."
 MICROMETRES = {"nm": 1e-3, "µm": 1, "um": 1, "mm": 1e3, "cm": 1e4, "m": 1e6}

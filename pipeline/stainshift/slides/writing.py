@@ -13,8 +13,8 @@ import tifffile
 from PIL import Image
 from shapely.geometry.base import BaseGeometry
 
+from stainshift.core.files import replacing, write_text
 from stainshift.slides.formats import Pixels
-from stainshift.study.files import replacing, write_text
 
 SMALLEST_LEVEL_PX = 128
 SMALLEST_TILE_PX = 256

@@ -1,1 +1,1 @@
-"""What the Snakefile and its rules call: files in, files out."""
+"""What the rules call. Each module is named as its rule, and `train` serves the four `train_` rules."""

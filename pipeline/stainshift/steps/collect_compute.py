@@ -4,9 +4,9 @@ from pathlib import Path
 
 import pandas as pd
 
-from stainshift.steps.context import Context
-from stainshift.study.jobs import Result, TrainJob
-from stainshift.study.tidy import read_csv, write_csv
+from stainshift.core.csv_files import read_csv, write_csv
+from stainshift.plan.jobs import Result, TrainJob
+from stainshift.steps.support.context import Context
 
 BENCHMARKS = Path("work", "benchmarks")
 

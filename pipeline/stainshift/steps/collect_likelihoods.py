@@ -4,10 +4,10 @@ from pathlib import Path
 
 import pandas as pd
 
-from stainshift.steps.context import Context
-from stainshift.study.jobs import LikelihoodJob, PatchesJob, PatchSet, Result
-from stainshift.study.plan import Plan
-from stainshift.study.tidy import write_csv
+from stainshift.core.csv_files import write_csv
+from stainshift.plan.jobs import LikelihoodJob, PatchesJob, PatchSet, Result
+from stainshift.plan.plan import Plan
+from stainshift.steps.support.context import Context
 
 COLUMNS = [
     *("image_stain", "model_stain", "method", "method_seed", "split", "sample", "patient"),

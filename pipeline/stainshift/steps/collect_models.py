@@ -8,12 +8,12 @@ from typing import Any
 
 import pandas as pd
 
-from stainshift.steps.context import Context
-from stainshift.study.files import write_text
-from stainshift.study.jobs import Result, ScoreJob, TrainJob
-from stainshift.study.result_files import RESULTS_SO_FAR
-from stainshift.study.tidy import write_csv
-from stainshift.training.store import FORMAT, StoredModel
+from stainshift.core.csv_files import write_csv
+from stainshift.core.files import write_text
+from stainshift.core.result_files import RESULTS_SO_FAR
+from stainshift.plan.jobs import Result, ScoreJob, TrainJob
+from stainshift.steps.support.context import Context
+from stainshift.store.models import FORMAT, StoredModel
 
 PACKAGES = {
     "stainshift",

@@ -13,12 +13,12 @@ import numpy as np
 import pandas as pd
 from PIL import Image
 
-from stainshift.steps.context import Context
-from stainshift.steps.inputs import Stored
-from stainshift.study.files import replacing
-from stainshift.study.jobs import CompareJob, DyesJob, GalleryJob, GenerateJob, ProbeJob, Result
-from stainshift.study.plan import Plan
-from stainshift.study.tidy import write_csv
+from stainshift.core.csv_files import write_csv
+from stainshift.core.files import replacing
+from stainshift.plan.jobs import CompareJob, DyesJob, GalleryJob, GenerateJob, QualityCheckJob, Result
+from stainshift.plan.plan import Plan
+from stainshift.steps.support.context import Context
+from stainshift.steps.support.inputs import Stored
 
 MAX_THUMBNAILS = 300
 COLUMNS = [
@@ -45,7 +45,7 @@ def _gallery(job: GalleryJob) -> Iterator[Picture]:
                 yield row, arrays[f"{image}-{column}-rgb"], labels, predicted
 
 
-def _inventions(job: ProbeJob) -> Iterator[Picture]:
+def _inventions(job: QualityCheckJob) -> Iterator[Picture]:
     """Each finished translator's worst patch, with the real one at its left."""
     with np.load(job.output) as arrays:
         for number, found in enumerate(json.loads(str(arrays["checks"]))):
@@ -82,7 +82,7 @@ def _thumbnails(plan: Plan, stored: Stored) -> Iterator[Picture]:
 def _pictures(plan: Plan, inputs: tuple[str, ...]) -> Iterator[Picture]:
     for gallery in plan.all_of(GalleryJob, inputs):
         yield from _gallery(gallery)
-    for probe in plan.all_of(ProbeJob, inputs):
+    for probe in plan.all_of(QualityCheckJob, inputs):
         yield from _inventions(probe)
     for comparing in plan.all_of(CompareJob, inputs):
         yield from _strips(plan, comparing)

@@ -4,9 +4,9 @@ from pathlib import Path
 
 import pandas as pd
 
-from stainshift.steps.context import Context
-from stainshift.study.jobs import Result, ScoreJob
-from stainshift.study.tidy import write_csv
+from stainshift.core.csv_files import write_csv
+from stainshift.plan.jobs import Result, ScoreJob
+from stainshift.steps.support.context import Context
 
 RUN = ["image_stain", "model_stain", "method", "method_seed", "epoch", "model_recipe", "model_seed"]
 IMAGE = ["split", "sample", "patient"]

@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from stainshift.steps.context import Context
-from stainshift.steps.inputs import entry
-from stainshift.study.jobs import ClassifyJob, CompareJob, DyesJob, FitJob, RegisterJob, Result
-from stainshift.study.plan import Plan
-from stainshift.study.sheet import Split
-from stainshift.study.task_settings import ClassifierSettings
-from stainshift.study.tidy import write_csv
+from stainshift.cohort.sheet import Split
+from stainshift.config.tasks import ClassifierSettings
+from stainshift.core.csv_files import write_csv
+from stainshift.plan.jobs import ClassifyJob, CompareJob, DyesJob, FitJob, RegisterJob, Result
+from stainshift.plan.plan import Plan
+from stainshift.steps.support.context import Context
+from stainshift.steps.support.inputs import entry
 
 RUN = ["image_stain", "model_stain", "method", "method_seed"]
 IMAGE = ["split", "sample", "patient"]

@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
-from stainshift.report.figures import write_figures
+from stainshift.plan.jobs import Result
+from stainshift.report.figures.all_figures import write_figures
 from stainshift.report.results import Results
-from stainshift.steps.context import Context
-from stainshift.study.jobs import Result
+from stainshift.steps.support.context import Context
 
 
 def run(context: Context, result: Result) -> list[Path]:

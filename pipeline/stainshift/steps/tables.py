@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
+from stainshift.plan.jobs import Result
 from stainshift.report.results import Results
-from stainshift.report.tables import write_tables
-from stainshift.steps.context import Context
-from stainshift.study.jobs import Result
+from stainshift.report.tables.all_tables import write_tables
+from stainshift.steps.support.context import Context
 
 
 def run(context: Context, result: Result) -> list[Path]:

@@ -1,13 +1,13 @@
 """Train one model into the store, and leave a receipt for Snakemake."""
 
-from stainshift.steps.context import Context
-from stainshift.steps.device import unopened_device
-from stainshift.study.files import write_text
-from stainshift.study.jobs import TrainJob
-from stainshift.study.plan import STATE
-from stainshift.study.settings import PixelCNNSettings
+from stainshift.config.models import PixelCNNSettings
+from stainshift.core.files import write_text
+from stainshift.plan.jobs import TrainJob
+from stainshift.plan.plan import STATE
+from stainshift.steps.support.context import Context
+from stainshift.steps.support.device import unopened_device
+from stainshift.store.models import StoredModel
 from stainshift.training.session import Session, train
-from stainshift.training.store import StoredModel
 from stainshift.training.tuning import Tuning
 
 

@@ -6,9 +6,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from stainshift.config.tasks import ClassifierSettings
+from stainshift.core.class_scores import confusion, macro_scores
 from stainshift.networks.resnet import ResNet34
-from stainshift.study.class_scores import confusion, macro_scores
-from stainshift.study.task_settings import ClassifierSettings
 from stainshift.training.augment import draw_orientations, turn_and_flip
 from stainshift.training.patches import Patches, batch_indices
 from stainshift.training.recipe import Batch, Losses, Recipe, TrainingData, adam, descend
@@ -22,7 +22,7 @@ def _classes(stored: Tensor) -> Tensor:
     return stored[:, 3, 0, 0].long()
 
 
-class Training(Recipe):
+class ClassifierTraining(Recipe):
     def __init__(
         self, settings: ClassifierSettings, data: TrainingData, seed: int, device: torch.device
     ) -> None:

@@ -4,7 +4,7 @@ import os
 
 import torch
 
-from stainshift.study.base import Problem
+from stainshift.core.errors import Problem
 
 OVERRIDE = "STAINSHIFT_DEVICE"
 # Schedulers set one of these for a job to which they have given a GPU.

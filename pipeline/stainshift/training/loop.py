@@ -18,15 +18,15 @@ from datetime import timedelta
 import torch
 from torch import Tensor
 
+from stainshift.config.model_spec import ModelSpec
+from stainshift.core.errors import Paused, Problem
+from stainshift.core.files import write_text
 from stainshift.networks.precision import precision
-from stainshift.study.base import Paused, Problem
-from stainshift.study.files import write_text
-from stainshift.study.model_spec import ModelSpec
-from stainshift.training import team
+from stainshift.store.models import ModelCard, Progress, StoredModel
+from stainshift.training import distributed
 from stainshift.training.devices import device_name
 from stainshift.training.overlap import ahead, readers
 from stainshift.training.recipe import Recipe
-from stainshift.training.store import ModelCard, Progress, StoredModel
 from stainshift.training.updates import EagerUpdate, Update, take_step
 from stainshift.training.weights import copy_weights, newest_checkpoint, save_checkpoint, save_weights
 
@@ -65,7 +65,7 @@ class Trainer:
         self.recipe = recipe
         self.spec = spec
         self.stored = stored
-        self.leads = team.rank() == 0
+        self.leads = distributed.rank() == 0
         self.record = self._resume()
         self.update = make_update(recipe)  # Only now: resuming replaces tensors that a graph would hold.
         self.first_step = self.record.step
@@ -85,7 +85,9 @@ class Trainer:
         device = f"{device_name(self.recipe.device)} in {precision(self.recipe.device)}"
         record.devices = sorted({*record.devices, device})
         verb = "Resuming" if state else "Starting"
-        log.info("%s at step %d of %d on %d × %s", verb, record.step, self.recipe.steps, team.size(), device)
+        log.info(
+            "%s at step %d of %d on %d × %s", verb, record.step, self.recipe.steps, distributed.size(), device
+        )
         return record
 
     def run(self, *, checkpoint_seconds: float, stop_requested: Callable[[], bool]) -> None:
@@ -105,7 +107,7 @@ class Trainer:
             if not into_epoch:
                 self._end_epoch(epoch)
             overdue = time.monotonic() - saved >= checkpoint_seconds
-            stop, due = team.anyone(stop_requested(), overdue, device=recipe.device)
+            stop, due = distributed.anyone(stop_requested(), overdue, device=recipe.device)
             if (stop or due) and record.step < recipe.steps:
                 self._checkpoint()
                 saved = time.monotonic()
@@ -134,8 +136,8 @@ class Trainer:
 
     def _note_losses(self) -> None:
         record = self.record
-        count = (record.step - record.losses_from) * team.size()
-        means = {name: float(team.total(value)) / count for name, value in record.losses.items()}
+        count = (record.step - record.losses_from) * distributed.size()
+        means = {name: float(distributed.total(value)) / count for name, value in record.losses.items()}
         means["learning_rate"] = self.recipe.learning_rate(record.step - 1)
         for name, value in means.items():
             self._note(name, value)
@@ -175,12 +177,14 @@ class Trainer:
 
     def _seconds(self) -> float:
         """Summed over the jobs and devices that took part."""
-        return self.earlier_seconds + (time.monotonic() - self.started) * team.size()
+        return self.earlier_seconds + (time.monotonic() - self.started) * distributed.size()
 
     def _checkpoint(self) -> None:
         self._require_finite()
         record = self.record
-        record.losses = {name: team.total(value) / team.size() for name, value in record.losses.items()}
+        record.losses = {
+            name: distributed.total(value) / distributed.size() for name, value in record.losses.items()
+        }
         if self.leads:
             record.seconds = self._seconds()
             state = {

@@ -9,7 +9,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from stainshift.study.base import seed_from
+from stainshift.core.hashing import seed_from
 from stainshift.training.overlap import ahead, readers, send, stacked
 
 

@@ -7,10 +7,10 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from stainshift.config.models import PixelCNNSettings
 from stainshift.networks.logistic_mixture import bits_per_dimension
 from stainshift.networks.pixelcnn import PixelCNN
-from stainshift.study.settings import PixelCNNSettings
-from stainshift.training import team
+from stainshift.training import distributed
 from stainshift.training.patches import Patches, batch_indices
 from stainshift.training.recipe import Batch, Losses, Recipe, TrainingData, adam
 
@@ -23,7 +23,7 @@ def _move_towards(averages: list[Any], weights: list[Any], share: Tensor) -> Non
     torch._foreach_add_(averages, steps)
 
 
-class Training(Recipe):
+class PixelCNNTraining(Recipe):
     def __init__(
         self, settings: PixelCNNSettings, data: TrainingData, seed: int, device: torch.device
     ) -> None:
@@ -34,7 +34,7 @@ class Training(Recipe):
         self.steps_per_epoch = math.ceil(len(self.tiles) / settings.batch_size)
         self.network = PixelCNN(settings).to(device)
         self.network.calibrate(self.tiles.take(self._indices(0), device) / 127.5 - 1)
-        team.copy_from_leader(self.network.parameters())  # Two GPUs need not round alike.
+        distributed.copy_from_leader(self.network.parameters())  # Two GPUs need not round alike.
         self.average = copy.deepcopy(self.network).requires_grad_(False)
         self.optimisers = [adam(self.network.parameters(), betas=(0.95, 0.9995))]
 
@@ -46,7 +46,7 @@ class Training(Recipe):
         return self.settings.learning_rate * self.settings.decay**decays
 
     def read(self, step: int) -> Batch:
-        return {"tiles": self.tiles.read(team.own_share(self._indices(step)), self.device)}
+        return {"tiles": self.tiles.read(distributed.own_share(self._indices(step)), self.device)}
 
     def draw(self, step: int) -> Batch:
         """The average warms up; otherwise a short run would store a nearly untrained network."""
@@ -56,22 +56,26 @@ class Training(Recipe):
     def update(self, batch: Batch) -> Losses:
         pixels, weights = batch["tiles"] / 127.5 - 1, list(self.network.parameters())
         # The team averages its gradients. This scale makes that the batch's mean, even for unequal shares.
-        loss = bits_per_dimension(self.network(pixels), pixels).sum() * team.size() / self.settings.batch_size
+        loss = (
+            bits_per_dimension(self.network(pixels), pixels).sum()
+            * distributed.size()
+            / self.settings.batch_size
+        )
         self.optimisers[0].zero_grad()
         loss.backward()
-        team.average_gradients(weights)
+        distributed.average_gradients(weights)
         self.optimisers[0].step()
         _move_towards(list(self.average.parameters()), weights, batch["average_share"])
         return {"bits_per_dim": loss}
 
     def validation_loss(self, patches: Patches) -> float:
         tiles = Patches(patches.arrays, self.settings.tile_px)
-        own = team.own_share(range(len(tiles)))
+        own = distributed.own_share(range(len(tiles)))
         bits = torch.zeros((), dtype=torch.float64, device=self.device)
         for stored in tiles.batches(self.settings.batch_size, self.device, own):
             pixels = stored / 127.5 - 1
             bits += bits_per_dimension(self.average(pixels), pixels).sum()
-        return float(team.total(bits)) / len(tiles)
+        return float(distributed.total(bits)) / len(tiles)
 
     def product(self) -> nn.Module:
         return self.average

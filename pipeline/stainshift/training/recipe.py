@@ -1,7 +1,7 @@
 """What the training loop asks of each kind of model."""
 
-import importlib
 import math
+import pkgutil
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -11,9 +11,9 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from stainshift.study.base import seed_from
-from stainshift.study.settings import ModelSettings
-from stainshift.training import team
+from stainshift.config.models import ModelSettings
+from stainshift.core.hashing import seed_from
+from stainshift.training import distributed
 from stainshift.training.overlap import send
 from stainshift.training.patches import Patches
 
@@ -58,7 +58,7 @@ class Recipe(nn.Module):
         return self.epochs * self.steps_per_epoch
 
     def seed_of(self, step: int) -> int:
-        return seed_from(self.seed, step, team.rank())
+        return seed_from(self.seed, step, distributed.rank())
 
     def cosine_share(self, step: int) -> float:
         """Falls from 1 to 0 over the training."""
@@ -101,7 +101,8 @@ class Recipe(nn.Module):
 
 
 def recipe_class(settings: ModelSettings) -> Callable[[Any, TrainingData, int, torch.device], Recipe]:
-    return importlib.import_module(f"stainshift.{settings.package}.{settings.kind}").Training
+    assert settings.recipe is not None
+    return pkgutil.resolve_name(settings.recipe)
 
 
 def adam(parameters: Iterable[Tensor], betas: tuple[float, float] = (0.9, 0.999)) -> torch.optim.Optimizer:

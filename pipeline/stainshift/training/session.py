@@ -15,15 +15,15 @@ from pathlib import Path
 import torch
 from torch import distributed
 
-from stainshift.study.base import Paused, Problem
-from stainshift.study.model_spec import ModelSpec
+from stainshift.config.model_spec import ModelSpec
+from stainshift.core.errors import Paused, Problem
+from stainshift.store.models import StoredModel
 from stainshift.training.devices import open_device, prepare_for_training
 from stainshift.training.loop import Trainer
 from stainshift.training.patches import Patches
 from stainshift.training.recipe import TrainingData, recipe_class
 from stainshift.training.sole_writer import sole_writer
 from stainshift.training.stand_ins import META, stand_in_recipe
-from stainshift.training.store import StoredModel
 from stainshift.training.tuning import Choice, Tuning
 from stainshift.training.updates import EagerUpdate
 

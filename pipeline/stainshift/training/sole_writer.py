@@ -11,9 +11,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from stainshift.study.base import Paused
-from stainshift.study.files import PARTIAL_PREFIX, admitting
-from stainshift.training.store import StoredModel
+from stainshift.core.errors import Paused
+from stainshift.core.files import PARTIAL_PREFIX, admitting
+from stainshift.store.models import StoredModel
 
 TAKEN_OVER = "Another job has taken over this training, and goes on from its last checkpoint."
 log = logging.getLogger(__name__)

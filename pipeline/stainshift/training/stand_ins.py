@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn import functional as F
 
-from stainshift.study.settings import ModelSettings, PatchRequest, channels
+from stainshift.config.models import ModelSettings
+from stainshift.config.patches import PatchRequest, channels
 from stainshift.training.patches import Patches
 from stainshift.training.recipe import Recipe, TrainingData, recipe_class
 

@@ -9,9 +9,9 @@ from statistics import median
 import torch
 from torch import Tensor, nn
 
+from stainshift.config.models import ModelSettings
+from stainshift.core.records import Frozen
 from stainshift.networks.precision import precision
-from stainshift.study.base import Frozen
-from stainshift.study.settings import ModelSettings
 from stainshift.training.overlap import ahead, readers
 from stainshift.training.recipe import Recipe
 from stainshift.training.stand_ins import stand_in_recipe

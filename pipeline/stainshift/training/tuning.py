@@ -16,12 +16,13 @@ from pathlib import Path
 import torch
 from pydantic import ValidationError
 
+from stainshift.config.models import ModelSettings
+from stainshift.core.code_keys import code_key
+from stainshift.core.errors import Paused
+from stainshift.core.files import write_text
+from stainshift.core.hashing import digest
+from stainshift.core.locks import lock
 from stainshift.networks.precision import precision
-from stainshift.study.base import Paused, digest
-from stainshift.study.files import write_text
-from stainshift.study.fingerprints import code_fingerprint
-from stainshift.study.locks import lock
-from stainshift.study.settings import ModelSettings
 from stainshift.training.devices import device_name, prepare_for_training
 from stainshift.training.recipe import Recipe
 from stainshift.training.timing import free_memory
@@ -89,7 +90,7 @@ class Tuning:
     ) -> Choice:
         if steps < self.least_steps:
             return partial(_eager, f"compiling does not pay for fewer than {self.least_steps:,} steps")
-        code = code_fingerprint("training.tuning", f"{settings.package}.{settings.kind}")
+        code = code_key(__name__, *settings.code_modules())
         key = digest(settings.keyed(), device_name(device), precision(device), torch.__version__, code)
         folder = self.folder.absolute() / f"{settings.kind}-{key}"
         with _in_turn(folder, stop_requested):

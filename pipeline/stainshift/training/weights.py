@@ -11,9 +11,9 @@ import safetensors.torch
 import torch
 from torch import Tensor, nn
 
-from stainshift.study.base import Problem
-from stainshift.study.files import write_bytes
-from stainshift.training.store import FORMAT, StoredModel, require_known_format
+from stainshift.core.errors import Problem
+from stainshift.core.files import write_bytes
+from stainshift.store.models import FORMAT, StoredModel, require_known_format
 
 Network = TypeVar("Network", bound=nn.Module)
 log = logging.getLogger(__name__)

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from multiprocessing.connection import Connection
 from typing import Any, Self
 
-from stainshift.study.base import Paused
+from stainshift.core.errors import Paused
 
 PATIENCE_SECONDS = 1200
 

@@ -5,18 +5,25 @@ stored model is the reference's statistics. What cannot be fitted is left as it 
 """
 
 import logging
+import pkgutil
+import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from stainshift.study.method_settings import ClassicalSettings
-from stainshift.training.recipe import Batch, Losses, Recipe, TrainingData
-from stainshift.training.weights import load_weights
+from stainshift.config.methods.classical import ClassicalSettings
+from stainshift.config.model_spec import ModelSpec
+from stainshift.config.registry import method_kinds
+from stainshift.core.files import write_text
+from stainshift.store.models import ModelCard, StoredModel
+from stainshift.training.weights import copy_weights, load_weights, save_weights
 from stainshift.translation.colour_map import ColourMap
-from stainshift.translation.interface import Normaliser, Translator
+from stainshift.translation.interface import SlideInfo, Translator
 
 LEAST_PIXELS = 200
 MOST_PIXELS = 100_000
@@ -37,7 +44,9 @@ class Reference(nn.Module):
 
 
 @dataclass(frozen=True)
-class Classical:
+class ColourStatistics:
+    """What sets one classical method apart from the others."""
+
     size: int
     describe: Callable[[Tensor], Tensor]
     """(M, 3) float64 RGB in [0, 1] to so many statistics."""
@@ -50,51 +59,44 @@ class Classical:
             raise Unfittable("too little tissue")
         return self.describe(colours[:: len(colours) // MOST_PIXELS + 1].double() / 255).float()
 
-    def translator(self, own: Tensor, reference: Tensor) -> Translator:
-        recolour = self.transfer(own, reference)
+
+def statistics_for(kind: str) -> ColourStatistics:
+    settings = method_kinds()[kind]
+    assert issubclass(settings, ClassicalSettings)
+    return pkgutil.resolve_name(settings.normaliser)
+
+
+@dataclass(frozen=True)
+class Normaliser(Translator):
+    """It translates only once it is given a slide's statistics."""
+
+    method: ColourStatistics
+    reference: Tensor
+    window_px = 1
+
+    def for_slide(self, slide: SlideInfo) -> ColourMap:
+        if slide.statistics is None or not self.reference.any():
+            return ColourMap(1, lambda rgb: rgb, unfitted=True)
+        own = torch.tensor(slide.statistics, device=self.reference.device)
+        recolour = self.method.transfer(own, self.reference)
         return ColourMap(1, lambda rgb: recolour(rgb.flatten(1))[..., None, None])
 
-    def load(
-        self, settings: ClassicalSettings, weights: Path, destination: int, device: torch.device
-    ) -> Normaliser:
-        reference = load_weights(Reference(self.size), weights, device).statistics
 
-        def for_slide(statistics: list[float] | None) -> Translator:
-            if statistics is None or not reference.any():
-                return ColourMap(1, lambda rgb: rgb, unfitted=True)
-            return self.translator(torch.tensor(statistics, device=device), reference)
-
-        return for_slide
+def load(settings: ClassicalSettings, weights: Path, destination: int, device: torch.device) -> Normaliser:
+    method = statistics_for(settings.kind)
+    return Normaliser(method, load_weights(Reference(method.size), weights, device).statistics)
 
 
-class Fitting(Recipe):
-    """A training of one step, on patches that carry their tissue mask."""
-
-    method: Classical
-    epochs = steps_per_epoch = 1
-
-    def __init__(
-        self, settings: ClassicalSettings, data: TrainingData, seed: int, device: torch.device
-    ) -> None:
-        super().__init__(data, seed, device)
-        self.reference = Reference(self.method.size).to(device)
-        self.optimisers = []
-
-    def learning_rate(self, step: int) -> float:
-        return 0
-
-    def read(self, step: int) -> Batch:
-        patches = self.data.train[0]
-        pixels = patches.take(range(len(patches)), torch.device("cpu")).movedim(1, -1).flatten(0, 2)
-        try:
-            return {"statistics": self.method.fit(pixels[pixels[:, 3] > 0, :3])}
-        except Unfittable as reason:
-            log.warning("The reference cannot be fitted: %s. Images will be left as they are.", reason)
-            return {"statistics": torch.zeros(self.method.size)}
-
-    def update(self, batch: Batch) -> Losses:
-        self.reference.statistics.copy_(batch["statistics"])
-        return {"unfitted": (~self.reference.statistics.any()).float()}
-
-    def product(self) -> nn.Module:
-        return self.reference
+def fit_reference(model: ModelSpec, patches: NDArray[np.uint8], stored: StoredModel) -> None:
+    """Store the statistics of (N, S, S, 4) patches, whose fourth channel marks the tissue."""
+    started, method = time.monotonic(), statistics_for(model.settings.kind)
+    reference, pixels = Reference(method.size), torch.from_numpy(patches).flatten(0, 2)
+    try:
+        reference.statistics.copy_(method.fit(pixels[pixels[:, 3] > 0, :3]))
+    except Unfittable as reason:
+        log.warning("The reference cannot be fitted: %s. Images will be left as they are.", reason)
+    write_text(stored.history, "step,epoch,quantity,value\n")
+    save_weights(stored.weights, copy_weights(reference))
+    seconds = round(time.monotonic() - started, 1)
+    card = ModelCard(model=model, steps=0, kept_epoch=0, validation_loss=None, seconds=seconds, devices=())
+    write_text(stored.card_file, card.model_dump_json(indent=2))

@@ -7,7 +7,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from stainshift.translation.interface import Translator
+from stainshift.translation.interface import Translator, WindowTranslator
 
 TABLE_FROM_PX = 512
 KNOWN = 256**3
@@ -18,14 +18,14 @@ def _packed(rgb: NDArray[np.uint8]) -> NDArray[np.uint32]:
     return np.ndarray(rgb.size // 3, "<u4", np.append(rgb, np.uint8(0)), strides=3) & (KNOWN - 1)
 
 
-class ColourMap(Translator):
+class ColourMap(WindowTranslator):
     """Its window is one pixel, so it has no seams as it is."""
 
     def seamless(self, size_px: int) -> Translator:
         return ColourTable(1, self.apply, unfitted=self.unfitted) if size_px >= TABLE_FROM_PX else self
 
 
-class ColourTable(Translator):
+class ColourTable(WindowTranslator):
     """Computes each colour once, since a slide has far fewer colours than pixels."""
 
     @cached_property

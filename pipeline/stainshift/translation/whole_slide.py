@@ -1,18 +1,29 @@
 """Translating a whole slide, block by block, without seams and without touching its glass."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from itertools import starmap
+from pathlib import Path
 
 import numpy as np
 import torch
+from rich.console import Console
+from rich.progress import Progress
 from scipy import ndimage
 
+from stainshift.config.patches import TissueSettings
+from stainshift.core.errors import Problem
 from stainshift.slides.formats import Pixels
-from stainshift.slides.slide import View, Window
-from stainshift.slides.tissue import Mask, Tissue
+from stainshift.slides.inspection import require_brightfield
+from stainshift.slides.patches import tissue_colours
+from stainshift.slides.slide import Slide, View, Window
+from stainshift.slides.tissue.mask import Mask, Tissue, find_tissue, overview
+from stainshift.slides.writing import write_pyramid
 from stainshift.training.overlap import ahead, fetch, one_behind, readers, send, stacked
-from stainshift.translation.interface import Translator
+from stainshift.translation.classical import Normaliser, Unfittable
+from stainshift.translation.interface import Place, SlideInfo, Translator
 
 LEAST_CONTEXT_PX = 64
 """Context is a multiple of this, which keeps every block in step with the networks' strides."""
@@ -54,7 +65,53 @@ def translated_blocks(
             return lambda: real
         context_px = (len(real) - block.width) // 2
         inner = (slice(context_px, context_px + block.width),) * 2
-        made = fetch(translator(send(stacked([real], device), device))[0].permute(1, 2, 0)[inner])
+        place = Place(block.x - context_px, block.y - context_px)
+        translated = translator.translate(send(stacked([real], device), device), [place])
+        made = fetch(translated[0].permute(1, 2, 0)[inner])
         return lambda: _faded(made(), real[inner], mask, fade_px)
 
     return (finish() for finish in one_behind(starmap(start, ahead(read, blocks, readers(device)))))
+
+
+@contextmanager
+def with_progress(blocks: Sequence[Window], verb: str) -> Iterator[Iterable[Window]]:
+    with Progress(console=Console(stderr=True)) as bar:
+        task = bar.add_task(verb, total=len(blocks))
+        yield bar.track(blocks, task_id=task)
+        bar.update(task, completed=len(blocks))
+
+
+def default_tissue(slide: Slide) -> Tissue:
+    """By the default rule: the first paper's would take pale tissue for glass, and leave it out."""
+    view = overview(slide)
+    require_brightfield(view)
+    tissue = find_tissue(view, TissueSettings())
+    if not tissue.mask.any():
+        print(f"Warning: {slide.name} shows no tissue.", file=sys.stderr)
+    return tissue
+
+
+def fitted_to_slide(translator: Translator, sample: str, view: View, tissue: Tissue) -> Translator:
+    """The translator for this slide, which a classical method has to measure first."""
+    if not isinstance(translator, Normaliser):
+        return translator.for_slide(SlideInfo(sample, view.mpp))
+    try:
+        colours = torch.from_numpy(tissue_colours(view, tissue, np.random.default_rng(0)))
+        fitted = translator.for_slide(SlideInfo(sample, view.mpp, translator.method.fit(colours).tolist()))
+    except Unfittable as reason:
+        raise Problem(f"The method cannot be fitted to {view.slide.name}: {reason}. Use another.") from None
+    if fitted.unfitted:
+        raise Problem("This model could not be fitted to its reference. Use another method.")
+    return fitted
+
+
+def write_translated(
+    output: Path, sample: str, view: View, translator: Translator, device: torch.device
+) -> None:
+    tissue = default_tissue(view.slide)
+    translator = fitted_to_slide(translator, sample, view, tissue)
+    tile_px = block_px(translator)
+    translator = for_blocks(translator, tile_px)
+    with with_progress(view.blocks(tile_px), "Translating") as blocks:
+        tiles = translated_blocks(view, tissue, translator, blocks, device)
+        write_pyramid(output, tiles, tile_px=tile_px, width=view.width, height=view.height, mpp=view.mpp)

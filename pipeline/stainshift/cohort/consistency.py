@@ -1,0 +1,171 @@
+"""Checks of the study file against the sheet and against what the files hold."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+
+from stainshift.cohort.samples import Sample
+from stainshift.config.annotations import Classes, Role, folded
+from stainshift.config.study import Study
+from stainshift.core.labels import UNCLASSIFIED
+from stainshift.core.wording import listed
+
+MOST_CLASSES = 40
+
+
+def unknown_stains(study: Study, stains: set[str], file_name: str) -> list[str]:
+    named = {
+        "source": [study.source],
+        "targets": study.targets or (),
+        "stability.targets": study.stability.targets,
+        "unet.stains": study.unet.stains or (),
+        "pixelcnn.stains": study.pixelcnn.stains or (),
+    }
+    studied = stains if study.targets is None else {study.source, *study.targets}
+    problems = []
+    for key, names in named.items():
+        for stain in names:
+            if stain not in stains:
+                known = ", ".join(sorted(stains))
+                problems.append(
+                    f"{file_name}: {key} names the unknown stain '{stain}'. The sheet has {known}."
+                )
+            elif stain not in studied:
+                problems.append(f"{file_name}: {key} names '{stain}', which is not a target. Add it there.")
+    if study.source in (study.targets or ()):
+        problems.append(f"{file_name}: '{study.source}' is the source. Remove it from targets.")
+    return problems
+
+
+def repeated_images(samples: list[Sample]) -> list[str]:
+    """Copies of an image, whatever they are called and whichever pixel size they are given."""
+    same_pixels: dict[str, list[Sample]] = defaultdict(list)
+    for sample in samples:
+        same_pixels[sample.pixels].append(sample)
+    return [problem for copies in same_pixels.values() if (problem := _fault_of_copies(copies))]
+
+
+def _fault_of_copies(copies: list[Sample]) -> str | None:
+    """Copies that only weigh more in a training do no harm, and neither do two scans of blank glass."""
+    if len(copies) == 1:
+        return None
+    blank = not any(sample.tissue_fraction for sample in copies)
+    if blank and len({sample.image.fingerprint for sample in copies}) == len(copies):
+        return None
+    if named := _differing(copies, "split"):
+        return f"{named} are the same image, which leaks between the splits. Keep one."
+    if blank:
+        return None
+    for column in ("stain", "patient"):
+        if named := _differing(copies, column):
+            return f"{named} are the same image, which cannot be of several {column}s. Correct or remove one."
+    if copies[0].split == "train":
+        return None
+    first: dict[str | None, Sample] = {}
+    for sample in copies:
+        earlier = first.setdefault(sample.annotation.fingerprint if sample.annotation else None, sample)
+        if earlier is not sample:
+            return (
+                f"'{earlier.sample}' and '{sample.sample}' are the same image, which would count twice in "
+                f"the scores of {sample.split}. Keep one."
+            )
+    return None
+
+
+def _differing(copies: list[Sample], column: str) -> str:
+    """A sample for each value of the column, if there are several."""
+    first: dict[str, str] = {}
+    for sample in copies:
+        first.setdefault(getattr(sample, column), sample.sample)
+    return " and ".join(f"'{name}' ({value})" for value, name in first.items()) if len(first) > 1 else ""
+
+
+def _quoted(labels: Iterable[str]) -> str:
+    return listed([f"'{label}'" for label in sorted(set(labels))], most=MOST_CLASSES) or "none"
+
+
+def _with_role(role: Role, samples: Iterable[Sample]) -> dict[str, str]:
+    """The classes with this role, and the first file that has each."""
+    found: dict[str, str] = {}
+    for sample in samples:
+        for label, own in sample.classes.items():
+            if own == role and sample.annotation:
+                found.setdefault(label, sample.annotation.path)
+    return found
+
+
+def _with_files(found: dict[str, str]) -> str:
+    return listed([f"'{label}' (in {path})" for label, path in sorted(found.items())], most=MOST_CLASSES)
+
+
+def absent_classes(study: Study, samples: list[Sample], file_name: str) -> list[str]:
+    labels = {label for sample in samples for label in sample.classes}
+    stated = {label for sample in samples for label in sample.roles}
+    names = {name for label in labels | stated for name in Classes.names_of(label)}
+    return [
+        f"{file_name}: {key} names '{name}', which no outline has. The classes found are: {_quoted(labels)}."
+        for key in ("classes", "region_classes", "ignore_classes", "hole_classes")
+        for name in getattr(study, key) or ()
+        if folded(name) not in names
+    ]
+
+
+def unclear_classes(study: Study, samples: list[Sample], file_name: str) -> list[str]:
+    """No outline becomes an object or background unasked, unless the study has only one class."""
+    problems = _differing_mask_values(samples, file_name)
+    if study.classes is not None:
+        return problems + _unnamed_classes(study, samples, file_name)
+    if len(set(map(folded, _with_role("foreground", samples)))) > 1:
+        found = _quoted(label for sample in samples for label in sample.classes)
+        stated = {label for s in samples for label, role in s.roles.items() if role == "foreground"}
+        hint = f" If they all are, write `classes: [{UNCLASSIFIED}]`." if stated == {UNCLASSIFIED} else ""
+        problems.append(
+            f"The annotations have several classes: {found}. Which are the objects? "
+            f"List those under `classes` in {file_name}.{hint}"
+        )
+    return problems
+
+
+def _unnamed_classes(study: Study, samples: list[Sample], file_name: str) -> list[str]:
+    """`other_classes` does not answer for a class that may be a hole, or a region under another name."""
+    unnamed = _with_role("unnamed", samples)
+    inside = {label: s.annotation.path for s in samples if s.annotation for label in s.inside_objects}
+    beside_regions = _with_role("unnamed", (s for s in samples if "region" in s.classes.values()))
+    instead_of_regions = {
+        label: path
+        for label, path in unnamed.items()
+        if study.region_classes and label not in beside_regions and label not in inside
+    }
+    rest = {label: path for label, path in unnamed.items() if label not in inside | instead_of_regions}
+    problems = []
+    if inside:
+        problems.append(
+            f"Outlines of {_with_files(inside)} lie inside objects. In {file_name}, list each class under "
+            "`hole_classes` to cut it out of them, or under `background_classes` to leave them whole."
+        )
+    if instead_of_regions:
+        problems.append(
+            f"Outlines of {_with_files(instead_of_regions)} occur only in files without a region, which "
+            f"would count as completely annotated. In {file_name}, list each class under `region_classes`, "
+            "`classes`, `ignore_classes` or `background_classes`."
+        )
+    if rest and study.other_classes is None:
+        problems.append(
+            f"{file_name} does not say what these classes are: {_with_files(rest)}. List each under "
+            "`classes`, `region_classes`, `ignore_classes` or `background_classes`. If the rest is "
+            "background, add `other_classes: background`."
+        )
+    return problems
+
+
+def _differing_mask_values(samples: list[Sample], file_name: str) -> list[str]:
+    """Masks that show one class each look like plain masks, until they are compared."""
+    values: dict[str, dict[str, str]] = defaultdict(dict)
+    for sample in samples:
+        if sample.annotation and sample.mask_value:
+            values[sample.stain].setdefault(sample.mask_value, sample.annotation.path)
+    return [
+        f"The masks of {stain} have several values: {_with_files(found)}. Which are the objects? List those "
+        f"under `classes` in {file_name}. If every value but 0 is an object, add `mask_values: objects`."
+        for stain, found in values.items()
+        if len(found) > 1
+    ]

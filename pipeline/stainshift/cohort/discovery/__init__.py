@@ -1,0 +1,1 @@
+"""Proposing a sample sheet for a folder of slides, for `stainshift init`."""

@@ -1,0 +1,211 @@
+"""Proposing the rows of a sample sheet from file names. What a name does not tell is left empty."""
+
+import os
+import re
+from collections import Counter, defaultdict
+from dataclasses import dataclass, field
+from pathlib import Path, PurePath, PurePosixPath
+
+from stainshift.cohort import dicom
+from stainshift.cohort.discovery.name_pattern import NamePattern
+from stainshift.cohort.discovery.patient_names import PatientNames, accession_number
+from stainshift.cohort.foreign_formats import FOREIGN_FORMATS
+from stainshift.cohort.patients import spellings
+from stainshift.cohort.sheet import SPLITS
+from stainshift.core.hashing import digest
+
+SLIDE_ENDINGS = {".svs", ".ndpi", ".mrxs", ".scn", ".vms", ".vmu", ".bif", ".svslide", ".czi", ".dcm"}
+SLIDE_ENDINGS |= FOREIGN_FORMATS.keys()  # Their rows say how to convert them.
+PLAIN_ENDINGS = {".tif", ".tiff", ".png", ".jpg", ".jpeg", ".bmp"}
+OUTLINE_ENDINGS = {".geojson", ".json", ".xml", ".annotations", ".wkt", ".csv", ".gz", ".zip"}
+LABEL_WORD = "(?:masks?|anno|annotations?|labels?|outlines?|gt|seg)"
+STAIN_PATTERNS = {
+    "Jones H&E": "jones(?:[-_ ]?h&?e)?",
+    "PASM": "pasm",
+    "PAS": "pas",
+    "Masson": "masson(?:'?s)?(?:[-_ ]?trichrome?)?",
+    "Trichrome": "trichrome?",
+    "PAMS": "pams",
+    "EVG": "evg",
+    "Giemsa": "giemsa",
+    "Reticulin": "reticulin",
+    "Congo Red": "congo(?:[-_ ]?red)?",
+    "Sirius Red": "sirius(?:[-_ ]?red)?",
+    "H&E": "h&?e",
+    "Ki67": "ki-?67",
+    "HER2": "her-?2",
+    "PD-L1": "pd-?l1",
+    "SMA": "a?sma",
+    "C4d": "c4d",
+}
+CD_MARKER = r"cd\d+[a-z]?"
+SHARES = {"train": 0.6, "test": 0.25, "val": 0.15}
+
+
+@dataclass
+class Proposal:
+    image: PurePath
+    annotation: PurePath | None = None
+    sample: str = ""
+    stain: str = ""
+    patient: str = ""
+    split: str = ""
+    mpp: float | None = None
+    label: str = ""
+    pair: str = ""
+    todo: list[str] = field(default_factory=list)
+
+
+def _words(pattern: str, path: PurePath) -> list[str]:
+    """The matches that stand as words of their own in the file's name or, failing that, a folder's."""
+    for part in reversed(path.parts):
+        if found := re.findall(f"(?<![a-z0-9])(?:{pattern})(?![a-z0-9])", part.casefold()):
+            return list(dict.fromkeys(found))
+    return []
+
+
+def _stem(path: PurePath) -> str:
+    """The name without its endings, as in `k1.svs.geojson` or `k1.ome.tif`."""
+    endings = SLIDE_ENDINGS | PLAIN_ENDINGS | OUTLINE_ENDINGS | {".ome"}
+    while path.suffix.lower() in endings:
+        path = path.with_suffix("")
+    return path.name
+
+
+def _is_label(path: PurePath) -> bool:
+    in_folder = any(re.fullmatch(LABEL_WORD, part.casefold()) for part in path.parts[:-1])
+    named_so = re.search(f"[-_. ]{LABEL_WORD}$", _stem(path).casefold()) is not None
+    ending = path.suffix.lower()
+    return ending in OUTLINE_ENDINGS or (ending in PLAIN_ENDINGS and (in_folder or named_so))
+
+
+def _known_stain(word: str) -> str:
+    """Its usual spelling, or nothing."""
+    word = word.casefold()
+    known = (stain for stain, pattern in STAIN_PATTERNS.items() if re.fullmatch(pattern, word))
+    return next(known, "CD" + word[2:] if re.fullmatch(CD_MARKER, word) else "")
+
+
+def _stain(path: PurePath, markers: list[str]) -> str:
+    words = _words("|".join([*STAIN_PATTERNS.values(), CD_MARKER]), path)
+    found = {*markers, *map(_known_stain, words)}
+    return found.pop() if len(found) == 1 else ""
+
+
+def spell_patients_alike(rows: list[Proposal]) -> None:
+    chosen = {name: names[0] for names in spellings(row.patient for row in rows) for name in names}
+    for row in rows:
+        row.patient = chosen[row.patient]
+
+
+def split_in(path: PurePath) -> str:
+    """The split that one of the folders above a path is named after."""
+    splits = [SPLITS[part.casefold()] for part in path.parts[:-1] if part.casefold() in SPLITS]
+    return splits[-1] if splits else ""
+
+
+def _closest(paths: list[PurePath], other: PurePath) -> list[PurePath]:
+    """Those that share the most folders with the other path."""
+    shared = {path: len(set(path.parts[:-1]) & set(other.parts[:-1])) for path in paths}
+    return [path for path in paths if shared[path] == max(shared.values())]
+
+
+def _named_at_start(label: PurePath, images: dict[str, list[PurePath]]) -> list[PurePath]:
+    """`k1_2.geojson` may belong to `k1.svs`, or to a `k1_2.svs` that is not here, so this is only a hint."""
+    stem = _stem(label).casefold()
+    starts = (stem[: found.start()] for found in reversed(list(re.finditer(r"[-_. (]", stem))))
+    return next((images[start] for start in starts if images.get(start)), [])
+
+
+def _match_annotations(rows: list[Proposal], labels: list[PurePath]) -> None:
+    images: dict[str, list[PurePath]] = defaultdict(list)
+    for row in rows:
+        images[_stem(row.image).casefold()].append(row.image)
+    claims: dict[PurePath, list[tuple[PurePath, bool]]] = defaultdict(list)
+    maybe: dict[PurePath, list[PurePath]] = defaultdict(list)
+    for label in labels:
+        owners = _closest(images[re.sub(f"[-_. ]{LABEL_WORD}$", "", _stem(label).casefold())], label)
+        for owner in owners:
+            claims[owner].append((label, len(owners) == 1))
+        for owner in [] if owners else _closest(_named_at_start(label, images), label):
+            maybe[owner].append(label)
+    for row in rows:
+        found = claims[row.image]
+        if len(found) == 1 and found[0][1]:
+            row.annotation = found[0][0]
+        elif found:
+            row.todo.append("choose the annotation: " + ", ".join(label.as_posix() for label, _ in found))
+        elif maybe[row.image]:
+            row.todo.append(
+                "its annotation may be: " + ", ".join(label.as_posix() for label in maybe[row.image])
+            )
+
+
+def propose_splits(rows: list[Proposal]) -> None:
+    """Each patient goes to the split that is shortest of patients with their stains or classes."""
+    stains: dict[str, set[str]] = defaultdict(set)
+    for row in rows:
+        if row.patient:
+            stains[row.patient].add(row.label or row.stain)
+    given = {row.patient: row.split for row in rows if row.split}
+    placed: Counter[tuple[str, str]] = Counter()
+    for patient in sorted(stains, key=lambda patient: (patient not in given, digest(patient))):
+        load = {
+            split: sum(placed[stain, split] for stain in stains[patient]) / SHARES[split] for split in SHARES
+        }
+        split = given.setdefault(patient, min(load, key=load.__getitem__))
+        placed.update((stain, split) for stain in stains[patient])
+    for row in rows:
+        if row.patient and not row.split:
+            row.split = given[row.patient]
+
+
+def dicom_slides(folder: Path, files: list[PurePath]) -> list[list[PurePath]]:
+    """The DICOM files among these, slide by slide."""
+    slides: dict[object, list[PurePath]] = defaultdict(list)
+    for path in sorted(path for path in files if path.suffix.lower() == ".dcm"):
+        slides[path.parent, dicom.read_header(folder / path).series].append(path)
+    return list(slides.values())
+
+
+def _read_name(path: PurePath, names: PatientNames) -> Proposal:
+    row = Proposal(path, stain=_stain(path, names.markers_in(path)), patient=names.patient_in(path))
+    row.split = split_in(path)
+    # A number alone is as often a tile's or a field's. With a stain after it, it is a case's.
+    if not names.names_any(path) and _stain(PurePath(path.name), names.markers_in(PurePath(path.name))):
+        row.patient = accession_number(path.name)
+    return row
+
+
+def _apply_pattern(row: Proposal, pattern: NamePattern) -> None:
+    """What the pattern names is never guessed, also where a name does not fit it."""
+    readings = pattern.readings(PurePosixPath(row.image.as_posix()), _stem(row.image))
+    if len({own.get("stain") for own in readings}) == 1:
+        readings = readings[:1]  # The shortest patient can only join patients, and so leaks nothing.
+    else:  # A known stain settles where the fields part.
+        readings = [own for own in readings if _known_stain(own.get("stain", ""))] or readings
+    if len(readings) != 1:
+        row.todo.append(f"the name fits the pattern {'in several ways' if readings else 'in no way'}")
+    found = readings[0] if len(readings) == 1 else dict.fromkeys(pattern.fields, "")
+    row.patient = found.get("patient", row.patient)
+    if "stain" in found:
+        row.stain = _known_stain(found["stain"]) or found["stain"]
+    if "split" in found:
+        row.split = SPLITS.get(found["split"].casefold(), found["split"])
+
+
+def propose(files: list[PurePath], pattern: NamePattern | None = None) -> list[Proposal]:
+    """A row for each image among these files, which are relative to the sheet."""
+    rows, names = [], PatientNames(files)
+    for path in sorted(files):
+        if path.suffix.lower() in SLIDE_ENDINGS | PLAIN_ENDINGS and not _is_label(path):
+            rows.append(_read_name(path, names))
+            if pattern:
+                _apply_pattern(rows[-1], pattern)
+    spell_patients_alike(rows)
+    _match_annotations(rows, [path for path in sorted(files) if _is_label(path)])
+    propose_splits(rows)
+    uses = Counter(_stem(row.image) for row in rows)
+    for row in rows:
+        row.sample = _stem(row.image) if uses[_stem(row.image)] == 1 else os.fspath(row.image)
+    return rows

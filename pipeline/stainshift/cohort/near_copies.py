@@ -1,0 +1,57 @@
+"""Finding an image again in another split after it was compressed with loss, resized, turned or flipped.
+
+Each image has a sketch: its mean brightness on a small grid, which those changes leave nearly as it is.
+"""
+
+import base64
+from collections.abc import Iterator
+from itertools import combinations
+from typing import get_args
+
+import numpy as np
+from numpy.typing import NDArray
+
+from stainshift.cohort.samples import Sample
+from stainshift.cohort.sheet import Split
+
+SKETCH_CELLS = 8
+TOLERANCE = 2
+"""In grey levels, for each cell."""
+DETAIL, LEAST_DETAILS = 4, 16
+"""Glass, an edge or an even texture look alike in any sketch, so one needs this many details of this size."""
+
+
+def _telling_sketches(samples: list[Sample]) -> tuple[list[Sample], NDArray[np.int16]]:
+    """The samples whose sketches identify them, and those as (N, cells, cells)."""
+    content = b"".join(base64.b64decode(sample.sketch) for sample in samples)
+    sketches = np.frombuffer(content, np.uint8).reshape(-1, SKETCH_CELLS, SKETCH_CELLS).astype(np.int16)
+    details = abs(np.diff(np.diff(sketches, axis=1), axis=2)) > DETAIL
+    (telling,) = np.nonzero(details.sum(axis=(1, 2)) >= LEAST_DETAILS)
+    return [samples[index] for index in telling], sketches[telling]
+
+
+def _matches(few: NDArray[np.int16], many: NDArray[np.int16]) -> Iterator[tuple[int, int]]:
+    from scipy.spatial import KDTree  # Slow to import, and of all commands only a check needs it.
+
+    tree = KDTree(many.reshape(len(many), -1))
+    for flipped in (few, few[:, ::-1]):
+        for turns in range(4):
+            turned = np.rot90(flipped, turns, axes=(1, 2)).reshape(len(few), -1)
+            distances, nearest = tree.query(turned, p=np.inf, distance_upper_bound=TOLERANCE + 0.5)
+            found = np.flatnonzero(np.isfinite(distances))
+            yield from zip(found.tolist(), np.take(nearest, found).tolist(), strict=True)
+
+
+def near_copies(samples: list[Sample]) -> list[str]:
+    """The problems of those that are not exact copies too."""
+    splits = [_telling_sketches([s for s in samples if s.split == split]) for split in get_args(Split)]
+    splits = sorted((split for split in splits if split[0]), key=lambda split: len(split[0]))
+    problems = []
+    for (few, few_sketches), (many, many_sketches) in combinations(splits, 2):
+        for one, other in ((few[a], many[b]) for a, b in _matches(few_sketches, many_sketches)):
+            if one.pixels != other.pixels:
+                problems.append(
+                    f"'{one.sample}' ({one.split}) and '{other.sample}' ({other.split}) are the same image "
+                    "but for compression, size or orientation, which leaks between the splits. Keep one."
+                )
+    return problems

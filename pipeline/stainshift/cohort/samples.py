@@ -1,0 +1,76 @@
+"""A sample: a row of the sheet together with what its files were found to hold."""
+
+from stainshift.cohort.sheet import Split
+from stainshift.config.annotations import Role
+from stainshift.core.hashing import digest
+from stainshift.core.records import Frozen
+
+
+class File(Frozen):
+    """An input file as it was when the study was planned."""
+
+    path: str
+    fingerprint: str
+    """SHA-256 of the content. Keys hold this and never the path or the date."""
+    stat: str = ""
+    """Size and dates. While they stay the same, the content is not hashed again."""
+
+
+class Facts(Frozen):
+    """What opening an image and its annotation shows. Lengths are in full-resolution pixels."""
+
+    width: int
+    height: int
+    mpp: float
+    mean_rgb: tuple[float, float, float]
+    tissue_fraction: float
+    pixels: str = ""
+    """A hash that stays the same when an image is saved again without loss, or given another pixel size."""
+    sketch: str = ""
+    """Its mean brightness on a small grid, in base 64."""
+    image_reading: str = ""
+    """Names each fix by which the image's pixels differ from what `EXTRACTION_VERSION` stands for."""
+    objects: int | None = None
+    annotated_px: float | None = None
+    roles: dict[str, Role] = {}
+    """What the study makes of each class that the annotation file states, as keys hold it."""
+    annotation_reading: str = ""
+    """Names each way in which the outlines differ from what `EXTRACTION_VERSION` stands for."""
+    classes: dict[str, Role] = {}
+    """The role of each class by the name that messages give it."""
+    inside_objects: tuple[str, ...] = ()
+    """The unnamed classes with an outline in an object, which may be a part of it or a hole."""
+    mask_value: str | None = None
+    """The value that was taken for the mask's objects without the study's saying so."""
+    notes: tuple[str, ...] = ()
+
+
+class Sample(Facts):
+    sample: str
+    patient: str
+    stain: str
+    split: Split
+    image: File
+    annotation: File | None
+    scene: int | None = None
+    label: str | None = None
+    pair: str | None = None
+
+    @property
+    def tissue_um2(self) -> float:
+        return self.tissue_fraction * self.width * self.height * self.mpp**2
+
+    @property
+    def area_um2(self) -> float:
+        return self.width * self.height * self.mpp**2
+
+    @property
+    def glass_um2(self) -> float:
+        return (1 - self.tissue_fraction) * self.width * self.height * self.mpp**2
+
+    def content(self, *, labelled: bool) -> tuple[str, float, str]:
+        """What a key holds of this sample. Sorting by it gives an order that no renaming changes."""
+        labels = ""
+        if labelled and self.annotation:
+            labels = digest(self.annotation.fingerprint + self.annotation_reading, self.roles)
+        return self.image.fingerprint + self.image_reading, self.mpp, labels

@@ -1,0 +1,1 @@
+"""What each command of `stainshift` does. `cli` only declares their options."""

@@ -1,0 +1,105 @@
+"""`stainshift check`: what it prints, and trying a cluster."""
+
+import json
+import sys
+from collections import Counter
+from pathlib import Path
+
+from rich.console import Console
+from rich.table import Table
+
+from stainshift.cohort.summary import cohort_rows
+from stainshift.core.errors import Problem
+from stainshift.launch.check import Checked, check
+from stainshift.launch.cluster.site_check import check_site
+from stainshift.launch.obstacles import obstacles
+from stainshift.plan.jobs import TrainJob
+
+
+def _as_json(checked: Checked) -> str:
+    samples = [
+        sample.model_dump(exclude={"image", "annotation", "roles", "pixels", "sketch"}, exclude_none=True)
+        for sample in checked.samples
+    ]
+    models = [
+        {"name": model.name, "key": model.key, "kind": model.settings.kind}
+        for model in (checked.plan.models if checked.plan else ())
+    ]
+    return json.dumps({"samples": samples, "problems": checked.problems, "models": models}, indent=2)
+
+
+def _label(job: TrainJob) -> str:
+    kind = job.model.settings.kind
+    if kind == "adapted":
+        return f"U-Net {job.method}"
+    if kind in ("segmentation", "classification"):
+        return f"{kind} after {job.method}"
+    return job.method + " (from another study)" * bool(job.borrowed_from)
+
+
+def _print_table(header: list[str], rows: list[list[str]]) -> None:
+    table = Table(*header, box=None, pad_edge=False)
+    for row in rows:
+        table.add_row(*row)
+    Console(markup=False, emoji=False, highlight=False).print(table)
+
+
+def _print_warnings(checked: Checked) -> None:
+    for warning in checked.warnings:
+        print(f"Warning: {warning}", file=sys.stderr)
+
+
+def _print_plan(checked: Checked) -> None:
+    if checked.samples:
+        header, *rows = cohort_rows(checked.samples)
+        _print_table(header, rows)
+    for note in (note for sample in checked.samples for note in sample.notes):
+        print(f"Warning: {note}")
+    if checked.plan:
+        trainings = checked.plan.all_of(TrainJob)
+        print(f"\nThe plan has {len(trainings)} models:")
+        for (label, stains), seeds in Counter((_label(job), job.model.stains) for job in trainings).items():
+            print(f"  {seeds} × {label}: {' ↔ '.join(stains)}")
+        for note in checked.plan.notes:
+            print(f"Note: {note}")
+
+
+def _try_cluster(checked: Checked, profile: str, wait_minutes: float) -> None:
+    """Adds its problems, and the card's speed unless cluster.yaml states one."""
+    print(f"Trying the cluster with tiny jobs. Waiting up to {wait_minutes:g} minutes.", file=sys.stderr)
+    folder, cluster = checked.study_file.parent, checked.cluster
+    site = check_site(folder, checked.require_plan(), cluster, profile, wait_minutes)
+    print(*site.lines, "", sep="\n", file=sys.stderr)
+    checked.problems += site.problems
+    checked.cluster = cluster.model_copy(update={"tflops": cluster.tflops or site.tflops})
+
+
+def _print_estimate(checked: Checked) -> None:
+    from stainshift.launch.cost.estimate import Estimator  # Needs torch, which `run` and `--json` do without.
+
+    estimator = Estimator(checked.require_plan(), checked.cluster)
+    if stages := estimator.stages(checked.study_file.parent):
+        print(f"\nStill to do, {estimator.basis}:")
+        _print_table(
+            ["Stage", "Jobs", "Device hours", "Disk (GB)"],
+            [
+                [name, str(own.jobs), f"{own.seconds / 3600:,.3f}", f"{own.disk_bytes / 1e9:,.3f}"]
+                for name, own in stages.items()
+            ],
+        )
+
+
+def print_check(study_file: Path, *, as_json: bool, profile: str | None, wait_minutes: float) -> None:
+    checked = check(study_file)
+    if checked.plan:
+        checked.problems += obstacles(checked.study_file.parent, checked.plan)
+    _print_warnings(checked)
+    if profile and checked.plan:
+        _try_cluster(checked, profile, wait_minutes)
+    if as_json:
+        print(_as_json(checked))
+    else:
+        _print_plan(checked)
+        _print_estimate(checked)
+    if checked.problems:
+        raise Problem(*checked.problems)

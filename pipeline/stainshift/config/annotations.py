@@ -1,0 +1,75 @@
+"""What a study says about its annotation files: the role of each class, and how to read the files."""
+
+import re
+import unicodedata
+from functools import cached_property
+from typing import Literal
+
+from stainshift.core.records import Frozen
+
+Role = Literal["foreground", "region", "ignore", "hole", "other", "unnamed"]
+"""`other` is background because the study says so. Of an `unnamed` class, the study says nothing."""
+Origin = Literal["top", "bottom"]
+
+
+def folded(name: str) -> str:
+    """A class's name, whatever its case and however its accents are encoded."""
+    return unicodedata.normalize("NFC", name.strip().casefold())
+
+
+def _any_mask_value(*names: str) -> bool:
+    return any(re.fullmatch("#[0-9a-f]{6,}|-?[0-9]+", name) for name in names)
+
+
+class Classes(Frozen):
+    """What the study says about its annotation files. The names are `folded`."""
+
+    foreground: tuple[str, ...] | None = None
+    region: tuple[str, ...] = ()
+    ignore: tuple[str, ...] = ()
+    hole: tuple[str, ...] = ()
+    background: tuple[str, ...] = ()
+    all_values_are_objects: bool = False
+    mask_plane: int | None = None
+    wkt_origin: Origin | None = None
+
+    @staticmethod
+    def names_of(label: str) -> list[str]:
+        """`Glomerulus: Sclerotic` answers to its whole name and to each part, the narrowest first."""
+        return [folded(name) for name in (label, *reversed(label.split(":")))]
+
+    @cached_property
+    def objects_are_values(self) -> bool:
+        """Whether the objects are named by a mask's colour or number, such as `#ff0000` or `2`."""
+        return _any_mask_value(*(self.foreground or ()))
+
+    @cached_property
+    def name_mask_values(self) -> bool:
+        """Whether the objects, the regions or the parts to ignore are."""
+        return self.objects_are_values or _any_mask_value(*self.region, *self.ignore)
+
+    def named_role(self, *labels: str | None) -> Role | None:
+        """The role that the study gives by name to something with these labels."""
+        names = [name for label in labels if label for name in self.names_of(label)]
+        if any(name in self.ignore for name in names):
+            return "ignore"
+        if any(name in self.region for name in names):
+            return "region"
+        for name in names:
+            if name in self.hole:
+                return "hole"
+            if name in self.background:
+                return "other"
+            if name in (self.foreground or ()):
+                return "foreground"
+        return None
+
+    def role(self, label: str | None, stated: str | None = None) -> Role:
+        """An outline without a label is an object of a mask."""
+        if label is None:
+            return "foreground"
+        return self.named_role(label, stated) or ("foreground" if self.foreground is None else "unnamed")
+
+    def is_unnamed_object(self, *value: str) -> bool:
+        """Whether a mask's value is an object only because the study gives it no other role."""
+        return not self.objects_are_values and self.named_role(*value) is None

@@ -1,0 +1,86 @@
+"""What the settings of all translation methods share. The built-in methods are in `methods/`."""
+
+from typing import Annotated, Any, ClassVar, Self
+
+from pydantic import Field, PositiveFloat, PositiveInt, model_validator
+
+from stainshift.config.models import ModelSettings
+from stainshift.core.wording import counted, schedule
+
+Presets = dict[str, dict[str, Any]]
+
+
+class MethodSettings(ModelSettings):
+    """A translation method. `registry.register` gives it a section of the study file, and its names."""
+
+    rule_name = "train_translator"
+    at_test_time: ClassVar[set[str]] = set()
+    """The settings that change how a trained model is applied. They belong in `not_in_key` too."""
+    fitted_per_slide: ClassVar[bool] = False
+    """Whether it needs statistics of each image that it translates."""
+    presets: ClassVar[Presets] = {}
+    """What the other presets lay over its defaults."""
+    seeds: PositiveInt = 3
+    """Repetitions of each training."""
+
+    @classmethod
+    def named_variants(cls) -> dict[str, dict[str, Any]]:
+        """The names that `methods` may list, each with the settings that it stands for."""
+        return {cls.stated_kind(): {}}
+
+    @property
+    def window_px(self) -> int | None:
+        """The side of the windows that it translates, between which there may be seams."""
+        return None
+
+    def described(self) -> str:
+        """What follows "we" in the report's methods paragraph."""
+        raise NotImplementedError
+
+    def taught_by(self) -> str | None:
+        """The method whose translations it learns from. Its recipe then gets real and translated patches."""
+        return None
+
+    def seed_for(self, pupil_seed: int) -> int:
+        """Its seeds take turns in teaching other models."""
+        return (pupil_seed - 1) % self.seeds + 1
+
+    def snapshots(self) -> range:
+        """The epochs before the last whose weights are stored."""
+        return range(0)
+
+    def stains_for(self, source: str, target: str, destination: str) -> tuple[str, ...]:
+        """The stains that train the model which translates into `destination`, one of the other two."""
+        return (destination,)
+
+
+class AdversarialSettings(MethodSettings):
+    """What the methods with a PatchGAN discriminator share."""
+
+    patch_px: PositiveInt
+    discriminator_width: PositiveInt = 64
+    """Filters in the discriminator's first layer."""
+    discriminator_layers: Annotated[int, Field(ge=1, le=6)] = 3
+    """The discriminator's halvings of the image."""
+    patches: PositiveInt = 10_000
+    """Training patches per stain. An epoch is one pass over them."""
+    epochs: PositiveInt = 50
+    """Epochs."""
+    learning_rate: PositiveFloat = 2e-4
+    """Adam's first rate."""
+
+    @property
+    def window_px(self) -> int:
+        return self.patch_px
+
+    def _trained(self, network: str) -> str:
+        return (
+            f"trained {network} on {self.patches:,} patches of {self.patch_px} px per stain, "
+            f"for {schedule(dict(self))}, with {counted(self.seeds, 'seed')}"
+        )
+
+    @model_validator(mode="after")
+    def _fits_the_discriminator(self) -> Self:
+        if self.patch_px < (least := 3 * 2**self.discriminator_layers):
+            raise ValueError(f"patch_px must be at least {least} for this many discriminator_layers")
+        return self

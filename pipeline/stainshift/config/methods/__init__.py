@@ -1,0 +1,1 @@
+"""The built-in methods' settings. Every module here is found and loaded by `config.registry`."""

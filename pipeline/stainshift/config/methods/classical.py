@@ -1,0 +1,59 @@
+"""The classical normalisers, which are fitted and not trained."""
+
+from typing import Annotated, ClassVar, Literal
+
+from pydantic import Field
+
+from stainshift.config.method import MethodSettings
+from stainshift.config.patches import PatchRequest, PlacedPatches
+from stainshift.config.registry import register
+
+
+class ClassicalSettings(MethodSettings):
+    """A normaliser that maps each image's colour statistics to those of a reference."""
+
+    fitted_per_slide = True
+    rule_name = "fit_reference"
+    loader = "stainshift.translation.classical:load"
+    normaliser: ClassVar[str]
+    """Its `ColourStatistics`, as `module:name`."""
+    not_in_key: ClassVar[set[str]] = {"seeds", "reference"}
+    seeds: Annotated[int, Field(ge=1, le=1)] = 1
+    """Nothing is random, so there is one."""
+    reference: str | None = None
+    """The `sample` to normalise to, of split `train` or `adapt`. Default, and for other stains than its
+    own: the tissue of those splits, pooled."""
+
+    def code_modules(self) -> list[str]:
+        return [self.normaliser.partition(":")[0]]
+
+    def described(self) -> str:
+        named = f"the image {self.reference} or, for other stains, " if self.reference else ""
+        return f"fitted each image's tissue once, against {named}the pooled training tissue"
+
+    def patch_requests(self) -> dict[str, PatchRequest]:
+        return {"train": PlacedPatches(patch_px=32, count=512, on="tissue")}
+
+
+@register
+class ReinhardSettings(ClassicalSettings):
+    version = 1
+    title = "Reinhard"
+    normaliser = "stainshift.translation.methods.reinhard:REINHARD"
+    kind: Literal["reinhard"] = "reinhard"
+
+
+@register
+class MacenkoSettings(ClassicalSettings):
+    version = 1
+    title = "Macenko"
+    normaliser = "stainshift.translation.methods.macenko:MACENKO"
+    kind: Literal["macenko"] = "macenko"
+
+
+@register
+class VahadaneSettings(ClassicalSettings):
+    version = 1
+    title = "Vahadane"
+    normaliser = "stainshift.translation.methods.vahadane:VAHADANE"
+    kind: Literal["vahadane"] = "vahadane"

@@ -1,0 +1,114 @@
+"""RestainNet and STST. A default must never change, because keys hold only what differs from it."""
+
+from typing import Annotated, Any, ClassVar, Literal, Self
+
+from pydantic import Field, NonNegativeFloat, PositiveInt, model_validator
+
+from stainshift.config.method import AdversarialSettings, Presets
+from stainshift.config.models import Decay
+from stainshift.config.patches import PatchRequest, UniformPatches
+from stainshift.config.registry import register
+
+
+class ColouringSettings(AdversarialSettings):
+    """A U-Net learns to colour one stain, and then translates any other into it."""
+
+    presets: ClassVar[Presets] = {
+        "gpu": {"patches": 4000, "validation_patches": 200, "epochs": 10, "decay_epochs": 2},
+        "cpu": {
+            "seeds": 1,
+            "patch_px": 48,
+            "levels": 3,
+            "width": 8,
+            "discriminator_width": 8,
+            "discriminator_layers": 2,
+            "patches": 800,
+            "validation_patches": 64,
+            "epochs": 8,
+            "decay_epochs": 2,
+            "learning_rate": 2e-3,
+        },
+        "smoke": {
+            "seeds": 1,
+            "patch_px": 32,
+            "levels": 2,
+            "width": 4,
+            "discriminator_width": 4,
+            "discriminator_layers": 2,
+            "patches": 4,
+            "validation_patches": 2,
+            "batch_size": 2,
+            "epochs": 2,
+        },
+    }
+    patch_px: PositiveInt = 256
+    """Side of a training patch, and of every window that the model translates."""
+    levels: Annotated[int, Field(ge=2, le=8)] = 4
+    """Resolutions in the U-Net."""
+    width: PositiveInt = 64
+    """Filters at its first level."""
+    validation_patches: PositiveInt = 600
+    """Patches that choose the epoch to keep."""
+    batch_size: PositiveInt = 8
+    """Patches per step."""
+    decay: Decay = 0.6
+    """The rate is multiplied by this every `decay_epochs`."""
+    decay_epochs: PositiveInt = 10
+    """Epochs between the falls of the rate."""
+
+    @model_validator(mode="after")
+    def _fits_the_network(self) -> Self:
+        if self.patch_px % (step := 2 ** (self.levels - 1)):
+            raise ValueError(f"patch_px must be a multiple of {step} for {self.levels} levels")
+        return self
+
+    def described(self) -> str:
+        weights = (f"{key.replace('_', ' ')} {value:g}" for key, value in self if key.endswith("_weight"))
+        return self._trained(
+            f"one {self.title} per stain ({self.levels} levels from {self.width} filters; "
+            f"{', '.join(weights)})"
+        )
+
+    def patch_requests(self) -> dict[str, PatchRequest]:
+        return {
+            "train": UniformPatches(patch_px=self.patch_px, count=self.patches),
+            "val": UniformPatches(patch_px=self.patch_px, count=self.validation_patches),
+        }
+
+
+@register
+class RestainNetSettings(ColouringSettings):
+    """RestainNet (second paper, section III)."""
+
+    version = 1
+    not_in_key: ClassVar[set[str]] = {"seeds", "dye_factor"}
+    at_test_time: ClassVar[set[str]] = {"dye_factor"}
+    title = "RestainNet"
+    recipe = "stainshift.translation.methods.restainnet:RestainNetTraining"
+    loader = "stainshift.translation.methods.restainnet:load"
+    kind: Literal["restainnet"] = "restainnet"
+    adversarial_weight: NonNegativeFloat = 0.1
+    """Weight of the adversarial loss."""
+    lab_weight: NonNegativeFloat = 1
+    """Weight of the L1 loss in Lab."""
+    staining_weight: NonNegativeFloat = 1
+    """Weight of the L1 loss on the H and E dyes."""
+    dye_factor: NonNegativeFloat = 1
+    """Multiplies the H and E inputs at test time."""
+
+    @classmethod
+    def named_variants(cls) -> dict[str, dict[str, Any]]:
+        return {"restainnet": {}, "restainnet-no-staining-loss": {"staining_weight": 0}}
+
+
+@register
+class STSTSettings(ColouringSettings):
+    """Stain-to-stain translation (Salehi and Chalechale 2020): pix2pix from grey to colour."""
+
+    version = 1
+    title = "STST"
+    recipe = "stainshift.translation.methods.stst:STSTTraining"
+    loader = "stainshift.translation.methods.stst:load"
+    kind: Literal["stst"] = "stst"
+    colour_weight: NonNegativeFloat = 100
+    """Weight of the L1 loss in RGB, against 1 for the adversarial loss."""

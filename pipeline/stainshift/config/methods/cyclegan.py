@@ -1,0 +1,123 @@
+"""CycleGAN and StainGAN. A default must never change, because keys hold only what differs from it."""
+
+from typing import Annotated, Any, ClassVar, Literal, Self, get_args
+
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveInt, model_validator
+
+from stainshift.config.method import AdversarialSettings, Presets
+from stainshift.config.models import Norm, Probability
+from stainshift.config.patches import PatchRequest, UniformPatches
+from stainshift.config.registry import register
+from stainshift.core.wording import counted
+
+
+class CycleSettings(AdversarialSettings):
+    """One model translates both ways between two stains."""
+
+    not_in_key: ClassVar[set[str]] = {"seeds", "snapshot_epochs", "batch_statistics"}
+    at_test_time: ClassVar[set[str]] = {"batch_statistics"}
+    presets: ClassVar[Presets] = {
+        "gpu": {"patches": 4000, "epochs": 10, "snapshot_epochs": 2},
+        "cpu": {
+            "seeds": 1,
+            "patch_px": 48,
+            "width": 16,
+            "blocks": 3,
+            "discriminator_width": 16,
+            "discriminator_layers": 2,
+            "patches": 600,
+            "epochs": 5,
+            "snapshot_epochs": 1,
+            "learning_rate": 5e-4,
+        },
+        "smoke": {
+            "seeds": 1,
+            "patch_px": 32,
+            "width": 4,
+            "blocks": 1,
+            "discriminator_width": 4,
+            "discriminator_layers": 2,
+            "patches": 4,
+            "epochs": 2,
+            "snapshot_epochs": 1,
+            "pool_size": 2,
+        },
+    }
+    norm: Norm = "instance"
+    """The normalisation layer of generators and discriminators. A CycleGAN's name sets it."""
+    batch_statistics: Literal["running", "image"] = "running"
+    """What batch norm uses at test time: its running averages, or each window's own statistics."""
+    patch_px: Annotated[int, Field(gt=0, multiple_of=4)] = 512
+    """Side of a training patch, and of every window that the model translates."""
+    width: PositiveInt = 32
+    """Filters in the generator's first layer, doubled twice."""
+    blocks: PositiveInt = 9
+    """Residual blocks."""
+    batch_size: PositiveInt = 1
+    """Patches per stain and step."""
+    decay_from: Probability = 0.5
+    """The share of training after which the rate falls linearly to zero and the two weights halve."""
+    cycle_weight: NonNegativeFloat = 10
+    """Weight of the cycle-consistency loss."""
+    identity_weight: NonNegativeFloat = 5
+    """Weight of the identity loss."""
+    pool_size: NonNegativeInt = 50
+    """Earlier translations kept for the discriminators."""
+    snapshot_epochs: PositiveInt = 10
+    """The generators are stored every so many epochs. Changing this retrains nothing."""
+
+    @model_validator(mode="after")
+    def _groups_divide_the_filters(self) -> Self:
+        groups = int(self.norm.removeprefix("group")) if self.norm.startswith("group") else 1
+        if self.width % groups or 2 * self.discriminator_width % groups:
+            raise ValueError(
+                f"norm {self.norm} needs width and twice discriminator_width to be multiples of {groups}"
+            )
+        return self
+
+    def described(self) -> str:
+        return self._trained(
+            f"a {self.title} per stain pair ({self.width} filters, {counted(self.blocks, 'residual block')}; "
+            f"cycle and identity weights {self.cycle_weight:g} and {self.identity_weight:g}, halved when the "
+            f"rate began to fall, after {self.decay_from:.0%} of training)"
+        )
+
+    def stains_for(self, source: str, target: str, destination: str) -> tuple[str, ...]:
+        return source, target
+
+    def snapshots(self) -> range:
+        return range(self.snapshot_epochs, self.epochs, self.snapshot_epochs)
+
+    def patch_requests(self) -> dict[str, PatchRequest]:
+        return {"train": UniformPatches(patch_px=self.patch_px, count=self.patches)}
+
+
+@register
+class CycleGANSettings(CycleSettings):
+    """CycleGAN (first paper, Appendix A.1)."""
+
+    version = 1
+    title = "CycleGAN"
+    recipe = "stainshift.translation.methods.cyclegan:CycleGANTraining"
+    loader = "stainshift.translation.methods.cyclegan:load"
+    kind: Literal["cyclegan"] = "cyclegan"
+
+    @classmethod
+    def named_variants(cls) -> dict[str, dict[str, Any]]:
+        per_image = {"cyclegan-batch-per-image": {"norm": "batch", "batch_statistics": "image"}}
+        return {f"cyclegan-{norm}": {"norm": norm} for norm in get_args(Norm)} | per_image
+
+
+@register
+class StainGANSettings(CycleSettings):
+    """StainGAN (Shaban et al. 2019): a wider CycleGAN whose discriminators classify."""
+
+    version = 1
+    title = "StainGAN"
+    recipe = "stainshift.translation.methods.cyclegan:StainGANTraining"
+    loader = "stainshift.translation.methods.cyclegan:load"
+    kind: Literal["staingan"] = "staingan"
+    patch_px: Annotated[int, Field(gt=0, multiple_of=4)] = 256
+    """Side of a training patch, and of every window that the model translates."""
+    width: PositiveInt = 64
+    """Filters in the generator's first layer, doubled twice."""

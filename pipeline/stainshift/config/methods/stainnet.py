@@ -1,0 +1,52 @@
+"""StainNet. A default must never change, because keys hold only what differs from it."""
+
+from typing import ClassVar, Literal
+
+from pydantic import PositiveFloat, PositiveInt
+
+from stainshift.config.method import MethodSettings, Presets
+from stainshift.config.patches import PatchRequest, UniformPatches
+from stainshift.config.registry import register
+from stainshift.core.wording import schedule
+
+
+@register
+class StainNetSettings(MethodSettings):
+    """StainNet (Kang et al. 2021): a map of single pixels, distilled from another method."""
+
+    version = 1
+    title = "StainNet"
+    recipe = "stainshift.translation.methods.stainnet:StainNetTraining"
+    loader = "stainshift.translation.methods.stainnet:load"
+    not_in_key: ClassVar[set[str]] = {"seeds", "teacher"}
+    presets: ClassVar[Presets] = {
+        "cpu": {"seeds": 1, "patch_px": 48, "patches": 400, "epochs": 20, "learning_rate": 1e-2},
+        "smoke": {"seeds": 1, "patch_px": 32, "patches": 4, "batch_size": 2, "epochs": 2},
+    }
+    kind: Literal["stainnet"] = "stainnet"
+    teacher: str = "cyclegan-instance"
+    """A built-in method, or a variant that is listed earlier."""
+    width: PositiveInt = 32
+    """Channels of the two hidden layers."""
+    patch_px: PositiveInt = 256
+    """Side of a training patch."""
+    patches: PositiveInt = 2000
+    """Training patches. An epoch is one pass over them."""
+    batch_size: PositiveInt = 10
+    """Patches per step."""
+    epochs: PositiveInt = 50
+    """Epochs."""
+    learning_rate: PositiveFloat = 1e-3
+    """Adam's first rate, which falls to zero along a cosine."""
+
+    def taught_by(self) -> str:
+        return self.teacher
+
+    def patch_requests(self) -> dict[str, PatchRequest]:
+        return {"train": UniformPatches(patch_px=self.patch_px, count=self.patches)}
+
+    def described(self) -> str:
+        return (
+            f"distilled {self.teacher} into a StainNet per direction ({self.width} channels) with an L1 loss "
+            f"on {self.patches:,} patches of {self.patch_px} px, for {schedule(dict(self))}"
+        )

@@ -1,0 +1,226 @@
+"""The settings of the U-Net and PixelCNN++, and what those of all models share.
+
+The defaults are the papers' values, and presets are laid over them. A model's key holds only the
+settings that differ from their default. So a default must never change, and a new setting must default
+to the behaviour from before it existed: then an upgrade retrains nothing.
+"""
+
+from typing import Annotated, Any, ClassVar, Literal, Self
+
+from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
+
+from stainshift.config.patches import ObjectPatches, PatchRequest, UniformPatches
+from stainshift.core.records import Frozen
+
+Norm = Literal["instance", "batch", "layer", "group8", "group16", "group32", "none", "layer-per-pixel"]
+PAPER_NORMS: tuple[Norm, ...] = "instance", "batch", "layer", "group8", "group16", "group32", "none"
+"""Those that Vasiljević et al. compare."""
+UNetRecipe = Literal["mixed", "translated", "both"]
+DEFAULT_RECIPE: UNetRecipe = "both"
+Probability = Annotated[float, Field(ge=0, le=1)]
+Decay = Annotated[float, Field(gt=0, le=1)]
+
+
+class ModelSettings(Frozen):
+    """What the planner needs to know about a kind of model."""
+
+    version: ClassVar[int]
+    """Raise this when a change to the recipe or network alters the weights."""
+    not_in_key: ClassVar[set[str]] = {"seeds", "stains"}
+    title: ClassVar[str]
+    """Its name in the report."""
+    rule_name: ClassVar[str]
+    """The rule that makes such a model."""
+    recipe: ClassVar[str | None] = None
+    """Its subclass of `Recipe`, as `module:name`. Settings name code, so that planning needs no torch."""
+    loader: ClassVar[str | None] = None
+    """The function that makes a `Translator` or a `Segmenter` of its stored weights, as `module:name`."""
+    kind: str
+
+    @classmethod
+    def stated_kind(cls) -> str:
+        return cls.model_fields["kind"].default
+
+    def code_modules(self) -> list[str]:
+        """Those whose code decides what a trained model does."""
+        return [name.partition(":")[0] for name in (self.loader, self.recipe) if name]
+
+    def keyed(self) -> dict[str, Any]:
+        """The settings that decide the weights."""
+        changed = self.model_dump(mode="json", exclude_defaults=True, exclude=self.not_in_key)
+        return {**changed, "kind": self.kind, "version": self.version}
+
+    def patch_requests(self) -> dict[str, PatchRequest]:
+        """The patches to cut from each of the model's stains, for `train` and, if it validates, `val`."""
+        raise NotImplementedError
+
+
+class SegmenterSettings(ModelSettings):
+    """A model whose `loader` gives a `Segmenter`."""
+
+    scored_on_glass: ClassVar[bool] = False
+    """Whether it learns and is scored outside the tissue mask too."""
+
+    def code_modules(self) -> list[str]:
+        assert self.loader is not None
+        return [self.loader.partition(":")[0]]
+
+
+class BaseUNetSettings(SegmenterSettings):
+    """What the U-Nets of both papers share."""
+
+    rule_name = "train_unet"
+    loader = "stainshift.segmentation.unet:load"
+
+    stretches_input: ClassVar[bool]
+    """Whether each patch is stretched to its own range."""
+    seeds: PositiveInt
+    patch_px: PositiveInt
+    levels: Annotated[int, Field(ge=2, le=8)] = 5
+    """Resolutions in the network."""
+    width: PositiveInt = 64
+    """Filters at the first level, doubled at each further one."""
+    padded: bool = False
+    """Pad the convolutions, which is cheaper for small patches."""
+    batch_norm: bool = False
+    """Batch norm after each convolution."""
+    batch_size: PositiveInt = 8
+    """Patches per step."""
+    epochs: PositiveInt = 250
+    """Epochs. The one with the lowest validation loss is kept."""
+    steps_per_epoch: PositiveInt | None = None
+    """Steps between validations. Default: one pass over the patches."""
+    learning_rate: PositiveFloat = 1e-4
+    """Adam's rate."""
+    cosine_decay: bool = False
+    """Let the rate fall to zero along a cosine, which short trainings need."""
+
+    @property
+    def output_px(self) -> int:
+        """Side of the network's output, or 0 if pooling would meet an odd size."""
+        lost = 0 if self.padded else 4
+        size = self.patch_px
+        for _ in range(self.levels - 1):
+            size -= lost
+            if size <= 0 or size % 2:
+                return 0
+            size //= 2
+        size -= lost
+        for _ in range(self.levels - 1):
+            size = 2 * size - lost
+        return max(size, 0)
+
+    @property
+    def scored_px(self) -> int:
+        """Side of the centre that MDS1 scores. A padded network sees too little context near its rim."""
+        return self.patch_px - 2 * (self.patch_px // 6) if self.padded else self.output_px
+
+    @model_validator(mode="after")
+    def _fits_the_network(self) -> Self:
+        if not self.output_px:
+            sizes = range(self.patch_px, self.patch_px + 2 ** (self.levels + 4))
+            usable = next(px for px in sizes if self.model_copy(update={"patch_px": px}).output_px)
+            raise ValueError(f"patch_px {self.patch_px} does not fit {self.levels} levels; {usable} does")
+        return self
+
+
+class AugmentedSettings(BaseUNetSettings):
+    """The first paper's patches and augmentations (Appendix A.2)."""
+
+    stretches_input = True
+    seeds: PositiveInt = 5
+    """Repetitions of each training."""
+    stains: tuple[str, ...] | None = None
+    """The stains that get a U-Net. Default: all with annotated training images."""
+    patch_px: PositiveInt = 508
+    """Side of the network's input. The lengths of the augmentations scale with it."""
+    tissue_per_object: PositiveInt = 7
+    """Patches centred outside objects, for each one centred on an object."""
+    augment_probability: Probability = 0.5
+    """The chance of each augmentation."""
+
+    @property
+    def shift_px(self) -> int:
+        """The largest random shift: 205 px at the paper's 508."""
+        return round(self.patch_px * 205 / 508)
+
+    def patch_requests(self) -> dict[str, PatchRequest]:
+        stored_px = {"train": self.patch_px + 2 * self.shift_px, "val": self.patch_px}
+        return {
+            split: ObjectPatches(patch_px=px, tissue_per_object=self.tissue_per_object)
+            for split, px in stored_px.items()
+        }
+
+
+class UNetSettings(AugmentedSettings):
+    version = 1
+    title = "U-Net"
+    recipe = "stainshift.segmentation.unet_training:UNetTraining"
+    kind: Literal["unet"] = "unet"
+
+
+class AdaptedSettings(AugmentedSettings):
+    """A U-Net that learns other stains from the source's labels. `unet` and `adaptation` set these."""
+
+    version = 1
+    title = "Adapted U-Net"
+    recipe = "stainshift.segmentation.adapted_training:AdaptedTraining"
+    kind: Literal["adapted"] = "adapted"
+    mixing: NonNegativeFloat = 0
+    mixing_probability: Probability = 0
+
+
+class PixelCNNSettings(ModelSettings):
+    """PixelCNN++ (first paper, Appendix A.3)."""
+
+    version = 1
+    title = "PixelCNN++"
+    rule_name = "train_pixelcnn"
+    recipe = "stainshift.training.pixelcnn:PixelCNNTraining"
+    kind: Literal["pixelcnn"] = "pixelcnn"
+    stains: tuple[str, ...] | None = None
+    """The stains that get a model. Default: all with training images."""
+    tile_px: Annotated[int, Field(gt=0, multiple_of=4)] = 32
+    """Side of the tiles that the model sees."""
+    patch_px: PositiveInt = 512
+    """Side of the patches that are split into tiles."""
+    patches: PositiveInt = 5000
+    """Training patches. The default makes the paper's 1,280,000 tiles."""
+    validation_patches: PositiveInt = 500
+    """Patches that choose the epoch to keep."""
+    width: PositiveInt = 160
+    """Filters."""
+    blocks: PositiveInt = 5
+    """Gated residual blocks at each of the three scales."""
+    mixtures: PositiveInt = 10
+    """Logistic components per pixel."""
+    dropout: Annotated[float, Field(ge=0, lt=1)] = 0.5
+    """Dropout inside the blocks."""
+    batch_size: PositiveInt = 64
+    """Tiles per step, over all GPUs together."""
+    epochs: PositiveInt = 60
+    """Passes over the tiles. The one with the lowest validation bits per dimension is kept."""
+    learning_rate: PositiveFloat = 1e-3
+    """Adam's first rate."""
+    decay: Decay = 0.999995
+    """The rate is multiplied by this once per `decay_per`."""
+    decay_per: Literal["step", "epoch"] = "step"
+    """The paper's decay of 0.999 makes sense per `epoch` only."""
+    average_decay: Probability = 0.9995
+    """Decay of the running average of the weights, which is what gets stored."""
+
+    @model_validator(mode="after")
+    def _splits_into_tiles(self) -> Self:
+        if self.patch_px % self.tile_px:
+            raise ValueError(f"patch_px must be a multiple of tile_px ({self.tile_px})")
+        return self
+
+    def patch_requests(self) -> dict[str, PatchRequest]:
+        return {
+            "train": UniformPatches(patch_px=self.patch_px, count=self.patches),
+            "val": UniformPatches(patch_px=self.patch_px, count=self.validation_patches),
+        }
+
+
+CONTROL = "control"
+"""The recipe that only trains a plain U-Net for as long again, so that a gain is not owed to more steps."""

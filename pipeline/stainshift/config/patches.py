@@ -1,0 +1,72 @@
+"""How tissue is found, and the kinds of patches that a model can ask for."""
+
+from typing import Any, Literal
+
+from stainshift.core.records import Frozen
+
+Placement = Literal["objects", "background", "tissue", "glass"]
+# Raising this retrains every model. A fix to reading belongs in `Facts.image_reading` instead, and another
+# tissue mask is a new rule.
+EXTRACTION_VERSION = 1
+
+
+class TissueSettings(Frozen):
+    """How tissue is told from glass."""
+
+    rule: Literal["stained", "texture", "mean"] = "stained"
+    """`stained`: all that differs from the glass in grain or tint, except ink, black borders and coverslip
+    edges. `texture`: all but smooth, bright and colourless glass, as in version 0.1. `mean`: the first
+    paper's threshold at the image's mean, which discards about half of a field that has no glass."""
+
+    def keyed(self) -> dict[str, Any]:
+        """Keys name every rule but `texture`, although that is not the default."""
+        return {} if self.rule == "texture" else {"rule": self.rule}
+
+
+class UniformPatches(Frozen):
+    """`count` patches spread uniformly over the tissue of a set of images."""
+
+    patch_px: int
+    count: int
+
+
+class ObjectPatches(Frozen):
+    """One labelled patch per object, and a multiple of that many centred on other tissue."""
+
+    patch_px: int
+    tissue_per_object: int
+
+
+class PlacedPatches(Frozen):
+    """Up to `count` patches centred on objects, other tissue, any tissue or glass.
+
+    Those of the last two kinds carry the mask of what they are centred on.
+    """
+
+    patch_px: int
+    count: int
+    on: Placement
+
+
+class AnnotatedPatches(Frozen):
+    """So many labelled patches spread uniformly over what is annotated, glass included."""
+
+    patch_px: int
+    annotated: int
+
+
+class ClassPatches(Frozen):
+    """The centre of each image, with the number of its class in a fourth channel."""
+
+    patch_px: int
+    classes: tuple[str, ...]
+
+
+PatchRequest = UniformPatches | ObjectPatches | PlacedPatches | AnnotatedPatches | ClassPatches
+
+
+def channels(request: PatchRequest) -> int:
+    """RGB and, for most kinds, a label or a mask."""
+    if isinstance(request, PlacedPatches):
+        return 3 + (request.on in ("tissue", "glass"))
+    return 3 if isinstance(request, UniformPatches) else 4

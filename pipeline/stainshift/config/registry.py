@@ -1,0 +1,71 @@
+"""Every kind of model, by the `kind` that study files and `model.json` name. Methods can join at any time."""
+
+import importlib
+import pkgutil
+from functools import cache
+from typing import Annotated, Any, TypeVar
+
+from pydantic import BeforeValidator, SerializeAsAny
+
+from stainshift.config import methods as built_in
+from stainshift.config.method import MethodSettings
+from stainshift.config.models import AdaptedSettings, ModelSettings, PixelCNNSettings, UNetSettings
+from stainshift.config.tasks import ClassifierSettings, SegmentationSettings
+
+SettingsClass = TypeVar("SettingsClass", bound=type[ModelSettings])
+_registered: dict[str, type[ModelSettings]] = {}
+
+
+def register(settings: SettingsClass) -> SettingsClass:
+    """A decorator for a class of settings that states its `kind`."""
+    kind = settings.stated_kind()
+    if _registered.setdefault(kind, settings) is not settings:
+        raise ValueError(f"Two classes of settings have the kind '{kind}'.")
+    return settings
+
+
+@cache
+def _register_built_in() -> None:
+    for settings in (
+        UNetSettings,
+        AdaptedSettings,
+        PixelCNNSettings,
+        SegmentationSettings,
+        ClassifierSettings,
+    ):
+        register(settings)
+    for module in pkgutil.iter_modules(built_in.__path__, f"{built_in.__name__}."):
+        importlib.import_module(module.name)
+
+
+def model_kinds() -> dict[str, type[ModelSettings]]:
+    _register_built_in()
+    return dict(sorted(_registered.items()))
+
+
+def method_kinds() -> dict[str, type[MethodSettings]]:
+    return {
+        kind: settings for kind, settings in model_kinds().items() if issubclass(settings, MethodSettings)
+    }
+
+
+def named_methods() -> dict[str, dict[str, Any]]:
+    """The names that a study's `methods` may list, each with its kind and the settings that it stands for."""
+    return {
+        name: {"kind": kind, **values}
+        for kind, settings in method_kinds().items()
+        for name, values in settings.named_variants().items()
+    }
+
+
+def _of_its_kind(value: Any) -> Any:
+    if not isinstance(value, dict):
+        return value
+    settings = model_kinds().get(str(value.get("kind")))
+    if settings is None:
+        raise ValueError(f"no kind of model is named '{value.get('kind')}'")
+    return settings.model_validate(value)
+
+
+AnyModel = Annotated[SerializeAsAny[ModelSettings], BeforeValidator(_of_its_kind)]
+AnyMethod = Annotated[SerializeAsAny[MethodSettings], BeforeValidator(_of_its_kind)]

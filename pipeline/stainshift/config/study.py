@@ -1,0 +1,249 @@
+"""The study: a study file's keys, resolved against its preset."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import (
+    Field,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    StringConstraints,
+    model_validator,
+)
+
+from stainshift.config.annotations import Classes, Origin, folded
+from stainshift.config.model_spec import ModelSpec
+from stainshift.config.models import PixelCNNSettings, Probability, UNetRecipe, UNetSettings
+from stainshift.config.patches import TissueSettings
+from stainshift.config.presets import Preset
+from stainshift.config.registry import AnyMethod
+from stainshift.config.tasks import ClassifierSettings, PairedSettings, SegmentationSettings, Task
+from stainshift.core.records import Frozen
+
+UNTRANSLATED = "untranslated"
+Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
+
+
+class Borrowed(Frozen):
+    """A model that another study trained."""
+
+    path: str
+    model: ModelSpec
+    """Its key follows from its weights."""
+
+
+class Method(Frozen):
+    """A built-in method or a variant of one, with all of its settings."""
+
+    name: Name
+    settings: AnyMethod
+    borrowed: Borrowed | None = None
+    teacher: "Method | None" = None
+
+
+class Target(Frozen):
+    methods: tuple[Method, ...] | None = None
+    """The methods for this target alone. Default: the study's."""
+    intra_stain: bool = False
+    """Another lab's version of the source. It is translated one way, gets no U-Net or PixelCNN++ unless
+    their `stains` name it, and has a table of its own."""
+
+
+class StabilitySettings(Frozen):
+    """Which translators are also scored and shown at their epoch snapshots."""
+
+    targets: tuple[Name, ...] = ()
+    """The stains."""
+    methods: tuple[Name, ...] | None = None
+    """The methods. Default: all that store snapshots."""
+
+
+class AdaptationSettings(Frozen):
+    """U-Nets for the targets, trained as `unet` says from the source's labels alone."""
+
+    recipes: tuple[UNetRecipe, ...] | None = None
+    """Any of `mixed`, `translated` and `both`. Default: `both` if a target has no training annotations."""
+    methods: tuple[Name, ...] | None = None
+    """Each gives `translated` and `both` U-Nets of its own. Default: the study's first method."""
+    mixing: PositiveFloat = 0.5
+    """How strongly the channels' optical densities are mixed."""
+    mixing_probability: Probability = 0.5
+    """The chance that a patch is mixed."""
+
+
+class WholeSlideSettings(Frozen):
+    """The images to write as translated pyramids into `results/slides/`, by each method's first seed."""
+
+    samples: tuple[Name, ...] = ()
+    """Their `sample` names. A target's image is translated to the source, and the source's to each target."""
+    methods: tuple[Name, ...] | None = None
+    """Default: all."""
+
+
+class EvaluationSettings(Frozen):
+    """The fixed sample of each stain and split on which translators are checked and likelihoods measured."""
+
+    patch_px: Annotated[int, Field(ge=16)] = 512
+    """Side of a patch."""
+    patches: PositiveInt = 200
+    """Patches per stain and split."""
+    tiles: PositiveInt = 4096
+    """At most this many PixelCNN++ tiles are scored, spread evenly over the patches."""
+    glass_patches: PositiveInt = 32
+    """Patches of glass per stain, to see whether a translator paints on it."""
+    reconstructed_patches: PositiveInt = 100
+    """Source patches on objects, and as many on other tissue, that are translated there and back."""
+
+
+class ReportSettings(Frozen):
+    """The look of the figures. Changing these redraws the report and needs no slide or model."""
+
+    width_in: Annotated[float, Field(ge=5, le=20)] = 7.2
+    """The width of the widest figures, in inches."""
+    font: Name = "DejaVu Sans"
+    """An installed font."""
+    font_size_pt: Annotated[float, Field(ge=5, le=20)] = 7.5
+    """The size of labels and titles."""
+    formats: Annotated[tuple[Literal["png", "pdf", "svg", "tiff"], ...], Field(min_length=1)] = ("png", "pdf")
+    """The files to write for each figure."""
+    dpi: Annotated[int, Field(ge=72, le=1200)] = 300
+    """The resolution of `png` and `tiff`."""
+    colours: dict[Name, Annotated[str, Field(pattern="^#[0-9a-fA-F]{6}$")]] = {}
+    """Colours of methods, such as `{restainnet: "#D55E00"}`. The default ones suit colour-blind readers."""
+    published: bool = False
+    """Show the first paper's published scores beside those of stains and methods with the same names."""
+
+
+class PhantomSettings(Frozen):
+    """Synthetic kidney slides, drawn into the folder of `samples` before the study is planned."""
+
+    seed: NonNegativeInt = 0
+    """Decides every slide."""
+    stains: Annotated[int, Field(ge=2, le=4)] = 3
+    """How many of PAS, a nuclear IHC, Sirius Red and Jones to imitate."""
+    train: PositiveInt = 4
+    """Training patients. Each has one slide per stain."""
+    val: PositiveInt = 1
+    """Validation patients."""
+    test: PositiveInt = 3
+    """Test patients."""
+    size_px: Annotated[int, Field(ge=384, le=4096)] = 768
+    """Side of a slide, at 1.5 µm per pixel."""
+    second_scanner: bool = False
+    """Also scan each PAS section with other colours, pixel size and position, as `PAS scanner B`."""
+
+
+class Study(Frozen):
+    """The keys of a study file. The sections of its methods are folded into `methods`."""
+
+    samples: Name
+    """The sample sheet, relative to the study file."""
+    source: Name
+    """The stain that the others are translated to and from."""
+    mpp: Annotated[float, Field(ge=0.05, le=100)]
+    """The working resolution, in micrometres per pixel."""
+    preset: Preset
+    """The sizes and schedules that the other keys override."""
+    targets: dict[Name, Target] | None = None
+    """A list of stains, or a mapping that gives each stain keys of its own. Default: every other stain."""
+    methods: tuple[Method, ...] = ()
+    """Built-in names, or variants such as `{name: wide, base: cyclegan-instance, width: 64}`, or models of
+    other studies, such as `{name: mitos, model: DIR}`."""
+    tasks: Annotated[tuple[Task, ...], Field(min_length=1)] = ("mds1",)
+    """The experiments: `mds1`, `paired`, `segmentation` and `classification`."""
+    classes: Annotated[tuple[Name, ...], Field(min_length=1)] | None = None
+    """The classes of outlines, or the values of masks, that are the objects. Needed if there are several."""
+    region_classes: tuple[Name, ...] = ()
+    """U-Nets learn and are scored only inside these outlines, on slides that have any."""
+    ignore_classes: tuple[Name, ...] = ()
+    """U-Nets never learn and are never scored inside these outlines."""
+    hole_classes: tuple[Name, ...] = ()
+    """These outlines are cut out of the objects, as CAMELYON's exclusions are."""
+    background_classes: tuple[Name, ...] = ()
+    """These outlines change no label. Where they overlap an object, it stays one."""
+    other_classes: Literal["background"] | None = None
+    """`background` does the same for every class that no key names. Default: `check` asks about those."""
+    mask_values: Literal["objects"] | None = None
+    """`objects` says that every value but 0 is an object, as in masks that number their objects."""
+    mask_plane: PositiveInt | None = None
+    """The plane with the objects, counted from 1, in masks that have several."""
+    wkt_origin: Origin | None = None
+    """Whether y in WKT counts from the `top` or the `bottom`. Only Cytomine's tables do without it."""
+    allow_patient_overlap: bool = False
+    """Let a patient appear in several splits. The report then says so."""
+    tissue: TissueSettings = TissueSettings()
+    unet: UNetSettings = UNetSettings()
+    pixelcnn: PixelCNNSettings = PixelCNNSettings()
+    paired: PairedSettings = PairedSettings()
+    segmentation: SegmentationSettings = SegmentationSettings()
+    classification: ClassifierSettings = ClassifierSettings()
+    evaluation: EvaluationSettings = EvaluationSettings()
+    adaptation: AdaptationSettings = AdaptationSettings()
+    whole_slides: WholeSlideSettings = WholeSlideSettings()
+    stability: StabilitySettings = StabilitySettings()
+    report: ReportSettings = ReportSettings()
+    phantom: PhantomSettings | None = None
+
+    @property
+    def annotation_classes(self) -> Classes:
+        def each(names: tuple[str, ...]) -> tuple[str, ...]:
+            return tuple(sorted(set(map(folded, names))))
+
+        return Classes(
+            foreground=self.classes and each(self.classes),
+            region=each(self.region_classes),
+            ignore=each(self.ignore_classes),
+            hole=each(self.hole_classes),
+            background=each(self.background_classes),
+            all_values_are_objects=self.mask_values == "objects",
+            mask_plane=self.mask_plane,
+            wkt_origin=self.wkt_origin,
+        )
+
+    def methods_for(self, target: str) -> tuple[Method, ...]:
+        own = (self.targets or {}).get(target, Target()).methods
+        return self.methods if own is None else own
+
+    @property
+    def all_methods(self) -> tuple[Method, ...]:
+        own = (method for target in self.targets or () for method in self.methods_for(target))
+        return tuple({method.name: method for method in (*self.methods, *own)}.values())
+
+    def is_intra_stain(self, stain: str) -> bool:
+        return (self.targets or {}).get(stain, Target()).intra_stain
+
+    @model_validator(mode="after")
+    def _one_role_per_class(self) -> Self:
+        classes = self.annotation_classes
+        if classes.all_values_are_objects and classes.objects_are_values:
+            raise ValueError("classes names values of masks, and mask_values takes all of them; keep one")
+        for key, names in {"hole_classes": classes.hole, "background_classes": classes.background}.items():
+            if twice := [name for name in names if name in (classes.foreground or ())]:
+                raise ValueError(f"'{twice[0]}' is under both classes and {key}; keep one")
+        return self
+
+    @model_validator(mode="after")
+    def _patches_split_into_tiles(self) -> Self:
+        if self.evaluation.patch_px % self.pixelcnn.tile_px:
+            raise ValueError("evaluation.patch_px must be a multiple of pixelcnn.tile_px")
+        return self
+
+    @model_validator(mode="after")
+    def _one_meaning_per_name(self) -> Self:
+        lists = [self.methods, *(self.methods_for(target) for target in self.targets or ())]
+        first: dict[str, Method] = {}
+        for methods in lists:
+            names = [method.name for method in methods]
+            for method in methods:
+                if names.count(method.name) > 1 or first.setdefault(method.name, method) != method:
+                    raise ValueError(f"two methods are named '{method.name}'; give each its own name")
+        named = {
+            "stability.methods": self.stability.methods or (),
+            "adaptation.methods": self.adaptation.methods or (),
+            "whole_slides.methods": self.whole_slides.methods or (),
+            "report.colours": self.report.colours,
+        }
+        for key, listed in named.items():
+            if unknown := sorted(set(listed) - {*first, UNTRANSLATED}):
+                raise ValueError(f"{key} names '{unknown[0]}', which is not among the study's methods")
+        return self

@@ -1,0 +1,217 @@
+"""Reading a study file: YAML in, a resolved `Study` or a list of problems out."""
+
+import difflib
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar, get_args
+
+from pydantic import BaseModel, ValidationError, create_model
+from pydantic_core import ErrorDetails
+from ruamel.yaml import YAML
+from ruamel.yaml.error import MarkedYAMLError, YAMLError
+
+from stainshift.config.method import MethodSettings
+from stainshift.config.model_spec import ModelSpec
+from stainshift.config.presets import preset_values
+from stainshift.config.registry import method_kinds, named_methods
+from stainshift.config.study import UNTRANSLATED, Borrowed, Method, Study
+from stainshift.core.errors import Problem
+from stainshift.core.files import read_text
+
+Record = TypeVar("Record", bound=BaseModel)
+Lender = Callable[[str], ModelSpec]
+"""Describes the model in the folder that a method's `model` names."""
+
+
+def read_yaml(path: Path) -> dict[str, Any]:
+    """A YAML mapping whose scalars are all text, so that a stain named `007` or `no` keeps its name."""
+    try:
+        content = YAML(typ="base", pure=True).load(read_text(path))
+    except MarkedYAMLError as error:
+        line = f" line {error.problem_mark.line + 1}" if error.problem_mark else ""
+        raise Problem(f"{path.name}{line}: {error.problem}.") from None
+    except YAMLError as error:
+        raise Problem(f"{path.name} is not YAML: {error}") from None
+    if not isinstance(content or {}, dict):
+        raise Problem(f"{path.name} must hold `key: value` lines.")
+    return _with_nulls(content or {})
+
+
+def _with_nulls(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _with_nulls(item) for key, item in value.items()}
+    return None if value in ("", "~", "null") else value
+
+
+def validated(model: type[Record], values: dict[str, Any], where: str) -> Record:
+    """The record, or a `Problem` that lists everything wrong with the values."""
+    try:
+        return model.model_validate(values)
+    except ValidationError as error:
+        raise Problem(*(_explain(model, details, where) for details in error.errors())) from None
+
+
+def _explain(model: type[BaseModel], error: ErrorDetails, where: str) -> str:
+    key = ".".join(str(part) for part in error["loc"])
+    if error["type"] == "extra_forbidden":
+        return f"{where}: unknown key '{key}'.{suggestion(str(error['loc'][-1]), _keys(model, error))}"
+    if error["type"] == "missing":
+        return f"{where}: the key '{key}' is missing."
+    if error["type"] == "value_error":
+        return f"{where}: {key + ': ' if key else ''}{error['ctx']['error']}."
+    if error["type"] == "tuple_type":
+        return f"{where}: {key} must be a list, such as [{error['input'] or ''}]."
+    return f"{where}: {key} is {error['input']!r}. {error['msg']}."
+
+
+def _keys(model: type[BaseModel], error: ErrorDetails) -> list[str]:
+    """The keys that are allowed where an unknown one stands."""
+    if len(error["loc"]) == 1:
+        return list(model.model_fields)
+    section = model.model_fields[str(error["loc"][0])].annotation
+    return [key for option in (section, *get_args(section)) for key in getattr(option, "model_fields", ())]
+
+
+def suggestion(word: str, known: list[str]) -> str:
+    close = difflib.get_close_matches(word.casefold(), known, n=1)
+    return f" Did you mean '{close[0]}'?" if close else ""
+
+
+@cache
+def _with_sections(*sections: tuple[str, type[MethodSettings]]) -> type[Study]:
+    fields: dict[str, Any] = {kind: (settings, settings(kind=kind)) for kind, settings in sections}
+    return create_model("StudyFile", __base__=Study, **fields)
+
+
+def study_file_keys() -> type[Study]:
+    """The study's own keys, and a section for each method that is registered by now."""
+    return _with_sections(*method_kinds().items())
+
+
+def resolve_study(written: dict[str, Any], file_name: str, lender: Lender | None = None) -> Study:
+    """Lay the written keys over their preset, and give every method its full settings."""
+    values = preset_values(str(written.get("preset")))
+    for key, value in written.items():
+        if isinstance(value, dict) and isinstance(values.get(key), dict):
+            values[key] = values[key] | value
+        elif value is not None:
+            values[key] = value
+
+    methods = _MethodResolver(values, file_name, lender)
+    values["methods"] = methods.resolve(values.get("methods", []))
+    targets = values.get("targets")
+    if isinstance(targets, list) and all(isinstance(stain, str) for stain in targets):
+        targets = dict.fromkeys(targets)
+    if isinstance(targets, dict):
+        values["targets"] = {stain: methods.resolve_target(own or {}) for stain, own in targets.items()}
+    elif targets is not None:
+        methods.problems.append(f"{file_name}: targets must be a list of stains, such as [CD34, CD68].")
+        del values["targets"]
+
+    try:
+        study = validated(study_file_keys(), values, file_name)
+    except Problem as problem:
+        raise Problem(*problem.messages, *methods.problems) from None
+    if methods.problems:
+        raise Problem(*methods.problems)
+    stated = study.model_fields_set & Study.model_fields.keys()
+    return Study(**{key: getattr(study, key) for key in stated})
+
+
+class _MethodResolver:
+    """Turns the entries of `methods` lists into `Method`s, and collects what is wrong with them."""
+
+    def __init__(self, values: dict[str, Any], file_name: str, lender: Lender | None) -> None:
+        self.values = values
+        self.lender = lender
+        self.named = named_methods()
+        self.file_name = file_name
+        self.problems: list[str] = []
+        self.variants: dict[str, Method] = {}
+
+    def resolve_target(self, target: Any) -> Any:
+        if isinstance(target, dict) and "methods" in target:
+            return target | {"methods": self.resolve(target["methods"])}
+        return target
+
+    def resolve(self, entries: Any) -> list[Method]:
+        methods = []
+        for entry in entries if isinstance(entries, list) else [entries]:
+            try:
+                methods += self._method(entry)
+            except Problem as problem:
+                self.problems += problem.messages
+        return methods
+
+    def _method(self, entry: Any) -> list[Method]:
+        if isinstance(entry, str) and entry in self.variants:
+            return [self.variants[entry]]
+        own = {"name": entry, "base": entry} if isinstance(entry, str) else entry
+        origin = "model" if isinstance(own, dict) and "model" in own else "base"
+        if not isinstance(own, dict) or not all(isinstance(own.get(key), str) for key in ("name", origin)):
+            raise Problem(
+                f"{self.file_name}: a method is a built-in name, or a variant such as "
+                f"{{name: wide, base: cyclegan-instance, width: 64}}; found {entry!r}."
+            )
+        if origin == "model":
+            return self._borrowed(own)
+        name, base = own["name"], own["base"]
+        if base == UNTRANSLATED:
+            return []
+        if base not in self.named:
+            raise Problem(
+                f"{self.file_name}: unknown method '{base}'. The methods are {', '.join(self.named)}."
+            )
+        if name == UNTRANSLATED or (name != base and name in self.named):
+            raise Problem(f"{self.file_name}: '{name}' is a built-in name. Give the variant another.")
+
+        kind = self.named[base]["kind"]
+        settings_class = method_kinds()[kind]
+        try:
+            section = settings_class.model_validate(self.values.get(kind, {}))
+        except ValidationError:
+            return []  # Validating the study reports the section once, not once per method.
+        if kind == "cyclegan" and "norm" in section.model_fields_set:
+            raise Problem(f"{self.file_name}: choose the norm under methods, as in [cyclegan-layer].")
+        overrides = {key: value for key, value in own.items() if key not in ("name", "base")}
+        values = section.model_dump() | self.named[base] | overrides
+        settings = validated(settings_class, values, f"{self.file_name}, {name}")
+        self.variants[name] = Method(name=name, settings=settings)  # So that it cannot teach itself for ever.
+        if taught_by := settings.taught_by():
+            teachers = self._method(taught_by)
+            if not teachers or teachers[0].settings.taught_by():
+                raise Problem(f"{self.file_name}, {name}: '{taught_by}' cannot teach. Name another method.")
+            self.variants[name] = Method(name=name, settings=settings, teacher=teachers[0])
+        return [self.variants[name]]
+
+    def _borrowed(self, own: dict[str, Any]) -> list[Method]:
+        """A trained model brings its settings. Only those for test time can still be changed."""
+        assert self.lender is not None
+        name, path = own["name"], own["model"]
+        where = f"{self.file_name}, {name}"
+        try:
+            model = self.lender(path)
+        except Problem as problem:
+            raise Problem(f"{where}: {problem}") from None
+        trained = model.settings
+        if not isinstance(trained, MethodSettings):
+            raise Problem(f"{where}: {path} holds a {trained.kind} model, which does not translate.")
+        overrides = {key: value for key, value in own.items() if key not in ("name", "base", "model")}
+        for claim in (name, str(own.get("base", name))):
+            if claim == UNTRANSLATED or (claim != name and claim not in self.named):
+                raise Problem(f"{where}: '{claim}' is not a method that a model can be of.")
+            overrides = self.named.get(claim, {}) | overrides
+        if overrides.get("kind", trained.kind) != trained.kind:
+            raise Problem(f"{where}: {path} holds a {trained.kind} model, not a {overrides['kind']} one.")
+        settings = validated(type(trained), trained.model_dump() | overrides, where)
+        if fixed := [
+            k for k in overrides.keys() - trained.at_test_time if dict(settings)[k] != dict(trained)[k]
+        ]:
+            raise Problem(f"{where}: {path} was trained with {fixed[0]}: {dict(trained)[fixed[0]]}.")
+        self.variants[name] = Method(
+            name=name,
+            settings=settings.model_copy(update={"seeds": 1}),
+            borrowed=Borrowed(path=path, model=model),
+        )
+        return [self.variants[name]]

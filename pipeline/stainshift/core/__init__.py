@@ -1,0 +1,1 @@
+"""What every other part builds on: errors, keys, files and the names of results."""

@@ -1,0 +1,131 @@
+"""The key of the code that a result depends on.
+
+It starts from a step's module and follows its imports. Comments, docstrings and layout never count.
+
+A module that computes counts as a whole. The packages in `DESCRIBING` hold settings and records, whose values
+are in a job's key already. Of those, only the functions, methods and constants count that the computing code
+names, directly or through each other. So a new setting, method or kind of job reruns nothing.
+"""
+
+import ast
+import importlib.util
+from collections.abc import Iterator
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple
+
+from stainshift import PACKAGE
+from stainshift.core.files import sha256
+from stainshift.core.hashing import digest
+
+DESCRIBING = tuple(f"stainshift.{package}." for package in ("core", "config", "cohort", "plan", "store"))
+TEMPLATE_ENDINGS = ".html", ".js"
+
+
+class Code(NamedTuple):
+    key: str
+    mentions: frozenset[str]
+    """The names that it uses. An attribute is there with and without a leading dot."""
+
+
+class Module(NamedTuple):
+    imports: set[str]
+    whole: list[Code]
+    """What counts as soon as the module is imported."""
+    by_name: list[tuple[str, Code]]
+    """What counts only if it is mentioned. The name of a class's member starts with a dot."""
+
+
+def _own_source(module: str) -> Path:
+    return PACKAGE.joinpath(*module.split(".")[1:]).with_suffix(".py")
+
+
+def _source(module: str) -> Path:
+    """A method's code may lie outside the package."""
+    if module.startswith("stainshift."):
+        return _own_source(module)
+    found = importlib.util.find_spec(module)
+    if found is None or found.origin is None:
+        raise ModuleNotFoundError(module)
+    return Path(found.origin)
+
+
+def _is_docstring(statement: ast.AST) -> bool:
+    return isinstance(statement, ast.Expr) and isinstance(statement.value, ast.Constant)
+
+
+def _without_docstrings(source: Path) -> ast.Module:
+    tree = ast.parse(source.read_bytes())
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Module | ast.ClassDef | ast.FunctionDef):
+            node.body = [statement for statement in node.body if not _is_docstring(statement)]
+    return tree
+
+
+def _code(tree: ast.AST) -> Code:
+    mentions = set()
+    for node in ast.walk(tree):
+        match node:
+            case ast.Name(id=name):
+                mentions.add(name)
+            case ast.Attribute(attr=name) | ast.Call(ast.Name("getattr"), [_, ast.Constant(str(name)), *_]):
+                mentions |= {name, f".{name}"}
+    return Code(digest(ast.unparse(tree)), frozenset(mentions))
+
+
+def _definitions(body: list[ast.stmt], prefix: str = "") -> Iterator[tuple[str, Code]]:
+    for statement in body:
+        match statement:
+            case ast.ClassDef():
+                yield from _definitions(statement.body, ".")
+            case ast.FunctionDef():
+                yield prefix + statement.name, _code(statement)
+            case ast.Assign():
+                for target in ast.walk(statement.targets[0]):
+                    if isinstance(target, ast.Name):
+                        yield prefix + target.id, _code(statement)
+            case ast.AnnAssign(target=ast.Name(id=name), value=ast.expr()):
+                is_field = prefix and "ClassVar" not in ast.unparse(statement.annotation)
+                if not is_field:
+                    yield prefix + name, _code(statement)
+
+
+def _imports(tree: ast.Module) -> set[str]:
+    named = set()
+    for node in ast.walk(tree):
+        if isinstance(node, ast.ImportFrom) and node.module:
+            named |= {node.module, *(f"{node.module}.{alias.name}" for alias in node.names)}
+        elif isinstance(node, ast.Import):
+            named |= {alias.name for alias in node.names}
+    return {name for name in named if name.startswith("stainshift.") and _own_source(name).is_file()}
+
+
+@cache
+def _module(name: str) -> Module:
+    source = _source(name)
+    tree = _without_docstrings(source)
+    if name.startswith(DESCRIBING):
+        return Module(_imports(tree), [], list(_definitions(tree.body)))
+    templates = (source.with_suffix(ending) for ending in TEMPLATE_ENDINGS)
+    whole = [_code(tree), *(Code(sha256(path), frozenset()) for path in templates if path.is_file())]
+    return Module(_imports(tree), whole, [])
+
+
+def _with_imports(names: set[str]) -> list[Module]:
+    found: set[str] = set()
+    while names:
+        found |= names
+        names = {imported for name in names for imported in _module(name).imports} - found
+    return list(map(_module, found))
+
+
+@cache
+def code_key(*module_names: str) -> str:
+    modules = _with_imports(set(module_names))
+    counted: set[Code] = set()
+    added = {code for module in modules for code in module.whole}
+    while added:
+        counted |= added
+        mentions = {name for code in added for name in code.mentions}
+        added = {code for module in modules for name, code in module.by_name if name in mentions} - counted
+    return digest(sorted(code.key for code in counted))

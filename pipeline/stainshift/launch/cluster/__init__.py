@@ -1,0 +1,1 @@
+"""Submitting jobs to Slurm, PBS, LSF or SGE, and trying a cluster."""

@@ -1,0 +1,138 @@
+"""`stainshift check --profile`: trying a cluster with two tiny jobs, submitted as a study's jobs are."""
+
+import shlex
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import chdir
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from stainshift import PACKAGE
+from stainshift.config.cluster import CLUSTER_FILE, NEEDS, Cluster, Scheduler
+from stainshift.core import locks
+from stainshift.core.errors import Problem
+from stainshift.core.files import write_text
+from stainshift.launch.cluster import queues, submissions
+from stainshift.launch.cluster.node_check import HELD_LOCK, SLIDE_LIST, NodeReport
+from stainshift.launch.cluster.submissions import Submission
+from stainshift.launch.cluster.submit import prepare, send
+from stainshift.launch.cluster.submit_commands import Request, submit_command
+from stainshift.plan.plan import STATE, Plan
+
+TINY_JOB = Request(name="check", threads=1, mem_mb=4000, minutes=5, gpus=0)
+POLL_SECONDS = 1
+
+
+@dataclass
+class SiteReport:
+    lines: list[str] = field(default_factory=list)
+    problems: list[str] = field(default_factory=list)
+    tflops: float | None = None
+
+    def add(self, job: str, found: NodeReport) -> None:
+        working = [
+            "submission",
+            "shared folder",
+            *(n.lower() for n, fault in found.faults.items() if not fault),
+        ]
+        self.lines.append(f"{job} ran on {found.host}. These work: {', '.join(working)}.")
+        self.problems += [f"{job}, {name.lower()}: {fault}" for name, fault in found.faults.items() if fault]
+        if found.tflops:
+            self.tflops = float(f"{found.tflops:.3g}")
+            self.lines.append(
+                f"Its {found.device} reaches {self.tflops:g} TFLOP/s on a wide convolution. For later "
+                f"estimates, put `tflops: {self.tflops:g}` into {CLUSTER_FILE}."
+            )
+
+
+def _one_slide_per_folder(plan: Plan) -> list[str]:
+    by_folder = {Path(sample.image.path).parent: sample.image.path for sample in plan.samples.values()}
+    return [path for path in by_folder.values() if Path(path).is_file()]
+
+
+def _largest_request(plan: Plan, cluster: Cluster) -> Request:
+    needs = NEEDS[plan.study.preset]["train"]
+    return Request(
+        name="check",
+        threads=needs.threads,
+        mem_mb=needs.mem_mb,
+        minutes=min(needs.minutes, cluster.max_minutes),
+        gpus=cluster.gpus_for_pixelcnn(plan.study.preset) if cluster.use_gpus else 0,
+    )
+
+
+def _limit_problems(plan: Plan, cluster: Cluster) -> Iterator[str]:
+    """Slurm may accept a job that is over a partition's limits, and then let it wait for ever."""
+    command = submit_command("slurm", cluster, _largest_request(plan, cluster), Path("/dev/null"))
+    accepted, reply = queues.call([*command, "--test-only"], "#!/bin/sh\n")
+    if not accepted:
+        yield (
+            f"The study's largest job could not run: {reply}\n  Lower max_minutes or pixelcnn_gpus in "
+            f"{CLUSTER_FILE}, or name another partition. The command was: {shlex.join(command)}"
+        )
+
+
+def _submit(scheduler: Scheduler, cluster: Cluster, scratch: Path, kind: str) -> Submission:
+    module = [sys.executable, "-P", "-m", "stainshift.launch.cluster.node_check", str(scratch), kind]
+    command = (
+        f"PYTHONPATH={shlex.quote(str(PACKAGE.parent))}${{PYTHONPATH:+:$PYTHONPATH}} {shlex.join(module)}"
+    )
+    request = replace(TINY_JOB, gpus=int(kind == "gpu"), minutes=min(TINY_JOB.minutes, cluster.max_minutes))
+    submission = prepare(scheduler, cluster, request, command)
+    send(submission, patience_seconds=0)
+    return submission
+
+
+def _await(waiting: dict[str, Submission], scratch: Path, wait_minutes: float, report: SiteReport) -> None:
+    """Takes the jobs out of `waiting` as they end."""
+    deadline = time.monotonic() + 60 * wait_minutes
+    while waiting and time.monotonic() < deadline:
+        time.sleep(POLL_SECONDS)
+        for kind, submission in list(waiting.items()):
+            status, answer, job = submission.status(), scratch / f"{kind}.json", f"The {kind.upper()} job"
+            if status == "failed":
+                report.problems.append(f"{job} failed. {submission.last_words()}")
+            elif status == "success" and answer.is_file():
+                report.add(job, NodeReport.model_validate_json(answer.read_bytes()))
+            else:
+                continue
+            del waiting[kind]
+    for kind, submission in waiting.items():
+        report.problems.append(
+            f"The {kind.upper()} job, {submission.number}, had not ended after {wait_minutes:g} minutes, "
+            "and is cancelled. If the queue is merely long, give --wait more minutes."
+        )
+
+
+def check_site(folder: Path, plan: Plan, cluster: Cluster, profile: str, wait_minutes: float) -> SiteReport:
+    scheduler, report, waiting = cluster.scheduler_for(profile), SiteReport(), dict[str, Submission]()
+    (folder / STATE).mkdir(exist_ok=True)
+    with chdir(folder), tempfile.TemporaryDirectory(prefix="check-", dir=folder / STATE) as name:
+        scratch = Path(name)
+        write_text(scratch / SLIDE_LIST, "\n".join(_one_slide_per_folder(plan)))
+        try:
+            with locks.lock(scratch / HELD_LOCK, wait=False):
+                for kind in ("cpu", "gpu") if cluster.use_gpus else ("cpu",):
+                    try:
+                        waiting[kind] = _submit(scheduler, cluster, scratch, kind)
+                    except Problem as problem:
+                        report.problems.append(f"The {kind.upper()} job: {problem}")
+                for submission in list(waiting.values())[:1]:
+                    if queues.state(scheduler, submission.number) == "unanswered":
+                        report.problems.append(_not_understood(submission))
+                if scheduler == "slurm" and not report.problems:
+                    report.problems += _limit_problems(plan, cluster)
+                _await(waiting, scratch, wait_minutes, report)
+        finally:
+            submissions.cancel(list(waiting.values()))
+    return report
+
+
+def _not_understood(submission: Submission) -> str:
+    command = [*queues.DIALECTS[submission.scheduler].ask, submission.number]
+    return (
+        f"`{shlex.join(command)}` gives no definite state, so a study would not notice a job that is killed. "
+        f"Its reply was: {queues.call(command)[1] or 'nothing'}"
+    )

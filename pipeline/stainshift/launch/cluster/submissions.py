@@ -1,0 +1,137 @@
+"""Following a submitted job to its end, for Snakemake's cluster-generic executor.
+
+    python -m stainshift.launch.cluster.submissions status HANDLE
+    python -m stainshift.launch.cluster.submissions cancel HANDLE...
+
+A job leaves its exit status in a file. So its success is known even when the scheduler is down, or has
+forgotten it. It has failed only if the scheduler says that it has ended without that success.
+"""
+
+import json
+import shlex
+import sys
+import time
+import uuid
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Literal, Self
+
+from stainshift.launch.cluster import queues
+
+Status = Literal["running", "success", "failed"]
+FOLDER = Path("work", "logs", "cluster")
+FILE_LATENCY_SECONDS = 60
+"""How long a file that a node has written may take to show here."""
+LEAST_PAUSE_SECONDS, MOST_PAUSE_SECONDS = 5, 180
+"""Between two questions about one job. The pause grows with the job's age, which spares the scheduler."""
+SHOWN_LINES = 4
+
+
+def log_of(handle: str) -> Path:
+    """What the job and its scheduler printed."""
+    return FOLDER.absolute() / f"{handle}.log"
+
+
+@dataclass
+class Submission:
+    handle: str
+    scheduler: str
+    command: list[str]
+    script: str
+    """For bash. It is given the name of the file for its exit status."""
+    number: str = ""
+    attempt: str = ""
+    """Names the files of the latest time that it was sent."""
+    sent_at: float = 0
+    asked_at: float = 0
+    ended_at: float | None = None
+
+    @classmethod
+    def load(cls, handle: str) -> Self:
+        return cls(**json.loads((FOLDER / f"{handle}.json").read_bytes()))
+
+    def _save(self) -> None:
+        partial = FOLDER / f"{self.handle}.partial"
+        partial.write_text(json.dumps(asdict(self)))
+        partial.replace(FOLDER / f"{self.handle}.json")
+
+    def send(self) -> None:
+        """A submission that seemed to fail may be queued all the same. That job then finds no script."""
+        attempt = f"{self.handle}-{uuid.uuid4().hex[:6]}"
+        script, exit_file = (FOLDER.absolute() / f"{attempt}.{ending}" for ending in ("sh", "exit"))
+        FOLDER.mkdir(parents=True, exist_ok=True)
+        script.write_text(self.script)
+        start = f"#!/bin/sh\nexec bash {shlex.join([str(script), str(exit_file)])}\n"
+        try:
+            self.number = queues.submit(self.scheduler, self.command, start)
+        except BaseException:
+            script.unlink()
+            raise
+        self.attempt, self.sent_at, self.ended_at = attempt, time.time(), None
+        self._save()
+
+    def _exit_status(self) -> int | None:
+        try:
+            return int((FOLDER / f"{self.attempt}.exit").read_text())
+        except (FileNotFoundError, ValueError):
+            return None
+
+    def _is_due(self) -> bool:
+        pause = min(max((self.asked_at - self.sent_at) / 4, LEAST_PAUSE_SECONDS), MOST_PAUSE_SECONDS)
+        return time.time() - self.asked_at >= pause
+
+    def status(self) -> Status:
+        exit_status = self._exit_status()
+        if exit_status == 0:
+            return "success"
+        # A job that has stopped may be put back into the queue, so even then the scheduler has the last word.
+        if self.ended_at is None and (exit_status is not None or self._is_due()):
+            self._ask()
+        if self.ended_at is None:
+            return "running"
+        waited = time.time() - self.ended_at >= FILE_LATENCY_SECONDS
+        return "failed" if exit_status is not None or waited else "running"
+
+    def last_words(self) -> str:
+        """A time limit, a lack of memory or a failed setup line shows only here."""
+        log = log_of(self.handle)
+        if not log.is_file():
+            return f"Job {self.number} left no log. Either it never started, or its node cannot write {log}."
+        lines = log.read_text(errors="replace").splitlines()[-SHOWN_LINES:]
+        return "\n    ".join([f"The log of job {self.number}, {log}, ends with:", *lines])
+
+    def _ask(self) -> None:
+        state, self.asked_at = queues.state(self.scheduler, self.number), time.time()
+        if state == "ended":
+            self.ended_at = self.asked_at
+        elif state == "preempted":
+            self._send_again()
+        self._save()
+
+    def _send_again(self) -> None:
+        """Pre-emption is no fault of the job's, so it uses up none of Snakemake's retries."""
+        print(f"Job {self.number} ({self.handle}) was pre-empted. Submitting it again.", file=sys.stderr)
+        try:
+            self.send()
+        except queues.Refused:
+            self.ended_at = self.asked_at
+
+
+def cancel(submissions: list[Submission]) -> None:
+    if submissions:
+        queues.cancel(submissions[0].scheduler, [submission.number for submission in submissions])
+
+
+def main(action: str, *handles: str) -> None:
+    submissions = [Submission.load(handle) for handle in handles]
+    if action == "cancel":
+        cancel(submissions)
+        return
+    status = submissions[0].status()
+    if status == "failed":
+        print(submissions[0].last_words(), file=sys.stderr)
+    print(status)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

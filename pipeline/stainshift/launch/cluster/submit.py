@@ -1,0 +1,141 @@
+"""Submitting a job for Snakemake's cluster-generic executor.
+
+python -m stainshift.launch.cluster.submit PROFILE JOBSCRIPT
+"""
+
+import json
+import re
+import shlex
+import sys
+import time
+import uuid
+from pathlib import Path
+from typing import Any
+
+from stainshift.config.cluster import CLUSTER_FILE, Cluster, Scheduler
+from stainshift.config.study_file import validated
+from stainshift.core.errors import Problem
+from stainshift.launch.cluster import queues
+from stainshift.launch.cluster.submissions import Submission, log_of
+from stainshift.launch.cluster.submit_commands import WARNING_SECONDS, Request, submit_command
+from stainshift.launch.freezing import frozen_launch
+
+OUTAGE_SECONDS = 2 * 3600
+RETRY_SECONDS = 20
+KEYS_FOR_RESOURCES = {
+    "gres": "use_gres",
+    "slurm_extra": "cpu_arguments or gpu_arguments",
+    "qos": "cpu_qos or gpu_qos",
+    "constraint": "cpu_constraint or gpu_constraint",
+}
+"""Resources that users know from other workflows, and the keys that take their place."""
+SCRIPT = """\
+exit_file=$1
+rm -f "$exit_file"
+status=1
+trap 'echo $status >"$exit_file"' EXIT
+cd {folder} || exit
+{setup}
+# Pass SIGTERM on to all of the job's processes, and stay until they have saved their work.
+descendants() {{ for child in $(pgrep -P $1); do echo $child; descendants $child; done; }}
+trap 'kill -TERM $(descendants $$) 2>/dev/null' TERM
+{timer}
+(trap : TERM; {command}) &
+job=$!
+while kill -0 $job 2>/dev/null; do wait $job; done
+wait $job
+status=$?
+kill $timer 2>/dev/null
+exit $status
+"""
+
+
+def _setup_lines(cluster: Cluster) -> str:
+    """`module` is a function that a login shell defines."""
+    if not cluster.setup:
+        return ""
+    stop = """trap 'echo "A setup line failed: $BASH_COMMAND" >&2; exit 1' ERR"""
+    return "\n".join([". /etc/profile", stop, *cluster.setup, "set +eu", "trap - ERR"])
+
+
+def prepare(scheduler: Scheduler, cluster: Cluster, request: Request, command: str) -> Submission:
+    """`command` is a line for bash, which is run in the current folder."""
+    handle = f"{request.name}-{uuid.uuid4().hex[:8]}"
+    timer = "timer="
+    if request.warned and scheduler != "slurm":  # Only Slurm warns of a time limit by itself.
+        seconds = request.minutes * 60 - WARNING_SECONDS
+        timer = f"(trap 'kill $!' EXIT; sleep {seconds} & wait $! && kill -TERM $$) & timer=$!"
+    script = SCRIPT.format(
+        folder=shlex.quote(str(Path.cwd())), setup=_setup_lines(cluster), timer=timer, command=command
+    )
+    return Submission(handle, scheduler, submit_command(scheduler, cluster, request, log_of(handle)), script)
+
+
+def send(submission: Submission, *, patience_seconds: float) -> None:
+    """Wait while the scheduler is down. One that is up, and refuses twice in a row, means it."""
+    deadline, was_up = time.monotonic() + patience_seconds, False
+    while True:
+        try:
+            submission.send()
+        except FileNotFoundError as error:
+            raise Problem(f"There is no {error.filename} here. Start the study on a login node.") from None
+        except queues.Refused as refusal:
+            is_up = queues.answers(submission.scheduler)
+            if (is_up and was_up) or time.monotonic() >= deadline:
+                command = shlex.join(submission.command)
+                raise Problem(f"The job was not accepted: {refusal}\n  The command was: {command}") from None
+            if not is_up:
+                print(
+                    f"The scheduler does not answer. Waiting to submit {submission.handle}.", file=sys.stderr
+                )
+                time.sleep(RETRY_SECONDS)
+            was_up = is_up
+        else:
+            return
+
+
+def _with_overrides(cluster: Cluster, resources: dict[str, Any]) -> Cluster:
+    """`--set-resources` may send a rule's jobs to another partition, account or kind of GPU."""
+    for resource, keys in KEYS_FOR_RESOURCES.items():
+        if resource in resources:
+            raise Problem(f"The resource `{resource}` would be ignored. Use {keys} in {CLUSTER_FILE}.")
+    partition = "gpu_partition" if resources.get("gpu") else "cpu_partition"
+    keys_for = {"slurm_partition": partition, "slurm_account": "account", "gpu_model": "gpu_model"}
+    overrides = {key: str(resources[resource]) for resource, key in keys_for.items() if resource in resources}
+    return validated(Cluster, cluster.model_dump() | overrides, "--set-resources")
+
+
+def submit_jobscript(profile: str, cluster: Cluster, jobscript: Path) -> Submission:
+    properties = json.loads(re.findall(r"(?m)^# properties = (.*)", jobscript.read_text())[0])
+    resources, name = properties["resources"], properties.get("rule") or properties["groupid"]
+    request = Request(
+        name=name,
+        threads=properties["threads"],
+        mem_mb=resources["mem_mb"],
+        minutes=min(resources["runtime"], cluster.max_minutes)
+        if "groupid" in properties
+        else resources["runtime"],
+        gpus=resources.get("gpu", 0),
+        is_training=name.startswith("train_"),
+    )
+    command = f". {shlex.quote(str(jobscript))}"
+    submission = prepare(
+        cluster.scheduler_for(profile), _with_overrides(cluster, resources), request, command
+    )
+    send(submission, patience_seconds=OUTAGE_SECONDS)
+    return submission
+
+
+def main(profile: str, jobscript: str) -> None:
+    launch = frozen_launch()
+    assert launch is not None
+    try:
+        submission = submit_jobscript(profile, launch.cluster, Path(jobscript))
+    except Problem as problem:
+        sys.exit(problem.listing())
+    print(f"{submission.handle} is the scheduler's job {submission.number}.", file=sys.stderr)
+    print(submission.handle)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

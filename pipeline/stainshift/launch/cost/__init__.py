@@ -1,0 +1,1 @@
+"""Estimating a plan's time and disk."""

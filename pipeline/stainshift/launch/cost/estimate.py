@@ -1,0 +1,182 @@
+"""Estimating the time and disk that a plan's jobs will take."""
+
+import math
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import get_args
+
+import torch
+
+from stainshift.cohort.samples import Sample
+from stainshift.config.cluster import CLUSTER_FILE, Cluster
+from stainshift.config.method import MethodSettings
+from stainshift.config.models import BaseUNetSettings, PixelCNNSettings
+from stainshift.config.patches import ObjectPatches, channels
+from stainshift.launch.cost.rates import ModelCost, measured_rate, model_cost
+from stainshift.plan import jobs
+from stainshift.plan.plan import Plan
+from stainshift.store.models import StoredModel
+from stainshift.training.devices import choose_device, device_name
+
+START_SECONDS = 2.5
+READ_SECONDS_PER_PX = 2e-8
+MASK_SECONDS_PER_PX = 7e-7
+SEAMLESS_SURPLUS = 4
+TOTAL = "Total"
+
+
+@dataclass
+class Stage:
+    jobs: int = 0
+    seconds: float = 0
+    disk_bytes: float = 0
+
+
+class Estimator:
+    def __init__(self, plan: Plan, cluster: Cluster, rates: Mapping[str, float] | None = None) -> None:
+        """`rates` has operations per second for some kinds of model. They override the cluster's."""
+        self.rates = rates or {}
+        self.plan, self.stated_rate = plan, cluster.tflops and cluster.tflops * 1e12
+        self.device = (
+            choose_device(gpu_required=False)
+            if cluster.use_gpus and not cluster.tflops
+            else torch.device("cpu")
+        )
+
+    @property
+    def basis(self) -> str:
+        if self.stated_rate:
+            return f"at {self.stated_rate / 1e12:g} TFLOP/s"
+        return (
+            f"as timed on this machine's {device_name(self.device)}, where large networks reach "
+            f"{measured_rate(self.device) / 1e12:.2g} TFLOP/s\n"
+            f"(for another device, state `tflops` in {CLUSTER_FILE})"
+        )
+
+    def shape(self, names: tuple[str, ...]) -> tuple[int, int, int, int]:
+        """Of the patches that these jobs cut or translate, together."""
+        count, side_px, depth = 0, 0, 0
+        for job in (self.plan.jobs[name] for name in names):
+            if isinstance(job, jobs.TranslateJob):
+                own, side_px, _, depth = self.shape(job.patches)
+            elif isinstance(job, jobs.RegisterJob):
+                own, side_px, depth = job.settings.patches * len(job.samples) // 2, job.settings.patch_px, 6
+            else:
+                assert isinstance(job, jobs.PatchesJob)
+                own, side_px, depth = sum(job.counts), job.request.patch_px, channels(job.request)
+                own += sum(s.objects or 0 for s in self._samples(job)) * isinstance(
+                    job.request, ObjectPatches
+                )
+            count += own
+        return count, side_px, side_px, depth
+
+    def _samples(self, job: jobs.Job) -> list[Sample]:
+        return [self.plan.samples[name] for name in job.samples]
+
+    def _px(self, names: tuple[str, ...]) -> int:
+        return math.prod(self.shape(names)[:3])
+
+    def _model(self, name: str) -> ModelCost:
+        (job,) = self.plan.all_of(jobs.TrainJob, (name,))
+        patches = self.shape(job.train[0])[0] if job.train else 1
+        rate = self.rates.get(job.model.settings.kind, self.stated_rate)
+        return model_cost(job.model.settings, patches, self.device, rate)
+
+    def _per_px(self, *names: str | None) -> float:
+        return sum(self._model(name).seconds_per_px for name in names if name)
+
+    def _snapshots(self, name: str | None) -> int:
+        settings = self.plan.model(name).settings if name else None
+        return len(settings.snapshots()) if isinstance(settings, MethodSettings) else 0
+
+    def _tiles_seconds(self, pixelcnn: str, tiles: float) -> float:
+        settings = self.plan.model(pixelcnn).settings
+        assert isinstance(settings, PixelCNNSettings)
+        return tiles * settings.tile_px**2 * self._per_px(pixelcnn)
+
+    def _seen_px(self, job: jobs.ScoreJob) -> float:
+        unet, mpp = self.plan.model(job.segmenters[0]).settings, self.plan.study.mpp
+        assert isinstance(unet, BaseUNetSettings)
+        return unet.patch_px**2 * sum(
+            s.tissue_fraction
+            * math.prod(math.ceil(px * s.mpp / mpp / unet.scored_px) for px in (s.width, s.height))
+            for s in self._samples(job)
+        )
+
+    def seconds(self, job: jobs.Job) -> float:
+        study, samples = self.plan.study, self._samples(job)
+        match job:
+            case jobs.TrainJob():
+                cost = self._model(job.name)
+                validated_px = self._px(job.val) * getattr(job.model.settings, "epochs", 0)
+                return cost.training_seconds + validated_px * cost.seconds_per_px
+            case jobs.TissueJob():
+                return MASK_SECONDS_PER_PX * sum(min(s.area_um2 / 4**2, 16e6) for s in samples)
+            case jobs.PatchesJob():  # Pyramids have a level at every fourth step of resolution, or more.
+                return READ_SECONDS_PER_PX * 4 * self._px((job.name,))
+            case jobs.TranslateJob():
+                return self._px(job.patches) * self._per_px(job.translation.model)
+            case jobs.SlideJob():
+                return (
+                    samples[0].tissue_um2
+                    / study.mpp**2
+                    * SEAMLESS_SURPLUS
+                    * self._per_px(job.translation.model)
+                )
+            case jobs.ScoreJob():
+                return self._seen_px(job) * (
+                    self._per_px(*job.segmenters, job.translation.model) + 4 * READ_SECONDS_PER_PX
+                )
+            case jobs.QualityCheckJob():
+                there = sum(
+                    (self._px(probe.tissue) + self._px(probe.glass))
+                    * (1 + self._snapshots(probe.translation.model))
+                    for probe in job.probes
+                    if probe.translation.epoch is None
+                )
+                trips = 2 * sum(map(self._px, job.patches.values()))
+                return (there + trips) * self._per_px(*{probe.translation.model for probe in job.probes})
+            case jobs.LabelFreeJob():
+                model, px = job.translations[0].model, self._px(job.tissue)
+                each = px * (self._per_px(*job.segmenters) + 3 * self._per_px(model))
+                each += self._tiles_seconds(job.pixelcnn, job.tiles) if job.pixelcnn else 0
+                return each * (1 + len(job.translations) * (1 + self._snapshots(model)))
+            case jobs.LikelihoodJob():
+                return self._tiles_seconds(job.pixelcnn, len(job.sets) * job.tiles)
+            case jobs.GenerateJob():  # A pass for each pixel, over half of the rows on average.
+                return self._tiles_seconds(job.pixelcnn, job.tiles * study.pixelcnn.tile_px**2 / 2)
+            case jobs.ClassifyJob():
+                return self._px(job.patches.shown) * self._per_px(*job.classifiers)
+            case jobs.CompareJob():
+                return self._px((job.registered,)) * self._per_px(job.translation.model)
+        return 0
+
+    def disk_bytes(self, job: jobs.Job) -> float:
+        match job:
+            case jobs.TrainJob():
+                return self._model(job.name).weights_bytes * (
+                    1 + self._snapshots(job.name) + bool(self._snapshots(job.name))
+                )
+            case jobs.PatchesJob() | jobs.TranslateJob() | jobs.RegisterJob():
+                return math.prod(self.shape((job.name,)))
+            case jobs.SlideJob():  # Compression about makes up for the pyramid's other levels.
+                return 3 * self._samples(job)[0].tissue_um2 / self.plan.study.mpp**2
+        return 0
+
+    def stages(self, folder: Path) -> dict[str, Stage]:
+        """Of the jobs that are not done yet."""
+        stages: dict[str, Stage] = defaultdict(Stage)
+        for job in self.plan.jobs.values():
+            if isinstance(job, jobs.TrainJob):
+                done = job.borrowed_from or StoredModel(folder / self.plan.model_folder(job.name)).finished
+                name = f"Training: {job.model.settings.title}"
+            else:
+                done, name = (folder / job.output).exists(), jobs.STEPS[job.step].stage
+            for stage in () if done else (stages[name], stages[TOTAL]):
+                stage.jobs += 1
+                stage.seconds += START_SECONDS + self.seconds(job)
+                stage.disk_bytes += self.disk_bytes(job)
+        order = sorted(stages, key=lambda name: [*get_args(jobs.Stage), TOTAL].index(name.partition(":")[0]))
+        return {name: stages[name] for name in order}

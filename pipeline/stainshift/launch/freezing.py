@@ -1,0 +1,142 @@
+"""Launching a study: freezing its plan, its code and its rules where the jobs will read them."""
+
+import os
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+import uuid
+from importlib import metadata
+from pathlib import Path
+
+from stainshift import BUNDLED, PACKAGE
+from stainshift.config.study_file import read_yaml
+from stainshift.core.errors import Problem
+from stainshift.core.files import read_text, write_text
+from stainshift.core.hashing import digest
+from stainshift.launch.check import Checked, check
+from stainshift.launch.obstacles import obstacles
+from stainshift.plan.frozen_plan import read_launch, write_launch
+from stainshift.plan.jobs import TrainJob
+from stainshift.plan.plan import PLAN_VARIABLE, PLANS, STATE, Launch
+from stainshift.store import lineage, model_owners
+from stainshift.store.models import StoredModel
+from stainshift.store.weights_used import StoredWeights
+
+FROZEN_WORKFLOW = Path(PACKAGE.name, "bundled")
+ENVIRONMENT = Path("envs", "stainshift.yaml")
+WORKFLOW_FILES = "Snakefile", "workflow/rules/*.smk", "workflow/captions/*.rst"
+
+
+def conda_environment(torch_version: str) -> str:
+    """The jobs' environment, with this build of torch. One such as 2.6.0+cu124 is on PyTorch's own index."""
+    _, _, build = torch_version.partition("+")
+    lines = [f"--extra-index-url https://download.pytorch.org/whl/{build}"] if build else []
+    pins = "\n".join(f"      - {line}" for line in [*lines, f"torch=={torch_version}"])
+    return re.sub(r"(?m)^ +- torch==.*$", pins, read_text(BUNDLED / ENVIRONMENT))
+
+
+def _freeze_code(folder: Path) -> Path:
+    sources = [path for ending in ("py", "html", "js") for path in PACKAGE.rglob(f"*.{ending}")]
+    contents = {str(source.relative_to(PACKAGE.parent)): source.read_text("utf-8") for source in sources}
+    for source in (path for pattern in WORKFLOW_FILES for path in BUNDLED.glob(pattern)):
+        contents[str(FROZEN_WORKFLOW / source.relative_to(BUNDLED))] = source.read_text("utf-8")
+    contents[str(FROZEN_WORKFLOW / ENVIRONMENT)] = conda_environment(metadata.version("torch"))
+    code = folder / STATE / "code" / digest(contents)
+    if not code.exists():
+        partial = code.with_name(f".partial-{uuid.uuid4().hex}")
+        for name, content in contents.items():
+            (partial / name).parent.mkdir(parents=True, exist_ok=True)
+            (partial / name).write_text(content, "utf-8")
+        try:
+            partial.rename(code)
+        except OSError:  # Another launch was quicker.
+            shutil.rmtree(partial)
+    return code
+
+
+def frozen_snakefile(launch: Launch) -> Path:
+    return launch.code / FROZEN_WORKFLOW / "Snakefile"
+
+
+def frozen_environment(launch: Launch) -> Path:
+    return launch.code / FROZEN_WORKFLOW / ENVIRONMENT
+
+
+def _revision() -> str | None:
+    if not (BUNDLED / ".git").exists() or shutil.which("git") is None:
+        return None
+    command = ["git", "-C", str(BUNDLED), "describe", "--always", "--dirty"]
+    return subprocess.run(command, capture_output=True, text=True, check=False).stdout.strip() or None
+
+
+def describe_launch(checked: Checked) -> Launch:
+    plan, folder = checked.require_plan(), checked.study_file.parent
+    stored = {model.folder: StoredModel(folder / plan.model_folder(model.folder)) for model in plan.models}
+    for job in plan.all_of(TrainJob):
+        if job.borrowed_from and not stored[job.name].finished:
+            stored[job.name].copy_from(StoredModel(folder / Path(job.borrowed_from).expanduser()))
+    outdated = lineage.outdated(StoredWeights(folder, plan))
+    finished = [name for name, model in stored.items() if model.finished and name not in outdated]
+    return Launch(
+        study_file=checked.study_file,
+        plan=plan,
+        cluster=checked.cluster,
+        finished=tuple(finished),
+        code=_freeze_code(folder),
+        revision=_revision(),
+    )
+
+
+def launch_study(study_file: Path) -> Launch:
+    """Check and freeze the study, and point this process and its children at the frozen plan."""
+    checked = check(study_file)
+    plan, folder = checked.require_plan(), checked.study_file.parent
+    if in_the_way := obstacles(folder, plan):
+        raise Problem(*in_the_way)
+    for warning in checked.warnings:
+        print(f"Warning: {warning}", file=sys.stderr)
+    launch = describe_launch(checked)
+    model_owners.recall_trainings(folder)
+    model_owners.announce_use(folder, plan)
+    lineage.note_missing_teachers(StoredWeights(folder, plan))
+    for job in launch.plan.all_of(TrainJob):
+        if job.name not in launch.finished:
+            (folder / job.output).unlink(missing_ok=True)
+        elif not (folder / job.output).exists():
+            write_text(folder / job.output, "")
+    os.environ[PLAN_VARIABLE] = str(write_launch(launch, folder / PLANS))
+    return launch
+
+
+def frozen_launch() -> Launch | None:
+    """The launch to which this process belongs, if `stainshift run` or a controller started it."""
+    path = os.environ.get(PLAN_VARIABLE)
+    return read_launch(Path(path)) if path else None
+
+
+def prepare_job_environment(launch: Launch) -> str:
+    """Give the rules this interpreter, unless a conda environment takes over, and the frozen code.
+
+    Returns what their shell commands must start with, since Snakemake hides PYTHONPATH from conda's jobs.
+    """
+    for variable, first in (("PATH", Path(sys.executable).parent), ("PYTHONPATH", launch.code)):
+        rest = [
+            part for part in os.environ.get(variable, "").split(os.pathsep) if part not in ("", str(first))
+        ]
+        os.environ[variable] = os.pathsep.join([str(first), *rest])
+    return f'test -n "$PYTHONPATH" || export PYTHONPATH={shlex.quote(str(launch.code))}; set -euo pipefail; '
+
+
+DEMO = "config.yaml"
+
+
+def demo_study(folder: Path) -> Path:
+    """The demo's study file in this folder, copied there if need be."""
+    path = folder / DEMO
+    if not path.exists():
+        write_text(path, read_text(BUNDLED / DEMO))
+    elif "phantom" not in read_yaml(path):
+        raise Problem(f"{path} is not the demo. To run it as a study, name it: stainshift run {DEMO}")
+    return path

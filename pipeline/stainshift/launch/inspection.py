@@ -1,0 +1,86 @@
+"""Opening each row's files to learn their facts. What has not changed is taken from a cache."""
+
+import os
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from pydantic import ValidationError
+
+from stainshift.cohort.fingerprints import fingerprint
+from stainshift.cohort.samples import Facts, File, Sample
+from stainshift.cohort.sheet import Row
+from stainshift.config.study import Study
+from stainshift.core.code_keys import code_key
+from stainshift.core.errors import Problem
+from stainshift.core.hashing import digest
+from stainshift.core.records import Frozen
+from stainshift.plan.plan import STATE
+
+CACHE = STATE / "fingerprints.json"
+MAX_READERS = 4
+
+
+class Cache(Frozen):
+    """What earlier checks found. It lies outside `work/`, so that planning needs no slides."""
+
+    files: dict[str, File] = {}
+    facts: dict[str, Facts] = {}
+
+
+def read_cache(folder: Path) -> Cache:
+    try:
+        return Cache.model_validate_json((folder / CACHE).read_bytes())
+    except (FileNotFoundError, ValidationError):
+        return Cache()
+
+
+def inspect_all(
+    folder: Path, study: Study, rows: list[Row], cache: Cache, problems: list[str]
+) -> list[Sample]:
+    settings = study.model_dump(include={"mpp", "tissue"}), study.annotation_classes.model_dump()
+    reading = digest(settings, code_key("stainshift.slides.inspection"))
+
+    def attempt(row: Row) -> Sample | list[str]:
+        try:
+            return _sample(folder, study, row, cache, reading)
+        except Problem as problem:
+            return [f"{row.where}: {message}" for message in problem.messages]
+
+    with ThreadPoolExecutor(min(MAX_READERS, os.cpu_count() or 1)) as pool:
+        outcomes = list(pool.map(attempt, rows))
+    problems += [message for outcome in outcomes if isinstance(outcome, list) for message in outcome]
+    return [outcome for outcome in outcomes if isinstance(outcome, Sample)]
+
+
+def _sample(folder: Path, study: Study, row: Row, cache: Cache, reading: str) -> Sample:
+    paths = [path for path in (row.image, row.annotation) if path]
+    files, faults = [], []
+    for path in paths:
+        try:
+            files.append(fingerprint(folder, path, cache.files.get(path)))
+        except Problem as problem:
+            faults += problem.messages
+        except OSError as error:
+            faults.append(f"{path} cannot be read: {error.strerror}.")
+    if faults:
+        raise Problem(*faults)
+    cache.files.update(zip(paths, files, strict=True))
+
+    key = digest(reading, row.mpp, row.scene, [(file.fingerprint, Path(file.path).name) for file in files])
+    if key not in cache.facts:
+        if absent := [path for path in paths if not (folder / path).is_file()]:
+            raise Problem(f"{absent[0]} is missing, and the changed study needs it. Bring it back.")
+        from stainshift.slides.inspection import inspect  # A launch with nothing new imports no reader.
+
+        cache.facts[key] = inspect(
+            folder / row.image,
+            folder / row.annotation if row.annotation else None,
+            slide_mpp=row.mpp,
+            scene=row.scene,
+            mpp=study.mpp,
+            tissue=study.tissue,
+            classes=study.annotation_classes,
+        )
+    named = row.model_dump(include={"sample", "patient", "stain", "split", "scene", "label", "pair"})
+    annotation = files[1] if row.annotation else None
+    return Sample(**dict(cache.facts[key]), **named, image=files[0], annotation=annotation)

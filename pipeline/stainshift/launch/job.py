@@ -1,0 +1,91 @@
+"""`python -m stainshift.launch.job NAME [GPUS]` does one job or result of the frozen plan."""
+
+import errno
+import importlib
+import logging
+import os
+import sys
+from contextlib import suppress
+from pathlib import Path
+from typing import cast
+
+from stainshift.config.cluster import PLACE_VARIABLE, Place
+from stainshift.core.errors import Paused, Problem
+from stainshift.launch.gpus import own_gpus
+from stainshift.plan.frozen_plan import read_launch
+from stainshift.plan.gpu_memory import needed_mb
+from stainshift.plan.jobs import TrainJob
+from stainshift.plan.plan import PLAN_VARIABLE
+from stainshift.steps.support.context import Context
+from stainshift.store import lineage, model_owners, stamps
+from stainshift.store.models import StoredModel
+from stainshift.store.own_results import writing_results
+from stainshift.store.relabelling import located
+from stainshift.store.weights_used import StoredWeights
+
+
+def _write_result(context: Context, name: str) -> None:
+    result = context.plan.results[name]
+    stamps.clear(name)
+    weights = stamps.weights_behind(name, StoredWeights(Path(), context.plan))
+    step = importlib.import_module(f"stainshift.steps.{name}")
+    with writing_results(context.files) as written:
+        step.run(context, result)
+    stamps.stamp(name, result.key, written, weights)
+
+
+def _prepare_training(store: StoredWeights, job: TrainJob) -> None:
+    lineage.prepare(store, job)
+    stored = store.stored(job.name)
+    if not stored.finished:
+        model_owners.note_training(store.folder, stored)
+    model_owners.announce_use_of(store.folder, stored)
+
+
+def run(context: Context, name: str) -> None:
+    plan = context.plan
+    if name in plan.results:
+        _write_result(context, name)
+        return
+    job, store = plan.jobs[name], StoredWeights(Path(), plan)
+    if isinstance(job, TrainJob):
+        _prepare_training(store, job)
+    else:
+        store.note(job)
+    step = importlib.import_module(job.step_module)  # Takes seconds, so before the GPU.
+    with own_gpus(0 if context.place == "cluster" else context.gpus, needed_mb(plan, job)):
+        step.run(context, job)
+
+
+def record_failure(context: Context, name: str, message: str) -> None:
+    """Let `stainshift status` and the launcher tell a failed training from an interrupted one."""
+    if isinstance(context.plan.jobs.get(name), TrainJob):
+        stored = StoredModel(context.plan.model_folder(name))
+        with suppress(OSError):
+            stored.record(stored.progress().model_copy(update={"error": message}))
+
+
+def main(name: str, gpus: str = "0") -> int:
+    logging.basicConfig(format="%(asctime)s %(message)s", datefmt="%Y-%m-%d %H:%M:%S")
+    logging.getLogger("stainshift").setLevel(logging.INFO)
+    launch = read_launch(Path(os.environ[PLAN_VARIABLE]))
+    launch = launch.model_copy(update={"plan": located(Path(), launch.plan)})
+    context = Context(launch, cast(Place, os.environ.get(PLACE_VARIABLE, "local")), int(gpus))
+    try:
+        run(context, name)
+    except Paused as pause:
+        print(pause, file=sys.stderr)
+        return os.EX_TEMPFAIL
+    except Exception as error:
+        full = isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+        message = f"The disk is full ({error}). Free some space and run again." if full else str(error)
+        record_failure(context, name, message)
+        if not (full or isinstance(error, Problem)):
+            raise
+        print(f"Error: {message}", file=sys.stderr)
+        return 1
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main(*sys.argv[1:]))

@@ -1,0 +1,84 @@
+"""What each rule's jobs ask of the machine or the scheduler, and which of them share a submission."""
+
+import math
+from collections import Counter
+from functools import cached_property
+from typing import Any, get_args
+
+from stainshift.config.cluster import CLUSTER_FILE, NEEDS, Place, Work
+from stainshift.core.errors import Problem
+from stainshift.launch.cluster.groups import job_groups
+from stainshift.launch.gpus import SHARES, shares_for, visible_gpus
+from stainshift.launch.snakemake_internals import Snakemake
+from stainshift.plan.gpu_memory import needed_mb
+from stainshift.plan.plan import Launch
+
+GROUPED_SHARE_OF_TIME = 1 / 4
+"""What a short job on a GPU adds to its group's time, of what it would ask for alone."""
+
+
+class Resources:
+    def __init__(self, snakemake: Snakemake, launch: Launch, place: Place) -> None:
+        self.snakemake, self.plan, self.cluster = snakemake, launch.plan, launch.cluster
+        self.on_cluster, self.needs = place == "cluster", NEEDS[self.plan.study.preset]
+        shares_gpus = self.cluster.use_gpus and snakemake.is_controller and not self.on_cluster
+        self.local_gpus = len(visible_gpus()) if shares_gpus else 0
+        if self.local_gpus:
+            snakemake.limit_resource("gpu_shares", self.local_gpus * SHARES)
+        elif shares_gpus and place == "workstation":
+            raise Problem(
+                "The workstation profile found no GPU. Check that nvidia-smi works, "
+                f"or put `use_gpus: false` into {CLUSTER_FILE}."
+            )
+        if self.on_cluster:  # A group's jobs take turns, so it asks for the resources of only one.
+            snakemake.limit_resource("turn", 1)
+
+    def _uses_gpu(self, work: Work) -> bool:
+        return work in ("train", "infer") and self.cluster.use_gpus
+
+    def _minutes(self, work: Work, *, short: bool) -> int:
+        minutes = self.needs[work].minutes
+        if short and self._uses_gpu(work) and self.cluster.jobs_per_submission > 1:
+            minutes = math.ceil(minutes * GROUPED_SHARE_OF_TIME)
+        return min(minutes, self.cluster.max_minutes)
+
+    def _shares(self, job: str) -> int:
+        return shares_for(needed_mb(self.plan, self.plan.jobs[job]))
+
+    def threads(self, work: Work) -> int:
+        on_one_slot = self.on_cluster and self.cluster.scheduler == "sge" and not self.cluster.gpu_resources
+        return 1 if on_one_slot and self._uses_gpu(work) else self.needs[work].threads
+
+    def resources(self, work: Work, gpus: int = 1, *, short: bool = False) -> dict[str, Any]:
+        """Time and memory grow with each attempt. `short` is for the rules whose jobs are grouped."""
+        gpus, minutes = gpus if self._uses_gpu(work) else 0, self._minutes(work, short=short)
+        resources: dict[str, Any] = {
+            "mem_mb": lambda _, attempt: self.needs[work].mem_mb * (1 + attempt) // 2,
+            "runtime": lambda _, attempt: min(minutes * attempt, self.cluster.max_minutes),
+            "gpu": gpus,
+        }
+        if gpus and self.local_gpus:
+            resources["gpu_shares"] = lambda wildcards: gpus * self._shares(wildcards.job)
+        if short and self.on_cluster:
+            resources["turn"] = 1
+        return resources
+
+    @property
+    def pixelcnn_gpus(self) -> int:
+        if not self.local_gpus and not self.on_cluster:
+            return self.cluster.pixelcnn_gpus or 1
+        wanted = self.cluster.gpus_for_pixelcnn(self.plan.study.preset)
+        return min(wanted, self.local_gpus or wanted)
+
+    def _group_size(self, work: Work) -> int:
+        fitting = self.cluster.max_minutes // self._minutes(work, short=True)
+        return max(1, min(self.cluster.jobs_per_submission, fitting))
+
+    @cached_property
+    def _groups(self) -> dict[str, str]:
+        groups = job_groups(self.plan, {work: self._group_size(work) for work in get_args(Work)})
+        self.snakemake.join_groups(Counter(groups.values()))
+        return groups
+
+    def group(self, wildcards: Any) -> str | None:
+        return self._groups[wildcards.job] if self.on_cluster else None

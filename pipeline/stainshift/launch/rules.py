@@ -1,0 +1,186 @@
+"""What the Snakefile asks about a launch: each rule's jobs, and their inputs."""
+
+import csv
+import os
+import re
+import sys
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import Any, get_args
+
+from snakemake.io import ancient, report
+from snakemake.ioflags import update
+from snakemake.shell import shell
+
+from stainshift.config.cluster import PLACE_VARIABLE, Place
+from stainshift.core.errors import Problem, problems_listed
+from stainshift.core.result_files import RESULTS
+from stainshift.launch import controller
+from stainshift.launch.freezing import (
+    demo_study,
+    frozen_environment,
+    frozen_launch,
+    frozen_snakefile,
+    launch_study,
+    prepare_job_environment,
+)
+from stainshift.launch.outdated import Outdated
+from stainshift.launch.resources import Resources
+from stainshift.launch.snakemake_internals import Snakemake
+from stainshift.plan.plan import Launch
+from stainshift.store import stamps
+from stainshift.store.relabelling import located, relabel
+from stainshift.store.weights_used import StoredWeights
+
+InputFunction = Callable[[Any], list[Any]]
+
+
+def _place(snakemake: Snakemake) -> Place:
+    options = dict(snakemake.config_options)
+    place = options.pop("place", "local")
+    if (options and not snakemake.as_module) or place not in get_args(Place):
+        raise Problem("Put settings into the study file, not --config: status and prune read only that.")
+    return place
+
+
+def _own_launch(snakemake: Snakemake) -> Launch:
+    """Join the launch that started this Snakemake, or launch the study that `--configfile` names."""
+    if len(snakemake.config_files) > 1:
+        raise Problem("A study is one file. Give --configfile only once.")
+    launch = frozen_launch() or launch_study(
+        next(iter(snakemake.config_files), None) or demo_study(Path.cwd())
+    )
+    told_a_directory = snakemake.has_directory_option and snakemake.is_controller
+    if told_a_directory and not Path.cwd().samefile(launch.study_file.parent):
+        raise Problem("Outputs go beside the study file. Leave out --directory.")
+    snakemake.start_cluster_jobs_on(frozen_snakefile(launch))
+    return launch
+
+
+def _launch_as_module(config: dict[str, Any]) -> Launch:
+    if not isinstance(config.get("study"), str | Path):
+        raise Problem('Name the study file in the module\'s config, as in `config: {"study": "study.yaml"}`.')
+    study_file = Path(config["study"]).absolute()
+    if study_file.parent.resolve() != Path.cwd().resolve():
+        raise Problem(
+            f"A study's outputs go beside its file, so run the workflow in {study_file.parent}. "
+            f'Put `workdir: "{study_file.parent}"` before the module, and name {study_file.name} in it.'
+        )
+    launch = frozen_launch() or launch_study(study_file)
+    if launch.study_file.resolve() != study_file.resolve():
+        raise Problem(f"A workflow can hold one study, and this one has {launch.study_file} already.")
+    return launch
+
+
+class Rules:
+    def __init__(self, workflow: Any, config: dict[str, Any]) -> None:
+        self._snakemake = snakemake = Snakemake(workflow)
+        with problems_listed():
+            place = _place(snakemake)
+            self._launch = _launch_as_module(config) if snakemake.as_module else _own_launch(snakemake)
+            self.needs = Resources(snakemake, self._launch, place)
+        self.plan, self.folder = self._launch.plan, self._launch.study_file.parent
+        self.environment = str(frozen_environment(self._launch))
+        self._outdated, self._prepared = Outdated(self._launch), False
+        os.environ[PLACE_VARIABLE] = place
+        shell.prefix(prepare_job_environment(self._launch).replace("{", "{{").replace("}", "}}"))
+
+    def _prepare(self) -> None:
+        """Called while Snakemake builds its graph, which does not exist yet when the rules are read."""
+        if self._prepared:
+            return
+        self._prepared, snakemake = True, self._snakemake
+        # A result is replaced whole or not at all, and counts only with its stamp, so nothing needs undoing.
+        snakemake.leave_updated_outputs_alone()
+        if not snakemake.is_controller:
+            return
+        if snakemake.as_module and snakemake.runs_jobs and not controller.is_running(self.folder):
+            self.claim_folder()  # Snakemake does not call a module's `onstart`.
+        snakemake.force(self.plan.outputs(tuple(self._outdated.jobs)))
+        snakemake.force(map(RESULTS.first_file_of, self._outdated.results))
+
+    def _inputs(self, names: Iterable[str], rules: tuple[str, ...], *, forced: bool) -> list[Any]:
+        """The outputs of those of the jobs that belong to these rules.
+
+        Their keys are in their paths, so their dates say nothing, and they are marked `ancient`. Not so
+        around a forced job: Snakemake would skip every job behind an ancient file, even a forced one.
+        """
+        stale = self._outdated.jobs if self._snakemake.is_controller else set()
+        jobs = (job for job in map(self.plan.jobs.__getitem__, names) if job.rule_name in rules)
+        return [str(job.output) if forced or job.name in stale else ancient(str(job.output)) for job in jobs]
+
+    def outputs_of(self, *rules: str) -> InputFunction:
+        """What a job reads of the outputs of these rules."""
+
+        def inputs(wildcards: Any) -> list[Any]:
+            self._prepare()
+            forced = self._snakemake.is_controller and wildcards.job in self._outdated.jobs
+            return self._inputs(self.plan.jobs[wildcards.job].inputs, rules, forced=forced)
+
+        return inputs
+
+    def all_outputs_of(self, *rules: str, into: str) -> InputFunction:
+        """What the rule `into` gathers of the outputs of these rules."""
+
+        def inputs(_: Any) -> list[Any]:
+            self._prepare()
+            forced = self._snakemake.is_controller and into in self._outdated.results
+            return self._inputs(self.plan.results[into].inputs, rules, forced=forced)
+
+        return inputs
+
+    def models_for(self, rule: str) -> str:
+        """A pattern for the rule's unfinished models. A finished one's receipt is made by no rule."""
+        names = [job.name for job in self._outdated.unfinished if job.rule_name == rule]
+        return "|".join(map(re.escape, names)) or "(?!)"
+
+    def targets(self) -> list[str]:
+        """The models and whole slides that a full run makes, whether or not the report needs them."""
+        jobs = (
+            [*self._outdated.trainable, *self._outdated.whole_slides] if self._snakemake.is_controller else []
+        )
+        return [str(job.output) for job in jobs]
+
+    def result(self, path: Path) -> Any:
+        """An output that Snakemake does not delete before its job, since it may be a user's file."""
+        return update(str(path))
+
+    def no_job_outputs(self, _: Any) -> list[Any]:
+        """For the rules that read only results, so that a cluster job of theirs is prepared too."""
+        self._prepare()
+        return []
+
+    def log(self, rule: str) -> str:
+        """The key keeps it apart from anything that a user has in a folder named `work`."""
+        return f"work/logs/{rule}/{self.plan.results[rule].key}.log"
+
+    def benchmark(self, rule: str) -> str:
+        return f"work/benchmarks/{rule}/{self.plan.results[rule].key}.tsv"
+
+    def indexed(self, folder: Path, ending: str, category: str) -> list[Any]:
+        """The folder, marked so that Snakemake's own report shows the files that its index names."""
+        if not self._snakemake.is_controller or not (self.folder / folder / "index.csv").is_file():
+            return []
+        with (self.folder / folder / "index.csv").open(encoding="utf-8") as index:
+            names = "|".join(re.escape(row["name"]) for row in csv.DictReader(index))
+        caption = f"workflow/captions/{folder.name}.rst"
+        return [
+            report(str(folder), patterns=[f"{{name,{names}}}.{ending}"], caption=caption, category=category)
+        ]
+
+    def _relabel(self) -> None:
+        with problems_listed():
+            relabel(self.folder, self.plan)
+
+    def claim_folder(self) -> None:
+        self._claim = controller.claim(self._launch.study_file)
+        self._relabel()
+
+    def finish(self) -> None:
+        """A run that succeeds leaves no label, and none of the results it was asked for, out of date."""
+        self._relabel()  # An earlier launch's job may have finished a model meanwhile.
+        weights = StoredWeights(self.folder, located(self.folder, self.plan))
+        for rule in self.plan.results.keys() & self._snakemake.requested_rules():
+            if not stamps.is_current(rule, weights):
+                print(f"Error: {rule} is out of date although its jobs ran. Run again.", file=sys.stderr)
+                raise SystemExit(1)

@@ -1,0 +1,14 @@
+"""Cropping batches of images, and laying them out in memory."""
+
+import torch
+from torch import Tensor
+
+
+def centre(x: Tensor, height: int, width: int) -> Tensor:
+    """The middle of the last two axes."""
+    top, left = (x.shape[-2] - height) // 2, (x.shape[-1] - width) // 2
+    return x[..., top : top + height, left : left + width]
+
+
+def channels_last(images: Tensor) -> Tensor:
+    return images.contiguous(memory_format=torch.channels_last)

@@ -1,0 +1,1 @@
+"""Each module adds the jobs of one experiment to the plan."""

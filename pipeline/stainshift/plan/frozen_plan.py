@@ -1,0 +1,62 @@
+"""A launch on the disk: a JSON file, and beside it the samples in an SQLite table.
+
+A study may have 300,000 samples, of which a job needs a few. So they are read as they are asked for.
+"""
+
+import sqlite3
+from collections.abc import Iterator, Mapping
+from contextlib import closing
+from pathlib import Path
+
+from stainshift.cohort.samples import Sample
+from stainshift.core.files import write_bytes, write_text
+from stainshift.core.hashing import digest
+from stainshift.plan.plan import Launch
+
+SAMPLES_SUFFIX = ".sqlite"
+
+
+class StoredSamples(Mapping[str, Sample]):
+    """By name, in the plan's order."""
+
+    def __init__(self, path: Path) -> None:
+        # An immutable database takes no locks, which a shared file system may not have.
+        address = f"{path.absolute().as_uri()}?mode=ro&immutable=1"
+        self._database = sqlite3.connect(address, uri=True, check_same_thread=False)
+        self._read: dict[str, Sample] = {}
+
+    def __getitem__(self, name: str) -> Sample:
+        if name not in self._read:
+            row = self._database.execute("SELECT sample FROM samples WHERE name = ?", (name,)).fetchone()
+            if row is None:
+                raise KeyError(name)
+            self._read[name] = Sample.model_validate_json(row[0])
+        return self._read[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return (name for (name,) in self._database.execute("SELECT name FROM samples ORDER BY rowid"))
+
+    def __len__(self) -> int:
+        return self._database.execute("SELECT count(*) FROM samples").fetchone()[0]
+
+
+def write_launch(launch: Launch, folder: Path) -> Path:
+    """Store it under a name that follows from its content, and return that path."""
+    samples = [(name, sample.model_dump_json()) for name, sample in launch.plan.samples.items()]
+    without_samples = launch.plan.model_copy(update={"samples": {}})
+    content = launch.model_copy(update={"plan": without_samples}).model_dump_json()
+    path = folder / f"{digest(content, samples)}.json"
+    if not path.with_suffix(SAMPLES_SUFFIX).exists():  # Running jobs may have it open.
+        with closing(sqlite3.connect(":memory:")) as database:
+            database.execute("CREATE TABLE samples (name TEXT PRIMARY KEY, sample TEXT)")
+            database.executemany("INSERT INTO samples VALUES (?, ?)", samples)
+            database.commit()
+            write_bytes(path.with_suffix(SAMPLES_SUFFIX), database.serialize())
+    write_text(path, content)
+    return path
+
+
+def read_launch(path: Path) -> Launch:
+    launch = Launch.model_validate_json(path.read_bytes())
+    plan = launch.plan.model_copy(update={"samples": StoredSamples(path.with_suffix(SAMPLES_SUFFIX))})
+    return launch.model_copy(update={"plan": plan})

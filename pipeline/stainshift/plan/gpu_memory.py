@@ -1,0 +1,56 @@
+"""How much of a GPU a job needs, judged from its networks' settings alone, so that planning needs no torch.
+
+The figures are upper bounds for float32. They decide only which jobs share a card on a workstation.
+"""
+
+from stainshift.config.models import ModelSettings
+from stainshift.plan.jobs import Job, SlideJob, TrainJob
+from stainshift.plan.plan import Plan
+
+INFERENCE_PX = 8 * 512**2
+"""The most pixels that a GPU is given at a time for inference, unless a single window is larger."""
+PROCESS_MB = 2000
+"""CUDA's own needs in each process, and cuDNN's working space."""
+BUSY_TRAINING_MB = 1000
+"""A training with more activations than this keeps a card busy, so sharing would only slow it."""
+MB_PER_VALUE = 4e-6
+
+
+def _weights_mb(settings: ModelSettings) -> float:
+    widest = getattr(settings, "width", 0) * 2 ** (getattr(settings, "levels", 4) - 1)
+    return 80 * widest**2 * MB_PER_VALUE
+
+
+def _features_mb(settings: ModelSettings, pixels: int) -> float:
+    """Of one layer's output at full resolution."""
+    return pixels * getattr(settings, "width", 3) * MB_PER_VALUE
+
+
+def _window_px(settings: ModelSettings) -> int:
+    return int(getattr(settings, "tile_px", None) or getattr(settings, "patch_px", 0)) ** 2
+
+
+def _training_mb(settings: ModelSettings) -> float | None:
+    layers_kept = 40 + 90 * getattr(settings, "blocks", 0)
+    activations = layers_kept * _features_mb(
+        settings, getattr(settings, "batch_size", 1) * _window_px(settings)
+    )
+    copies_of_weights = 8  # Gradients, Adam's moments, and the state that a warm-up is rolled back to.
+    return None if activations > BUSY_TRAINING_MB else activations + copies_of_weights * _weights_mb(settings)
+
+
+def _inference_mb(networks: list[ModelSettings]) -> float:
+    layers_alive = 12
+    features = (_features_mb(own, max(INFERENCE_PX, _window_px(own))) for own in networks)
+    return layers_alive * max(features, default=0) + sum(map(_weights_mb, networks))
+
+
+def needed_mb(plan: Plan, job: Job) -> float | None:
+    """None for a job that should have whole cards."""
+    if isinstance(job, SlideJob):
+        return None
+    if isinstance(job, TrainJob):
+        own = _training_mb(job.model.settings)
+    else:
+        own = _inference_mb([training.model.settings for training in plan.all_of(TrainJob, job.inputs)])
+    return None if own is None else PROCESS_MB + own

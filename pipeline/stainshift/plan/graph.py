@@ -1,0 +1,209 @@
+"""Collecting jobs under their keys, and planning those that read slides."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from itertools import accumulate, pairwise
+from typing import Any
+
+from stainshift.cohort.samples import Sample
+from stainshift.cohort.sheet import Split
+from stainshift.config.patches import (
+    AnnotatedPatches,
+    ClassPatches,
+    ObjectPatches,
+    PatchRequest,
+    PlacedPatches,
+)
+from stainshift.config.study import Study
+from stainshift.core.code_keys import code_key
+from stainshift.core.hashing import digest, slug
+from stainshift.plan.jobs import AnyJob, FitJob, OutlinesJob, PatchesJob, TissueJob, TrainJob, Translation
+
+SHARD_PX = 250_000_000
+"""Small images share a job up to this many pixels: starting a job costs more than scoring a field."""
+
+
+def shards(samples: Sequence[Sample]) -> list[list[Sample]]:
+    groups: list[list[Sample]] = []
+    room = 0
+    for sample in samples:
+        room -= sample.width * sample.height
+        if room < 0:
+            groups.append([])
+            room = SHARD_PX - sample.width * sample.height
+        groups[-1].append(sample)
+    return groups
+
+
+def shares(total: int, weights: Sequence[float]) -> list[int]:
+    """Whole numbers in proportion to the weights, with this sum."""
+    whole = sum(weights)
+    marks = [0, *(round(total * reached / whole) if whole else 0 for reached in accumulate(weights))]
+    return [after - before for before, after in pairwise(marks)]
+
+
+def needs_outlines(request: PatchRequest) -> bool:
+    placed = isinstance(request, PlacedPatches) and request.on in ("objects", "background")
+    return placed or isinstance(request, ObjectPatches | AnnotatedPatches)
+
+
+def _counts(samples: Sequence[Sample], request: PatchRequest) -> tuple[str, list[int]]:
+    """A word for the kind of patch, and each image's share of them."""
+    objects, tissue = [sample.objects or 0 for sample in samples], [sample.tissue_um2 for sample in samples]
+    match request:
+        case ObjectPatches():
+            return "labelled", shares(request.tissue_per_object * sum(objects), tissue)
+        case AnnotatedPatches():
+            return "annotated", shares(request.annotated, [sample.area_um2 for sample in samples])
+        case ClassPatches():
+            return "classes", [1] * len(samples)
+        case PlacedPatches(on="objects"):
+            return request.on, shares(min(request.count, sum(objects)), objects)
+        case PlacedPatches(on="glass"):
+            return request.on, shares(request.count, [sample.glass_um2 for sample in samples])
+        case PlacedPatches():
+            return request.on, shares(request.count, tissue)
+    return "uniform", shares(request.count, tissue)
+
+
+class JobGraph:
+    def __init__(self, study: Study, samples: Iterable[Sample]) -> None:
+        self.study = study
+        self.jobs: dict[str, AnyJob] = {}
+        self.reading: dict[str, Any] = {"mpp": study.mpp, **study.tissue.keyed()}
+        self._groups: dict[tuple[str, Split], list[Sample]] = defaultdict(list)
+        self._tissue_jobs: dict[str, str] = {}
+        self._outlines_jobs: dict[str, str] = {}
+        self._patch_jobs: dict[object, tuple[str, ...]] = {}
+        self._fit_jobs: dict[str, str] = {}
+        self.samples = {sample.sample: sample for sample in samples}
+        for sample in self.samples.values():
+            self._groups[sample.stain, sample.split].append(sample)
+        for stain, split in sorted(self._groups):
+            for shard in shards(self.select(stain, split)):
+                name = self.add(TissueJob(), (stain, split), shard)
+                self._tissue_jobs |= dict.fromkeys((sample.sample for sample in shard), name)
+            for shard in shards(self.select(stain, split, labelled=True)):
+                name = self.add(OutlinesJob(), (stain, split), shard, labelled=True)
+                self._outlines_jobs |= dict.fromkeys((sample.sample for sample in shard), name)
+
+    def training(self, name: str) -> TrainJob:
+        job = self.jobs[name]
+        assert isinstance(job, TrainJob)
+        return job
+
+    def has(self, stain: str, split: Split) -> bool:
+        return (stain, split) in self._groups
+
+    def select(self, stain: str, *splits: Split, labelled: bool = False) -> list[Sample]:
+        """These samples in an order that depends on their content alone."""
+        found = (sample for split in splits for sample in self._groups.get((stain, split), ()))
+        chosen = [sample for sample in found if sample.annotation or not labelled]
+        return sorted(chosen, key=lambda sample: (sample.content(labelled=labelled), sample.sample))
+
+    def _model_code(self, inputs: list[str]) -> list[str]:
+        trainings = (job for name in inputs if isinstance(job := self.jobs[name], TrainJob))
+        return [module for job in trainings for module in job.model.settings.code_modules()]
+
+    def add(
+        self,
+        job: AnyJob,
+        words: Sequence[str],
+        samples: Sequence[Sample] = (),
+        *,
+        labelled: bool = False,
+        needs: Iterable[str | None] = (),
+        code: Iterable[str] = (),
+    ) -> str:
+        """Name a job by all that decides its output, and return that name.
+
+        `needs` are the jobs whose outputs it reads; those for the samples' tissue masks and outlines are
+        added here. `code` names the modules that its step imports only at run time, besides its models'.
+        """
+        inputs = [name for name in needs if name]
+        key = digest(
+            job.model_dump(mode="json"),
+            inputs,
+            [sample.content(labelled=labelled) for sample in samples],
+            self.reading,
+            code_key(job.step_module, *sorted({*code, *self._model_code(inputs)})),
+        )
+        if not isinstance(job, TissueJob | OutlinesJob):
+            inputs += [self._tissue_jobs[sample.sample] for sample in samples]
+            inputs += [self._outlines_jobs[s.sample] for s in samples if labelled and s.annotation]
+        name = f"{slug(*words)}-{key}"
+        names = tuple(sample.sample for sample in samples)
+        filled = job.model_copy(
+            update={"name": name, "inputs": tuple(dict.fromkeys(inputs)), "samples": names}
+        )
+        self.jobs.setdefault(name, filled)
+        return name
+
+    def add_translating(
+        self,
+        job: AnyJob,
+        translations: Sequence[Translation],
+        samples: Sequence[Sample] = (),
+        *,
+        patches: Iterable[str] = (),
+        needs: Iterable[str | None] = (),
+    ) -> str:
+        """Add a job that applies translations to its labelled samples, or to the output of `patches` jobs."""
+        patches = list(patches)
+        methods = [self.training(t.model).model.settings for t in translations if t.model]
+        needs = [*needs, *patches, *(t.model for t in translations)]
+        if any(getattr(settings, "fitted_per_slide", False) for settings in methods):
+            names = [*(s.sample for s in samples), *(n for cut in patches for n in self.jobs[cut].samples)]
+            needs += map(self._fit_job, dict.fromkeys(self._tissue_jobs[name] for name in names))
+        last = translations[-1]
+        words = [last.image_stain, "to", last.model_stain]
+        if len({t.method for t in translations}) == 1:
+            run = ("seed", last.method_seed), ("epoch", last.epoch)
+            words += [last.method, *(f"{name}{value}" for name, value in run if value)]
+        return self.add(job, words, samples, labelled=True, needs=dict.fromkeys(needs))
+
+    def _fit_job(self, tissue_job: str) -> str:
+        if tissue_job not in self._fit_jobs:
+            fitted = [
+                method.settings for method in self.study.all_methods if method.settings.fitted_per_slide
+            ]
+            kinds = tuple(sorted({settings.kind for settings in fitted}))
+            code = [module for settings in fitted for module in settings.code_modules()]
+            shard = [self.samples[name] for name in self.jobs[tissue_job].samples]
+            words = shard[0].stain, shard[0].split
+            self._fit_jobs[tissue_job] = self.add(FitJob(kinds=kinds), words, shard, code=code)
+        return self._fit_jobs[tissue_job]
+
+    def givers(self, stain: str, splits: tuple[Split, ...], request: PatchRequest) -> list[Sample]:
+        """The images from which such patches can be cut."""
+        samples = self.select(stain, *splits, labelled=needs_outlines(request))
+        return (
+            [s for s in samples if s.label in request.classes]
+            if isinstance(request, ClassPatches)
+            else samples
+        )
+
+    def patches(
+        self, stain: str, splits: tuple[Split, ...], request: PatchRequest, only: str | None = None
+    ) -> tuple[str, ...]:
+        """The jobs that cut these patches, or those of `only` one sample; none if there are none to cut."""
+        key = stain, splits, request, only
+        if key not in self._patch_jobs:
+            samples = [s for s in self.givers(stain, splits, request) if only in (None, s.sample)]
+            self._patch_jobs[key] = tuple(self._cut(samples, request, (stain, splits[0])))
+        return self._patch_jobs[key]
+
+    def _cut(self, samples: list[Sample], request: PatchRequest, words: tuple[str, ...]) -> Iterable[str]:
+        kind, counts = _counts(samples, request)
+        count_of = {sample.sample: count for sample, count in zip(samples, counts, strict=True)}
+        all_objects = isinstance(request, ObjectPatches)
+        giving = [sample for sample in samples if count_of[sample.sample] or (all_objects and sample.objects)]
+        for shard in shards(giving):
+            job = PatchesJob(
+                request=request,
+                counts=tuple(count_of[sample.sample] for sample in shard),
+                labels=tuple(sample.label or "" for sample in shard if isinstance(request, ClassPatches)),
+            )
+            yield self.add(
+                job, (*words, kind, str(request.patch_px)), shard, labelled=needs_outlines(request)
+            )

@@ -1,0 +1,92 @@
+"""Drawing every figure that the study's results allow."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import matplotlib
+import pandas as pd
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.text import Text
+from PIL import Image
+
+from stainshift.core.csv_files import write_csv
+from stainshift.core.files import replacing
+from stainshift.report.figures import (
+    galleries,
+    label_free,
+    likelihoods,
+    quality_checks,
+    scores,
+    tasks,
+    training,
+)
+from stainshift.report.figures.style import GREY, Drawing, matplotlib_settings
+from stainshift.report.results import FLAGGED, FLAGGED_MEANS, Results
+
+DRAWERS = (
+    scores.draw_mds1,
+    scores.draw_epochs,
+    label_free.draw_scores_against_f1,
+    galleries.draw_stains,
+    galleries.draw_overviews,
+    galleries.draw_galleries,
+    galleries.draw_seeds,
+    galleries.draw_epochs,
+    quality_checks.draw_inventions,
+    quality_checks.draw_reconstructions,
+    likelihoods.draw_real_likelihoods,
+    likelihoods.draw_translated_likelihoods,
+    likelihoods.draw_generated_tiles,
+    tasks.draw_pairs,
+    tasks.draw_worst_pairs,
+    tasks.draw_dye_images,
+    tasks.draw_histograms,
+    tasks.draw_varied_dyes,
+    tasks.draw_normalised,
+    tasks.draw_confusion,
+    training.draw_training_curves,
+)
+PREVIEWS = "previews"
+"""The folder of the smaller copies that the page holds."""
+PREVIEW_DPI = 190
+
+
+def drawings(results: Results) -> Iterator[Drawing]:
+    for drawing in (drawing for draw in DRAWERS for drawing in draw(results)):
+        flagged = any(FLAGGED in text.get_text() for text in drawing.figure.findobj(Text))
+        if note := " ".join([FLAGGED_MEANS] * flagged + [results.caveat]).strip():
+            drawing.figure.suptitle(note, x=0.995, ha="right", size="small", color=GREY, wrap=True)
+        yield drawing
+
+
+def _save(results: Results, drawing: Drawing) -> None:
+    """One rendering serves all the raster formats."""
+    figure, folder, dpi = drawing.figure, results.files.figures, results.settings.dpi
+    figure.set_dpi(dpi)
+    canvas = FigureCanvasAgg(figure)
+    canvas.draw()
+    figure.set_layout_engine("none")
+    picture = Image.frombuffer("RGBA", canvas.get_width_height(), canvas.buffer_rgba().tobytes()).convert(
+        "RGB"
+    )
+    for ending in results.settings.formats:
+        with replacing(folder / f"{drawing.name}.{ending}") as partial:
+            if ending in ("png", "tiff"):
+                picture.save(partial, dpi=(dpi, dpi), compress_level=3, compression="tiff_lzw")
+            else:
+                figure.savefig(partial)
+    picture.thumbnail((min(figure.get_figwidth(), 8) * PREVIEW_DPI, picture.height))
+    with replacing(folder / PREVIEWS / f"{drawing.name}.webp") as partial:
+        picture.save(partial, quality=85, method=2)
+
+
+def write_figures(results: Results) -> list[Path]:
+    """Each figure in the settings' formats, and their captions in `index.csv`."""
+    folder, rows = results.files.figures, []
+    with matplotlib.rc_context(matplotlib_settings(results.settings)):
+        for drawing in drawings(results):
+            _save(results, drawing)
+            share = drawing.figure.get_figwidth() / results.settings.width_in
+            rows.append((drawing.name, drawing.section, drawing.caption, share))
+    write_csv(folder / "index.csv", pd.DataFrame(rows, columns=["name", "section", "caption", "width_share"]))
+    return sorted(folder.rglob("*.*"))

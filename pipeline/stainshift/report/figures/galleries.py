@@ -1,0 +1,161 @@
+"""Galleries of stains, translations and segmentations (first paper, Figures 1, 4 to 9 and 11)."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+
+from stainshift.config.study import UNTRANSLATED
+from stainshift.report.figures.montage import Picture, montage
+from stainshift.report.figures.style import Drawing
+from stainshift.report.results import Direction, Results
+from stainshift.scoring.f1 import FINAL, pooled
+
+WINDOWS = "Each window is translated on its own, so seams may show."
+
+
+@dataclass(frozen=True)
+class Pictures:
+    """Those of one direction."""
+
+    direction: Direction
+    rows: list[Picture]
+
+    @classmethod
+    def of(cls, results: Results, directions: list[Direction], task: str = "mds1") -> list["Pictures"]:
+        kinds = {
+            (kind if task == "mds1" else f"{task}_{kind}"): kind for kind in ("translation", "reference")
+        }
+        shown = results.pictures.assign(kind=results.pictures["kind"].map(kinds)).dropna(subset="kind")
+        found = (cls(direction, direction.rows(shown).to_dict("records")) for direction in directions)
+        return [pictures for pictures in found if pictures.rows]
+
+    def values(self, column: str) -> list[Any]:
+        return [value for value in dict.fromkeys(row[column] for row in self.rows) if pd.notna(value)]
+
+    def find(
+        self,
+        example: float,
+        method: str = UNTRANSLATED,
+        seed: float = 1,
+        epoch: str = FINAL,
+        kind: str = "translation",
+    ) -> Picture | None:
+        wanted = {"kind": kind, "example": example, "method": method, "epoch": epoch}
+        matching = (row for row in self.rows if wanted.items() <= row.items())
+        return next((row for row in matching if method == UNTRANSLATED or row["method_seed"] == seed), None)
+
+    def name(self, results: Results, stem: str) -> str:
+        return results.file_name(stem, self.direction)
+
+
+def draw_stains(results: Results) -> Iterator[Drawing]:
+    real: dict[str, list[Picture | None]] = {}
+    for pictures in Pictures.of(results, results.directions(to_source=True)):
+        for stain, kind in zip(pictures.direction[::-1], ("reference", "translation"), strict=True):
+            real.setdefault(
+                stain, [pictures.find(example, kind=kind) for example in pictures.values("example")]
+            )
+    if real:
+        rows = [("", row) for row in zip(*real.values(), strict=True)]
+        figure = montage(results, list(real), rows, outlined=False)
+        yield Drawing("stains", "cohort", "Real held-out examples of each stain.", figure)
+
+
+def draw_overviews(results: Results) -> Iterator[Drawing]:
+    for to_source, name in ((True, "translations_to_source"), (False, "translations_from_source")):
+        shown = Pictures.of(results, results.directions(to_source=to_source))
+        methods = [m for m in results.method_settings if any(m in p.values("method") for p in shown)]
+        if methods:
+            rows = [
+                (str(p.direction), [p.find(0), *(p.find(0, m) for m in methods), p.find(0, kind="reference")])
+                for p in shown
+            ]
+            figure = montage(results, ["input", *methods, "real output stain"], rows, outlined=False)
+            caption = (
+                f"One patch translated {'to' if to_source else 'from'} {results.source} by the first seed "
+                "of each method. The last column is other, real tissue of the stain that they imitate. "
+                f"{WINDOWS}"
+            )
+            yield Drawing(name, "overview", caption, figure)
+
+
+def draw_galleries(results: Results) -> Iterator[Drawing]:
+    for pictures in Pictures.of(results, results.all_directions):
+        (image_stain, model_stain), methods = pictures.direction, pictures.values("method")
+        rows = [
+            (
+                f"example {example + 1:.0f}",
+                [*(pictures.find(example, m) for m in methods), pictures.find(example, kind="reference")],
+            )
+            for example in pictures.values("example")
+        ]
+        figure = montage(results, [f"real {image_stain}", *methods[1:], f"real {model_stain}"], rows)
+        samples = dict.fromkeys(row["sample"] for row in pictures.rows if row["kind"] == "translation")
+        caption = (
+            f"{pictures.direction}, with the first seed of each model. The last column is other, real "
+            f"tissue. The examples are from {', '.join(samples)}, and were chosen without regard to scores. "
+            f"{WINDOWS}"
+        )
+        yield Drawing(pictures.name(results, "gallery"), "gallery", caption, figure)
+
+
+class _Scored:
+    """Notes on each picture the F1 of its translator over all held-out images."""
+
+    def __init__(self, results: Results) -> None:
+        self.results = results
+        keys = ["image_stain", "model_stain", "split", "method", "method_seed", "epoch"]
+        self.f1 = pooled(results.scores).groupby(keys)["f1"].mean().to_dict()
+
+    def __call__(self, picture: Picture | None) -> Picture | None:
+        if picture is None:
+            return None
+        split = next(iter(self.results.splits(picture["image_stain"])), None)
+        run = picture["method"], picture["method_seed"], picture["epoch"]
+        f1 = self.f1.get((picture["image_stain"], picture["model_stain"], split, *run))
+        return picture if f1 is None else picture | {"note": f"F1 {f1:.2f}"}
+
+
+def draw_seeds(results: Results) -> Iterator[Drawing]:
+    scored = _Scored(results)
+    for pictures in Pictures.of(results, results.all_directions):
+        methods, seeds = pictures.values("method")[1:], pictures.values("method_seed")
+        if len(seeds) > 1:
+            rows = [
+                (
+                    f"seed {seed:.0f}",
+                    [pictures.find(0), *(scored(pictures.find(0, m, seed)) for m in methods)],
+                )
+                for seed in seeds
+            ]
+            figure = montage(results, [f"real {pictures.direction.image_stain}", *methods], rows)
+            caption = (
+                f"{pictures.direction}: one patch under each repetition of each training, segmented by the "
+                "first U-Net. F1 is that translator's on all held-out images."
+            )
+            yield Drawing(pictures.name(results, "seeds"), "seeds", caption, figure)
+
+
+def draw_epochs(results: Results) -> Iterator[Drawing]:
+    scored = _Scored(results)
+    for pictures in Pictures.of(results, results.all_directions):
+        methods = dict.fromkeys(row["method"] for row in pictures.rows if row["epoch"] != FINAL)
+        if methods:
+            epochs = [*sorted(set(pictures.values("epoch")) - {FINAL}, key=int), FINAL]
+            rows = [
+                (
+                    method,
+                    [pictures.find(example), *(scored(pictures.find(example, method, 1, e)) for e in epochs)],
+                )
+                for method in methods
+                for example in pictures.values("example")[:2]
+            ]
+            titles = ["last epoch" if epoch == FINAL else f"epoch {epoch}" for epoch in epochs]
+            figure = montage(results, [f"real {pictures.direction.image_stain}", *titles], rows)
+            caption = (
+                f"{pictures.direction}: the same patches at the snapshots of the first seed, segmented by "
+                "the first U-Net. F1, where shown, is that snapshot's on all held-out images."
+            )
+            yield Drawing(pictures.name(results, "epochs"), "epochs", caption, figure)

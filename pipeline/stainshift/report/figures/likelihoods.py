@@ -1,0 +1,118 @@
+"""PixelCNN++ likelihoods and samples (first paper, Figures 14 to 17)."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+
+from stainshift.config.study import UNTRANSLATED
+from stainshift.report.figures import style
+from stainshift.report.figures.style import Drawing, Grid
+from stainshift.report.results import FLAGGED, SPLIT_NAMES, Direction, Results
+
+BINS = 24
+LEAST_BIN_BITS = 0.01
+TAIL_PERCENT = 1
+FAR_OUT = 3
+TAILS = (
+    f"Not drawn are the {TAIL_PERCENT}% of tiles at each end of a curve, and those over {FAR_OUT} "
+    "interquartile ranges above its upper quartile."
+)
+SPLIT_LINES = {"train": ":", "val": "--", "adapt": "-.", "test": "-"}
+Curve = tuple[pd.Series, dict[str, Any]]
+
+
+def _densities(axes: Axes, curves: list[Curve], title: str) -> None:
+    """Histograms, joined as lines so that several can overlap.
+
+    Each has bins of its own, no narrower than the first's, so that a far-off one does not blur the others.
+    """
+    widths = []
+    for bits, look in (curve for curve in curves if len(curve[0])):
+        low, first, third, high = np.percentile(bits, [TAIL_PERCENT, 25, 75, 100 - TAIL_PERCENT])
+        high = min(high, third + FAR_OUT * (third - first))
+        widths.append((high - low) / min(BINS, 2 * round(len(bits) ** 0.3)))
+        width = max(widths[0], widths[-1], LEAST_BIN_BITS)
+        edges = np.arange(low - width / 2, high + width, width)
+        density = np.histogram(bits, edges)[0] / len(bits) / width
+        middles = np.r_[edges[0], edges[:-1] + width / 2, edges[-1]]
+        (line,) = axes.plot(middles, np.pad(density, 1), gid="legend")
+        line.set(**look)
+    axes.set(title=title, xlabel="Bits per dimension", ylabel="Density", ylim=(0, None))
+
+
+def _real(results: Results, stain: str) -> dict[str, pd.Series]:
+    """By split."""
+    tiles = Direction(stain, stain).rows(results.likelihoods)
+    return {str(split): own["bits_per_dim"] for split, own in tiles.groupby("split")}
+
+
+def draw_real_likelihoods(results: Results) -> Iterator[Drawing]:
+    real = {stain: splits for stain in results.stains if (splits := _real(results, stain))}
+    if not real:
+        return
+    grid = Grid.wrapping(results, len(real), 3, aspect=0.75, most=0.4, lines=4)
+    for axes, (stain, splits) in zip(grid.panels, real.items(), strict=True):
+        curves: list[Curve] = [
+            (splits[split], {"label": SPLIT_NAMES[split], "ls": line, "color": "black", "lw": 0.9})
+            for split, line in SPLIT_LINES.items()
+            if split in splits
+        ]
+        _densities(axes, curves, grid.wrapped(stain))
+    grid.legend()
+    caption = (
+        f"Real tiles of each split under their own stain's PixelCNN++. The curves should be alike. {TAILS}"
+    )
+    yield Drawing("likelihood_real", "likelihood", caption, grid.figure)
+
+
+def draw_translated_likelihoods(results: Results) -> Iterator[Drawing]:
+    tiles, colours = results.likelihoods, style.method_colours(results)
+    for to_source, name in ((True, "likelihood_to_source"), (False, "likelihood_from_source")):
+        shown = [way for way in results.directions(to_source=to_source) if not way.rows(tiles).empty]
+        if not shown:
+            continue
+        grid = Grid.wrapping(results, len(shown), 3, aspect=0.7, most=0.55)
+        for axes, way in zip(grid.panels, shown, strict=True):
+            real, own = _real(results, way.model_stain), way.rows(tiles)
+            held_out = [real[split] for split in ("test", "adapt", "val", "train") if split in real][:1]
+            curves: list[Curve] = [
+                (bits, {"label": "real", "color": "black", "lw": 1.7}) for bits in held_out
+            ]
+            for method in results.methods:
+                look: dict[str, Any] = {"label": method, "color": colours[method], "lw": 0.9}
+                if results.flags(way, method):
+                    axes.plot([], [], **look, gid="legend")
+                    axes.plot([], [], ":", color="black", label=f"{FLAGGED} failed a check", gid="legend")
+                    look |= {"ls": ":", "gid": None}
+                elif method == UNTRANSLATED:
+                    look |= {"ls": "--"}
+                curves.append((own.loc[own["method"] == method, "bits_per_dim"], look))
+            _densities(axes, curves, grid.wrapped(str(way)))
+        grid.legend()
+        caption = (
+            f"Held-out tiles translated {'to' if to_source else 'from'} {results.source}, beside real ones, "
+            "under the PixelCNN++ of the stain that they imitate. A gap either way is a domain shift: "
+            f"fewer bits mean smoother images, not better ones. {TAILS}"
+        )
+        yield Drawing(name, "likelihood", caption, grid.figure)
+
+
+def draw_generated_tiles(results: Results) -> Iterator[Drawing]:
+    tiles = results.pictures[results.pictures["kind"] == "generated"]
+    if tiles.empty:
+        return
+    grid = Grid(
+        results, tiles["model_stain"].nunique(), tiles["example"].nunique(), aspect=1, most=0.12, lines=2
+    )
+    for row, (stain, own) in zip(grid.panels, tiles.groupby("model_stain", sort=False), strict=True):
+        for axes, tile in zip(row, own.to_dict("records"), strict=True):
+            rgb = style.load_picture(results, tile["file"])
+            style.show_tissue(axes, rgb)
+        style.scale_bar(row[0], rgb.shape[1], tile["mpp"])
+        row[0].set_ylabel(grid.wrapped(str(stain)))
+    yield Drawing(
+        "pixelcnn_samples", "likelihood", "Tiles generated by each stain's PixelCNN++.", grid.figure
+    )

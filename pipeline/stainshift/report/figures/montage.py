@@ -1,0 +1,69 @@
+"""A grid of stored pictures, with their outlines, scale bars and flags."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.patheffects import withStroke
+
+from stainshift.core.labels import OBJECT
+from stainshift.report.figures import style
+from stainshift.report.figures.style import Grid
+from stainshift.report.results import Direction, Results
+
+Picture = dict[Any, Any]
+"""A row of the pictures' index."""
+
+
+def square(strip: Picture, number: int, *, real: bool = False) -> Picture:
+    """One square of a strip. A `real` one is no translator's work, and bears no flag."""
+    return strip | {"square": number} | ({"method": ""} if real else {})
+
+
+def _outlines(results: Results, axes: Axes, picture: Picture) -> None:
+    overlay = style.load_picture(results, picture["overlay"])
+    halo: list[Any] = [withStroke(linewidth=1.2, foreground="black")]
+    for mask, colour, label in (
+        (overlay[..., 0] == OBJECT, style.TRUTH, "annotated"),
+        (overlay[..., 1] > 0, style.PREDICTION, "predicted (dotted inside)"),
+    ):
+        if mask.any() and not mask.all():
+            axes.contour(mask, [0.5], colors=colour, linewidths=0.65).set_path_effects(halo)
+        if mask.any():
+            axes.plot([], [], color=colour, lw=0.9, path_effects=halo, label=label, gid="legend")
+    style.stipple(axes, overlay[..., 1] > 0)
+    axes.set(xlim=(-0.5, overlay.shape[1] - 0.5), ylim=(overlay.shape[0] - 0.5, -0.5))
+
+
+def montage(
+    results: Results,
+    titles: Sequence[str],
+    rows: Sequence[tuple[str, Sequence[Picture | None]]],
+    *,
+    outlined: bool = True,
+) -> Figure:
+    """Rows of pictures, each with its label. A picture's `note` goes into its corner, with any flag."""
+    grid = Grid(results, len(rows), len(titles), aspect=1, most=0.22)
+    for panels, (label, pictures) in zip(grid.panels, rows, strict=True):
+        panels[0].set_ylabel(grid.wrapped(label))
+        for column, (axes, picture) in enumerate(zip(panels, pictures, strict=True)):
+            axes.set(xticks=[], yticks=[], frame_on=False, box_aspect=1)
+            if picture is None:
+                continue
+            rgb = style.load_picture(results, picture["file"])
+            rgb = rgb[:, picture.get("square", 0) * len(rgb) :][:, : len(rgb)]
+            style.show_tissue(axes, rgb)
+            if outlined and pd.notna(picture["overlay"]):
+                _outlines(results, axes, picture)
+            if column == 0:
+                style.scale_bar(axes, rgb.shape[1], picture["mpp"])
+            direction = Direction(picture["image_stain"], picture["model_stain"])
+            mark = results.mark(direction, picture["method"], picture["method_seed"], picture["epoch"])
+            if note := (picture.get("note", "") + mark).strip():
+                style.corner_note(axes, note)
+    for axes, title in zip(grid.panels[0], titles, strict=True):
+        axes.set_title(grid.wrapped(title))
+    grid.legend()
+    return grid.figure

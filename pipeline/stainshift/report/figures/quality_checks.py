@@ -1,0 +1,96 @@
+"""Failure cases and cycle reconstructions (first paper, Figures 12 and 13)."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from matplotlib.patches import Circle
+from matplotlib.patheffects import withStroke
+
+from stainshift.report.figures import style
+from stainshift.report.figures.style import Drawing, Grid
+from stainshift.report.results import FLAGGED, Direction, Results
+
+CASES = 6
+
+
+def draw_inventions(results: Results) -> Iterator[Drawing]:
+    found = results.pictures[results.pictures["kind"] == "invention"].sort_values(
+        "invention", ascending=False
+    )
+    worst = found.drop_duplicates(["image_stain", "model_stain", "method"])
+    # Each direction's worst comes before any direction's second worst.
+    turn = worst.groupby(["image_stain", "model_stain"]).cumcount()
+    cases = worst.assign(turn=turn).sort_values("turn", kind="stable").head(CASES).to_dict("records")
+    if not cases:
+        return
+    grid = Grid(results, 2, len(cases), aspect=1, most=0.25, lines=7)
+    halo: list[Any] = [withStroke(linewidth=1.8, foreground="black")]
+    for panels, case in zip(grid.panels.T, cases, strict=True):
+        direction, seed = Direction(case["image_stain"], case["model_stain"]), case["method_seed"]
+        for axes, rgb in zip(panels, np.hsplit(style.load_picture(results, case["file"]), 2), strict=True):
+            style.show_tissue(axes, rgb)
+            ring = Circle((case["x"], case["y"]), len(rgb) / 9, fill=False, color=style.TRUTH, lw=0.9)
+            axes.add_patch(ring).set_path_effects(halo)
+            axes.set(xlim=(-0.5, len(rgb) - 0.5), ylim=(len(rgb) - 0.5, -0.5))
+        style.scale_bar(panels[0], len(rgb), case["mpp"])
+        panels[0].set_title(grid.wrapped(str(direction)))
+        mark = results.mark(direction, case["method"], seed)
+        panels[1].set_xlabel(f"{grid.wrapped(case['method'])}\nseed {seed:.0f}{mark}")
+    for axes, label in zip(grid.panels[:, 0], ("real", "translated"), strict=True):
+        axes.set_ylabel(label)
+    caption = (
+        "Failure cases, found automatically: the places where a translation departs most from any smooth "
+        "recolouring of its input, so that structure was invented or erased. Every study has worst cases; "
+        "whether these are plausible is for a pathologist to say."
+    )
+    yield Drawing("failure_cases", "failures", caption, grid.figure)
+
+
+def draw_reconstructions(results: Results) -> Iterator[Drawing]:
+    patches, colours = results.reconstructions, style.method_colours(results)
+    directions = [way for way in results.directions(to_source=False) if not way.rows(patches).empty]
+    methods = [method for method in results.methods if (patches["method"] == method).any()]
+    if not directions:
+        return
+    grid = Grid(
+        results,
+        2,
+        len(directions),
+        aspect=0,
+        most=0.45,
+        lines=11 + 2.6 * len(methods),
+        sharey=True,
+        sharex="row",
+    )
+    for panels, way in zip(grid.panels.T, directions, strict=True):
+        panels[0].set_title(grid.wrapped(f"through {way.model_stain}", 0.75))
+        for axes, measure, label in zip(panels, ("ssim", "psnr"), ("SSIM", "PSNR (dB)"), strict=True):
+            for position, method in enumerate(methods):
+                values = way.rows(patches, method=method)[measure]
+                look = {"facecolor": (colours[method], 0.5), "edgecolor": colours[method]}
+                axes.boxplot(
+                    values,
+                    positions=[position],
+                    orientation="horizontal",
+                    widths=0.65,
+                    whis=(0, 100),
+                    patch_artist=True,
+                    boxprops=look,
+                    medianprops={"color": "black"},
+                    whiskerprops={"color": colours[method]},
+                    showcaps=False,
+                    manage_ticks=False,
+                )
+                if results.flags(way, method) or results.flags(way.reverse, method):
+                    axes.text(1, position, FLAGGED, va="center", transform=axes.get_yaxis_transform())
+            axes.set(xlabel=label, ylim=(len(methods) - 0.4, -0.6))
+            axes.set_yticks(range(len(methods)), methods)
+    counts = patches.groupby("content")["patch"].nunique()
+    caption = (
+        f"{results.source} patches translated to each stain and back, against the originals: "
+        f"{counts.get('objects', 0)} on objects and {counts.get('tissue', 0)} on other tissue, with all "
+        "seeds. Boxes are quartiles, and whiskers the range. A good reconstruction does not mean a good "
+        "translation."
+    )
+    yield Drawing("reconstruction", "reconstruction", caption, grid.figure)

@@ -1,0 +1,152 @@
+"""The MDS1 scores as figures, of finished models and over the epochs (first paper, Figure 10)."""
+
+import math
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import pandas as pd
+from matplotlib.axes import Axes
+
+from stainshift.report.cells import PENDING
+from stainshift.report.comparison import Comparison, comparisons
+from stainshift.report.figures.style import GREY, Drawing, Grid, method_colours
+from stainshift.report.results import FLAGGED, SPLIT_NAMES, Results
+from stainshift.scoring.f1 import FINAL, pooled
+
+DOT_LOOK: dict[str, Any] = {
+    "marker": "o",
+    "ms": 2.2,
+    "mew": 0,
+    "ls": "none",
+    "clip_on": False,
+    "in_layout": False,
+}
+FLAG_LOOK: dict[str, Any] = DOT_LOOK | {"marker": "x", "ms": 4, "mew": 0.9}
+
+
+def _flag_legend(axes: Axes) -> None:
+    axes.plot([], [], color="black", label=f"{FLAGGED} failed a check", gid="legend", **FLAG_LOOK)
+
+
+def _chance_line(draw: Callable[..., object], comparison: Comparison) -> None:
+    if not math.isnan(comparison.chance):
+        draw(comparison.chance, color=GREY, ls="-.", lw=0.8, label="chance", gid="legend")
+
+
+def _bars(axes: Axes, comparison: Comparison, methods: list[str], runs: pd.DataFrame) -> None:
+    results, direction = comparison.results, comparison.direction
+    for position, method in enumerate(methods):
+        colour = method_colours(results)[method]
+        if method not in comparison.scored:
+            if method in results.planned_methods(direction):
+                axes.text(0.02, position, PENDING, va="center", color=GREY)
+            continue
+        scored = comparison.scored[method]
+        mean, low, high = scored.f1()
+        axes.barh(position, mean, height=0.75, color=colour, alpha=0.35, lw=0)
+        axes.plot(
+            [low, high],
+            [position + 0.25] * 2,
+            color="black",
+            lw=0.8,
+            ls=(0, (2, 1)) if scored.one_seed else "-",
+            label="95%, one seed" if scored.one_seed else "95% interval",
+            gid="legend" if low >= 0 else None,
+        )
+        for run in direction.rows(runs, method=method, split=comparison.split, epoch=FINAL).to_dict(
+            "records"
+        ):
+            flagged = results.flags(direction, method, run["method_seed"])
+            axes.plot(run["f1"], position - 0.1, color=colour, **FLAG_LOOK if flagged else DOT_LOOK)
+        if results.flags(direction, method):
+            _flag_legend(axes)
+    if comparison.baseline:
+        baseline = comparison.baseline.runs.mean
+        axes.axvline(baseline, color="black", ls="--", lw=0.8, label="baseline", gid="legend")
+    _chance_line(axes.axvline, comparison)
+    axes.set(
+        xlabel=f"{SPLIT_NAMES[comparison.split].capitalize()} F1",
+        xlim=(0, 1),
+        ylim=(len(methods) - 0.4, -0.6),
+    )
+    axes.set_xticks([0, 0.5, 1], ["0", "0.5", "1"])
+    axes.set_yticks(range(len(methods)), methods)
+
+
+def draw_mds1(results: Results) -> Iterator[Drawing]:
+    runs = pooled(results.scores)
+    for to_source, name in ((True, "mds1_to_source"), (False, "mds1_from_source")):
+        shown = list(comparisons(results, results.directions(to_source=to_source)))
+        if not shown:
+            continue
+        methods = results.planned_methods(*(comparison.direction for comparison in shown))
+        lines = 4 + (4 + 1.3 * len(methods)) * -(-len(shown) // 5)
+        grid = Grid.wrapping(results, len(shown), 5, aspect=0, most=0.45, lines=lines, sharey=True)
+        for axes, comparison in zip(grid.panels, shown, strict=True):
+            _bars(axes, comparison, methods, runs)
+            axes.set_title(grid.wrapped(str(comparison.direction), 0.75))
+        grid.legend()
+        caption = (
+            f"MDS1 {'to' if to_source else 'from'} {results.source}. A dot is one translator seed with one "
+            "U-Net seed; a bar is their mean. The baseline is the images' own U-Nets, and chance is "
+            "the F1 of predicting all foreground. With one seed, an interval holds for that model only."
+        )
+        yield Drawing(name, "mds1", caption, grid.figure)
+
+
+def _learning_rate(results: Results, axes: Axes, target: str, methods: list[str]) -> None:
+    """On an axis of its own at the right."""
+    models = results.models[results.models["method"].isin(methods)]
+    models = models[models["stains"] == f"{results.source} ↔ {target}"].drop_duplicates("method")
+    rates = results.history[results.history["model"].isin(models["model"])].query(
+        "quantity == 'learning_rate'"
+    )
+    if rates.empty:
+        return
+    right = axes.twinx()
+    for _, rate in rates.groupby("model"):
+        right.plot(
+            rate["epoch"], rate["value"], color=GREY, ls=":", lw=0.9, label="learning rate", gid="legend"
+        )
+    right.set(ylabel="Learning rate", ylim=(0, 1.05 * rates["value"].max()))
+    right.yaxis.set_major_formatter("{x:.1e}")
+    right.spines["right"].set_visible(True)
+
+
+def draw_epochs(results: Results) -> Iterator[Drawing]:
+    runs, colours = pooled(results.scores), method_colours(results)
+    every = comparisons(results, results.directions(to_source=True))
+    shown = [c for c in every if (c.direction.rows(runs)["epoch"] != FINAL).any()]
+    if not shown:
+        return
+    grid = Grid.wrapping(results, len(shown), 2, aspect=0.65, most=0.6, lines=5)
+    for axes, comparison in zip(grid.panels, shown, strict=True):
+        direction, own = comparison.direction, comparison.direction.rows(runs, split=comparison.split)
+        methods = [m for m in results.methods if (own.loc[own["method"] == m, "epoch"] != FINAL).any()]
+        for method in methods:
+            last = str(results.method_settings[method]["epochs"])
+            points = (
+                own[own["method"] == method].groupby(["method_seed", "epoch"])[["f1"]].mean().reset_index()
+            )
+            points = points.assign(x=points["epoch"].replace(FINAL, last).astype(int)).sort_values("x")
+            for _, seed in points.groupby("method_seed"):
+                axes.plot(seed["x"], seed["f1"], color=colours[method], lw=0.5, alpha=0.5)
+            mean = points.groupby("x")["f1"].mean()
+            axes.plot(mean, "o-", color=colours[method], lw=1.5, ms=3, label=method, gid="legend")
+            for point in points.to_dict("records"):
+                if results.flags(direction, method, point["method_seed"], point["epoch"]):
+                    axes.plot(point["x"], point["f1"], color=colours[method], **FLAG_LOOK)
+                    _flag_legend(axes)
+        _chance_line(axes.axhline, comparison)
+        _learning_rate(results, axes, direction.image_stain, methods)
+        label = f"{SPLIT_NAMES[comparison.split].capitalize()} F1"
+        axes.set(
+            title=grid.wrapped(str(direction)), xlabel="Epoch", ylabel=label, ylim=(0, 1), xlim=(0, None)
+        )
+        axes.xaxis.get_major_locator().set_params(integer=True)
+    grid.legend()
+    caption = (
+        "MDS1 at the translators' snapshots. A thin line is one translator seed, averaged over the U-Nets; a "
+        "thick line is the mean. The tables report the last epoch: none is chosen from these curves."
+    )
+    yield Drawing("mds1_by_epoch", "stability", caption, grid.figure)

@@ -1,0 +1,161 @@
+"""The look that all figures share."""
+
+import math
+import re
+import textwrap
+from dataclasses import dataclass
+from itertools import cycle
+from typing import Any
+
+import numpy as np
+from matplotlib import font_manager
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.patheffects import withStroke
+from PIL import Image
+
+from stainshift.config.study import UNTRANSLATED, ReportSettings
+from stainshift.core.errors import Problem
+from stainshift.report.results import Results
+
+# The palettes of Okabe and Ito and of Paul Tol, which colour-blind readers can tell apart.
+PALETTE = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#332288", "#882255", "#999933")
+GREY = "#808080"
+TRUTH, PREDICTION = "#FFE800", "#00E5FF"
+MARGIN_LINES = 4
+"""Room for the labels at a figure's left."""
+CHARACTER_WIDTH = 0.6
+"""Of the font size."""
+
+
+@dataclass(frozen=True)
+class Drawing:
+    name: str
+    section: str
+    caption: str
+    figure: Figure
+
+
+def matplotlib_settings(settings: ReportSettings) -> Any:
+    return {
+        "font.family": [settings.font, "DejaVu Sans"],  # The second has the arrows and daggers.
+        "font.size": settings.font_size_pt,
+        "axes.titlesize": "medium",
+        "axes.titlepad": 4,
+        "axes.linewidth": 0.6,
+        "axes.spines.top": False,
+        "axes.spines.right": False,
+        "legend.frameon": False,
+        "lines.linewidth": 1.1,
+        "text.parse_math": False,
+        "pdf.fonttype": 42,
+        "svg.fonttype": "none",
+    }
+
+
+def require_font(font: str) -> None:
+    if font not in font_manager.get_font_names():
+        raise Problem(
+            f"report.font is '{font}', which is not installed. 'DejaVu Sans' and 'DejaVu Serif' are."
+        )
+
+
+def method_colours(results: Results) -> dict[str, str]:
+    default = dict(zip([*results.method_settings, *results.recipes], cycle(PALETTE), strict=False))
+    return {UNTRANSLATED: GREY} | default | results.settings.colours
+
+
+class Grid:
+    """A figure of equal panels that is no wider than the settings allow."""
+
+    def __init__(
+        self,
+        results: Results,
+        rows: int,
+        columns: int,
+        *,
+        aspect: float,
+        most: float,
+        lines: float = 6,
+        **sharing: Any,
+    ) -> None:
+        """A panel takes at `most` that share of the width, and `aspect` times its width as its height.
+
+        `lines` of text are added to the height, for titles and a legend.
+        """
+        width_in, line_in = results.settings.width_in, 1.3 * results.settings.font_size_pt / 72
+        panel_in = min(most * width_in, (width_in - MARGIN_LINES * line_in) / columns)
+        self.characters = max(6, int(panel_in * 72 / results.settings.font_size_pt / CHARACTER_WIDTH))
+        size_in = max(0.55 * width_in, columns * panel_in + MARGIN_LINES * line_in), rows * aspect * panel_in
+        self.figure = Figure(
+            (size_in[0], size_in[1] + lines * line_in), layout="compressed" if aspect == 1 else "constrained"
+        )
+        self.panels: Any = self.figure.subplots(rows, columns, squeeze=False, **sharing)
+
+    @classmethod
+    def wrapping(cls, results: Results, count: int, most_columns: int, **options: Any) -> "Grid":
+        """`count` panels in rows of about equal length. `panels` is then a list."""
+        rows = math.ceil(count / most_columns)
+        grid = cls(results, rows, math.ceil(count / rows), **options)
+        for axes in grid.panels.flat[count:]:
+            axes.remove()
+        grid.panels = list(grid.panels.flat[:count])
+        return grid
+
+    def wrapped(self, label: str, share: float = 1) -> str:
+        """Broken into lines as long as this share of a panel's width."""
+        too_long = max(map(len, re.split("[ -]", label))) > len(UNTRANSLATED)
+        return textwrap.fill(label, max(6, int(share * self.characters)), break_long_words=too_long)
+
+    def legend(self) -> None:
+        """Below the panels, of the lines whose `gid` is `legend`. Further rows make the figure taller."""
+        figure = self.figure
+        entries = {
+            str(line.get_label()): line
+            for axes in figure.axes
+            for line in axes.lines
+            if line.get_gid() == "legend"
+        }
+        if entries:
+            size_pt = font_manager.FontProperties().get_size_in_points()
+            entry_in = (max(map(len, entries)) * CHARACTER_WIDTH + 4) * size_pt / 72
+            rows = math.ceil(len(entries) / max(1, int(figure.get_figwidth() / entry_in)))
+            figure.set_figheight(figure.get_figheight() + (rows - 1) * 1.5 * size_pt / 72)
+            figure.legend(
+                entries.values(), entries, loc="outside lower center", ncols=math.ceil(len(entries) / rows)
+            )
+
+
+def load_picture(results: Results, file: str) -> np.ndarray:
+    with Image.open(results.files.pictures / file) as image:
+        return np.asarray(image)
+
+
+def show_tissue(axes: Axes, rgb: np.ndarray) -> None:
+    axes.imshow(rgb, interpolation="none")
+    axes.set(xticks=[], yticks=[], frame_on=False)
+
+
+def stipple(axes: Axes, mask: np.ndarray) -> None:
+    """Show which side of an outline is inside. A tint would falsify the stain's colour."""
+    step = max(1, mask.shape[1] // 10)
+    rows, columns = np.nonzero(mask[step // 2 :: step, step // 2 :: step])
+    dots = columns * step + step // 2, rows * step + step // 2
+    axes.plot(*dots, "o", ms=1.6, mfc=PREDICTION, mec="black", mew=0.25)
+
+
+def corner_note(axes: Axes, text: str) -> None:
+    box = {"facecolor": "white", "edgecolor": "none", "pad": 1, "alpha": 0.9}
+    axes.text(0.97, 0.97, text, ha="right", va="top", size="small", bbox=box, transform=axes.transAxes)
+
+
+def scale_bar(axes: Axes, width_px: int, mpp: float) -> None:
+    most_um = 0.4 * width_px * mpp
+    decade = 10 ** math.floor(math.log10(most_um))
+    length_um = max(factor * decade for factor in (1, 2, 5) if factor * decade <= most_um)
+    share = length_um / mpp / width_px
+    drawn: dict[str, Any] = {"color": "black", "transform": axes.transAxes}
+    halo = withStroke(linewidth=3, foreground="white")
+    axes.plot([0.05, 0.05 + share], [0.05, 0.05], lw=1.6, solid_capstyle="butt", path_effects=[halo], **drawn)
+    halo = withStroke(linewidth=2, foreground="white")
+    axes.text(0.05, 0.11, f"{length_um:g} µm", size="small", path_effects=[halo], **drawn)

@@ -1,0 +1,184 @@
+"""The figures of the second paper's tasks (its Figures 1 and 3 to 7), and confusion matrices."""
+
+from collections.abc import Iterator
+from itertools import product
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+
+from stainshift.config.study import UNTRANSLATED
+from stainshift.report.figures.galleries import WINDOWS, Pictures
+from stainshift.report.figures.montage import Picture, montage, square
+from stainshift.report.figures.style import Drawing, Grid, corner_note, method_colours
+from stainshift.report.results import SPLIT_NAMES, Direction, Results
+from stainshift.report.tables.tasks import confusion_of
+
+EXAMPLES = 3
+MOST_LABELLED_CLASSES = 20
+
+
+def _strips(results: Results, kind: str) -> Iterator[tuple[Direction, dict[str, list[Picture]]]]:
+    """For each direction that has such strips, those of each method."""
+    for way in results.normalising:
+        groups = dict(iter(way.rows(results.pictures, kind=kind).groupby("method")))
+        if groups:
+            yield way, {m: groups[m].to_dict("records") for m in results.methods if m in groups}
+
+
+def _first_split(rows: pd.DataFrame) -> str:
+    return next(split for split in ("test", "adapt", "val") if (rows["split"] == split).any())
+
+
+def draw_pairs(results: Results) -> Iterator[Drawing]:
+    for way, strips in _strips(results, "pair"):
+        methods = [method for method in strips if method != UNTRANSLATED]
+        rows = [
+            (
+                f"example {number}",
+                [
+                    square(same[0], 0, real=True),
+                    *(square(strip, 1) for strip in same if strip["method"] != UNTRANSLATED),
+                    square(same[0], 2, real=True),
+                ],
+            )
+            for number, same in enumerate(list(zip(*strips.values(), strict=True))[:EXAMPLES], 1)
+        ]
+        figure = montage(results, [f"real {way.image_stain}", *methods, f"real {way.model_stain}"], rows)
+        caption = (
+            f"{way}, with the first seed of each method. The last column is the same tissue, registered. The "
+            f"examples were chosen without regard to scores. {WINDOWS}"
+        )
+        yield Drawing(results.file_name("pairs", way), "paired", caption, figure)
+
+
+def draw_worst_pairs(results: Results) -> Iterator[Drawing]:
+    for way, strips in _strips(results, "worst_pair"):
+        worst = [min(own, key=lambda strip: strip["psnr"]) for own in strips.values()]
+        rows = [
+            (f"real {way.image_stain}", [square(strip, 0, real=True) for strip in worst]),
+            ("translated", [square(strip, 1) | {"note": f"{strip['psnr']:.1f} dB"} for strip in worst]),
+            (f"real {way.model_stain}", [square(strip, 2, real=True) for strip in worst]),
+        ]
+        caption = f"{way}: the patch with the lowest PSNR under the first seed of each method."
+        yield Drawing(
+            results.file_name("worst_pairs", way),
+            "worst_pairs",
+            caption,
+            montage(results, list(strips), rows),
+        )
+
+
+def draw_dye_images(results: Results) -> Iterator[Drawing]:
+    for way, strips in _strips(results, "dyes"):
+        strip = strips[UNTRANSLATED][0]
+        rows = [(stain, [square(strip, 3 * row + n) for n in range(3)]) for row, stain in enumerate(way)]
+        caption = "The same tissue from both scanners, and its H and E dyes by RestainNet's fixed matrix."
+        yield Drawing(
+            results.file_name("dye_images", way), "dyes", caption, montage(results, ["real", "H", "E"], rows)
+        )
+
+
+def draw_varied_dyes(results: Results) -> Iterator[Drawing]:
+    for way, strips in _strips(results, "varied_dyes"):
+        rows = []
+        for method, examples in strips.items():
+            changes = way.rows(results.dyes, method=method).groupby("factor")["delta_e"].mean()
+            for strip in examples:
+                outputs = [
+                    square(strip, n) | {"note": f"ΔE {change:.1f}"} for n, change in enumerate(changes, 3)
+                ]
+                rows.append((method, [*(square(strip, n, real=True) for n in range(3)), *outputs]))
+        titles = [f"real {way.image_stain}", "H", "E", *(f"dyes × {factor:g}" for factor in changes.index)]
+        caption = (
+            f"{way} with the H and E inputs multiplied. ΔE is the mean colour difference from the output at "
+            "× 1, over the held-out sample."
+        )
+        yield Drawing(
+            results.file_name("varied_dyes", way), "varied_dyes", caption, montage(results, titles, rows)
+        )
+
+
+def _histogram(axes: Axes, counts: pd.DataFrame, colour: str) -> None:
+    """The true histogram sets the limits, so that they are the same for all methods."""
+    shares = counts.groupby("density")[["translated", "true"]].sum().transform(lambda n: 100 * n / n.sum())
+    axes.fill_between(shares.index, shares["true"], color="0.8", lw=0)
+    axes.plot(shares["translated"], color=colour)
+    seen = shares.index[shares["true"] > shares["true"].max() / 200]
+    axes.set(xlim=(seen.min() - 0.3, seen.max() + 0.4), ylim=(0, 1.6 * shares["true"].max()))
+
+
+def draw_histograms(results: Results) -> Iterator[Drawing]:
+    colours = method_colours(results)
+    for way in results.directions(to_source=True):
+        if (counts := way.rows(results.histograms)).empty:
+            continue
+        split = _first_split(counts)
+        methods = [method for method in results.methods if (counts["method"] == method).any()]
+        rows = -(-len(methods) // 2)
+        grid = Grid(results, rows, 4, aspect=0, most=0.25, lines=2 + 9 * rows)
+        distances = (
+            way.rows(results.pairs, split=split).groupby("method")[["h_distance", "e_distance"]].mean()
+        )
+        for axes, (method, dye) in zip(grid.panels.flat, product(methods, "HE"), strict=False):
+            own = way.rows(counts, method=method, split=split, dye=dye)
+            _histogram(axes, own, colours[method])
+            corner_note(axes, f"distance {distances[f'{dye.lower()}_distance'][method]:.3f}")
+            axes.set(title=grid.wrapped(method + results.mark(way, method), 0.9), xlabel=f"Density of {dye}")
+        for axes in grid.panels.flat[2 * len(methods) :]:
+            axes.remove()
+        for axes in grid.panels[:, 0]:
+            axes.set_ylabel("Pixels (%)")
+        caption = (
+            f"{way}: the optical density of each dye on the {SPLIT_NAMES[split]} split, after translation "
+            f"(line) and in the same tissue from {way.model_stain} (grey). The distance is Wasserstein's, "
+            "averaged over patches."
+        )
+        yield Drawing(results.file_name("dye_histograms", way), "dyes", caption, grid.figure)
+
+
+def draw_normalised(results: Results) -> Iterator[Drawing]:
+    for task in ("segmentation", "classification"):
+        for pictures in Pictures.of(results, results.normalising, task):
+            way, methods, rows = pictures.direction, pictures.values("method"), []
+            real = [f"real {way.model_stain}"] * (way != way.baseline)
+            for example in pictures.values("example"):
+                made = [pictures.find(example, method) for method in methods]
+                row = [*made, *(pictures.find(example, kind="reference") for _ in real)]
+                rows.append((f"example {example + 1:.0f}", [own and own | {"overlay": None} for own in row]))
+                if task == "segmentation":
+                    rows.append(("segmented", [*made, *(None for _ in real)]))
+            figure = montage(results, [*methods, *real], rows)
+            segmented = " Each is segmented by the U-Net that learnt from it." * (task == "segmentation")
+            caption = (
+                f"{way.image_stain} under the first seed of each normalisation.{segmented} The examples were "
+                f"chosen without regard to scores. {WINDOWS}"
+            )
+            yield Drawing(results.file_name(task, way), task, caption, figure)
+
+
+def draw_confusion(results: Results) -> Iterator[Drawing]:
+    if results.classes.empty:
+        return
+    labels, split = results.labels, _first_split(results.classes)
+    groups = dict(iter(results.classes.query("split == @split").groupby("method")))
+    methods = [method for method in results.methods if method in groups]
+    grid = Grid.wrapping(results, len(methods), 4, aspect=1, most=0.3, lines=10)
+    columns = grid.panels[0].get_gridspec().ncols
+    for number, (axes, method) in enumerate(zip(grid.panels, methods, strict=True)):
+        counts = confusion_of(groups[method], labels)
+        totals = counts.sum(axis=1, keepdims=True)
+        image = axes.imshow(100 * counts / np.where(totals, totals, np.nan), cmap="Blues", vmin=0, vmax=100)
+        axes.set_title(grid.wrapped(results.marked(method, groups[method]), 0.8))
+        axes.set(xticks=[], yticks=[])
+        axes.spines[:].set_visible(True)
+        named = [label[:16] for label in labels] if len(labels) <= MOST_LABELLED_CLASSES else []
+        if number % columns == 0:
+            axes.set_yticks(range(len(named)), named, size="small")
+            axes.set_ylabel("True class")
+        if number >= len(methods) - columns:
+            axes.set_xticks(range(len(named)), named, size="small", rotation=90)
+            axes.set_xlabel("Predicted class")
+    grid.figure.colorbar(image, ax=grid.panels, label="Share of the true class (%)", shrink=0.6)
+    caption = f"Confusion matrices on the {SPLIT_NAMES[split]} split, with the seeds pooled."
+    yield Drawing("confusion", "classification", caption, grid.figure)

@@ -1,0 +1,71 @@
+"""Training curves."""
+
+import textwrap
+from collections.abc import Iterator
+from typing import Any
+
+from stainshift.config.registry import model_kinds
+from stainshift.report.figures import style
+from stainshift.report.figures.style import Drawing, Grid
+from stainshift.report.results import FLAGGED, RECIPE, Results
+
+QUANTITIES = {
+    "learning_rate": "Learning rate",
+    "bits_per_dim": "Bits per dimension",
+    "cross_entropy": "Cross-entropy",
+    "lab": "Lab loss",
+}
+
+
+def _flagged(results: Results, model: dict[Any, Any]) -> bool:
+    """Whether it failed a check in any direction that it serves."""
+    stains = set(model["stains"].split(" ↔ "))
+    served = (
+        way
+        for way in (*results.all_directions, *results.normalising)
+        if stains in ({*way}, {way.model_stain})
+    )
+    return any(results.flags(way, model["method"], model["seed"]) for way in served)
+
+
+def draw_training_curves(results: Results) -> Iterator[Drawing]:
+    colours = style.method_colours(results)
+    histories = dict(iter(results.history.groupby("model")))
+    for kind, models in results.models.query("steps > 1").groupby("kind", sort=False):
+        found = results.history.loc[results.history["model"].isin(models["model"]), "quantity"].unique()
+        quantities = sorted(found, key=lambda quantity: quantity == "learning_rate")
+        rows = models["stains"].nunique()
+        grid = Grid(results, rows, len(quantities), aspect=0, most=0.33, lines=8 + 7 * rows, sharex=True)
+        panels = grid.panels
+        for row, (stains, own) in zip(panels, models.groupby("stains", sort=False), strict=True):
+            row[0].set_ylabel(textwrap.fill(str(stains), 14))
+            for model in own.to_dict("records"):
+                history = histories[model["model"]]
+                for axes, quantity in zip(row, quantities, strict=True):
+                    curve = history[history["quantity"] == quantity]
+                    label = RECIPE * (kind == "adapted") + model["method"]
+                    colour = colours.get(label, "black")
+                    (line,) = axes.plot(curve["epoch"], curve["value"], color=colour, lw=0.6, alpha=0.8)
+                    line.set(label=label, gid="legend" if label in colours else None)
+                    if _flagged(results, model):
+                        axes.text(
+                            curve["epoch"].iloc[-1],
+                            curve["value"].iloc[-1],
+                            FLAGGED,
+                            color=colour,
+                            va="center",
+                        )
+                    if quantity == "validation":
+                        kept = curve[curve["epoch"] == model["kept_epoch"]]
+                        axes.plot(kept["epoch"], kept["value"], "o", ms=4, color=colour)
+            row[-1].set_ylim(0, 1.1 * row[-1].get_ylim()[1])
+            row[-1].ticklabel_format(axis="y", scilimits=(0, 0), useOffset=False)
+        for top, bottom, quantity in zip(panels[0], panels[-1], quantities, strict=True):
+            title = QUANTITIES.get(quantity, f"{quantity.capitalize()} loss")
+            is_f1 = (kind, quantity) == ("classification", "validation")
+            top.set_title(grid.wrapped("1 − validation F1" if is_f1 else title, 0.8), pad=12)
+            bottom.set_xlabel("Epoch")
+        grid.legend()
+        kept_note = " A dot marks the epoch that was kept." if "validation" in quantities else ""
+        caption = f"{model_kinds()[str(kind)].title} training, with a line for each model.{kept_note}"
+        yield Drawing(f"training_{kind!s}", "training", caption, grid.figure)

@@ -1,0 +1,72 @@
+"""What the U-Nets that learnt from the source's labels alone gain on the targets, and lose on the source."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import pandas as pd
+
+from stainshift.config.models import CONTROL
+from stainshift.config.study import UNTRANSLATED
+from stainshift.report.cells import Cells, number
+from stainshift.report.estimates import (
+    INTERVALS,
+    OneSeedEstimate,
+    estimate_columns,
+    estimate_text,
+    scored_methods,
+)
+from stainshift.report.results import RECIPE, SPLIT_NAMES, Direction, Results
+from stainshift.report.tables.formats import Table
+from stainshift.scoring.uncertainty import Estimate
+
+CONTROL_ROW = RECIPE + CONTROL
+
+
+def _rows(cells: Cells, way: Direction, split: str) -> Iterator[tuple[dict[str, str], dict[str, Any]]]:
+    """Each recipe as it is shown, and its values."""
+    results, stain = cells.results, way.image_stain
+    scored, chance = scored_methods(results, way, split), results.chance(stain, split)
+    plain, control = (cells(way, method, split) for method in (UNTRANSLATED, CONTROL_ROW))
+    baseline = cells(way.baseline, UNTRANSLATED, split)
+    for recipe in (recipe for recipe in results.recipes if recipe != CONTROL_ROW):
+        cell = cells(way, recipe, split)
+        compared = {recipe, CONTROL_ROW} <= scored.keys()
+        gain = scored[recipe].minus(scored[CONTROL_ROW]) if compared else Estimate(float("nan"))
+        shown = {
+            "Images": stain,
+            "Split": SPLIT_NAMES[split],
+            "Recipe": recipe.removeprefix(RECIPE),
+            "F1": cell.text(),
+            "Control": control.text(),
+            "Gain over the control": estimate_text(gain, signed=True),
+            "Plain": plain.text(),
+            "Baseline": baseline.text(),
+            "Chance": number(chance),
+        }
+        values = cell.record(images=stain, split=split, recipe=recipe)
+        values |= {"plain": plain.mean, "baseline": baseline.mean, "gain": cell.mean - plain.mean}
+        values |= {"control": control.mean, **estimate_columns("gain_over_control", gain)}
+        yield shown, values | {"chance": chance, "one_seed": isinstance(gain, OneSeedEstimate)}
+
+
+def adaptation_tables(results: Results) -> Iterator[Table]:
+    cells, source = Cells(results, results.scores), results.source
+    control = (
+        f"The control is that U-Net trained for as long again on {source} alone, and gains are over it."
+        if CONTROL_ROW in results.recipes
+        else "These results have no control that trained as long, so no gain is given. Run the study again."
+    )
+    caption = (
+        f"Pixel F1 of U-Nets that learnt from {source} labels alone, on untranslated images. Each goes on "
+        f"from a plain {source} U-Net. {control} The baseline is the images' own U-Nets. In round brackets, "
+        f"the standard deviation over seeds. {INTERVALS}"
+    )
+    for name, validating in (("adaptation", False), ("adaptation_val", True)):
+        rows = []
+        for stain in results.stains:
+            splits = [split for split in results.splits(stain) if (split == "val") == validating]
+            if splits:
+                rows += list(_rows(cells, Direction(stain, source), splits[0]))
+        if rows:
+            shown, values = (pd.DataFrame(part) for part in zip(*rows, strict=True))
+            yield Table(name, name, caption, shown, values)

@@ -1,0 +1,126 @@
+"""The report's tables, apart from those of F1 and its uncertainty."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import pandas as pd
+
+from stainshift.cohort.summary import cohort_rows
+from stainshift.core.csv_files import write_csv
+from stainshift.report.cells import MISSING, number
+from stainshift.report.ranking import choice_tables
+from stainshift.report.results import FLAGGED, SPLIT_NAMES, Direction, Results
+from stainshift.report.tables.adaptation import adaptation_tables
+from stainshift.report.tables.formats import Table, write_table
+from stainshift.report.tables.quality_checks import check_tables
+from stainshift.report.tables.scores import score_tables
+from stainshift.report.tables.tasks import task_tables
+from stainshift.report.tables.uncertainty import uncertainty_tables
+
+
+def _directions(values: pd.DataFrame) -> list[Direction]:
+    return list(map(Direction, values["image_stain"], values["model_stain"]))
+
+
+def _flag(results: Results, values: pd.DataFrame, *, both_ways: bool = False) -> pd.Series:
+    """Add a column of flags, and return the methods' names with their marks."""
+    values["flags"] = [
+        results.flags(way, method) or (results.flags(way.reverse, method) if both_ways else "")
+        for way, method in zip(_directions(values), values["method"], strict=True)
+    ]
+    return values["method"] + values["flags"].map(lambda flags: f" {FLAGGED}" if flags else "")
+
+
+def _with_spread(values: pd.DataFrame, measure: str, digits: int) -> list[str]:
+    pairs = zip(values[measure], values[f"{measure}_sd"], strict=True)
+    return [f"{number(mean, digits)} ({number(sd, digits)})" for mean, sd in pairs]
+
+
+def _cohort(results: Results) -> Iterator[Table]:
+    header, *rows = cohort_rows(results.samples.values())
+    table = pd.DataFrame(rows, columns=header)
+    yield Table("cohort", "cohort", "The images of the sample sheet.", table, table)
+    objects = table.pivot(index="Stain", columns="Split", values="Objects")
+    objects = objects.reindex(results.stains, columns=[split for split in SPLIT_NAMES if split in objects])
+    shown = (
+        objects.fillna(MISSING).rename(columns=lambda split: SPLIT_NAMES[split].capitalize()).reset_index()
+    )
+    yield Table("object_counts", "cohort", "Annotated objects per stain and split.", shown, shown)
+
+
+def _likelihoods(results: Results) -> Iterator[Table]:
+    if results.likelihoods.empty:
+        return
+    groups = results.likelihoods.groupby(["model_stain", "image_stain", "method", "split"], sort=False)
+    values = groups["bits_per_dim"].agg(bits="mean", bits_sd="std", tiles="size").reset_index()
+    shown = {
+        "PixelCNN++": values["model_stain"],
+        "Images": values["image_stain"],
+        "Method": _flag(results, values),
+        "Split": values["split"].map(SPLIT_NAMES),
+        "Bits per dimension": _with_spread(values, "bits", 3),
+        "Tiles": values["tiles"].astype(str),
+    }
+    caption = "Mean bits per dimension, and the standard deviation over tiles. Translator seeds are pooled."
+    yield Table("likelihoods", "likelihood", caption, pd.DataFrame(shown), values)
+
+
+def _reconstructions(results: Results) -> Iterator[Table]:
+    if results.reconstructions.empty:
+        return
+    groups = results.reconstructions.groupby(["image_stain", "model_stain", "method"], sort=False)
+    values = groups.agg(
+        ssim=("ssim", "mean"), ssim_sd=("ssim", "std"), psnr=("psnr", "mean"), psnr_sd=("psnr", "std")
+    ).reset_index()
+    shown = {
+        "Through": values["model_stain"],
+        "Method": _flag(results, values, both_ways=True),
+        "SSIM": _with_spread(values, "ssim", 3),
+        "PSNR (dB)": _with_spread(values, "psnr", 1),
+    }
+    caption = (
+        f"Held-out {results.source} patches against their cycle reconstructions: the mean, and the standard "
+        "deviation over patches and seeds."
+    )
+    yield Table("reconstruction", "reconstruction", caption, pd.DataFrame(shown), values)
+
+
+def _compute(results: Results) -> Iterator[Table]:
+    values = results.compute
+    total = values.drop(columns="step").sum().to_dict() | {"step": "total"}
+    rows = [
+        {"Step": row["step"], "Jobs": f"{row['jobs']:.0f}", "Timed": f"{row['timed']:.0f}"}
+        | {"Hours": number(row["seconds"] / 3600)}
+        for row in (*values.to_dict("records"), total)
+    ]
+    caption = (
+        "Compute spent: running time, added over jobs and over the GPUs of a job. Jobs that have not run, "
+        "or whose records in work/ were deleted, are not timed."
+    )
+    yield Table("compute", "compute", caption, pd.DataFrame(rows), values)
+
+
+def build_tables(results: Results) -> list[Table]:
+    builders = (
+        uncertainty_tables,
+        score_tables,
+        choice_tables,
+        adaptation_tables,
+        task_tables,
+        check_tables,
+        _reconstructions,
+        _likelihoods,
+        _cohort,
+        _compute,
+    )
+    return [table for build in builders for table in build(results)]
+
+
+def write_tables(results: Results) -> list[Path]:
+    """Each table in three formats, and their captions in `index.csv`."""
+    folder, tables = results.files.tables, build_tables(results)
+    for table in tables:
+        write_table(folder, table, results.caveat)
+    index = pd.DataFrame({"name": table.name, "caption": table.full_caption} for table in tables)
+    write_csv(folder / "index.csv", index)
+    return sorted(folder.iterdir())

@@ -1,0 +1,82 @@
+"""The checks of each translator, and how much each method changes its images."""
+
+from collections.abc import Iterator
+
+import pandas as pd
+
+from stainshift.report.cells import MISSING, number
+from stainshift.report.results import Direction, Results
+from stainshift.report.tables.formats import Table
+from stainshift.scoring.f1 import FINAL
+
+RATIOS = {
+    "brightness_correlation": "Correlation",
+    "spread_kept": "Spread kept",
+    "structure_kept": "Structure kept",
+}
+SHARES = {
+    "patches_erased": "Erased",
+    "glass_darkened": "Glass dark",
+    "glass_as_tissue": "Glass as tissue",
+    "glass_painted": "Glass painted",
+}
+
+
+def _directions(values: pd.DataFrame) -> list[Direction]:
+    return list(map(Direction, values["image_stain"], values["model_stain"]))
+
+
+def _checks(results: Results) -> Table:
+    values = results.checks.sort_values("flags", key=lambda flags: flags == "", kind="stable")
+    shown = {
+        "Direction": list(map(str, _directions(values))),
+        "Method": values["method"],
+        "Seed": values["method_seed"].astype(str),
+        "Epoch": values["epoch"],
+        "Failed": values["flags"].replace("", MISSING),
+        **{heading: [number(value, 2) for value in values[name]] for name, heading in RATIOS.items()},
+        **{
+            heading: [MISSING if pd.isna(share) else f"{share:.0%}" for share in values[name]]
+            for name, heading in SHARES.items()
+        },
+        "Notes": values["notes"].replace("", MISSING),
+    }
+    caption = (
+        "Checks of each translator and snapshot on held-out patches: the correlation of brightness before "
+        "and after; the share of the variation that is kept; the share of the output that its input "
+        "explains; the share of the patches in which a blob erases tissue; and the shares of the glass that "
+        "turn dark, look like tissue, or gain any texture or colour. The last two are notes. Images without "
+        "glass have no glass measures."
+    )
+    return Table("checks", "checks", caption, pd.DataFrame(shown), values)
+
+
+def _distinct(listed: "pd.Series[str]") -> str:
+    return ", ".join(dict.fromkeys(item for text in listed for item in text.split(", ") if item))
+
+
+def _changes(results: Results) -> Table:
+    finished = results.checks[results.checks["epoch"] == FINAL]
+    groups = finished.groupby(["image_stain", "model_stain", "method"], sort=False)
+    values = groups.agg(
+        mean_change=("mean_change", "mean"), flags=("flags", _distinct), notes=("notes", _distinct)
+    ).reset_index()
+    ways = _directions(values)
+    shown = {
+        "Direction": list(map(str, ways)),
+        "Method": [name + results.mark(way, name) for way, name in zip(ways, values["method"], strict=True)],
+        "Mean change": [number(change, 1) for change in values["mean_change"]],
+        "Failed": values["flags"].replace("", MISSING),
+        "Notes": values["notes"].replace("", MISSING),
+    }
+    caption = (
+        "How much each method changes held-out tissue patches: the mean absolute difference from its input, "
+        "in grey levels of 255, over pixels, channels and seeds. A note is no failure."
+    )
+    return Table("changes", "changes", caption, pd.DataFrame(shown), values)
+
+
+def check_tables(results: Results) -> Iterator[Table]:
+    if not results.checks.empty:
+        yield _checks(results)
+        yield _changes(results)

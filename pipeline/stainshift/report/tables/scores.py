@@ -1,0 +1,241 @@
+"""The tables of F1 (first paper, Tables 2 to 5)."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+import pandas as pd
+
+from stainshift.config.study import UNTRANSLATED
+from stainshift.core.hashing import slug
+from stainshift.report.cells import Cell, Cells, average, number
+from stainshift.report.results import SPLIT_NAMES, Direction, Results
+from stainshift.report.tables.formats import Table
+from stainshift.report.tables.published import CITATION, MEASURES, PUBLISHED
+
+BASELINE = "baseline"
+CHANCE = "chance"
+CHANCE_MEANS = "Chance is the pixel F1 of predicting all foreground."
+AVERAGE = "Average"
+MEASURE_NAMES = dict(zip(MEASURES, ("F1", "Precision", "Recall"), strict=True))
+SPREADS = (
+    "In brackets, given several seeds: the standard deviation over all pairs of seeds; "
+    "then that of the translators' means."
+)
+Grid = dict[str, dict[str, Cell]]
+"""By row and column."""
+Measured = tuple[dict[str, str], dict[str, Cell], float]
+"""A row's labels, its cell for each measure, and its chance level."""
+
+
+def _name(stem: str, split: str, *, to_source: bool) -> str:
+    return f"{stem}_{'to' if to_source else 'from'}_source" + ("" if split == "test" else f"_{slug(split)}")
+
+
+def _scored(results: Results, split: str, *, to_source: bool) -> list[Direction]:
+    directions = results.directions(to_source=to_source, intra_stain=False)
+    return [way for way in directions if results.planned_methods(way) and split in results.splits(way[0])]
+
+
+def _grid(cells: Cells, directions: list[Direction], split: str, methods: list[str]) -> Grid:
+    """The methods' cells with the paper's margins, which average the cells' means."""
+    settings = cells.results.method_settings
+    grid = {method: {str(way): cells(way, method, split) for way in directions} for method in methods}
+    cyclegans = [method for method in methods if settings.get(method, {}).get("kind") == "cyclegan"]
+    sound = [method for method in cyclegans if settings[method]["norm"] != "batch"]
+    groups = {"average of CycleGANs": cyclegans, "without batch norm": sound if sound != cyclegans else []}
+    for name, group in groups.items():
+        if len(group) > 1:
+            grid[name] = {
+                str(way): average([grid[method][str(way)] for method in group]) for way in directions
+            }
+    grid[BASELINE] = {str(way): cells(way.baseline, UNTRANSLATED, split) for way in directions}
+    if len(directions) > 1:
+        for row in grid.values():
+            row[AVERAGE] = average(list(row.values()))
+    return grid
+
+
+def _mds1(results: Results, cells: Cells, split: str, *, to_source: bool) -> Iterator[Table]:
+    source, directions = results.source, _scored(results, split, to_source=to_source)
+    if not directions:
+        return
+    methods = results.planned_methods(*directions)
+    grid = _grid(cells, directions, split, methods)
+    reverse = _grid(cells, [way.reverse for way in directions], split, methods)
+    chances = {str(way): results.chance(way.image_stain, split) for way in directions}
+    if len(directions) > 1:
+        chances[AVERAGE] = sum(chances.values()) / len(directions)
+    shown, values = [], []
+    for name, row in grid.items():
+        shown.append({"Method": name})
+        for (column, cell), other in zip(row.items(), reverse[name].values(), strict=True):
+            arrow = "" if to_source or name == BASELINE else cell.arrow_from(other)
+            shown[-1][column] = cell.text(arrow=arrow)
+            record = cell.record(method=name, direction=column, split=split, arrow=arrow)
+            values.append(record | {CHANCE: chances[column]})
+    shown.append({"Method": CHANCE} | {column: number(level) for column, level in chances.items()})
+    what = (
+        f"Images of each target, translated to {source} and segmented by the {source} U-Nets."
+        + (" A row that starts with U-Net is another recipe, on untranslated images." * bool(results.recipes))
+        if to_source
+        else f"{source} images, translated to each target and segmented by that target's U-Nets. "
+        "An arrow shows a rise or fall from the reverse direction."
+    )
+    caption = (
+        f"MDS1 pixel F1 on the {SPLIT_NAMES[split]} split. {what} The baseline is the images' own U-Nets. "
+        f"{CHANCE_MEANS} {SPREADS} For an average, it is that of the means averaged."
+    )
+    yield Table(
+        _name("mds1", split, to_source=to_source), "mds1", caption, pd.DataFrame(shown), pd.DataFrame(values)
+    )
+
+
+def _objects(results: Results, levels: dict[str, Cells], split: str, *, to_source: bool) -> Iterator[Table]:
+    directions = _scored(results, split, to_source=to_source)
+    shown, values = [], []
+    for name in [*results.planned_methods(*directions), BASELINE] if directions else ():
+        shown.append({"Method": name})
+        for way in directions:
+            key = (way.baseline, UNTRANSLATED) if name == BASELINE else (way, name)
+            pair = {level: cells(*key, split) for level, cells in levels.items()}
+            shown[-1][str(way)] = " / ".join(cell.text(spreads=False) for cell in pair.values())
+            values += [
+                c.record(method=name, direction=str(way), split=split, level=n) for n, c in pair.items()
+            ]
+    if shown:
+        caption = (
+            f"Pixel F1 / object F1 on the {SPLIT_NAMES[split]} split. An object is found when a predicted "
+            "region overlaps it with an intersection over union above one half."
+        )
+        name = _name("object_f1", split, to_source=to_source)
+        yield Table(name, "objects", caption, pd.DataFrame(shown), pd.DataFrame(values))
+
+
+def _measures(name: str, section: str, caption: str, rows: list[Measured]) -> Iterator[Table]:
+    shown = [
+        labels | {measure: cell.text() for measure, cell in cells.items()} | {"Chance": number(chance)}
+        for labels, cells, chance in rows
+    ]
+    values = [
+        cell.record(**{key.lower(): label for key, label in labels.items()}, measure=measure)
+        | {CHANCE: chance if measure == "F1" else math.nan}
+        for labels, cells, chance in rows
+        for measure, cell in cells.items()
+    ]
+    if rows:
+        yield Table(name, section, f"{caption} {CHANCE_MEANS}", pd.DataFrame(shown), pd.DataFrame(values))
+
+
+def _baselines(results: Results, measures: dict[str, Cells]) -> Iterator[Table]:
+    rows: list[Measured] = []
+    for split in ("test", "adapt", "val"):
+        ways = (Direction(stain, stain) for stain in results.stains if split in results.splits(stain))
+        found = {
+            way.image_stain: {name: cells(way, UNTRANSLATED, split) for name, cells in measures.items()}
+            for way in ways
+            if results.planned_methods(way)
+        }
+        chances = {stain: results.chance(stain, split) for stain in found}
+        rows += [({"Stain": s, "Split": SPLIT_NAMES[split]}, cells, chances[s]) for s, cells in found.items()]
+        if len(found) > 1:
+            overall = {name: average([cells[name] for cells in found.values()]) for name in measures}
+            chance = sum(chances.values()) / len(chances)
+            rows.append(({"Stain": "overall", "Split": SPLIT_NAMES[split]}, overall, chance))
+    caption = (
+        "Baselines: each stain's U-Nets on real images of that stain. In brackets, the standard deviation "
+        "over the seeds, and for the overall row over the stains."
+    )
+    return _measures("baselines", "baselines", caption, rows)
+
+
+def _intra_stain(results: Results, measures: dict[str, Cells]) -> Iterator[Table]:
+    rows = [
+        (
+            {"Stain": way.image_stain, "Split": SPLIT_NAMES[split], "Method": method},
+            {name: cells(way, method, split) for name, cells in measures.items()},
+            results.chance(way.image_stain, split),
+        )
+        for way in results.directions(to_source=True, intra_stain=True)
+        for split in results.splits(way.image_stain)
+        for method in results.planned_methods(way)
+    ]
+    caption = (
+        f"Intra-stain: another lab's images, translated to this study's {results.source} and segmented by "
+        f"its U-Nets. The pixels of the adapt split, but not its labels, trained the translators. {SPREADS}"
+    )
+    return _measures("intra_stain", "intra_stain", caption, rows)
+
+
+def _scored_area(results: Results) -> Iterator[Table]:
+    levels = results.chance_levels
+    order = [(s, split) for s in results.stains for split in results.splits(s) if (s, split) in levels.index]
+    if not order:
+        return
+    values = levels.loc[order].reset_index()
+    shown = {
+        "Stain": values["image_stain"],
+        "Split": values["split"].map(SPLIT_NAMES),
+        "Dropped": [
+            "not recorded" if pd.isna(share) else f"{share:.1%}" for share in values["dropped_share"]
+        ],
+        "Chance": values["chance"].map(number),
+        "Chance without the mask": values["chance_without_mask"].map(number),
+    }
+    caption = (
+        "What the tissue mask drops: the share of the annotated area that is background outside the mask, "
+        "and so is not scored. False positives there are not counted, so a smaller mask can raise every F1. "
+        f"{CHANCE_MEANS} The last column counts the dropped pixels too."
+    )
+    yield Table("scored_area", "scored_area", caption, pd.DataFrame(shown), values)
+
+
+def _published(results: Results, measures: dict[str, Cells]) -> Iterator[Table]:
+    shown: list[dict[str, str]] = []
+    values: list[dict[str, Any]] = []
+    ways = [*(Direction(stain, stain) for stain in results.stains), *results.all_directions]
+    for way, method, measure in (
+        (w, m, x) for w in ways for m in results.planned_methods(w) for x in MEASURES
+    ):
+        splits = [split for split in results.splits(way.image_stain) if split != "val"]
+        if (way, method, measure) in PUBLISHED and splits:
+            mean, deviation = PUBLISHED[way, method, measure]
+            split = splits[-1] if results.is_intra_stain(way.image_stain) else splits[0]
+            cell, same = measures[MEASURE_NAMES[measure]](way, method, split), way == way.baseline
+            labels = {
+                "Direction": str(way),
+                "Method": BASELINE if same else method,
+                "Measure": MEASURE_NAMES[measure],
+            }
+            comparable = cell if method == UNTRANSLATED else replace(cell, sd_runs=float("nan"))
+            shown.append(
+                labels | {"This study": comparable.text(), "Published": f"{mean:.3f} ({deviation:.3f})"}
+            )
+            published = {"published_mean": mean, "published_sd": deviation}
+            values.append(
+                cell.record(direction=str(way), method=method, measure=measure, split=split) | published
+            )
+    if shown:
+        caption = (
+            f"This study beside the numbers published by {CITATION}, which were measured on other slides. "
+            "In brackets, the standard deviation of the translators' means or, without a translator, of "
+            "the U-Nets."
+        )
+        yield Table("published", "published", caption, pd.DataFrame(shown), pd.DataFrame(values))
+
+
+def score_tables(results: Results) -> Iterator[Table]:
+    measures = {name: Cells(results, results.scores, measure) for measure, name in MEASURE_NAMES.items()}
+    pixels, objects = measures["F1"], Cells(results, results.objects)
+    for split in ("test", "adapt", "test+adapt", "val"):
+        for to_source in (True, False):
+            for table in _mds1(results, pixels, split, to_source=to_source):
+                yield replace(table, section="validation") if split == "val" else table
+            if split != "val":
+                yield from _objects(results, {"pixel": pixels, "object": objects}, split, to_source=to_source)
+    yield from _baselines(results, measures | {"Object F1": objects})
+    yield from _intra_stain(results, measures | {"Object F1": objects})
+    yield from _scored_area(results)
+    if results.settings.published:
+        yield from _published(results, measures)

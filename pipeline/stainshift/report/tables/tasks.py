@@ -1,0 +1,211 @@
+"""The second paper's Tables I to III, and those on registration, dyes and fitting."""
+
+import math
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any
+
+import pandas as pd
+
+from stainshift.config.study import UNTRANSLATED
+from stainshift.core.class_scores import confusion, macro_scores
+from stainshift.report.cells import MISSING, PENDING, number
+from stainshift.report.estimates import INTERVALS, OneSeedEstimate, estimate_columns, estimate_text, taught
+from stainshift.report.results import SPLIT_NAMES, Direction, Results
+from stainshift.report.tables.formats import Table, with_last
+from stainshift.scoring.f1 import chance_levels, ratios
+
+# By column: a heading, and the digits to show.
+PAIRED = {
+    "fsim": ("FSIM ↑", 3),
+    "psnr": ("PSNR (dB) ↑", 2),
+    "ergas": ("ERGAS ↓", 2),
+    "uqi": ("UQI ↑", 3),
+    "ssim": ("SSIM ↑", 3),
+    "mse": ("MSE ↓", 0),
+    "ms_ssim": ("MS-SSIM ↑", 3),
+    "rase": ("RASE ↓", 2),
+    "rmse": ("RMSE ↓", 2),
+    "ergas_as_published": ("ERGAS as published", 0),
+    "uqi_as_published": ("UQI as published", 3),
+    "rase_as_published": ("RASE as published", 0),
+}
+DISTANCES = {"h_distance": ("H", 3), "e_distance": ("E", 3)}
+SEGMENTATION = {name: (name.capitalize(), 3) for name in ("dice", "accuracy", "precision", "recall")}
+CLASSIFICATION = {name: (name.capitalize(), 3) for name in ("f1", "accuracy", "precision")}
+Measures = Mapping[str, tuple[str, int]]
+Row = tuple[dict[str, str], dict[str, Any]]
+"""As it is shown, and its values."""
+
+
+def _row(labels: dict[str, str], method: str, scores: pd.DataFrame, measures: Measures) -> Row:
+    """The mean and sample deviation of each measure over the rows of `scores`."""
+    shown = dict(labels)
+    values: dict[str, Any] = {key.lower(): label for key, label in labels.items()} | {"method": method}
+    for name, (heading, digits) in measures.items():
+        mean, sd = (scores[name].mean(), scores[name].std()) if len(scores) else (None, None)
+        values |= {name: mean, f"{name}_sd": sd}
+        spread = "" if sd is None or pd.isna(sd) else f" ({number(sd, digits)})"
+        shown[heading] = PENDING if mean is None else number(mean, digits) + spread
+    return shown, values | {"count": len(scores)}
+
+
+def _table(name: str, section: str, caption: str, rows: list[Row]) -> Iterator[Table]:
+    if rows:
+        shown, values = (pd.DataFrame(part) for part in zip(*rows, strict=True))
+        yield Table(
+            name,
+            section,
+            caption,
+            with_last(shown.fillna(MISSING), "Chance"),
+            with_last(values, "chance", "one_seed"),
+        )
+
+
+def _by_split(
+    stem: str, section: str, caption: str, held: set[str], rows: Callable[[str], list[Row]]
+) -> Iterator[Table]:
+    for split in (split for split in ("test", "adapt", "val") if split in held):
+        name = stem if split == "test" else f"{stem}_{split}"
+        place = f"{section}_val" if split == "val" and len(held - {"train"}) > 1 else section
+        seen = " Translators may have learnt from these very pixels." * (split == "adapt")
+        yield from _table(name, place, caption.replace("SPLIT", SPLIT_NAMES[split], 1) + seen, rows(split))
+
+
+def _paired(results: Results) -> Iterator[Table]:
+    def rows(split: str, measures: Measures) -> list[Row]:
+        found = []
+        usable = results.registrations.query("split == @split and patches > 0")
+        for stain in (stain for stain in results.targets if (usable["stain"] == stain).any()):
+            way = Direction(stain, results.source)
+            for method in (m for m in results.task_methods("paired") if m in results.methods_for(stain)):
+                scores = way.rows(results.pairs, split=split, method=method)
+                labels = {"Direction": str(way), "Method": method + results.mark(way, method)}
+                if len(scores) or results.provenance["unfinished"]:
+                    found.append(_row(labels, method, scores, measures))
+        return found
+
+    held = set(results.registrations["split"])
+    spread = "the mean, and the standard deviation over patches and seeds."
+    caption = (
+        f"Translations on the SPLIT split against the same tissue from {results.source}: {spread} Arrows "
+        "point towards better. The columns marked as published use the formulas behind the second paper's "
+        "numbers, which are not the textbook's; they are still this study's scores."
+    )
+    yield from _by_split("paired", "paired", caption, held, lambda split: rows(split, PAIRED))
+    caption = f"Each dye's Wasserstein distance from its true histogram, on the SPLIT split: {spread}"
+    yield from _by_split("dye_distances", "distances", caption, held, lambda split: rows(split, DISTANCES))
+
+
+def _registration(results: Results) -> Iterator[Table]:
+    rows: list[Row] = []
+    for (stain, split), fits in results.registrations.groupby(["stain", "split"], sort=False):
+        failed = fits["problem"].dropna()
+        medians = (
+            fits.loc[fits["problem"].isna(), ["scale", "residual_px", "correlation"]].astype(float).median()
+        )
+        counts = {"pairs": len(fits), "pairs_left_out": len(failed)}
+        counts |= {name: int(fits[name].sum()) for name in ("patches", "patches_left_out")}
+        causes = "; ".join(f"{count} × {cause}" for cause, count in failed.value_counts().items())
+        shown = {"Stain": str(stain), "Split": SPLIT_NAMES[str(split)]}
+        shown |= {name.replace("_", " ").capitalize(): str(count) for name, count in counts.items()}
+        shown |= dict(zip(("Scale", "Residual (px)", "Correlation"), map(number, medians), strict=True))
+        values = {"stain": stain, "split": split, **counts, **medians, "problem": causes}
+        rows.append((shown | {"Why left out": causes or MISSING}, values))
+    caption = (
+        "Registration, with medians over the pairs that it accepted. The scale is what remained after the "
+        "stated pixel sizes. registrations.csv has each pair."
+    )
+    yield from _table("registration", "registration", caption, rows)
+
+
+def _segmentation(results: Results) -> Iterator[Table]:
+    counts = results.all_scores.query("model_recipe == 'segmentation'")
+
+    chances = chance_levels(counts.assign(image_stain=results.source))["chance"]
+
+    def rows(split: str) -> list[Row]:
+        found, by_method = [], dict(iter(counts[counts["split"] == split].groupby("method")))
+        for method in results.task_methods("segmentation"):
+            own = by_method.get(method, counts[:0])
+            seeds = own.groupby("model_seed")[["tp", "fp", "fn", "tn"]].sum().astype(float)
+            accuracy = (seeds["tp"] + seeds["tn"]) / seeds.sum(axis=1)
+            scores = ratios(seeds).rename(columns={"f1": "dice"}).assign(accuracy=accuracy)
+            shown, values = _row({"Method": results.marked(method, own)}, method, scores, SEGMENTATION)
+            if method != UNTRANSLATED and len(own) and UNTRANSLATED in by_method:
+                gain = taught(results, method, own).minus(
+                    taught(results, UNTRANSLATED, by_method[UNTRANSLATED])
+                )
+                shown["Dice minus untranslated"] = estimate_text(gain, signed=True)
+                values |= estimate_columns("gain", gain) | {"one_seed": isinstance(gain, OneSeedEstimate)}
+            found.append((shown, values))
+        chance = chances.get((results.source, split), math.nan)
+        return [(shown | {"Chance": number(chance)}, values | {"chance": chance}) for shown, values in found]
+
+    caption = (
+        "Segmentation of the SPLIT split by U-Nets that learnt from images normalised in the same way. All "
+        "pixels are pooled, glass included. In round brackets, the standard deviation over the seeds. "
+        f"{INTERVALS} Chance is the Dice of predicting all foreground."
+    )
+    held: set[str] = {sample.split for sample in results.samples.values() if sample.annotation}
+    yield from _by_split("segmentation", "segmentation", caption, held, rows)
+
+
+def confusion_of(predictions: pd.DataFrame, labels: list[str]) -> Any:
+    true, predicted = (pd.Categorical(predictions[column], labels).codes for column in ("label", "predicted"))
+    return confusion(true, predicted, len(labels))
+
+
+def _classification(results: Results) -> Iterator[Table]:
+    labels = results.labels
+
+    def rows(split: str) -> list[Row]:
+        found = []
+        for method in results.task_methods("classification"):
+            own = results.classes.query("split == @split and method == @method")
+            scores = pd.DataFrame(
+                macro_scores(confusion_of(seed, labels)) for _, seed in own.groupby("model_seed")
+            )
+            found.append(_row({"Method": results.marked(method, own)}, method, scores, CLASSIFICATION))
+        return found
+
+    caption = (
+        "Classification of the SPLIT split by ResNet34s that learnt from images normalised in the same way. "
+        "F1 and precision are means over the classes that occur or are predicted. In brackets, the standard "
+        "deviation over the seeds."
+    )
+    held: set[str] = {sample.split for sample in results.samples.values() if sample.label in labels}
+    yield from _by_split("classification", "classification", caption, held, rows)
+
+
+def _dyes(results: Results) -> Iterator[Table]:
+    rows = []
+    for (stain, method), own in results.dyes.groupby(["image_stain", "method"], sort=False):
+        scores = own.pivot(index="patch", columns="factor", values="delta_e").rename(
+            columns="times_{:g}".format
+        )
+        measures = {str(name): (str(name).replace("times_", "× "), 2) for name in scores}
+        labels = {"Stain": str(stain), "Method": results.marked(str(method), own)}
+        rows.append(_row(labels, str(method), scores, measures))
+    caption = (
+        "The change in the first seed's output when its H and E inputs are multiplied: the mean colour "
+        "difference ΔE in CIELAB, and its standard deviation over held-out patches. About 2 is just visible."
+    )
+    yield from _table("varied_dyes", "varied_dyes", caption, rows)
+
+
+def _fits(results: Results) -> Iterator[Table]:
+    groups = results.fits.groupby(["kind", "stain", "split", "problem"], sort=False)["sample"]
+    values = groups.agg(images="size", sample="first").reset_index()
+    if len(values):
+        shown = values.astype(str).set_axis(
+            ["Method", "Stain", "Split", "Cause", "Images", "For example"], axis=1
+        )
+        caption = (
+            "Images that a classical method could not fit, and left as they are. fits.csv names them all."
+        )
+        yield Table("unfitted", "unfitted", caption, shown, values)
+
+
+def task_tables(results: Results) -> Iterator[Table]:
+    for build in (_paired, _registration, _segmentation, _classification, _dyes, _fits):
+        yield from build(results)

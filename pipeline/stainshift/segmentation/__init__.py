@@ -1,0 +1,1 @@
+"""The `Segmenter` interface, its implementations, and applying one to a whole slide."""

@@ -1,0 +1,50 @@
+"""The one interface through which every segmenter is applied.
+
+A segmenter's settings name a `loader`: `load(settings, stored, device)`, which returns a `Segmenter`.
+"""
+
+import pkgutil
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple, Self
+
+import torch
+from torch import Tensor, nn
+
+from stainshift.store.models import StoredModel
+
+
+class Output(NamedTuple):
+    logits: Tensor
+    """(N, classes, h, w), with the background first. They cover at least the scored centre of the input."""
+    features: Tensor | None = None
+    """(N, channels, rows, columns), for a segmenter that can show what it sees."""
+
+
+class Segmenter(nn.Module):
+    """Calling it takes (N, 3, window_px, window_px) RGB in [0, 1], and gives the logits of `Output`."""
+
+    window_px: int
+    scored_px: int
+    """The side of the centre of a window in which its logits count."""
+    classes: int = 2
+    """With the background."""
+
+    @property
+    def device(self) -> torch.device:
+        return next(self.parameters()).device
+
+    def with_features(self, rgb: Tensor) -> Output:
+        return Output(self(rgb))
+
+    @classmethod
+    def logits_of_all(cls, seeds: Sequence[Self], rgb: Tensor) -> Tensor:
+        """(seeds, N, classes, h, w). Seeds that have a part in common may compute it once."""
+        return torch.stack([segmenter(rgb) for segmenter in seeds])
+
+
+def load_segmenter(folder: Path, device: torch.device) -> Segmenter:
+    stored = StoredModel(folder)
+    settings = stored.card().model.settings
+    assert settings.loader is not None
+    return pkgutil.resolve_name(settings.loader)(settings, stored, device)

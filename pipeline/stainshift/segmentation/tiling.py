@@ -1,0 +1,148 @@
+"""Segmenting a slide tile by tile, after translating each tile if there is a translator.
+
+The segmenters of one call are seeds of one model, so they all take the same windows.
+"""
+
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
+from typing import Any, TypeVar
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from shapely import affinity
+from shapely.geometry.base import BaseGeometry
+from torch import Tensor
+
+from stainshift.core.errors import Problem
+from stainshift.core.labels import BACKGROUND, OBJECT
+from stainshift.networks.tensors import centre
+from stainshift.plan.gpu_memory import INFERENCE_PX
+from stainshift.segmentation.interface import Segmenter
+from stainshift.slides.annotations.tracing import joined, traced
+from stainshift.slides.formats import Pixels
+from stainshift.slides.slide import View, Window
+from stainshift.slides.tissue.mask import Tissue
+from stainshift.training.overlap import ahead, fetch, one_behind, readers, send, stacked
+from stainshift.translation.interface import Place, Translator
+
+BATCH_PX = {"cpu": 512**2, "cuda": INFERENCE_PX}
+Item = TypeVar("Item")
+
+
+class CentredWindows:
+    """Each tile is the centre of its window. Beyond the slide's edges, the window is mirrored."""
+
+    def __init__(self, view: View, segmenters: Sequence[Segmenter], translator: Translator | None) -> None:
+        self.view, self.segmenters, self.translator = view, segmenters, translator
+        self.tile_px, self.window_px = segmenters[0].scored_px, segmenters[0].window_px
+
+    def _window(self, tile: Window) -> Window:
+        """With the context that the translator and the segmenters need."""
+        window = tile.widened(self.window_px)
+        return window.widened(self.translator.covering_px(self.window_px)) if self.translator else window
+
+    def read(self, tile: Window) -> Pixels:
+        return self.view.read(self._window(tile))
+
+    def images(self, tiles: Sequence[Window], pixels: Sequence[Pixels]) -> Tensor:
+        """(N, 3, window_px, window_px) uint8, as the segmenters see them. Each is translated once."""
+        device = self.segmenters[0].device
+        images = send(stacked(pixels, device), device)
+        if self.translator:
+            places = [Place(window.x, window.y) for window in map(self._window, tiles)]
+            images = self.translator.translate(images, places)
+        return centre(images, self.window_px, self.window_px)
+
+    @torch.no_grad()
+    def logits(self, tiles: Sequence[Window], images: Tensor) -> Tensor:
+        """(segmenters, N, classes, tile_px, tile_px)."""
+        logits = self.segmenters[0].logits_of_all(self.segmenters, images / 255)
+        return centre(logits, self.tile_px, self.tile_px)
+
+
+def tiles_of(view: View, segmenter: Segmenter) -> list[Window]:
+    """Squares that cover each pixel once, row by row."""
+    return view.blocks(CentredWindows(view, [segmenter], None).tile_px)
+
+
+def is_object(logits: Tensor) -> Tensor:
+    """(..., classes, h, w) to (..., h, w)."""
+    return logits[..., OBJECT, :, :] > logits[..., BACKGROUND, :, :]
+
+
+def _not_finite(view: View) -> Problem:
+    return Problem(f"A segmenter's output on {view.slide.name} is not finite, so it cannot be scored.")
+
+
+def batches(items: Iterator[Item], segmenter: Segmenter) -> Iterator[list[Item]]:
+    size = max(1, BATCH_PX[segmenter.device.type] // segmenter.window_px**2)
+    while batch := list(islice(items, size)):
+        yield batch
+
+
+def _stitched(tiles: Tensor, across: int) -> Tensor:
+    """(N, C, S, S), row by row, to (C, rows × S, across × S)."""
+    rows = [torch.cat(list(row), dim=2) for row in tiles.unflatten(0, (-1, across))]
+    return torch.cat(rows, dim=1)
+
+
+def segment_area(
+    view: View, area: Window, segmenters: Sequence[Segmenter], translator: Translator | None
+) -> tuple[Pixels, NDArray[np.bool_]]:
+    """The area as the segmenters saw it, (H, W, 3), and their predictions, (segmenters, H, W)."""
+    windows = CentredWindows(view, segmenters, translator)
+    tile_px, seen, predicted = windows.tile_px, [], []
+    rows, columns = range(0, area.height, tile_px), range(0, area.width, tile_px)
+    every = (Window(area.x + x, area.y + y, tile_px, tile_px) for y in rows for x in columns)
+    for tiles in batches(every, segmenters[0]):
+        images = windows.images(tiles, list(map(windows.read, tiles)))
+        logits = windows.logits(tiles, images)
+        if not logits.isfinite().all():
+            raise _not_finite(view)
+        seen.append(centre(images, tile_px, tile_px).cpu())
+        predicted.append(is_object(logits).transpose(0, 1).cpu())
+    rgb, masks = (
+        _stitched(torch.cat(parts), len(columns))[:, : area.height, : area.width]
+        for parts in (seen, predicted)
+    )
+    return rgb.permute(1, 2, 0).contiguous().numpy(), masks.numpy()
+
+
+def predictions(
+    view: View,
+    tiles: Iterable[tuple[Window, Item]],
+    segmenters: Sequence[Segmenter],
+    translator: Translator | None,
+) -> Iterator[tuple[Window, Item, NDArray[np.bool_]]]:
+    """Each tile, what came with it, and the (segmenters, S, S) predictions.
+
+    Threads read ahead, and a GPU computes the next batch while the caller works on this one.
+    """
+    windows = CentredWindows(view, segmenters, translator)
+
+    def read(tile: tuple[Window, Item]) -> tuple[Window, Item, Pixels]:
+        return *tile, windows.read(tile[0])
+
+    def started() -> Iterator[Any]:
+        for batch in batches(ahead(read, tiles, readers(segmenters[0].device)), segmenters[0]):
+            places, items, pixels = zip(*batch, strict=True)
+            logits = windows.logits(places, windows.images(places, pixels))
+            yield places, items, fetch(logits.isfinite().all()), fetch(is_object(logits))
+
+    for places, items, finite, predicted in one_behind(started()):
+        if not finite():
+            raise _not_finite(view)
+        yield from zip(places, items, predicted().swapaxes(0, 1), strict=True)
+
+
+def predicted_outlines(
+    view: View, tiles: Iterable[Window], tissue: Tissue, segmenter: Segmenter, translator: Translator | None
+) -> list[BaseGeometry]:
+    """What MDS1 would count as predicted within the tissue, in the slide's full-resolution pixels."""
+    pieces = []
+    on_tissue = ((tile, mask) for tile in tiles if (mask := tissue.within(view, tile)).any())
+    for tile, mask, (predicted,) in predictions(view, on_tissue, [segmenter], translator):
+        inside = (predicted & mask)[: view.height - tile.y, : view.width - tile.x]
+        pieces += [piece for _, piece in traced(inside.astype(np.int64), tile.x, tile.y)]
+    return [affinity.scale(shape, view.scale, view.scale, origin=(0, 0)) for shape in joined(pieces)]

@@ -1,0 +1,1 @@
+"""Reading outlines and masks of any format into one kind of annotation."""

@@ -1,0 +1,139 @@
+"""An image's annotation: which outlines are objects, and the label of any pixel."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+import shapely
+from numpy.typing import NDArray
+from shapely.geometry.base import BaseGeometry
+
+from stainshift.config.annotations import Classes, Role
+from stainshift.core.labels import BACKGROUND, IGNORED, OBJECT
+from stainshift.slides.annotations.mask_files import ambiguous_rotation
+from stainshift.slides.annotations.masks import read_mask
+from stainshift.slides.annotations.outline import Outline, Reading, without_holes
+from stainshift.slides.annotations.outline_formats import OUTLINE_ENDINGS, read_drawn_outlines
+from stainshift.slides.formats import Pixels
+from stainshift.slides.slide import Slide, View, Window
+
+SLIVER = 0.05
+"""A part of an outline below this share of its largest part is labelled, but is no object of its own."""
+NUDGE_PX = 1e-4
+"""Moves a pixel centre off the whole coordinates on which the edges of masks and rectangles lie."""
+
+
+def read_annotation(path: Path, slide: Slide, classes: Classes) -> Reading:
+    if path.suffix.lower() not in OUTLINE_ENDINGS:
+        return read_mask(path, slide, classes)
+    if slide.pyramid.orientation != 1:
+        raise ambiguous_rotation(path, slide)
+    return read_drawn_outlines(path, slide, classes.wkt_origin)
+
+
+def read_outlines(path: Path, slide: Slide, classes: Classes) -> list[Outline]:
+    return read_annotation(path, slide, classes).outlines
+
+
+class Shapes:
+    """Shapes with an index, so that asking about a window costs the same however many there are."""
+
+    def __init__(self, shapes: Sequence[BaseGeometry]) -> None:
+        self.shapes = list(shapes)
+        shapely.prepare(self.shapes)
+        self.index = shapely.STRtree(self.shapes)
+
+    def number(self, xs: NDArray[np.float64], ys: NDArray[np.float64]) -> NDArray[np.int64]:
+        """For each point of the grid (len(ys), len(xs)), the last shape that holds it, from 1; else 0."""
+        xs, ys = xs + NUDGE_PX, ys + NUDGE_PX
+        numbers = np.zeros((len(ys), len(xs)), np.int64)
+        for found in sorted(self.index.query(shapely.box(xs.min(), ys.min(), xs.max(), ys.max()))):
+            shape = self.shapes[found]
+            left, top, right, bottom = shape.bounds
+            columns, rows = (xs >= left) & (xs <= right), (ys >= top) & (ys <= bottom)
+            box, inside = np.ix_(rows, columns), shapely.contains_xy(shape, xs[columns], ys[rows, None])
+            numbers[box] = np.where(inside, found + 1, numbers[box])
+        return numbers
+
+    def centres(self) -> NDArray[np.float64]:
+        return shapely.get_coordinates(shapely.centroid(self.shapes))
+
+    def contain(self, points: NDArray[np.float64]) -> NDArray[np.bool_]:
+        """Which of the (N, 2) points lie in a shape."""
+        inside = np.zeros(len(points), bool)
+        inside[self.index.query(shapely.points(points), predicate="intersects")[0]] = True
+        return inside
+
+
+class Annotation:
+    """Objects, the regions in which they are all marked, and parts to ignore, in full-resolution pixels."""
+
+    def __init__(
+        self,
+        foreground: Sequence[BaseGeometry],
+        regions: Sequence[BaseGeometry] = (),
+        ignored: Sequence[BaseGeometry] = (),
+    ) -> None:
+        self.foreground, self.regions, self.ignored = Shapes(foreground), Shapes(regions), Shapes(ignored)
+
+    @classmethod
+    def select(cls, outlines: list[Outline], classes: Classes, slide: Slide) -> Self:
+        """Sort the outlines by the role of their class, with objects cut to the slide."""
+        by_role: dict[Role, list[BaseGeometry]] = defaultdict(list)
+        for outline in outlines:
+            by_role[classes.role(outline.label, outline.stated)].append(outline.shape)
+        if by_role["hole"]:
+            by_role["foreground"] = without_holes(by_role["foreground"], by_role["hole"])
+        frame = shapely.box(0, 0, slide.width, slide.height)
+        inside = (shape if frame.contains(shape) else shape & frame for shape in by_role["foreground"])
+        return cls([shape for shape in inside if shape.area > 0], by_role["region"], by_role["ignore"])
+
+    def to_wkb(self) -> list[list[str]]:
+        groups = self.foreground, self.regions, self.ignored
+        return [[shape.wkb_hex for shape in group.shapes] for group in groups]
+
+    @classmethod
+    def from_wkb(cls, groups: list[list[str]]) -> Self:
+        return cls(*([shapely.from_wkb(shape) for shape in group] for group in groups))
+
+    def counted(self, points: NDArray[np.float64]) -> NDArray[np.bool_]:
+        """Which of the (N, 2) points may be learnt from and scored."""
+        in_region = self.regions.contain(points) if self.regions.shapes else True
+        return in_region & ~self.ignored.contain(points)
+
+    @cached_property
+    def objects(self) -> Shapes:
+        """From top to bottom, whatever the order in the file."""
+        found: list[BaseGeometry] = []
+        for shape in self.foreground.shapes:
+            parts = shapely.get_parts(shape)
+            areas = shapely.area(parts)
+            found += list(parts[areas >= SLIVER * areas.max()])
+        return Shapes(sorted(found, key=lambda part: part.centroid.coords[0][::-1]))
+
+    def object_centres(self) -> NDArray[np.float64]:
+        """(N, 2), of the objects that are `counted`."""
+        points = self.objects.centres()
+        return points[self.counted(points)]
+
+    def area_px(self) -> float:
+        area = shapely.disjoint_subset_union_all(self.foreground.shapes)
+        if self.regions.shapes:
+            area &= shapely.union_all(self.regions.shapes)
+        return (area - shapely.union_all(self.ignored.shapes)).area if self.ignored.shapes else area.area
+
+    def labels(self, view: View, window: Window) -> Pixels:
+        """The label at the centre of each pixel, mirrored beyond the edges as the image is."""
+        return self.labels_at(*view.centres(window))
+
+    def labels_at(self, xs: NDArray[np.float64], ys: NDArray[np.float64]) -> Pixels:
+        """The labels on a grid of full-resolution coordinates."""
+        labels = np.where(self.foreground.number(xs, ys), OBJECT, BACKGROUND).astype(np.uint8)
+        if self.regions.shapes:
+            labels[self.regions.number(xs, ys) == 0] = IGNORED
+        if self.ignored.shapes:
+            labels[self.ignored.number(xs, ys) > 0] = IGNORED
+        return labels

@@ -1,0 +1,101 @@
+"""What an image's annotation holds, and whether it fits the image."""
+
+from collections import defaultdict
+from pathlib import Path
+
+import numpy as np
+import shapely
+
+from stainshift.cohort.samples import Facts
+from stainshift.config.annotations import Classes, Role
+from stainshift.core.errors import Problem
+from stainshift.slides.annotations.annotation import Annotation, read_annotation
+from stainshift.slides.annotations.outline import Outline
+from stainshift.slides.slide import Slide
+from stainshift.slides.tissue.mask import Tissue
+
+
+def with_annotation(facts: Facts, annotation: Path, slide: Slide, tissue: Tissue, classes: Classes) -> Facts:
+    notes = list(facts.notes)
+    reading = read_annotation(annotation, slide, classes)
+    outlines = reading.outlines
+    selected = Annotation.select(outlines, classes, slide)
+    notes += _outside_notes(outlines, slide, annotation.name) + _glass_notes(selected, slide, tissue)
+    if classes.region and not selected.regions.shapes:
+        notes.append(f"{annotation.name} has no outline of the region_classes, so it is taken as complete.")
+    objects = len(selected.object_centres())
+    if not objects:
+        notes.append(f"{annotation.name} has no objects, so all of the image's tissue counts as background.")
+    roles = [classes.role(outline.label, outline.stated) for outline in outlines]
+    if reading.is_mask:  # Once the study names the objects' values, the others are background.
+        roles = ["other" if role == "unnamed" else role for role in roles]
+    with_roles = list(zip(outlines, roles, strict=True))
+    return facts.model_copy(
+        update={
+            "objects": objects,
+            "annotated_px": round(selected.area_px(), 1),
+            "roles": _keyed_roles(with_roles),
+            "annotation_reading": ", ".join(reading.departures),
+            "classes": {outline.label: role for outline, role in with_roles if outline.label},
+            "inside_objects": _inside([o for o, role in with_roles if role == "unnamed"], selected),
+            "mask_value": reading.mask_value,
+            "notes": tuple(notes),
+        }
+    )
+
+
+def _keyed_roles(outlines: list[tuple[Outline, Role]]) -> dict[str, Role]:
+    """As little as decides the labels: a role for each stated class, unless its outlines differ in role."""
+    objects = shapely.STRtree([outline.shape for outline, role in outlines if role == "foreground"])
+    holes = [outline.shape for outline, role in outlines if role == "hole"]
+    holes_cut = any(len(objects.query(hole, how)) for hole in holes for how in ("within", "overlaps"))
+    by_stated: dict[str, dict[str | None, Role]] = defaultdict(dict)
+    for outline, role in outlines:
+        if outline.stated:
+            changes_nothing = role == "unnamed" or (role == "hole" and not holes_cut)
+            by_stated[outline.stated][outline.label] = "other" if changes_nothing else role
+    keyed: dict[str, Role] = {}
+    for stated, roles in by_stated.items():
+        alike = len(set(roles.values())) == 1
+        keyed |= {stated if alike else f"{stated}: {label}": role for label, role in roles.items()}
+    return keyed
+
+
+def _inside(outlines: list[Outline], annotation: Annotation) -> tuple[str, ...]:
+    """The classes of those outlines whose middle lies in a larger object."""
+    objects, found = annotation.foreground, set()
+    for outline in outlines:
+        around = objects.index.query(outline.shape.point_on_surface(), "intersects")
+        if outline.label and any(objects.shapes[i].area > outline.shape.area for i in around):
+            found.add(outline.label)
+    return tuple(sorted(found))
+
+
+def _outside_notes(outlines: list[Outline], slide: Slide, file_name: str) -> list[str]:
+    frame = shapely.box(0, 0, slide.width, slide.height)
+    outside = sum(not frame.intersects(outline.shape) for outline in outlines)
+    if outside:
+        raise Problem(
+            f"{file_name}: {outside} of {len(outlines)} outlines lie outside {slide.name}. Check that they "
+            "were drawn on this image, in full-resolution pixels."
+        )
+    spilling = sum((outline.shape & frame).area < outline.shape.area / 2 for outline in outlines)
+    return [f"{file_name}: {spilling} outlines lie mostly outside the image."] if spilling else []
+
+
+def _glass_notes(annotation: Annotation, slide: Slide, tissue: Tissue) -> list[str]:
+    cell_px = tissue.mpp / slide.mpp
+    on_glass = 0
+    for shape in annotation.foreground.shapes:
+        left, top, right, bottom = shape.bounds
+        xs, ys = np.meshgrid(np.linspace(left, right, 16), np.linspace(top, bottom, 16))
+        inside = shapely.contains_xy(shape, xs, ys)
+        rows = np.minimum(ys[inside] / cell_px, tissue.mask.shape[0] - 1).astype(int)
+        columns = np.minimum(xs[inside] / cell_px, tissue.mask.shape[1] - 1).astype(int)
+        on_glass += int(2 * tissue.mask[rows, columns].sum() < inside.sum())
+    if not on_glass:
+        return []
+    return [
+        f"{on_glass} of {len(annotation.foreground.shapes)} outlines on {slide.name} lie mostly on glass. "
+        "Check that the annotation belongs to this image."
+    ]

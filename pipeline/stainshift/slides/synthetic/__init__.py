@@ -1,0 +1,1 @@
+"""The phantom: synthetic kidney slides for the demo and the tests."""

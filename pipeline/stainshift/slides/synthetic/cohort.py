@@ -1,0 +1,83 @@
+"""Writing the phantom cohort as a lab would have it: pyramidal TIFFs, GeoJSON outlines and a sheet."""
+
+import re
+from functools import partial
+from itertools import product
+from pathlib import Path
+
+import numpy as np
+
+from stainshift.config.study import PhantomSettings
+from stainshift.core.code_keys import code_key
+from stainshift.core.errors import Problem
+from stainshift.core.files import write_text
+from stainshift.core.hashing import digest, seed_from, slug
+from stainshift.core.ownership import Ownership, guarded
+from stainshift.slides.formats import Pixels
+from stainshift.slides.synthetic.phantom import MPP, SECOND_MPP, STAINS, Patient, Section, rescanned
+from stainshift.slides.writing import is_our_own, write_geojson, write_pyramid
+
+TILE_PX = 256
+HEADER = "image\tannotation\tstain\tpatient\tsplit\tpair"
+ROW = r"phantom-(?P<patient>(?P<split>[a-z]+)\d+)-\S+\t\S*\t[^\t]+\t(?P=patient)\t(?P=split)\t\S*"
+
+
+def _write(path: Path, rgb: Pixels, mpp: float) -> None:
+    height, width, _ = rgb.shape
+    corners = product(range(0, height, TILE_PX), range(0, width, TILE_PX))
+    tiles = (rgb[y : y + TILE_PX, x : x + TILE_PX] for y, x in corners)
+    write_pyramid(path, tiles, tile_px=TILE_PX, width=width, height=height, mpp=mpp)
+
+
+def _recognised(sheet: Path, marker: Path) -> list[Path]:
+    """The files of a cohort that has no record of their hashes."""
+    if not marker.exists():
+        return []
+    found = [path for path in sheet.parent.glob("phantom-*") if path.is_file() and is_our_own(path)]
+    header, *rows = sheet.read_text("utf-8", errors="replace").split("\n") if sheet.is_file() else [""]
+    as_drawn = header == HEADER and all(re.fullmatch(ROW, row) for row in rows if row)
+    return [*found, sheet] if as_drawn else found
+
+
+def draw_cohort(sheet: Path, settings: PhantomSettings) -> None:
+    """Draw the slides beside the sheet, unless they are there already."""
+    folder = sheet.parent
+    marker = folder / ".phantom"
+    key = digest(settings.model_dump(), code_key(__name__))
+    if sheet.exists() and not marker.exists():
+        raise Problem(
+            f"{sheet} is not the phantom's sheet and would be overwritten. Remove the key `phantom`."
+        )
+    if sheet.exists() and marker.read_text() == key:
+        return
+    ownership = Ownership(folder, folder / ".phantom.sha256", partial(_recognised, sheet, marker))
+    if ownership.is_users(sheet):
+        raise Problem(
+            f"{sheet} has been edited, and drawing the phantom again would overwrite it. Remove the key "
+            "`phantom` to go on with it, or move it away."
+        )
+    write_text(marker, "")
+    with guarded(lambda _: ownership):
+        _draw(sheet, settings)
+    write_text(marker, key)
+
+
+def _draw(sheet: Path, settings: PhantomSettings) -> None:
+    folder, lines = sheet.parent, [HEADER]
+    for split in ("train", "val", "test"):
+        for number in range(1, getattr(settings, split) + 1):
+            patient = Patient.draw(np.random.default_rng(seed_from(settings.seed, split, number)))
+            for stain in list(STAINS)[: settings.stains]:
+                rng = np.random.default_rng(seed_from(settings.seed, split, number, stain))
+                section = Section(patient, settings.size_px, rng)
+                name = slug(f"phantom-{split}{number}", stain)
+                rgb, paired = section.stained(stain), settings.second_scanner and stain == "PAS"
+                _write(folder / f"{name}.tif", rgb, MPP)
+                # The keys of the phantom's models follow from these bytes, which a colour would change.
+                write_geojson(folder / f"{name}.geojson", section.glomeruli, "Glomerulus", coloured=False)
+                cells = f"{split}{number}\t{split}\t{name if paired else ''}"
+                lines.append(f"{name}.tif\t{name}.geojson\t{stain}\t{cells}")
+                if paired:
+                    _write(folder / f"{name}-B.tif", rescanned(rgb, rng), SECOND_MPP)
+                    lines.append(f"{name}-B.tif\t\t{stain} scanner B\t{cells}")
+    write_text(sheet, "\n".join(lines) + "\n")

@@ -1,0 +1,1 @@
+"""Telling tissue from glass."""

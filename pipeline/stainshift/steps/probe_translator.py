@@ -1,0 +1,83 @@
+"""Check a translator and its snapshots, find its worst invention, and measure its round trips."""
+
+import json
+import math
+from typing import Any
+
+import numpy as np
+
+from stainshift.core.files import replacing
+from stainshift.plan.jobs import QualityCheck, QualityCheckJob, Translation
+from stainshift.plan.plan import Plan
+from stainshift.scoring import quality_checks
+from stainshift.scoring.image_quality import psnr, ssim
+from stainshift.steps.support.context import Context
+from stainshift.steps.support.job_translator import JobTranslator
+from stainshift.store.models import StoredModel
+
+
+def snapshots_of(plan: Plan, translation: Translation) -> list[Translation]:
+    """The store says which there are, since they are no part of a model's key."""
+    if translation.model is None:
+        return []
+    stored = StoredModel(plan.model_folder(translation.model))
+    earlier = (epoch for epoch in stored.snapshot_epochs() if epoch != stored.card().kept_epoch)
+    return [translation.model_copy(update={"epoch": epoch}) for epoch in earlier]
+
+
+def fault_measures(
+    job_translator: JobTranslator,
+    tissue: tuple[str, ...],
+    glass: tuple[str, ...],
+    real: np.ndarray,
+    translated: np.ndarray,
+) -> dict[str, float]:
+    """`real` and `translated` are the patches of the `tissue` jobs."""
+    translators = (
+        (job_translator.on(batch.sample), len(batch.pixels)) for batch in job_translator.stored(tissue)
+    )
+    unfitted = sum(count for used, count in translators if used and used.unfitted) / len(real)
+    on_glass = dict.fromkeys(quality_checks.GLASS_MEASURES, math.nan)
+    if glass:
+        before, after = job_translator.real_and_translated(glass)
+        on_glass = quality_checks.on_glass(before[..., :3], after[..., :3], before[..., 3] > 0, translated)
+    return quality_checks.on_tissue(real, translated) | on_glass | {"unfitted": unfitted}
+
+
+def _check(
+    job_translator: JobTranslator, probe: QualityCheck
+) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+    """A row of `checks.csv`, and the patch with the worst invention."""
+    real, translated = job_translator.real_and_translated(probe.tissue)
+    inventions = list(map(quality_checks.invention, real, translated))
+    worst = inventions.index(max(inventions))
+    measured = fault_measures(job_translator, probe.tissue, probe.glass, real, translated)
+    place = dict(zip(("invention", "x", "y"), inventions[worst], strict=True))
+    findings = {
+        "flags": ", ".join(quality_checks.flags(measured)),
+        "notes": ", ".join(quality_checks.notes(measured)),
+    }
+    return measured | place | findings, {"real": real[worst].copy(), "translated": translated[worst].copy()}
+
+
+def run(context: Context, job: QualityCheckJob) -> None:
+    checks, snapshots, reconstructions = [], [], []
+    arrays: dict[str, Any] = {}
+    # The plan names only the snapshots that are scored, so the store is asked for all of them.
+    for number, probe in enumerate(probe for probe in job.probes if probe.translation.epoch is None):
+        row, worst = _check(JobTranslator(context, job, probe.translation), probe)
+        checks.append(row | probe.translation.columns())
+        arrays |= {f"{number}-{name}": patch for name, patch in worst.items()}
+        for snapshot in snapshots_of(context.plan, probe.translation):
+            snapshots.append(_check(JobTranslator(context, job, snapshot), probe)[0] | snapshot.columns())
+    if job.round_trip:
+        there, back = (JobTranslator(context, job, translation) for translation in job.round_trip)
+        for content, names in job.patches.items():
+            reconstructions += [
+                {"content": content, "patch": patch, "ssim": ssim(*pair), "psnr": psnr(*pair)}
+                for patch, pair in enumerate(there.round_trips(back, names))
+            ]
+    tables = {"checks": checks, "snapshots": snapshots, "reconstructions": reconstructions}
+    arrays |= {name: json.dumps(rows) for name, rows in tables.items()}
+    with replacing(job.output) as partial:
+        np.savez_compressed(partial, **arrays)

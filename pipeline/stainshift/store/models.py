@@ -1,0 +1,225 @@
+"""The model store: a folder per model, which only `stainshift prune --yes` deletes. Imports no torch.
+
+model.json              written last, so a model that has one is finished
+weights.safetensors
+history.csv, train.log
+snapshots/epoch-N.safetensors
+resume/step-N.pt        the two newest checkpoints, until the model is finished
+progress.json           how far the last job got, and why it failed
+learnt-from.json        the hashes of other models' weights, if it learns from any
+.trainer                names the one job that may write here
+.used-by/               the other studies that use it
+"""
+
+import json
+import os
+import re
+from collections import defaultdict
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import BinaryIO
+
+from pydantic import ValidationError
+
+from stainshift.config.model_spec import STORE, ModelSpec
+from stainshift.core import locks
+from stainshift.core.errors import Problem
+from stainshift.core.files import PARTIAL_PREFIX, write_bytes, write_text
+from stainshift.core.hashing import KEY_LENGTH
+from stainshift.core.records import Frozen
+
+FORMAT = 1
+DAMAGED = (
+    "is damaged: it is empty or cut short. Restore it from a backup, or delete it to train the model again."
+)
+MAX_HEADER_BYTES = 100_000_000
+Teachers = dict[str, str | None]
+"""By a model's key, the hash of its weights. None if they were gone when the note was made."""
+
+
+class ModelCard(Frozen):
+    """`model.json`: enough to rebuild and apply the model, and how it was trained."""
+
+    format: int = FORMAT
+    model: ModelSpec
+    steps: int
+    kept_epoch: int
+    validation_loss: float | None
+    seconds: float
+    devices: tuple[str, ...]
+
+
+class Progress(Frozen):
+    step: int = 0
+    steps: int = 0
+    seconds_left: float | None = None
+    error: str | None = None
+
+
+def require_known_format(found: int, path: Path) -> None:
+    if found > FORMAT:
+        raise Problem(f"{path} has format {found}, and this stainshift reads up to {FORMAT}. Upgrade it.")
+
+
+def _is_whole(weights: Path) -> bool:
+    """Whether a safetensors file is as long as its header says."""
+    with weights.open("rb") as file:
+        header_bytes = int.from_bytes(file.read(8), "little")
+        try:
+            header = json.loads(file.read(min(header_bytes, MAX_HEADER_BYTES)))
+            ends = [tensor["data_offsets"][1] for name, tensor in header.items() if name != "__metadata__"]
+            return os.fstat(file.fileno()).st_size == 8 + header_bytes + max(ends, default=0)
+        except (ValueError, LookupError, TypeError, AttributeError):
+            return False
+
+
+@dataclass(frozen=True)
+class StoredModel:
+    folder: Path
+
+    @property
+    def name(self) -> str:
+        return self.folder.name.rpartition("-")[0]
+
+    @property
+    def key(self) -> str:
+        return self.folder.name.rpartition("-")[2]
+
+    @property
+    def card_file(self) -> Path:
+        return self.folder / "model.json"
+
+    @property
+    def weights(self) -> Path:
+        return self.folder / "weights.safetensors"
+
+    @property
+    def history(self) -> Path:
+        return self.folder / "history.csv"
+
+    @property
+    def log(self) -> Path:
+        return self.folder / "train.log"
+
+    @property
+    def resume_folder(self) -> Path:
+        return self.folder / "resume"
+
+    @property
+    def trainer_file(self) -> Path:
+        return self.folder / ".trainer"
+
+    @property
+    def users_folder(self) -> Path:
+        return self.folder / ".used-by"
+
+    @property
+    def finished(self) -> bool:
+        return self.card_file.is_file() and self.weights.is_file() and _is_whole(self.weights)
+
+    @property
+    def damaged(self) -> bool:
+        """It was finished once, so it is not trained again unasked."""
+        return self.card_file.is_file() and self.weights.is_file() and not _is_whole(self.weights)
+
+    def snapshot(self, epoch: int) -> Path:
+        return self.folder / "snapshots" / f"epoch-{epoch}.safetensors"
+
+    def snapshot_epochs(self) -> list[int]:
+        files = self.folder.glob("snapshots/epoch-*.safetensors")
+        return sorted(int(file.stem.removeprefix("epoch-")) for file in files)
+
+    def checkpoint(self, step: int) -> Path:
+        return self.resume_folder / f"step-{step}.pt"
+
+    def checkpoint_steps(self) -> list[int]:
+        """Newest first."""
+        files = self.resume_folder.glob("step-*.pt")
+        return sorted((int(file.stem.removeprefix("step-")) for file in files), reverse=True)
+
+    def card(self) -> ModelCard:
+        if self.damaged:
+            raise Problem(f"{self.weights} {DAMAGED}")
+        if not self.finished:
+            raise Problem(
+                f"{self.folder} holds no finished model. Name a folder under models/, or run its study again."
+            )
+        try:
+            content = json.loads(self.card_file.read_bytes())
+            require_known_format(content["format"], self.card_file)
+            return ModelCard.model_validate(content)
+        except (ValueError, KeyError, TypeError) as error:
+            raise Problem(f"{self.card_file} is damaged ({error}). Restore it from a backup.") from None
+
+    def relabel(self, name: str, stains: tuple[str, ...]) -> None:
+        content = json.loads(self.card_file.read_bytes())
+        content["model"] |= {"name": name, "stains": stains}
+        write_text(self.card_file, json.dumps(content, indent=2, ensure_ascii=False))
+
+    def teachers(self) -> Teachers:
+        try:
+            return json.loads((self.folder / "learnt-from.json").read_bytes())
+        except (FileNotFoundError, ValueError):
+            return {}
+
+    def note_teachers(self, teachers: Teachers) -> None:
+        write_text(self.folder / "learnt-from.json", json.dumps(teachers, indent=2))
+
+    def own_files(self) -> list[Path]:
+        """Those that stainshift writes, with `model.json` first."""
+        names = [path.name for path in (self.card_file, self.weights, self.history, self.log)]
+        patterns = [*names, "progress.json", "learnt-from.json", ".lock", ".trainer", ".used-by/*"]
+        patterns += ["snapshots/epoch-*[0-9].safetensors", "resume/step-*[0-9].pt", f"**/{PARTIAL_PREFIX}*"]
+        found = (path for pattern in patterns for path in self.folder.glob(pattern))
+        return [path for path in dict.fromkeys(found) if path.is_file() and not path.parent.is_symlink()]
+
+    def delete(self) -> None:
+        """A half-deleted model never looks finished. A user's files stay, and the folder with them."""
+        for path in self.own_files():
+            path.unlink()
+        for folder in (self.snapshot(1).parent, self.resume_folder, self.users_folder, self.folder):
+            with suppress(OSError):
+                folder.rmdir()
+
+    def copy_from(self, other: "StoredModel") -> None:
+        for path in (other.history, other.weights, other.card_file):
+            write_bytes(self.folder / path.name, path.read_bytes())
+
+    def progress(self) -> Progress:
+        try:
+            return Progress.model_validate_json((self.folder / "progress.json").read_bytes())
+        except (FileNotFoundError, ValidationError):
+            return Progress()
+
+    def record(self, progress: Progress) -> None:
+        write_text(self.folder / "progress.json", progress.model_dump_json())
+
+    def lock(self, *, wait: bool) -> BinaryIO:
+        """Be the only writer while the returned file is open, or raise `BlockingIOError`."""
+        self.folder.mkdir(parents=True, exist_ok=True)
+        return locks.lock(self.folder / ".lock", wait=wait)
+
+    @property
+    def in_training(self) -> bool:
+        return locks.is_locked(self.folder / ".lock")
+
+
+def has_key(folder: Path) -> bool:
+    return re.search(f"-[0-9a-f]{{{KEY_LENGTH}}}$", folder.name) is not None
+
+
+def models_in(store: Path) -> list[StoredModel]:
+    """The folders that are named as models are. Some may be a user's."""
+    return [StoredModel(path) for path in sorted(store.glob("*-*/")) if has_key(path)]
+
+
+def stored_models(study_folder: Path) -> dict[str, StoredModel]:
+    """Every model folder by its key. Of several with one key, a finished one is taken, and then no link."""
+    by_key = defaultdict(list)
+    for model in models_in(study_folder / STORE):
+        by_key[model.key].append(model)
+    for models in by_key.values():
+        if len(models) > 1:
+            models.sort(key=lambda model: (model.finished, not model.folder.is_symlink()))
+    return {key: models[-1] for key, models in by_key.items()}

@@ -1,0 +1,171 @@
+"""CycleGAN (Zhu et al. 2017), as the first paper trains it (Appendix A.1)."""
+
+import copy
+import math
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+from typing import cast
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from stainshift.config.methods.cyclegan import CycleSettings
+from stainshift.core.hashing import seed_from
+from stainshift.networks.gan import Discriminator, Generator, least_squares, log_loss
+from stainshift.networks.norms import SlidingNorm, use_image_statistics
+from stainshift.training.graphs import side_by_side
+from stainshift.training.patches import batch_indices
+from stainshift.training.recipe import Batch, Losses, Recipe, TrainingData, adam, descend, frozen
+from stainshift.training.weights import load_weights
+from stainshift.translation.interface import Translator, WindowTranslator
+
+STAINS = (0, 1)
+
+
+def _generators(settings: CycleSettings) -> nn.ModuleList:
+    """Generator i translates into stain i."""
+    return nn.ModuleList(
+        Generator(width=settings.width, blocks=settings.blocks, norm=settings.norm) for _ in STAINS
+    )
+
+
+def _generate(generator: nn.Module, rgb: Tensor) -> Tensor:
+    return (generator(2 * rgb - 1) + 1) / 2
+
+
+def load(settings: CycleSettings, weights: Path, destination: int, device: torch.device) -> Translator:
+    generator = load_weights(_generators(settings), weights, device)[destination]
+    if settings.batch_statistics == "image":
+        use_image_statistics(generator)
+    sliding = copy.deepcopy(generator)
+    for name, layer in generator.named_modules():
+        if isinstance(layer, nn.GroupNorm):  # The generator halves the image where it doubles the channels.
+            window_px = settings.patch_px * settings.width // layer.num_channels
+            sliding.set_submodule(name, SlidingNorm(layer, window_px))
+    return WindowTranslator(settings.patch_px, partial(_generate, generator), partial(_generate, sliding))
+
+
+class ImagePool(nn.Module):
+    """Shows a discriminator earlier translations half of the time (Shrivastava et al. 2017)."""
+
+    images: Tensor
+
+    def __init__(self, size: int, patch_px: int) -> None:
+        super().__init__()
+        self.register_buffer("images", torch.zeros(size, 3, patch_px, patch_px))
+
+    def draw(self, step: int, batch_size: int) -> Tensor:
+        """For each fresh image: a slot, whether the image goes into it, and whether the old one is shown."""
+        choices = []
+        for seen in range(step * batch_size, (step + 1) * batch_size):
+            if seen < len(self.images):
+                choices.append((seen, True, False))
+            elif len(self.images) and torch.rand(()) < 0.5:
+                choices.append((int(torch.randint(len(self.images), ())), True, True))
+            else:
+                choices.append((0, False, False))
+        return torch.tensor(choices)
+
+    def forward(self, fresh: Tensor, choices: Tensor) -> Tensor:
+        shown = fresh.detach().clone()
+        for image, choice in zip(shown.split(1), choices, strict=True) if len(self.images) else ():
+            slot, stored, swapped = choice.split(1)
+            old = self.images.index_select(0, slot)
+            self.images.index_copy_(0, slot, torch.where(stored.bool(), image, old))
+            image.copy_(torch.where(swapped.bool(), old, image))
+        return shown
+
+
+class CycleGANTraining(Recipe):
+    adversarial_loss = staticmethod(least_squares)
+
+    def __init__(self, settings: CycleSettings, data: TrainingData, seed: int, device: torch.device) -> None:
+        super().__init__(data, seed, device)
+        self.settings = settings
+        self.epochs = settings.epochs
+        self.steps_per_epoch = math.ceil(settings.patches / settings.batch_size)
+        self.snapshot_epochs = settings.snapshot_epochs
+        self.decay_step = settings.decay_from * self.steps
+        self.generators = _generators(settings)
+        self.discriminators = nn.ModuleList(
+            Discriminator(
+                width=settings.discriminator_width, layers=settings.discriminator_layers, norm=settings.norm
+            )
+            for _ in STAINS
+        )
+        self.pools = nn.ModuleList(ImagePool(settings.pool_size, settings.patch_px) for _ in STAINS)
+        self.to(device)
+        self.optimisers = [
+            adam(networks.parameters(), betas=(0.5, 0.999))
+            for networks in (self.generators, self.discriminators)
+        ]
+
+    def learning_rate(self, step: int) -> float:
+        if step < self.decay_step:
+            return self.settings.learning_rate
+        return self.settings.learning_rate * (self.steps - step) / (self.steps - self.decay_step)
+
+    def loss_weights(self, step: int) -> tuple[float, float]:
+        """Of the cycle and identity losses."""
+        share = 1 if step < self.decay_step else 0.5
+        return share * self.settings.cycle_weight, share * self.settings.identity_weight
+
+    def read(self, step: int) -> Batch:
+        batch = {}
+        for stain in STAINS:
+            patches, seed = self.data.train[stain], seed_from(self.seed, stain)
+            indices = batch_indices(len(patches), step=step, batch_size=self.settings.batch_size, seed=seed)
+            batch[f"real {stain}"] = patches.read(indices, self.device)
+        return batch
+
+    def draw(self, step: int) -> Batch:
+        choices = [cast(ImagePool, pool).draw(step, self.settings.batch_size) for pool in self.pools]
+        weights = torch.tensor(self.loss_weights(step), dtype=torch.float32)
+        return {"pool_choices": torch.stack(choices), "loss_weights": weights}
+
+    def _both(self, network: nn.Module, first: Tensor, second: Tensor) -> Sequence[Tensor]:
+        """One pass over two batches is quicker than two, and the same unless the norm mixes images."""
+        if self.settings.norm == "batch":
+            return network(first), network(second)
+        return network(torch.cat([first, second])).chunk(2)
+
+    def update(self, batch: Batch) -> Losses:
+        into, discriminators = self.generators, self.discriminators
+        real = [batch[f"real {stain}"] / 127.5 - 1 for stain in STAINS]
+        fake, same = zip(
+            *side_by_side(lambda s: self._both(into[s], real[1 - s], real[s]), STAINS), strict=True
+        )
+        with frozen(discriminators):
+            scores = side_by_side(lambda s: discriminators[s](fake[s]), STAINS)
+        back = side_by_side(lambda s: into[s](fake[1 - s]), STAINS)
+        adversarial = torch.stack([self.adversarial_loss(scores[s], 1) for s in STAINS]).sum()
+        cycle = torch.stack([F.l1_loss(back[s], real[s]) for s in STAINS]).sum()
+        identity = torch.stack([F.l1_loss(same[s], real[s]) for s in STAINS]).sum()
+        cycle_weight, identity_weight = batch["loss_weights"]
+        descend(self.optimisers[0], adversarial + cycle_weight * cycle + identity_weight * identity)
+
+        shown = [self.pools[s](fake[s], batch["pool_choices"][s]) for s in STAINS]
+        scores = side_by_side(lambda s: self._both(discriminators[s], real[s], shown[s]), STAINS)
+        errors = [
+            self.adversarial_loss(on_real, 1) + self.adversarial_loss(on_fake, 0)
+            for on_real, on_fake in scores
+        ]
+        discriminator_loss = torch.stack(errors).sum() / 2
+        descend(self.optimisers[1], discriminator_loss)
+        return {
+            "adversarial": adversarial,
+            "cycle": cycle,
+            "identity": identity,
+            "discriminator": discriminator_loss,
+        }
+
+    def product(self) -> nn.Module:
+        return self.generators
+
+
+class StainGANTraining(CycleGANTraining):
+    """StainGAN (Shaban et al. 2019): CycleGAN with a classification loss in place of least squares."""
+
+    adversarial_loss = staticmethod(log_loss)

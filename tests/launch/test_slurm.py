@@ -1,0 +1,148 @@
+"""The `slurm` profile on a real Slurm. Its GPUs are fake, so the jobs are told to compute on the CPU."""
+
+import re
+import tempfile
+from collections import Counter
+from pathlib import Path
+
+import pytest
+
+from lab import ONE_UNET, STAINSHIFT, UNET, skip_outside_ci, stretches, wait_for
+from slurm import obstacle, running_slurm
+from stainshift.store.models import StoredModel
+
+pytestmark = [pytest.mark.study, pytest.mark.slurm]
+SITE = {"account": "lab7", "cpu_partition": "cpu", "gpu_partition": "gpu", "gpu_model": "v100-32"}
+OPTIONS = "--profile", "slurm", "--seconds-between-status-checks", 2
+
+
+@pytest.fixture(scope="module")
+def slurm():
+    if reason := obstacle():
+        skip_outside_ci(reason)
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder).chmod(0o755)  # munged refuses a socket below a private folder, as pytest's are.
+        with running_slurm(Path(folder)) as cluster:
+            yield cluster
+
+
+def brake_unets(lab):
+    """While the returned file exists, a U-Net takes a step a second."""
+    slow = "__import__('time').sleep(__import__('os').path.exists('brake'))\n        total, pixels ="
+    lab.edit_code("segmentation/unet_training.py", "total, pixels =", slow)
+    (lab.folder / "brake").touch()
+    return lab.folder / "brake"
+
+
+def test_the_smoke_study_runs_through_an_outage_and_a_preemption(slurm, lab, first_run):
+    lab.prefix, log = slurm.prefix, lab.folder / "output.txt"
+    hold = "while [[ $SLURM_JOB_NAME == train_* && -e hold ]]; do sleep 0.2; done"
+    lab.cluster(**SITE, pixelcnn_gpus=2, gpu_constraint="volta&local-disk", setup=[hold])
+    (lab.folder / "hold").touch()
+
+    def running():
+        return slurm.call("squeue", "--noheader", "--states=running", "--format=%j")
+
+    with (
+        log.open("w") as output,
+        lab.start(*STAINSHIFT, "run", lab.file, *OPTIONS, "--retries", 0, output=output) as run,
+    ):
+        wait_for(running)
+        with slurm.outage():  # The first jobs end meanwhile, and the next cannot be submitted.
+            wait_for(lambda: "The scheduler does not answer" in log.read_text())
+        wait_for(lambda: "train_" in running(), 300)
+        slurm.preempt_all()
+        wait_for(lambda: "was pre-empted" in log.read_text())
+        (lab.folder / "hold").unlink()
+    assert run.returncode == 0, log.read_text()[-6000:]
+
+    jobs = [job for job in slurm.jobs(lab.folder) if job["JobState"] != "PREEMPTED"]
+    assert len(jobs) < len(slurm.jobs(lab.folder))
+    assert Counter(re.findall(r"(?m)^ *rule (\w+):$", log.read_text())) == first_run.outcome.jobs
+    assert len(jobs) < first_run.outcome.jobs.total() / 2
+    for job in jobs:
+        gpus = (
+            2 if job["JobName"] == "train_pixelcnn" else int(job["JobName"].startswith(("train_", "infer-")))
+        )
+        wanted = ("gpu", f"gres:gpu:v100-32:{gpus}", "volta&local-disk") if gpus else ("cpu", None, "(null)")
+        assert (job["Partition"], job.get("TresPerJob"), job["Features"]) == wanted
+        assert (job["Account"], job["JobState"], job["NumCPUs"]) == ("lab7", "COMPLETED", "1")
+    assert "on 2 × CPU" in (lab.model("pixelcnn-PAS-seed1") / "train.log").read_text()
+    scores = "results/scores.csv"
+    assert (lab.folder / scores).read_text() == (first_run.folder / scores).read_text()
+
+
+def test_a_training_goes_on_over_as_many_jobs_as_it_needs(slurm, finished):
+    finished.prefix = slurm.prefix
+    finished.write(**ONE_UNET, unet={"epochs": 50}).cluster(
+        **SITE, use_gres=True, max_minutes=1, checkpoint_seconds=1e6
+    )
+    brake = brake_unets(finished)
+    stored = StoredModel(finished.model(UNET))
+    options = finished.receipt(UNET), *OPTIONS, "--retries", 0
+
+    with finished.start(*STAINSHIFT, "run", finished.file, *options) as process:
+        wait_for(lambda: stored.progress().step)
+        slurm.call("scancel", "--batch", "--signal=TERM", *slurm.active())  # As Slurm warns of a time limit.
+        wait_for(lambda: len(stretches(stored.folder)) == 2)
+        slurm.preempt_all()
+        wait_for(lambda: stored.log.read_text().count("Paused") == 3, 400)
+        brake.unlink()
+        text = process.communicate()[0]
+
+    assert process.returncode == 0, text
+    states = [job["JobState"] for job in slurm.jobs(finished.folder)]
+    assert states == ["FAILED", "PREEMPTED", "TIMEOUT", "COMPLETED"]
+    assert {job["TresPerNode"] for job in slurm.jobs(finished.folder)} == {"gres:gpu:v100-32:1"}
+    starts = stretches(stored.folder)
+    assert starts == sorted(set(starts))
+    assert len(starts) == len(states)
+    assert stored.log.read_text().count("Paused: Saved at step") == len(states) - 1
+    assert stored.card().steps == 150
+
+
+def test_a_job_that_cannot_use_its_gpu_fails_with_the_reason_and_is_not_retried_for_ever(slurm, finished):
+    finished.prefix = slurm.prefix
+    finished.environment = {"STAINSHIFT_DEVICE": ""}
+    finished.write(**ONE_UNET, unet={"epochs": 3}).cluster(**SITE)
+    outcome = finished.run(finished.receipt(UNET), *OPTIONS, status=1)
+    assert "given a GPU and cannot use it" in outcome.text
+    asked = [(job["TimeLimit"], job["MinMemoryNode"]) for job in slurm.jobs(finished.folder)]
+    assert asked == [("00:05:00", "3000M"), ("00:10:00", "4500M"), ("00:15:00", "6000M")]
+    assert not StoredModel(finished.model(UNET)).checkpoint_steps()
+
+
+def test_check_tries_the_site_and_uses_the_cards_speed(slurm, lab):
+    lab.prefix = slurm.prefix
+    lab.cluster(**SITE)
+    text = lab.stainshift("check", "--profile", "slurm").text
+    assert "These work: submission, shared folder, installation, locks, slides, card." in text
+    (tflops,) = re.findall(r"put `tflops: (\S+)`", text)
+    assert f"Still to do, at {tflops} TFLOP/s" in text
+    assert [job["Partition"] for job in slurm.jobs(lab.folder)] == ["cpu", "gpu"]
+
+
+@pytest.mark.parametrize(
+    ("keys", "device", "wanted"),
+    [
+        (
+            {"cpu_partition": "typo"},
+            "",
+            [
+                "The CPU job: The job was not accepted",
+                "invalid partition",
+                "The GPU job, card: This job was given a GPU and cannot use it",
+            ],
+        ),
+        (
+            {"setup": "false --load cuda", "pixelcnn_gpus": 3},
+            "cpu",
+            ["A setup line failed: false --load cuda", "The study's largest job could not run"],
+        ),
+    ],
+)
+def test_check_names_what_is_wrong_with_a_site(slurm, lab, keys, device, wanted):
+    lab.prefix, lab.environment = slurm.prefix, {"STAINSHIFT_DEVICE": device}
+    lab.cluster(**SITE | keys, tflops=100)
+    text = lab.stainshift("check", "--profile", "slurm", status=2).text
+    assert [words for words in wanted if words not in text] == []

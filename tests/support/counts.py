@@ -1,0 +1,94 @@
+"""Results with known counts, for the report's tables. Nothing is trained."""
+
+import json
+from types import SimpleNamespace
+
+import pandas as pd
+
+from stainshift.cohort.samples import File, Sample
+from stainshift.config.study_file import resolve_study
+from stainshift.core.csv_files import write_csv
+from stainshift.core.result_files import ResultFiles
+from stainshift.plan.jobs import Result
+from stainshift.report.results import Results
+from stainshift.report.tables.all_tables import build_tables
+from stainshift.steps import collect_tasks
+from stainshift.steps.collect_probes import LABEL_FREE
+
+RUN = ["image_stain", "model_stain", "method", "method_seed"]
+
+
+def runs(image_stain, model_stain, method, f1, *, seeds=3, unets=2, patients=4, splits=("test",)):
+    """Rows of `scores.csv`. `f1` is a number, or a function of seed, U-Net, patient and split.
+
+    A tenth of each image's 100,000 scored pixels is object.
+    """
+    return [
+        {"image_stain": image_stain, "model_stain": model_stain, "method": method, "method_seed": seed}
+        | {
+            "epoch": "final",
+            "model_recipe": "plain",
+            "model_seed": unet,
+            "split": split,
+            "patient": f"{split}{patient}",
+        }
+        | {
+            "sample": f"{image_stain} {split}{patient}",
+            "tp": right,
+            "fp": 10_000 - right,
+            "fn": 10_000 - right,
+            "tn": 80_000 + right,
+        }
+        for seed in ([None] if method == "untranslated" else range(1, seeds + 1))
+        for unet in range(1, unets + 1)
+        for split in splits
+        for patient in range(patients)
+        for right in [round(10_000 * (f1(seed, unet, patient, split) if callable(f1) else f1))]
+    ]
+
+
+def tables_of(folder, rows, *, pending=(), flagged=(), label_free=(), **keys):
+    """By name. `pending` rows are planned and not scored; `flagged` names translators as `RUN` does."""
+    planned = pd.DataFrame([*rows, *pending])
+    stains = dict.fromkeys(
+        stain for row in (*rows, *pending) for stain in (row["image_stain"], row["model_stain"])
+    )
+    methods = list(planned["method"].unique())
+    study = resolve_study(
+        {"samples": "s", "source": "PAS", "mpp": 1, "preset": "paper", "methods": methods} | keys, "s"
+    )
+    of_mds1 = planned[planned["model_recipe"] != "segmentation"]
+    facts = {"width": 9, "height": 9, "mpp": 1, "mean_rgb": (0, 0, 0), "tissue_fraction": 1, "objects": 2}
+    files = dict.fromkeys(("image", "annotation"), File(path="", fingerprint=""))
+    provenance = {
+        "study": study.model_dump(mode="json"),
+        "targets": [stain for stain in stains if stain != "PAS"],
+        "task_methods": dict.fromkeys(study.tasks, methods),
+        "unfinished": bool(pending),
+        "scored": json.loads(
+            of_mds1[[*RUN, "epoch", "model_recipe"]].drop_duplicates().to_json(orient="records")
+        ),
+        "samples": [
+            Sample(
+                **facts,
+                **files,
+                sample=row.sample,
+                patient=row.patient,
+                stain=row.image_stain,
+                split=row.split,
+            ).model_dump()
+            for row in planned.drop_duplicates("sample").itertuples()
+        ],
+    }
+    results = Results(ResultFiles(folder), study.report)
+    results.files.provenance.write_text(json.dumps(provenance))
+    for path in (results.files.scores, results.files.objects):
+        write_csv(path, pd.DataFrame(rows))
+    checks = pd.DataFrame(flagged, columns=RUN).assign(epoch="final", flags="inverts brightness")
+    write_csv(results.files.checks, checks.assign(brightness_correlation=-1, spread_kept=1, glass_painted=0))
+    results.label_free = pd.DataFrame(label_free, columns=LABEL_FREE)
+    results.likelihoods = results.reconstructions = pd.DataFrame()
+    nothing = SimpleNamespace(files=results.files, plan=SimpleNamespace(all_of=lambda *_: []))
+    collect_tasks.run(nothing, Result(key=""))
+    results.compute = pd.DataFrame({"step": ["score"], "jobs": 1, "timed": 1, "seconds": 1})
+    return {table.name: table for table in build_tables(results)}

@@ -1,0 +1,94 @@
+"""A method that is registered from outside the package, and what its translator is told."""
+
+from typing import Literal
+
+import numpy as np
+import pytest
+import torch
+
+from lab import CPU
+from pictures import tissue, write_tiff
+from red import PADDED, RedIsObject
+from stainshift.config import registry
+from stainshift.config.methods.stainnet import StainNetSettings
+from stainshift.launch.check import check
+from stainshift.launch.freezing import describe_launch
+from stainshift.launch.job import run
+from stainshift.plan.jobs import TranslateJob
+from stainshift.segmentation.tiling import segment_area
+from stainshift.slides.slide import Slide, Window
+from stainshift.slides.tissue.mask import Tissue
+from stainshift.steps.support.context import Context
+from stainshift.translation.interface import Translator
+from stainshift.translation.whole_slide import for_blocks, translated_blocks
+
+
+class Rereading(Translator):
+    """Ignores the pixels that it is given, and inverts those that it finds at their place in the file."""
+
+    window_px = 24
+
+    def __init__(self, view=None):
+        self.view = view
+
+    def for_slide(self, slide):
+        return Rereading(Slide(next(self.folder.glob(f"slides/{slide.sample}.tif"))).at(slide.mpp))
+
+    def seamless(self, size_px):
+        whole = Rereading(self.view)
+        whole.window_px = size_px
+        return whole
+
+    def translate(self, images, places):
+        found = [self.view.read(Window(x, y, *images.shape[2:])) for x, y in places]
+        return 255 - torch.tensor(np.stack(found)).permute(0, 3, 1, 2)
+
+
+def load(settings, weights, destination, device):
+    return Rereading()
+
+
+class OutsideSettings(StainNetSettings):
+    loader = f"{__name__}:load"
+    kind: Literal["outside"] = "outside"
+
+
+def test_a_method_registered_later_is_planned_trained_stored_and_told_each_patchs_place(lab, monkeypatch):
+    lab.write(methods=["outside"], outside={"teacher": "macenko", "epochs": 1}, unet={"stains": []})
+    assert "unknown method 'outside'" in lab.problems()
+    monkeypatch.setattr(registry, "_registered", registry.model_kinds())
+    monkeypatch.setattr(Rereading, "folder", lab.folder, raising=False)
+    monkeypatch.chdir(lab.folder)
+    registry.register(OutsideSettings)
+    context = Context(describe_launch(check(lab.file)), "local", 0)
+    plan = context.plan
+
+    def make(job):
+        if not job.output.exists():
+            for name in job.inputs:
+                make(plan.jobs[name])
+            run(context, job.name)
+
+    job = next(job for job in plan.all_of(TranslateJob) if job.translation.method == "outside")
+    make(job)
+    assert plan.model(job.translation.model).settings.epochs == 1
+    np.testing.assert_array_equal(np.load(job.output), 255 - np.load(plan.jobs[job.patches[0]].output))
+
+
+def test_two_kinds_cannot_share_a_name():
+    class Other(StainNetSettings):
+        pass
+
+    registry.model_kinds()
+    with pytest.raises(ValueError, match="Two classes"):
+        registry.register(Other)
+
+
+def test_tiles_and_whole_slides_are_translated_at_their_places(tmp_path):
+    view = Slide(write_tiff(tmp_path / "a.tif", [tissue(100, 120)]), 1).at(1)
+    area = Window(10, 20, 70, 50)
+    seen, _ = segment_area(view, area, [RedIsObject(PADDED)], Rereading(view))
+    np.testing.assert_array_equal(seen, 255 - view.read(area))
+    block, translator = Window(64, 0, 64, 64), for_blocks(Rereading(view), 64)
+    (made,) = translated_blocks(view, Tissue.everywhere(view), translator, [block], CPU)
+    np.testing.assert_array_equal(made, 255 - view.read(block))

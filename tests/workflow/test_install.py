@@ -1,0 +1,155 @@
+"""Installing as a user does: with `./run`, or from the wheel."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+import zipfile
+from importlib import metadata
+
+import pytest
+from ruamel.yaml import YAML
+
+from lab import ROOT, Lab
+from stainshift.config.study import PhantomSettings
+from stainshift.launch.check import check
+from stainshift.launch.freezing import conda_environment, describe_launch, frozen_environment
+from stainshift.slides.slide import Slide
+from stainshift.slides.synthetic.cohort import draw_cohort
+
+
+@pytest.fixture
+def checkout(tmp_path):
+    """Its pip only notes its arguments, and fails while a file named `offline` exists."""
+    folder = tmp_path / "a checkout"
+    shutil.copytree(ROOT / "envs", folder / "envs")
+    for name in ("run", "pyproject.toml"):
+        shutil.copy(ROOT / name, folder)
+    script = folder / "envs/install.py"
+    script.write_text(script.read_text().replace("with_pip=True", "with_pip=False"))
+    (folder / "pip.py").write_text(
+        "import os, sys\nprint(*sys.argv[3:], file=open('calls', 'a'))\nsys.exit(os.path.exists('offline'))"
+    )
+    return folder
+
+
+def start(checkout, **variables):
+    command = [checkout / "run", "--help"]
+    return subprocess.run(command, cwd="/", env=os.environ | variables, capture_output=True, text=True)
+
+
+def test_run_starts_anew_after_an_interrupted_install_and_then_installs_no_more(checkout):
+    (checkout / "offline").touch()
+    assert "The installation failed" in start(checkout).stderr
+    (checkout / "offline").rename(checkout / ".venv/half-written")
+    assert "Installing" in start(checkout).stderr
+    assert not (checkout / ".venv/half-written").exists()
+    assert "Installing" not in start(checkout).stderr
+    assert len((checkout / "calls").read_text().splitlines()) == 2
+
+
+def test_run_installs_and_remembers_the_users_build_of_torch(checkout):
+    start(checkout, STAINSHIFT_TORCH="torch==2.6.0 --index-url mine")
+    assert "Installing" not in start(checkout).stderr
+    assert (checkout / "calls").read_text().splitlines()[0] == "--no-deps torch==2.6.0 --index-url mine"
+    assert "torch==" not in (checkout / ".venv/constraints.txt").read_text()
+
+
+def write_wheel(index, name, version, *requirements):
+    """With its metadata beside it, as on PyTorch's index."""
+    stem, folder = f"{name}-{version}", index / name.replace("_", "-")
+    metadata = f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n"
+    metadata += "".join(f"Requires-Dist: {requirement}\n" for requirement in requirements)
+    folder.mkdir(parents=True)
+    wheel = folder / f"{stem}-py3-none-any.whl"
+    with zipfile.ZipFile(wheel, "w") as archive:
+        archive.writestr(f"{stem}.dist-info/METADATA", metadata)
+        archive.writestr(
+            f"{stem}.dist-info/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n"
+        )
+        archive.writestr(f"{stem}.dist-info/RECORD", "")
+    wheel.with_suffix(".whl.metadata").write_text(metadata)
+    (folder / "index.html").write_text(
+        f'<a href="{wheel.name}" data-dist-info-metadata="true">{wheel.name}</a>'
+    )
+    return wheel
+
+
+@pytest.mark.study
+@pytest.mark.wheel
+def test_debian_12s_pip_installs_the_users_build_of_torch_with_what_it_needs(tmp_path):
+    index, folder = tmp_path / "index", tmp_path / "checkout"
+    write_wheel(index, "torch", "2.6.0+cu124", "stainshift-stand-in")
+    needed = write_wheel(index, "stainshift_stand_in", "1")  # Spelt otherwise, as typing_extensions is.
+    shutil.copytree(ROOT / "envs", folder / "envs")
+    (folder / "project").mkdir()
+    (folder / "project/__init__.py").touch()
+    (folder / "pyproject.toml").write_text(
+        '[build-system]\nrequires = ["hatchling"]\nbuild-backend = "hatchling.build"\n'
+        '[project]\nname = "project"\nversion = "1"\ndependencies = ["torch>=2.6"]\n'
+    )
+    lab = Lab(folder)
+    lab.execute(sys.executable, "-m", "pip", "install", "--target", tmp_path / "old", "pip==23.0.1")
+    torch = f"torch==2.6.0 --index-url {index.as_uri()}"
+    lab.environment = {"PYTHONPATH": str(tmp_path / "old"), "STAINSHIFT_TORCH": torch}
+    (folder / "usual").mkdir()
+    shutil.copy(needed, folder / "usual")
+    with (folder / "envs/constraints.txt").open("a") as pins:  # Stands in for the usual index.
+        print("--find-links", folder / "usual", file=pins)
+    lab.execute(sys.executable, "envs/install.py")
+    assert "pip 23.0.1" in lab.execute(".venv/bin/python", "-m", "pip", "--version").text
+    installed = lab.execute(".venv/bin/python", "-m", "pip", "freeze").text.lower()
+    assert "torch==2.6.0+cu124" in installed
+    assert "stainshift_stand_in==1" in installed
+
+
+def test_conda_jobs_get_the_build_of_torch_that_the_study_is_launched_with(lab):
+    def pins(text):
+        return YAML().load(text)["dependencies"][-1]["pip"]
+
+    *others, index, torch = pins(conda_environment("2.6.0+cu124"))
+    assert (index.split("/")[-1], torch) == ("cu124", "torch==2.6.0+cu124")
+    assert pins(conda_environment("2.9.1")) == [*others, "torch==2.9.1"]
+    frozen = frozen_environment(describe_launch(check(lab.file)))
+    assert pins(frozen)[-1] == f"torch=={metadata.version('torch')}"
+
+
+def test_run_says_what_to_do_when_python_is_too_old(checkout):
+    for name, program in {"bash": "bash", "dirname": "dirname", "python3": "false"}.items():
+        (checkout / name).symlink_to(shutil.which(program))
+    outcome = start(checkout, PATH=str(checkout), PYTHON="")
+    assert (outcome.returncode, "needs Python 3.11 or newer" in outcome.stderr) == (1, True)
+
+
+def test_no_pin_names_a_server():
+    for name in ("envs/constraints.txt", "envs/stainshift.yaml", "pyproject.toml"):
+        assert not re.search("://|index-url|find-links", (ROOT / name).read_text())
+
+
+@pytest.mark.study
+@pytest.mark.wheel
+def test_the_wheel_runs_the_commands_of_the_manual(tmp_path):
+    lab, programs = Lab(tmp_path), tmp_path / "env/bin"
+    lab.environment = {"PATH": f"{programs}:/usr/bin:/bin", "PYTHONPATH": ""}
+    lab.execute(sys.executable, "-m", "pip", "wheel", "--quiet", "--no-deps", ROOT)
+    lab.execute(sys.executable, "-m", "venv", "env")
+    lab.execute(programs / "pip", "install", "-c", ROOT / "envs/constraints.txt", *tmp_path.glob("*.whl"))
+
+    draw_cohort(tmp_path / "drawn/samples.tsv", PhantomSettings(stains=2, train=3, size_px=384))
+    (tmp_path / "slides").mkdir()
+    for patient, pas in enumerate(sorted(tmp_path.glob("drawn/*-PAS.tif"))):
+        for ending, name in (("PAS.tif", "PAS.tif"), ("PAS.geojson", "PAS.geojson"), ("IHC.tif", "CD68.tif")):
+            pas.with_name(pas.name.replace("PAS.tif", ending)).rename(tmp_path / f"slides/P{patient}_{name}")
+    shutil.copy(tmp_path / "slides/P0_CD68.tif", tmp_path / "new.tif")
+
+    blocks = re.findall(r"(?s)```sh\n(.*?)```", (ROOT / "docs/own-slides.md").read_text())
+    assert "Device hours" in lab.execute("bash", "-ec", "".join(blocks)).text
+    assert "ranks first" in (tmp_path / "slides/results/report.html").read_text()
+    assert Slide(tmp_path / "as-PAS.tif").width == 384
+    assert json.loads((tmp_path / "found.geojson").read_text())["type"] == "FeatureCollection"
+
+    (tmp_path / "demo").mkdir()
+    lab.folder /= "demo"
+    assert "Group job" in lab.execute("stainshift", "run", "-n", "--profile", "slurm").text
