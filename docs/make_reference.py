@@ -7,8 +7,9 @@ from typing import Any
 from pydantic import BaseModel
 
 from stainshift.config.cluster import Cluster
-from stainshift.config.presets import PRESETS, preset_values
+from stainshift.config.presets import PRESETS, SEGMENTER_PRESETS, preset_values
 from stainshift.config.registry import named_methods
+from stainshift.config.segmenters import PretrainedSettings
 from stainshift.config.study import Study, Target
 from stainshift.config.study_file import study_file_keys
 
@@ -57,6 +58,7 @@ def reference() -> Iterator[str]:
             alike.setdefault(tuple(table("", model, overrides))[2:], []).append(code(name))
     for lines, names in alike.items():
         yield from ("", f"## {', '.join(names)}", *lines)
+    yield from table("An entry of `segmenters`, besides its `name`", PretrainedSettings, SEGMENTER_PRESETS)
     yield from table("`cluster.yaml`", Cluster, {})
 
 

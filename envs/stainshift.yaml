@@ -6,6 +6,7 @@ dependencies:
   - pip
   - pip:
       - defusedxml==0.7.1
+      - huggingface-hub==2.8.0
       - imagecodecs==2026.3.6
       - jinja2==3.1.6
       - matplotlib==3.11.2
@@ -24,4 +25,5 @@ dependencies:
       - shapely==2.2.0
       - simplejpeg==1.9.0
       - tifffile==2026.3.3
+      - transformers==5.27.1
       - torch==2.13.0

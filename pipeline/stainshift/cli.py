@@ -144,7 +144,7 @@ def segment(
     ] = None,
     label: Annotated[str, typer.Option(help="The outlines' class in QuPath.")] = "Predicted",
 ) -> None:
-    """Outline the objects that a U-Net finds, as GeoJSON for QuPath."""
+    """Outline the objects that a segmenter finds, as GeoJSON for QuPath."""
     from stainshift.commands.segment import segment_image
 
     with problems_listed():

@@ -10,7 +10,7 @@ from stainshift.config.registry import method_kinds, model_kinds
 from stainshift.core.errors import Problem
 from stainshift.networks import precision
 from stainshift.networks.gan import Discriminator
-from stainshift.segmentation.tiling import CentredWindows
+from stainshift.segmentation.windows import CentredWindows
 from stainshift.selftest import resuming, scorers, trainers
 from stainshift.selftest.command import SelfTest
 from stainshift.selftest.sizes import TRAINERS, settings_for

@@ -3,6 +3,7 @@ rule collect_models:
     input:
         models=study.all_outputs_of(
             "train_unet",
+            "train_segmenter",
             "train_translator",
             "train_pixelcnn",
             "train_classifier",
@@ -36,6 +37,7 @@ rule collect_pictures:
         pairs=study.all_outputs_of("compare_pairs", into="collect_pictures"),
         dyes=study.all_outputs_of("vary_dyes", into="collect_pictures"),
         tiles=study.all_outputs_of("sample_pixelcnn", into="collect_pictures"),
+        changes=study.all_outputs_of("translate_fields", into="collect_pictures"),
     output:
         pictures=study.result(RESULTS.pictures / "index.csv"),
     log:

@@ -5,7 +5,7 @@ rule score_mds1:
         outlines=study.outputs_of("read_outlines"),
         translators=study.outputs_of("train_translator", "fit_reference"),
         fits=study.outputs_of("fit_slides"),
-        unets=study.outputs_of("train_unet"),
+        segmenters=study.outputs_of("train_unet", "train_segmenter"),
     output:
         "work/score/{job}.csv",
     log:

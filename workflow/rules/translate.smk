@@ -97,6 +97,7 @@ rule collect_probes:
     input:
         checks=study.all_outputs_of("probe_translator", into="collect_probes"),
         label_free=study.all_outputs_of("appraise_translators", into="collect_probes"),
+        fields=study.all_outputs_of("translate_fields", "score_fields", into="collect_probes"),
     output:
         checks=study.result(RESULTS.checks),
         label_free=study.result(RESULTS.label_free),

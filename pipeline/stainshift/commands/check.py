@@ -32,6 +32,8 @@ def _label(job: TrainJob) -> str:
     kind = job.model.settings.kind
     if kind == "adapted":
         return f"U-Net {job.method}"
+    if kind == "pretrained":
+        return f"{job.method} at {job.model.mpp:g} µm per pixel"
     if kind in ("segmentation", "classification"):
         return f"{kind} after {job.method}"
     return job.method + " (from another study)" * bool(job.borrowed_from)

@@ -43,12 +43,15 @@ samples: {sheet}
 # The stain that the others are translated to and from. It needs annotations in the train split.
 source: {source}
 
-# The working resolution in micrometres per pixel. The first paper's is 0.5; preset cpu suits 3 for glomeruli.
+# The working resolution in micrometres per pixel. Use 0.5, or 3 for glomeruli with preset cpu.
 mpp: {mpp:g}
 
-# paper: the papers' networks and schedules, for a cluster. gpu: those networks, for hours on one card.
+# paper: the papers' networks and schedules, for a cluster. gpu: those networks, for hours on one GPU.
 # cpu: small networks. smoke: a few steps, to try things out.
 preset: paper
+
+# A segmenter that works on any stain. `check` fetches its encoder, 88 MB, once.
+{segmenters}segmenters: [{{name: dino, encoder: facebook/dinov2-small}}]
 
 # Optional keys override the preset:
 # targets: [CD34, CD68]
@@ -197,7 +200,10 @@ def write_study(
     source = stains.most_common(1)[0][0]
     quoted = json.dumps(source) if source else "  # Fill this in."
     write_csv(folder / SHEET, _sheet(rows))
-    text = text or TEMPLATE.format(study=STUDY, sheet=SHEET, source=quoted, mpp=working_mpp)
+    commented = "# " if preset == "smoke" else ""
+    text = text or TEMPLATE.format(
+        segmenters=commented, study=STUDY, sheet=SHEET, source=quoted, mpp=working_mpp
+    )
     write_text(folder / STUDY, re.sub("(?m)^preset: paper$", f"preset: {preset}", text))
     annotated, unclear = sum(bool(row.annotation) for row in rows), sum(bool(row.todo) for row in rows)
     return (

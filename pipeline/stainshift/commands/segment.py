@@ -31,6 +31,8 @@ def segment_image(
     view = open_for_model(image, mpp, scene, model)
     require_free(output, image, (".geojson", ".json"))
     segmenter, tissue, translator = load_segmenter(folder, device), default_tissue(view.slide), None
+    if through and segmenter.mpp:
+        raise Problem(f"{folder} takes any stain as it is. Leave out --through.")
     if through:
         other, translator = stored_translator(through, model.stains[0], None, device)
         if other.mpp != model.mpp:

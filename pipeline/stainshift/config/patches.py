@@ -62,11 +62,23 @@ class ClassPatches(Frozen):
     classes: tuple[str, ...]
 
 
-PatchRequest = UniformPatches | ObjectPatches | PlacedPatches | AnnotatedPatches | ClassPatches
+class EncodedPatches(Frozen):
+    """Labelled windows after a pretrained encoder. Each "pixel" is a token's features and then its labels."""
+
+    patch_px: int
+    features: int
+    token_px: int
+
+
+PatchRequest = (
+    UniformPatches | ObjectPatches | PlacedPatches | AnnotatedPatches | ClassPatches | EncodedPatches
+)
 
 
 def channels(request: PatchRequest) -> int:
     """RGB and, for most kinds, a label or a mask."""
+    if isinstance(request, EncodedPatches):
+        return request.features + request.token_px**2
     if isinstance(request, PlacedPatches):
         return 3 + (request.on in ("tissue", "glass"))
     return 3 if isinstance(request, UniformPatches) else 4

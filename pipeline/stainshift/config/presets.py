@@ -62,7 +62,7 @@ PRESETS: dict[str, dict[str, Any]] = {
             "cosine_decay": True,
         },
         "classification": {"seeds": 2, "width": 8, "batch_size": 16, "epochs": 10, "steps_per_epoch": 30},
-        "evaluation": {"patch_px": 96, "patches": 48, "tiles": 432, "glass_patches": 8},
+        "evaluation": {"patch_px": 96, "patches": 48, "tiles": 432, "glass_patches": 8, "fields": 32},
     },
     "smoke": {
         "methods": ["cyclegan-instance", "restainnet"],
@@ -105,10 +105,16 @@ PRESETS: dict[str, dict[str, Any]] = {
             "patches": 4,
             "tiles": 64,
             "glass_patches": 2,
+            "fields": 2,
             "reconstructed_patches": 2,
         },
     },
 }
+SEGMENTER_PRESETS: dict[str, dict[str, Any]] = {
+    "cpu": {"windows": 120, "epochs": 5, "steps_per_epoch": 300},
+    "smoke": {"seeds": 1, "window_tokens": 8, "windows": 4, "width": 4, "epochs": 2, "steps_per_epoch": 3},
+}
+"""What each entry of `segmenters` is laid over."""
 
 
 def preset_values(preset: str) -> dict[str, Any]:

@@ -10,6 +10,7 @@ from pydantic import BeforeValidator, SerializeAsAny
 from stainshift.config import methods as built_in
 from stainshift.config.method import MethodSettings
 from stainshift.config.models import AdaptedSettings, ModelSettings, PixelCNNSettings, UNetSettings
+from stainshift.config.segmenters import PretrainedSettings
 from stainshift.config.tasks import ClassifierSettings, SegmentationSettings
 
 SettingsClass = TypeVar("SettingsClass", bound=type[ModelSettings])
@@ -32,6 +33,7 @@ def _register_built_in() -> None:
         PixelCNNSettings,
         SegmentationSettings,
         ClassifierSettings,
+        PretrainedSettings,
     ):
         register(settings)
     for module in pkgutil.iter_modules(built_in.__path__, f"{built_in.__name__}."):

@@ -7,7 +7,6 @@ from pydantic import (
     NonNegativeInt,
     PositiveFloat,
     PositiveInt,
-    StringConstraints,
     model_validator,
 )
 
@@ -17,11 +16,11 @@ from stainshift.config.models import PixelCNNSettings, Probability, UNetRecipe, 
 from stainshift.config.patches import TissueSettings
 from stainshift.config.presets import Preset
 from stainshift.config.registry import AnyMethod
+from stainshift.config.segmenters import NamedSegmenter
 from stainshift.config.tasks import ClassifierSettings, PairedSettings, SegmentationSettings, Task
-from stainshift.core.records import Frozen
+from stainshift.core.records import Frozen, Name
 
 UNTRANSLATED = "untranslated"
-Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 
 
 class Borrowed(Frozen):
@@ -91,6 +90,8 @@ class EvaluationSettings(Frozen):
     """At most this many PixelCNN++ tiles are scored, spread evenly over the patches."""
     glass_patches: PositiveInt = 32
     """Patches of glass per stain, to see whether a translator paints on it."""
+    fields: PositiveInt = 64
+    """Areas per stain, each one window of the pretrained segmenter, on which that ranks the translators."""
     reconstructed_patches: PositiveInt = 100
     """Source patches on objects, and as many on other tissue, that are translated there and back."""
 
@@ -149,6 +150,9 @@ class Study(Frozen):
     methods: tuple[Method, ...] = ()
     """Built-in names, or variants such as `{name: wide, base: cyclegan-instance, width: 64}`, or models of
     other studies, such as `{name: mitos, model: DIR}`."""
+    segmenters: tuple[NamedSegmenter, ...] = ()
+    """[Segmenters on a pretrained encoder](segmenters.md), such as
+    `{name: dino, encoder: facebook/dinov2-small}`. The first of them also ranks the translators."""
     tasks: Annotated[tuple[Task, ...], Field(min_length=1)] = ("mds1",)
     """The experiments: `mds1`, `paired`, `segmentation` and `classification`."""
     classes: Annotated[tuple[Name, ...], Field(min_length=1)] | None = None

@@ -13,8 +13,10 @@ from ruamel.yaml.error import MarkedYAMLError, YAMLError
 
 from stainshift.config.method import MethodSettings
 from stainshift.config.model_spec import ModelSpec
-from stainshift.config.presets import preset_values
+from stainshift.config.models import CONTROL, UNetRecipe
+from stainshift.config.presets import SEGMENTER_PRESETS, preset_values
 from stainshift.config.registry import method_kinds, named_methods
+from stainshift.config.segmenters import DEFAULT_ENCODER, NamedSegmenter, PretrainedSettings
 from stainshift.config.study import UNTRANSLATED, Borrowed, Method, Study
 from stainshift.core.errors import Problem
 from stainshift.core.files import read_text
@@ -22,6 +24,8 @@ from stainshift.core.files import read_text
 Record = TypeVar("Record", bound=BaseModel)
 Lender = Callable[[str], ModelSpec]
 """Describes the model in the folder that a method's `model` names."""
+RESERVED_RECIPES = "plain", "segmentation", CONTROL, *get_args(UNetRecipe)
+"""The U-Nets' values of `model_recipe`."""
 
 
 def read_yaml(path: Path) -> dict[str, Any]:
@@ -100,6 +104,7 @@ def resolve_study(written: dict[str, Any], file_name: str, lender: Lender | None
 
     methods = _MethodResolver(values, file_name, lender)
     values["methods"] = methods.resolve(values.get("methods", []))
+    values["segmenters"] = _segmenters(values, file_name, methods.problems)
     targets = values.get("targets")
     if isinstance(targets, list) and all(isinstance(stain, str) for stain in targets):
         targets = dict.fromkeys(targets)
@@ -117,6 +122,39 @@ def resolve_study(written: dict[str, Any], file_name: str, lender: Lender | None
         raise Problem(*methods.problems)
     stated = study.model_fields_set & Study.model_fields.keys()
     return Study(**{key: getattr(study, key) for key in stated})
+
+
+def _segmenter(entry: Any, preset: str, file_name: str) -> NamedSegmenter:
+    if not isinstance(entry, dict) or not isinstance(entry.get("name"), str):
+        raise Problem(
+            f"{file_name}: a segmenter is written as {{name: dino, encoder: {DEFAULT_ENCODER}}}; "
+            f"found {entry!r}."
+        )
+    name = entry["name"].strip()
+    if name in RESERVED_RECIPES or ":" in name or not name:
+        raise Problem(
+            f"{file_name}: a segmenter cannot be named '{name}'. Choose another name, without a colon."
+        )
+    if "encoder_facts" in entry:
+        raise Problem(f"{file_name}, {name}: unknown key 'encoder_facts'.")
+    own = {key: value for key, value in entry.items() if key != "name" and value is not None}
+    settings = validated(PretrainedSettings, SEGMENTER_PRESETS.get(preset, {}) | own, f"{file_name}, {name}")
+    return NamedSegmenter(name=name, settings=settings)
+
+
+def _segmenters(values: dict[str, Any], file_name: str, problems: list[str]) -> list[NamedSegmenter]:
+    entries, found = values.get("segmenters", []), dict[str, NamedSegmenter]()
+    for entry in entries if isinstance(entries, list) else [entries]:
+        try:
+            segmenter = _segmenter(entry, str(values.get("preset")), file_name)
+        except Problem as problem:
+            problems += problem.messages
+            continue
+        if found.setdefault(segmenter.name, segmenter) is not segmenter:
+            problems.append(
+                f"{file_name}: two segmenters are named '{segmenter.name}'. Give each its own name."
+            )
+    return list(found.values())
 
 
 class _MethodResolver:

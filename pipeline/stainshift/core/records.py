@@ -1,9 +1,18 @@
 """The immutable record on which settings, plans and stored descriptions build."""
 
-from pydantic import BaseModel, ConfigDict
+from typing import Annotated
+
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    StringConstraints,
+)
 
 
 class Frozen(BaseModel):
     """An immutable record that refuses unknown keys and non-finite numbers."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True)
+
+
+Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]

@@ -27,6 +27,7 @@ from stainshift.plan.jobs import QualityCheckJob
 from stainshift.plan.plan import STATE, Plan
 from stainshift.plan.planner import make_plan
 from stainshift.store import lineage, model_owners, relabelling
+from stainshift.store.encoders import with_encoders
 from stainshift.store.models import StoredModel, require_known_format, stored_models
 from stainshift.store.weights_used import StoredWeights
 
@@ -86,7 +87,7 @@ def check(study_file: Path) -> Checked:
 
             require_font(study.report.font)
         if not checked.problems:
-            plan = _plan(folder, study, checked.samples)
+            plan = _plan(folder, with_encoders(folder, study), checked.samples)
             require_tissue_choice(folder, plan, name)
             checked.warnings += lineage.announcements(StoredWeights(folder, plan))
             checked.warnings += relabelling.kept_labels(folder, plan)

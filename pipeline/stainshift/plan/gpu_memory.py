@@ -4,7 +4,8 @@ The figures are upper bounds for float32. They decide only which jobs share a ca
 """
 
 from stainshift.config.models import ModelSettings
-from stainshift.plan.jobs import Job, SlideJob, TrainJob
+from stainshift.config.segmenters import EncoderFacts, PretrainedSettings
+from stainshift.plan.jobs import EncodeJob, Job, SlideJob, TrainJob
 from stainshift.plan.plan import Plan
 
 INFERENCE_PX = 8 * 512**2
@@ -16,7 +17,15 @@ BUSY_TRAINING_MB = 1000
 MB_PER_VALUE = 4e-6
 
 
+def _encoder_mb(facts: EncoderFacts) -> float:
+    """Its weights, and the outputs of all blocks for a batch."""
+    values = facts.blocks * facts.width * (12 * facts.width + 4 * INFERENCE_PX / facts.token_px**2)
+    return values * MB_PER_VALUE
+
+
 def _weights_mb(settings: ModelSettings) -> float:
+    if isinstance(settings, PretrainedSettings):
+        return _encoder_mb(settings.facts)
     widest = getattr(settings, "width", 0) * 2 ** (getattr(settings, "levels", 4) - 1)
     return 80 * widest**2 * MB_PER_VALUE
 
@@ -51,6 +60,8 @@ def needed_mb(plan: Plan, job: Job) -> float | None:
         return None
     if isinstance(job, TrainJob):
         own = _training_mb(job.model.settings)
+    elif isinstance(job, EncodeJob):
+        own = _encoder_mb(job.encoder)
     else:
         own = _inference_mb([training.model.settings for training in plan.all_of(TrainJob, job.inputs)])
     return None if own is None else PROCESS_MB + own

@@ -13,6 +13,7 @@ from stainshift.config.patches import (
     ObjectPatches,
     PatchRequest,
     PlacedPatches,
+    UniformPatches,
 )
 from stainshift.config.study import Study
 from stainshift.core.code_keys import code_key
@@ -63,6 +64,7 @@ def _counts(samples: Sequence[Sample], request: PatchRequest) -> tuple[str, list
             return request.on, shares(request.count, [sample.glass_um2 for sample in samples])
         case PlacedPatches():
             return request.on, shares(request.count, tissue)
+    assert isinstance(request, UniformPatches)
     return "uniform", shares(request.count, tissue)
 
 
@@ -147,8 +149,9 @@ class JobGraph:
         *,
         patches: Iterable[str] = (),
         needs: Iterable[str | None] = (),
+        labelled: bool = True,
     ) -> str:
-        """Add a job that applies translations to its labelled samples, or to the output of `patches` jobs."""
+        """Add a job that applies translations to its samples, or to the output of `patches` jobs."""
         patches = list(patches)
         methods = [self.training(t.model).model.settings for t in translations if t.model]
         needs = [*needs, *patches, *(t.model for t in translations)]
@@ -160,7 +163,7 @@ class JobGraph:
         if len({t.method for t in translations}) == 1:
             run = ("seed", last.method_seed), ("epoch", last.epoch)
             words += [last.method, *(f"{name}{value}" for name, value in run if value)]
-        return self.add(job, words, samples, labelled=True, needs=dict.fromkeys(needs))
+        return self.add(job, words, samples, labelled=labelled, needs=dict.fromkeys(needs))
 
     def _fit_job(self, tissue_job: str) -> str:
         if tissue_job not in self._fit_jobs:

@@ -6,7 +6,8 @@ from typing import Annotated, Any, ClassVar, Literal, NamedTuple
 from pydantic import Field
 
 from stainshift.config.model_spec import ModelSpec
-from stainshift.config.patches import PatchRequest
+from stainshift.config.patches import EncodedPatches, PatchRequest
+from stainshift.config.segmenters import EncoderFacts
 from stainshift.config.tasks import PairedSettings, Task
 from stainshift.core.records import Frozen
 
@@ -28,6 +29,7 @@ STEPS = {
     "patches": Step("cut_patches", "Slides and patches"),
     "fit": Step("fit_slides", "Slides and patches", ("collect_tasks",)),
     "register": Step("register_pairs", "Slides and patches", ("collect_tasks",)),
+    "encode": Step("encode_windows", "Training"),
     "train": Step("train", "Training", ("collect_models",)),
     "translate": Step("translate_patches", "Translating"),
     "slide": Step("translate_slide", "Translating"),
@@ -36,6 +38,9 @@ STEPS = {
     "dyes": Step("vary_dyes", "Translating", ("collect_tasks", "collect_pictures")),
     "score": Step("score_mds1", "Scoring", ("collect_scores",)),
     "appraise": Step("appraise_translators", "Scoring", ("collect_probes",)),
+    "fields": Step("outline_fields", "Scoring"),
+    "translate_fields": Step("translate_fields", "Scoring", ("collect_probes", "collect_pictures")),
+    "score_fields": Step("score_fields", "Slides and patches", ("collect_probes",)),
     "compare": Step("compare_pairs", "Scoring", ("collect_tasks", "collect_pictures")),
     "classify": Step("classify_patches", "Scoring", ("collect_tasks",)),
     "likelihood": Step("score_likelihood", "Likelihoods", ("collect_likelihoods",)),
@@ -92,6 +97,19 @@ class FitJob(Job):
     step: Literal["fit"] = "fit"
     suffix = ".json"
     kinds: tuple[str, ...]
+
+
+class EncodeJob(Job):
+    """Cuts and encodes the training windows of a pretrained segmenter, for all of its seeds."""
+
+    step: Literal["encode"] = "encode"
+    suffix = ".npy"
+    encoder: EncoderFacts
+    request: EncodedPatches
+    mpp: float
+    on_objects: tuple[int, ...]
+    """Each image's number of windows that hold an object."""
+    on_tissue: tuple[int, ...]
 
 
 class TrainJob(Job):
@@ -174,7 +192,7 @@ class ScoreJob(Job):
     segmenters: tuple[str, ...]
     least_object_um2: int
     recipe: str = "plain"
-    """The `model_recipe` of its scores: `plain`, `segmentation` for that task, or a recipe of adaptation."""
+    """Its `model_recipe`: `plain`, `segmentation`, a recipe of adaptation, or a segmenter's name."""
 
 
 class ClassifyJob(Job):
@@ -241,6 +259,40 @@ class LabelFreeJob(Job):
     tiles: int
 
 
+class FieldsJob(Job):
+    """Chooses fields on its samples, and lets the seeds of a pretrained segmenter outline them."""
+
+    step: Literal["fields"] = "fields"
+    suffix = ".npz"
+    segmenters: tuple[str, ...]
+    side_px: int
+    counts: tuple[int, ...]
+    """The most fields on each image."""
+
+
+class TranslateFieldsJob(Job):
+    """Judges the seeds and snapshots of one method on fields. Its samples are those of the job `fields`."""
+
+    step: Literal["translate_fields"] = "translate_fields"
+    suffix = ".npz"
+    translations: tuple[Translation, ...]
+    fields: str
+    real_fields: str
+    """The job that has real fields of the stain into which it translates."""
+    segmenters: tuple[str, ...]
+    """That stain's U-Nets."""
+    pretrained: tuple[str, ...]
+    least_object_um2: int
+
+
+class ScoreFieldsJob(Job):
+    """Holds the predictions of its inputs against true labels. Its samples are those of the job `fields`."""
+
+    step: Literal["score_fields"] = "score_fields"
+    suffix = ".json"
+    fields: str
+
+
 class LikelihoodJob(Job):
     step: Literal["likelihood"] = "likelihood"
     suffix = ".csv"
@@ -273,6 +325,7 @@ AnyJob = Annotated[
     | OutlinesJob
     | PatchesJob
     | FitJob
+    | EncodeJob
     | TrainJob
     | TranslateJob
     | SlideJob
@@ -283,6 +336,9 @@ AnyJob = Annotated[
     | DyesJob
     | QualityCheckJob
     | LabelFreeJob
+    | FieldsJob
+    | TranslateFieldsJob
+    | ScoreFieldsJob
     | LikelihoodJob
     | GenerateJob
     | GalleryJob,

@@ -13,6 +13,7 @@ from stainshift.plan.experiments.label_free import plan_label_free_scores
 from stainshift.plan.experiments.mds1 import plan_mds1
 from stainshift.plan.experiments.paired import plan_pairs
 from stainshift.plan.experiments.quality_checks import add_dye_variations, add_quality_checks
+from stainshift.plan.experiments.segmenters import plan_segmenters
 from stainshift.plan.experiments.whole_slides import plan_slides
 from stainshift.plan.graph import JobGraph
 from stainshift.plan.plan import Plan
@@ -44,6 +45,7 @@ def make_plan(
     if "mds1" in used:
         used["mds1"] += plan_adaptation(trainings, targets)
         plan_label_free_scores(trainings, targets)
+    plan_segmenters(trainings, targets)
     exported = plan_slides(trainings, targets)
     if trainings.problems:
         raise Problem(*dict.fromkeys(trainings.problems))

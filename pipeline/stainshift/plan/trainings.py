@@ -41,6 +41,7 @@ class Trainings:
         words: tuple[str, ...] = (),
         start: str | None = None,
         named_by_kind: bool = True,
+        mpp: float | None = None,
     ) -> str:
         """`read` is the content of all that `train` and `val` hand to the model. `words` join its name."""
         if "val" in settings.patch_requests() and not val:
@@ -51,7 +52,9 @@ class Trainings:
         with_kind = named_by_kind and not isinstance(settings, MethodSettings)
         kind = dict.fromkeys([settings.kind, label] if with_kind else [label])
         name = self._name(key, slug(*kind), slug(*stains, *words, f"seed{seed}"))
-        model = ModelSpec(name=name, key=key, settings=settings, seed=seed, stains=stains, mpp=self.study.mpp)
+        model = ModelSpec(
+            name=name, key=key, settings=settings, seed=seed, stains=stains, mpp=mpp or self.study.mpp
+        )
         inputs = tuple(job for jobs in (*train, val) for job in jobs) + ((start,) if start else ())
         job = TrainJob(
             name=model.folder, inputs=inputs, model=model, method=label, train=train, val=val, start=start

@@ -29,6 +29,10 @@ class Segmenter(nn.Module):
     """The side of the centre of a window in which its logits count."""
     classes: int = 2
     """With the background."""
+    mpp: float | None = None
+    """The resolution at which it sees, if that is its own and not the study's."""
+    token_px: int = 1
+    """One with a resolution of its own must also take smaller windows, whose sides are multiples of this."""
 
     @property
     def device(self) -> torch.device:
@@ -41,6 +45,12 @@ class Segmenter(nn.Module):
     def logits_of_all(cls, seeds: Sequence[Self], rgb: Tensor) -> Tensor:
         """(seeds, N, classes, h, w). Seeds that have a part in common may compute it once."""
         return torch.stack([segmenter(rgb) for segmenter in seeds])
+
+    @classmethod
+    def mean_output(cls, seeds: Sequence[Self], rgb: Tensor) -> Output:
+        """The seeds' mean logits, with the first one's features."""
+        outputs = [segmenter.with_features(rgb) for segmenter in seeds]
+        return Output(torch.stack([output.logits for output in outputs]).mean(dim=0), outputs[0].features)
 
 
 def load_segmenter(folder: Path, device: torch.device) -> Segmenter:

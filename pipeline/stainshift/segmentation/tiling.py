@@ -19,51 +19,21 @@ from stainshift.core.labels import BACKGROUND, OBJECT
 from stainshift.networks.tensors import centre
 from stainshift.plan.gpu_memory import INFERENCE_PX
 from stainshift.segmentation.interface import Segmenter
+from stainshift.segmentation.windows import CentredWindows, windows_for
 from stainshift.slides.annotations.tracing import joined, traced
 from stainshift.slides.formats import Pixels
 from stainshift.slides.slide import View, Window
 from stainshift.slides.tissue.mask import Tissue
-from stainshift.training.overlap import ahead, fetch, one_behind, readers, send, stacked
-from stainshift.translation.interface import Place, Translator
+from stainshift.training.overlap import ahead, fetch, one_behind, readers
+from stainshift.translation.interface import Translator
 
 BATCH_PX = {"cpu": 512**2, "cuda": INFERENCE_PX}
 Item = TypeVar("Item")
 
 
-class CentredWindows:
-    """Each tile is the centre of its window. Beyond the slide's edges, the window is mirrored."""
-
-    def __init__(self, view: View, segmenters: Sequence[Segmenter], translator: Translator | None) -> None:
-        self.view, self.segmenters, self.translator = view, segmenters, translator
-        self.tile_px, self.window_px = segmenters[0].scored_px, segmenters[0].window_px
-
-    def _window(self, tile: Window) -> Window:
-        """With the context that the translator and the segmenters need."""
-        window = tile.widened(self.window_px)
-        return window.widened(self.translator.covering_px(self.window_px)) if self.translator else window
-
-    def read(self, tile: Window) -> Pixels:
-        return self.view.read(self._window(tile))
-
-    def images(self, tiles: Sequence[Window], pixels: Sequence[Pixels]) -> Tensor:
-        """(N, 3, window_px, window_px) uint8, as the segmenters see them. Each is translated once."""
-        device = self.segmenters[0].device
-        images = send(stacked(pixels, device), device)
-        if self.translator:
-            places = [Place(window.x, window.y) for window in map(self._window, tiles)]
-            images = self.translator.translate(images, places)
-        return centre(images, self.window_px, self.window_px)
-
-    @torch.no_grad()
-    def logits(self, tiles: Sequence[Window], images: Tensor) -> Tensor:
-        """(segmenters, N, classes, tile_px, tile_px)."""
-        logits = self.segmenters[0].logits_of_all(self.segmenters, images / 255)
-        return centre(logits, self.tile_px, self.tile_px)
-
-
 def tiles_of(view: View, segmenter: Segmenter) -> list[Window]:
     """Squares that cover each pixel once, row by row."""
-    return view.blocks(CentredWindows(view, [segmenter], None).tile_px)
+    return view.blocks(windows_for(view, [segmenter], None).tile_px)
 
 
 def is_object(logits: Tensor) -> Tensor:
@@ -119,7 +89,7 @@ def predictions(
 
     Threads read ahead, and a GPU computes the next batch while the caller works on this one.
     """
-    windows = CentredWindows(view, segmenters, translator)
+    windows = windows_for(view, segmenters, translator)
 
     def read(tile: tuple[Window, Item]) -> tuple[Window, Item, Pixels]:
         return *tile, windows.read(tile[0])

@@ -2,6 +2,7 @@
 
 model.json              written last, so a model that has one is finished
 weights.safetensors
+encoder/                a pretrained segmenter's encoder, as Hugging Face has it
 history.csv, train.log
 snapshots/epoch-N.safetensors
 resume/step-N.pt        the two newest checkpoints, until the model is finished
@@ -32,6 +33,12 @@ from stainshift.core.records import Frozen
 FORMAT = 1
 DAMAGED = (
     "is damaged: it is empty or cut short. Restore it from a backup, or delete it to train the model again."
+)
+ENCODER_FILES = (
+    "config.json",
+    "preprocessor_config.json",
+    "model*.safetensors",
+    "model.safetensors.index.json",
 )
 MAX_HEADER_BYTES = 100_000_000
 Teachers = dict[str, str | None]
@@ -107,6 +114,10 @@ class StoredModel:
         return self.folder / "resume"
 
     @property
+    def encoder_folder(self) -> Path:
+        return self.folder / "encoder"
+
+    @property
     def trainer_file(self) -> Path:
         return self.folder / ".trainer"
 
@@ -171,6 +182,7 @@ class StoredModel:
         names = [path.name for path in (self.card_file, self.weights, self.history, self.log)]
         patterns = [*names, "progress.json", "learnt-from.json", ".lock", ".trainer", ".used-by/*"]
         patterns += ["snapshots/epoch-*[0-9].safetensors", "resume/step-*[0-9].pt", f"**/{PARTIAL_PREFIX}*"]
+        patterns += [f"encoder/{pattern}" for pattern in ENCODER_FILES]
         found = (path for pattern in patterns for path in self.folder.glob(pattern))
         return [path for path in dict.fromkeys(found) if path.is_file() and not path.parent.is_symlink()]
 
@@ -178,7 +190,8 @@ class StoredModel:
         """A half-deleted model never looks finished. A user's files stay, and the folder with them."""
         for path in self.own_files():
             path.unlink()
-        for folder in (self.snapshot(1).parent, self.resume_folder, self.users_folder, self.folder):
+        subfolders = self.snapshot(1).parent, self.resume_folder, self.encoder_folder, self.users_folder
+        for folder in (*subfolders, self.folder):
             with suppress(OSError):
                 folder.rmdir()
 

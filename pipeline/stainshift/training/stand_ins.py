@@ -10,7 +10,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from stainshift.config.models import ModelSettings
-from stainshift.config.patches import PatchRequest, channels
+from stainshift.config.patches import EncodedPatches, PatchRequest, channels
 from stainshift.training.patches import Patches
 from stainshift.training.recipe import Recipe, TrainingData, recipe_class
 
@@ -22,6 +22,10 @@ META = torch.device("meta")
 def synthetic_patches(request: PatchRequest, count: int, seed: int = 0) -> NDArray[np.uint8]:
     """(count, S, S, C): coloured blobs with grain. A fourth channel marks the redder ones."""
     random, side_px = torch.Generator().manual_seed(seed), request.patch_px
+    if isinstance(request, EncodedPatches):
+        features = torch.randint(112, 144, (count, side_px, side_px, request.features), generator=random)
+        labels = (features[..., :1] > 128).expand(-1, -1, -1, request.token_px**2)
+        return torch.cat([features, labels], dim=3).to(torch.uint8).numpy()
     coarse = torch.rand(count, 3, *[side_px // BLOB_PX + 2] * 2, generator=random)
     blobs = F.interpolate(coarse, size=side_px, mode="bilinear")
     rgb = 60 + 160 * blobs + 30 * torch.rand(blobs.shape, generator=random)

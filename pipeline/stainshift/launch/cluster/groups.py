@@ -4,12 +4,7 @@ from collections import defaultdict
 from collections.abc import Mapping
 
 from stainshift.config.cluster import Work
-from stainshift.plan.jobs import (
-    STEPS,
-    Job,
-    SlideJob,
-    TrainJob,
-)
+from stainshift.plan.jobs import STEPS, Job, SlideJob, TrainJob
 from stainshift.plan.plan import Plan
 
 

@@ -14,6 +14,7 @@ from stainshift.config.cluster import CLUSTER_FILE, Cluster
 from stainshift.config.method import MethodSettings
 from stainshift.config.models import BaseUNetSettings, PixelCNNSettings
 from stainshift.config.patches import ObjectPatches, channels
+from stainshift.config.segmenters import PretrainedSettings
 from stainshift.launch.cost.rates import ModelCost, measured_rate, model_cost
 from stainshift.plan import jobs
 from stainshift.plan.plan import Plan
@@ -61,6 +62,9 @@ class Estimator:
         for job in (self.plan.jobs[name] for name in names):
             if isinstance(job, jobs.TranslateJob):
                 own, side_px, _, depth = self.shape(job.patches)
+            elif isinstance(job, jobs.EncodeJob):
+                own = sum(job.on_objects) + sum(job.on_tissue)
+                side_px, depth = job.request.patch_px, channels(job.request)
             elif isinstance(job, jobs.RegisterJob):
                 own, side_px, depth = job.settings.patches * len(job.samples) // 2, job.settings.patch_px, 6
             else:
@@ -96,14 +100,36 @@ class Estimator:
         assert isinstance(settings, PixelCNNSettings)
         return tiles * settings.tile_px**2 * self._per_px(pixelcnn)
 
-    def _seen_px(self, job: jobs.ScoreJob) -> float:
-        unet, mpp = self.plan.model(job.segmenters[0]).settings, self.plan.study.mpp
-        assert isinstance(unet, BaseUNetSettings)
-        return unet.patch_px**2 * sum(
-            s.tissue_fraction
-            * math.prod(math.ceil(px * s.mpp / mpp / unet.scored_px) for px in (s.width, s.height))
-            for s in self._samples(job)
+    def _score_seconds(self, job: jobs.ScoreJob) -> float:
+        model = self.plan.model(job.segmenters[0])
+        if isinstance(model.settings, PretrainedSettings):  # Its seeds share the encoder.
+            window_px, scored_px, networks = (
+                model.settings.window_px,
+                model.settings.scored_px,
+                job.segmenters[:1],
+            )
+        else:
+            assert isinstance(model.settings, BaseUNetSettings)
+            window_px, scored_px, networks = model.settings.patch_px, model.settings.scored_px, job.segmenters
+        tiles = 0.0
+        for sample in self._samples(job):
+            sides_px = (side * sample.mpp / model.mpp for side in (sample.width, sample.height))
+            tiles += sample.tissue_fraction * math.prod(math.ceil(side / scored_px) for side in sides_px)
+        return (
+            tiles * window_px**2 * (self._per_px(*networks, job.translation.model) + 4 * READ_SECONDS_PER_PX)
         )
+
+    def _fields_seconds(self, job: jobs.FieldsJob) -> float:
+        settings = self.plan.model(job.segmenters[0]).settings
+        assert isinstance(settings, PretrainedSettings)
+        return sum(job.counts) * settings.window_px**2 * self._per_px(job.segmenters[0])
+
+    def _translate_fields_seconds(self, job: jobs.TranslateFieldsJob) -> float:
+        (fields,) = self.plan.all_of(jobs.FieldsJob, (job.fields,))
+        unet, translator = self.plan.study.unet, job.translations[0].model
+        seen_px = sum(fields.counts) * (math.ceil(fields.side_px / unet.scored_px) * unet.patch_px) ** 2
+        each = self._fields_seconds(fields) + seen_px * self._per_px(*job.segmenters, translator)
+        return each * len(job.translations) * (1 + self._snapshots(translator))
 
     def seconds(self, job: jobs.Job) -> float:
         study, samples = self.plan.study, self._samples(job)
@@ -125,10 +151,19 @@ class Estimator:
                     * SEAMLESS_SURPLUS
                     * self._per_px(job.translation.model)
                 )
-            case jobs.ScoreJob():
-                return self._seen_px(job) * (
-                    self._per_px(*job.segmenters, job.translation.model) + 4 * READ_SECONDS_PER_PX
+            case jobs.EncodeJob():
+                windows, tokens = self.shape((job.name,))[0], job.request.patch_px**2
+                return (
+                    windows
+                    * job.encoder.operations(tokens)
+                    / (self.stated_rate or measured_rate(self.device))
                 )
+            case jobs.FieldsJob():
+                return self._fields_seconds(job)
+            case jobs.TranslateFieldsJob():
+                return self._translate_fields_seconds(job)
+            case jobs.ScoreJob():
+                return self._score_seconds(job)
             case jobs.QualityCheckJob():
                 there = sum(
                     (self._px(probe.tissue) + self._px(probe.glass))
@@ -159,7 +194,7 @@ class Estimator:
                 return self._model(job.name).weights_bytes * (
                     1 + self._snapshots(job.name) + bool(self._snapshots(job.name))
                 )
-            case jobs.PatchesJob() | jobs.TranslateJob() | jobs.RegisterJob():
+            case jobs.PatchesJob() | jobs.TranslateJob() | jobs.RegisterJob() | jobs.EncodeJob():
                 return math.prod(self.shape((job.name,)))
             case jobs.SlideJob():  # Compression about makes up for the pyramid's other levels.
                 return 3 * self._samples(job)[0].tissue_um2 / self.plan.study.mpp**2
@@ -172,6 +207,8 @@ class Estimator:
             if isinstance(job, jobs.TrainJob):
                 done = job.borrowed_from or StoredModel(folder / self.plan.model_folder(job.name)).finished
                 name = f"Training: {job.model.settings.title}"
+            elif isinstance(job, jobs.EncodeJob):
+                done, name = (folder / job.output).exists(), f"Training: {PretrainedSettings.title}"
             else:
                 done, name = (folder / job.output).exists(), jobs.STEPS[job.step].stage
             for stage in () if done else (stages[name], stages[TOTAL]):

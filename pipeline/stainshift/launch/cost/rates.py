@@ -10,12 +10,15 @@ from torch import nn
 from torch.utils.flop_counter import FlopCounterMode
 
 from stainshift.config.models import ModelSettings
+from stainshift.config.segmenters import PretrainedSettings
 from stainshift.networks.precision import fast_convolutions
 from stainshift.training.recipe import Recipe
 from stainshift.training.stand_ins import META, stand_in_recipe
 
 QUICK_STEP = 30e9
 """A step of fewer operations is timed. So small a network runs far below the rate of large ones."""
+LEAST_STEP_SECONDS = 0.005
+"""A head's step has so few operations that starting them takes most of its time."""
 TIMED_PX = 128**2
 
 
@@ -101,6 +104,14 @@ def model_cost(
     """For so many training patches of each stain."""
     if getattr(settings, "fitted_per_slide", False):
         return ModelCost(0, 0, 0)
+    if isinstance(settings, PretrainedSettings):
+        rate, facts = stated_rate or measured_rate(device), settings.facts
+        steps, per_window = (
+            settings.epochs * settings.steps_per_epoch,
+            facts.operations(settings.window_tokens**2),
+        )
+        step_seconds = max(step_operations(settings) / rate, LEAST_STEP_SECONDS)
+        return ModelCost(steps * step_seconds, per_window / settings.window_px**2 / rate, 0)
     recipe, (per_step, per_px) = (
         stand_in_recipe(settings, META, patches),
         _unit_costs(settings, device, stated_rate),

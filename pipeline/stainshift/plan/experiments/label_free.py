@@ -1,36 +1,106 @@
-"""Planning the label-free scores by which a translator is chosen. No job here reads a target's annotation."""
+"""Planning the label-free scores by which translators are ranked.
+
+Only `ScoreFieldsJob` reads an annotation of the translated stain, and no score depends on it.
+"""
 
 from itertools import groupby
 
+from stainshift.cohort.samples import Sample
 from stainshift.config.patches import UniformPatches
-from stainshift.plan.experiments.mds1 import pixelcnns_of, unets_of
+from stainshift.config.segmenters import PretrainedSettings
+from stainshift.plan.experiments.mds1 import mean_object_um2, pixelcnns_of, unets_of
 from stainshift.plan.experiments.quality_checks import glass_sample, held_out
-from stainshift.plan.jobs import LabelFreeJob
+from stainshift.plan.experiments.segmenters import seeds_of
+from stainshift.plan.graph import JobGraph, shares
+from stainshift.plan.jobs import FieldsJob, LabelFreeJob, ScoreFieldsJob, TranslateFieldsJob, Translation
 from stainshift.plan.trainings import Trainings
+
+LEAST_CHANGED_SHARE = 0.25
+"""Of the mean training object. A smaller region that comes or goes is not counted as erased or invented."""
+Methods = list[tuple[Translation, ...]]
+"""The seeds of each method in one direction."""
+
+
+def _on_patches(trainings: Trainings, methods: Methods, unets: tuple[str, ...]) -> None:
+    """The scores that need only the U-Nets and the PixelCNN++."""
+    graph, study = trainings.graph, trainings.study
+    image_stain, model_stain = methods[0][0].image_stain, methods[0][0].model_stain
+    shared_px = study.evaluation.patch_px  # The shared sample serves, unless it is too small for the U-Net.
+    patch_px = -(-study.unet.patch_px // shared_px) * shared_px
+    request = UniformPatches(patch_px=patch_px, count=study.evaluation.patches)
+    real = graph.patches(model_stain, (held_out(graph, model_stain),), request)
+    tissue = graph.patches(image_stain, (held_out(graph, image_stain),), request)
+    if not (real and tissue):
+        return
+    glass, pixelcnn = glass_sample(graph, image_stain), next(iter(pixelcnns_of(trainings, model_stain)), None)
+    for seeds in methods:
+        job = LabelFreeJob(
+            translations=seeds,
+            real=real,
+            tissue=tissue,
+            glass=glass,
+            segmenters=unets,
+            pixelcnn=pixelcnn,
+            tiles=study.evaluation.tiles,
+        )
+        graph.add_translating(job, seeds, patches=(*tissue, *glass), needs=[*real, *unets, pixelcnn])
+
+
+def _fields(graph: JobGraph, stain: str, pretrained: tuple[str, ...]) -> tuple[str, list[Sample]] | None:
+    """The job and its images. They are not of the test split, unless the stain has no others."""
+    settings = graph.training(pretrained[0]).model.settings
+    assert isinstance(settings, PretrainedSettings) and settings.mpp
+    side_px = max(1, round(settings.window_px * settings.mpp / graph.study.mpp))
+    images = graph.select(stain, "train", "val", "adapt") or graph.select(stain, "test")
+    counts = shares(graph.study.evaluation.fields, [sample.tissue_um2 for sample in images])
+    samples = [sample for sample, count in zip(images, counts, strict=True) if count]
+    job = FieldsJob(segmenters=pretrained, side_px=side_px, counts=tuple(filter(None, counts)))
+    return (graph.add(job, [stain], samples, needs=pretrained), samples) if samples else None
+
+
+def _on_fields(
+    graph: JobGraph, methods: Methods, unets: tuple[str, ...], pretrained: tuple[str, ...]
+) -> None:
+    """The scores that need a pretrained segmenter too."""
+    image_stain, model_stain = methods[0][0].image_stain, methods[0][0].model_stain
+    own, real = _fields(graph, image_stain, pretrained), _fields(graph, model_stain, pretrained)
+    if not (own and real):
+        return
+    (fields, samples), jobs = own, []
+    least = LEAST_CHANGED_SHARE * mean_object_um2(graph.select(model_stain, "train", labelled=True))
+    for seeds in methods:
+        job = TranslateFieldsJob(
+            translations=seeds,
+            fields=fields,
+            real_fields=real[0],
+            segmenters=unets,
+            pretrained=pretrained,
+            least_object_um2=round(least),
+        )
+        needs = [fields, job.real_fields, *unets, *pretrained]
+        jobs.append(graph.add_translating(job, seeds, samples, needs=needs, labelled=False))
+    if all(sample.annotation for sample in samples):
+        words = image_stain, "to", model_stain
+        graph.add(ScoreFieldsJob(fields=fields), words, samples, labelled=True, needs=[fields, *jobs])
+
+
+def _pretrained_of(trainings: Trainings, stain: str) -> tuple[str, ...]:
+    """The seeds of the first segmenter that learns this stain."""
+    trained = (seeds_of(trainings, segmenter, stain) for segmenter in trainings.study.segmenters)
+    return next(filter(None, trained), ())
 
 
 def plan_label_free_scores(trainings: Trainings, targets: tuple[str, ...]) -> None:
-    graph, study, source = trainings.graph, trainings.study, trainings.study.source
-    unets, pixelcnn = unets_of(trainings, source), next(iter(pixelcnns_of(trainings, source)), None)
-    shared_px = study.evaluation.patch_px  # The shared sample serves, unless it is too small for the U-Net.
-    request = UniformPatches(
-        patch_px=-(-study.unet.patch_px // shared_px) * shared_px, count=study.evaluation.patches
-    )
-    for target in targets if unets else ():
-        real, tissue = (
-            graph.patches(stain, (held_out(graph, stain),), request) for stain in (source, target)
-        )
-        glass, every = glass_sample(graph, target), trainings.translations(target, source)
-        for _, seeds in groupby(every, lambda t: t.method) if real and tissue and len(every) > 1 else ():
-            job = LabelFreeJob(
-                translations=tuple(seeds),
-                real=real,
-                tissue=tissue,
-                glass=glass,
-                segmenters=unets,
-                pixelcnn=pixelcnn,
-                tiles=study.evaluation.tiles,
-            )
-            graph.add_translating(
-                job, job.translations, patches=(*tissue, *glass), needs=[*real, *unets, pixelcnn]
-            )
+    """Into the source and, in a study with a pretrained segmenter, also into each target that has U-Nets."""
+    study, source = trainings.study, trainings.study.source
+    directions = [(target, source) for target in targets]
+    if study.segmenters:
+        directions += [(source, target) for target in targets if not study.is_intra_stain(target)]
+    for image_stain, model_stain in directions:
+        unets = unets_of(trainings, model_stain)
+        every = trainings.translations(image_stain, model_stain) if unets else []
+        methods = [tuple(seeds) for _, seeds in groupby(every, lambda translation: translation.method)]
+        if len(methods) > 1:
+            _on_patches(trainings, methods, unets)
+            if pretrained := _pretrained_of(trainings, model_stain):
+                _on_fields(trainings.graph, methods, unets, pretrained)

@@ -49,7 +49,8 @@ def plan_mds1(trainings: Trainings, targets: tuple[str, ...]) -> list[Translatio
             GalleryJob(task="mds1", translations=shown, segmenters=segmenters, tile_px=study.unet.scored_px),
         )
     for t in every:
-        if unets[t.model_stain] and (t.epoch is None or t.model_stain == source):
+        is_ranked = t.model_stain == source or bool(study.segmenters)
+        if unets[t.model_stain] and (t.epoch is None or is_ranked):
             least = least_object_um2(graph.select(t.model_stain, "train", labelled=True))
             add_scores(
                 graph, ScoreJob(translation=t, segmenters=unets[t.model_stain], least_object_um2=least)
@@ -91,9 +92,13 @@ def _with_snapshots(graph: JobGraph, translations: list[Translation]) -> Iterato
         yield t
 
 
-def least_object_um2(learnt: Sequence[Sample]) -> int:
+def mean_object_um2(learnt: Sequence[Sample]) -> float:
     area_um2 = sum((sample.annotated_px or 0) * sample.mpp**2 for sample in learnt)
-    return round(SPECK_SHARE * area_um2 / max(1, sum(sample.objects or 0 for sample in learnt)))
+    return area_um2 / max(1, sum(sample.objects or 0 for sample in learnt))
+
+
+def least_object_um2(learnt: Sequence[Sample]) -> int:
+    return round(SPECK_SHARE * mean_object_um2(learnt))
 
 
 def add_scores(graph: JobGraph, job: ScoreJob) -> None:

@@ -1,0 +1,98 @@
+"""A frozen vision transformer of `transformers`, as a function from windows to a grid of features."""
+
+import inspect
+import json
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from stainshift.config.segmenters import EncoderFacts
+from stainshift.core.errors import Problem
+from stainshift.networks.precision import fast_convolutions
+from stainshift.store.encoders import PREPROCESSOR, holds_encoder
+
+LEVELS_PER_UNIT, ZERO_LEVEL = 8, 128
+"""Features have a deviation of one, and are kept as bytes in eighths of it."""
+
+
+def from_bytes(features: Tensor) -> Tensor:
+    return (features.float() - ZERO_LEVEL) / LEVELS_PER_UNIT
+
+
+def padded_to(grid: Tensor, side: int, value: int) -> Tensor:
+    """At the right and below, for an image that is smaller than a window."""
+    return F.pad(grid, (0, side - grid.shape[-1], 0, side - grid.shape[-2]), value=value)
+
+
+def _network(folder: Path) -> Any:
+    """Only the classes of `transformers` itself are built, and only from safetensors."""
+    import transformers  # Takes seconds, which other jobs do without.
+
+    transformers.logging.disable_progress_bar()
+    try:
+        model, loading = transformers.AutoModel.from_pretrained(
+            folder,
+            dtype=torch.float32,
+            local_files_only=True,
+            trust_remote_code=False,
+            use_safetensors=True,
+            use_kernels=False,
+            output_loading_info=True,
+        )
+    except (ValueError, OSError, ImportError, RuntimeError) as error:
+        raise Problem(f"transformers cannot build the encoder from its own classes: {error}") from None
+    if missing := sorted(key for key in loading["missing_keys"] if "pooler" not in key):
+        raise Problem(f"The encoder's files lack {len(missing)} of its weights, such as {missing[0]}.")
+    return getattr(model, "vision_model", model)
+
+
+class Encoder(nn.Module):
+    mean: Tensor
+    deviation: Tensor
+
+    def __init__(self, folder: Path, facts: EncoderFacts) -> None:
+        super().__init__()
+        if not holds_encoder(folder, facts):
+            raise Problem(
+                f"The encoder in {folder} is missing or damaged. Restore that folder, or delete it."
+            )
+        self.facts, self.network = facts, _network(folder)
+        scaling = json.loads((folder / PREPROCESSOR).read_bytes())
+        normalised = scaling.get("do_normalize", True)
+        self.register_buffer(
+            "mean", torch.tensor(scaling["image_mean"] if normalised else 0.0).view(-1, 1, 1)
+        )
+        self.register_buffer(
+            "deviation", torch.tensor(scaling["image_std"] if normalised else 1.0).view(-1, 1, 1)
+        )
+        # DINOv2 takes any size by itself. Other transformers have to be told to.
+        takes_option = "interpolate_pos_encoding" in inspect.signature(self.network.forward).parameters
+        self._options = {"interpolate_pos_encoding": True} if takes_option else {}
+
+    @torch.no_grad()
+    def forward(self, rgb: Tensor) -> Tensor:
+        """(N, 3, H, W) in [0, 1], with whole numbers of tokens, to (N, features, rows, columns) uint8."""
+        rows, columns = (side // self.facts.token_px for side in rgb.shape[-2:])
+        pixels = (rgb - self.mean) / self.deviation
+        with fast_convolutions(rgb.device):
+            states = self.network(
+                pixel_values=pixels, output_hidden_states=True, **self._options
+            ).hidden_states
+        if states[-1].shape[1] < rows * columns:
+            raise Problem(
+                "The encoder does not give a vector for each token, as a masked autoencoder does not."
+            )
+        # Class and register tokens come first.
+        blocks = [states[block][:, -rows * columns :].float() for block in self.facts.read_blocks]
+        tokens = torch.cat([F.layer_norm(block, [self.facts.width]) for block in blocks], dim=2)
+        if not tokens.isfinite().all():
+            raise Problem("The encoder's features are not finite.")
+        levels = (tokens * LEVELS_PER_UNIT + ZERO_LEVEL).round().clamp(0, 255).to(torch.uint8)
+        return levels.unflatten(1, (rows, columns)).permute(0, 3, 1, 2)
+
+
+def load_encoder(folder: Path, facts: EncoderFacts, device: torch.device) -> Encoder:
+    return Encoder(folder, facts).to(device).eval().requires_grad_(False)

@@ -1,0 +1,137 @@
+"""A study's own copies of its pretrained encoders. They are fetched once, because nodes have no network.
+
+.stainshift/encoders/HASH/         an encoder's files
+.stainshift/encoders/known.json    for each `encoder` of the study file, what was fetched and from which files
+models/NAME/encoder/               the same files again, so that a model's folder is whole by itself
+"""
+
+import hashlib
+import json
+import os
+import shutil
+from pathlib import Path
+
+from pydantic import TypeAdapter, ValidationError
+
+from stainshift.cohort.fingerprints import fingerprint
+from stainshift.cohort.samples import File
+from stainshift.config.segmenters import EncoderFacts
+from stainshift.config.study import Study
+from stainshift.core.errors import Problem
+from stainshift.core.files import replacing, sha256, write_bytes
+from stainshift.core.hashing import KEY_LENGTH
+from stainshift.core.records import Frozen
+from stainshift.plan.plan import STATE
+from stainshift.store.models import ENCODER_FILES
+
+ENCODERS = STATE / "encoders"
+KNOWN = ENCODERS / "known.json"
+CONFIG, PREPROCESSOR = "config.json", "preprocessor_config.json"
+
+
+class Fetched(Frozen):
+    facts: EncoderFacts
+    files: dict[str, File]
+
+
+_KNOWN = TypeAdapter(dict[str, Fetched])
+
+
+def encoder_folder(facts: EncoderFacts) -> Path:
+    """Relative to the study's folder."""
+    return ENCODERS / facts.sha256[:KEY_LENGTH]
+
+
+def _files_in(folder: Path) -> list[Path]:
+    return sorted(path for pattern in ENCODER_FILES for path in folder.glob(pattern) if path.name[0] != ".")
+
+
+def _joint_hash(hashes: dict[str, str]) -> str:
+    return hashlib.sha256(json.dumps(hashes, sort_keys=True).encode()).hexdigest()
+
+
+def holds_encoder(folder: Path, facts: EncoderFacts) -> bool:
+    return _joint_hash({path.name: sha256(path) for path in _files_in(folder)}) == facts.sha256
+
+
+def _download(name: str) -> Path:
+    from huggingface_hub import snapshot_download
+
+    try:
+        return Path(snapshot_download(name, allow_patterns=list(ENCODER_FILES)))
+    except Exception as error:  # The hub's client has many, for a missing network, name or permission.
+        reason = next(iter(str(error).strip().splitlines()), type(error).__name__)
+        raise Problem(
+            f"The encoder '{name}' is no folder here, and cannot be fetched from Hugging Face: {reason}\n"
+            f"  On a machine with a network, run `hf download {name} --local-dir encoder`. Copy that folder "
+            "beside the study file, and write `encoder: encoder`."
+        ) from None
+
+
+def _describe(source: Path, name: str, known: dict[str, File]) -> Fetched:
+    names = [path.name for path in _files_in(source)]
+    if not any(file.endswith(".safetensors") for file in names):
+        raise Problem(
+            f"The encoder '{name}' has no .safetensors file. Weights in other formats can run code."
+        )
+    if missing := [file for file in (CONFIG, PREPROCESSOR) if file not in names]:
+        raise Problem(f"The encoder '{name}' has no {missing[0]}. Copy it from the encoder's page.")
+    files = {file: fingerprint(source, file, known.get(file)) for file in names}
+    try:
+        config = json.loads((source / CONFIG).read_bytes())
+        config = config.get("vision_config", config)
+        facts = EncoderFacts(
+            sha256=_joint_hash({file: found.fingerprint for file, found in files.items()}),
+            token_px=config["patch_size"],
+            width=config["hidden_size"],
+            blocks=config["num_hidden_layers"],
+        )
+    except (ValueError, KeyError, AttributeError):
+        raise Problem(
+            f"'{name}' is no plain vision transformer in the format of `transformers`: its {CONFIG} must "
+            "state patch_size, hidden_size and num_hidden_layers."
+        ) from None
+    return Fetched(facts=facts, files=files)
+
+
+def _fetch(folder: Path, name: str, known: Fetched | None) -> Fetched:
+    """A name stands for what it gave the first time. A folder is read again if its files have changed."""
+    source = folder / Path(name).expanduser()
+    if not source.is_dir():
+        if known and all((folder / encoder_folder(known.facts) / file).is_file() for file in known.files):
+            return known
+        source = _download(name)
+    fetched = _describe(source, name, known.files if known else {})
+    for file in fetched.files:
+        if not (copy := folder / encoder_folder(fetched.facts) / file).is_file():
+            with replacing(copy) as partial:
+                shutil.copyfile(source / file, partial)
+    return fetched
+
+
+def with_encoders(folder: Path, study: Study) -> Study:
+    """The study with its segmenters' `encoder_facts`. Their files are then in its folder."""
+    try:
+        known = _KNOWN.validate_json((folder / KNOWN).read_bytes())
+    except (FileNotFoundError, ValidationError):
+        known = {}
+    names = dict.fromkeys(segmenter.settings.encoder for segmenter in study.segmenters)
+    fetched = {name: _fetch(folder, name, known.get(name)) for name in names}
+    if known | fetched != known:
+        write_bytes(folder / KNOWN, _KNOWN.dump_json(known | fetched))
+    segmenters = []
+    for segmenter in study.segmenters:
+        settings = segmenter.settings
+        settings = settings.model_copy(update={"encoder_facts": fetched[settings.encoder].facts})
+        segmenters.append(segmenter.model_copy(update={"settings": settings}))
+    return study.model_copy(update={"segmenters": tuple(segmenters)})
+
+
+def give_encoder(source: Path, destination: Path) -> None:
+    """By hard links, which take no room, where both are on one file system that has them."""
+    for path in _files_in(source):
+        with replacing(destination / path.name) as partial:
+            try:
+                os.link(path, partial)
+            except OSError:
+                shutil.copyfile(path, partial)
