@@ -2,14 +2,16 @@
 
 from collections.abc import Iterator
 
-from stainshift.config.models import CONTROL, DEFAULT_RECIPE, AdaptedSettings, UNetRecipe
-from stainshift.config.study import Method
+from stainshift.config.adaptation import CONTROL_RECIPE, AdaptationRecipe
+from stainshift.config.models import DEFAULT_RECIPE, AdaptedSettings
+from stainshift.config.study import Method, Study
 from stainshift.plan.experiments.mds1 import add_scores, least_object_um2, unets_of
 from stainshift.plan.jobs import ScoreJob, TrainJob, Translation
 from stainshift.plan.trainings import Trainings, untranslated
 
 
-def _recipes(trainings: Trainings, targets: tuple[str, ...]) -> Iterator[tuple[UNetRecipe, Method | None]]:
+def _recipes(trainings: Trainings, targets: tuple[str, ...]) -> Iterator[AdaptationRecipe]:
+    """Those that the study asks for or, by default, needs for a target without training labels."""
     study = trainings.study
     recipes, names = study.adaptation.recipes, study.adaptation.methods
     if recipes is None:
@@ -19,78 +21,90 @@ def _recipes(trainings: Trainings, targets: tuple[str, ...]) -> Iterator[tuple[U
     methods = every[:1] if names is None else [method for method in every if method.name in names]
     for recipe in dict.fromkeys(recipes):
         if recipe == "mixed":
-            yield recipe, None
+            yield AdaptationRecipe(recipe)
         elif methods:
-            yield from ((recipe, method) for method in methods)
+            yield from (AdaptationRecipe(recipe, method) for method in methods)
         else:
             trainings.notes.append(
                 f"The recipe `{recipe}` needs a method. Without one, `mixed` takes its place."
             )
-            yield "mixed", None
+            yield AdaptationRecipe("mixed")
 
 
 def _translations(
     trainings: Trainings, method: Method, targets: tuple[str, ...], seed: int
 ) -> list[Translation]:
-    """Their order does not depend on the stains' names."""
-    study, own_seed = trainings.study, method.settings.seed_for(seed)
-    served = (target for target in targets if method in study.methods_for(target))
-    found = (trainings.translation(method, study.source, target, own_seed) for target in served)
-    return sorted(filter(None, found), key=lambda t: str(trainings.decided_by(t)))
+    """The source's translations into each target, in an order that does not depend on the stains' names."""
+    study, method_seed = trainings.study, method.settings.seed_for(seed)
+    translations = []
+    for target in targets:
+        if method not in study.methods_for(target):
+            continue
+        if translation := trainings.translation(method, study.source, target, method_seed):
+            translations.append(translation)
+    return sorted(translations, key=lambda translation: str(trainings.decided_by(translation)))
+
+
+def _settings(study: Study, recipe: AdaptationRecipe) -> AdaptedSettings:
+    settings = AdaptedSettings(**study.unet.model_dump(exclude={"kind"}))
+    if not recipe.mixes_densities:
+        return settings
+    return settings.model_copy(update=study.adaptation.model_dump(include={"mixing", "mixing_probability"}))
 
 
 def _train(
-    trainings: Trainings, label: str, settings: AdaptedSettings, plain: TrainJob, ways: list[Translation]
+    trainings: Trainings, recipe: AdaptationRecipe, plain: TrainJob, translations: list[Translation]
 ) -> str:
+    """Plan the training that goes on from a plain U-Net, and return its name."""
     (real,) = plain.train
-    translated = [trainings.translated_patches(t, real) for t in ways]
-    read = plain.model.key, [trainings.decided_by(t) for t in ways]
-    model = plain.model
+    translated = [trainings.translated_patches(translation, real) for translation in translations]
+    read = plain.model.key, [trainings.decided_by(translation) for translation in translations]
     return trainings.add(
-        label,
-        settings,
-        model.stains,
-        model.seed,
+        recipe.label,
+        _settings(trainings.study, recipe),
+        plain.model.stains,
+        plain.model.seed,
         read=read,
         train=(real, *translated),
         val=plain.val,
         start=plain.name,
-        named_by_kind=label != CONTROL,  # So that `models/adapted-*` finds only U-Nets that are adapted.
+        named_by_kind=recipe != CONTROL_RECIPE,  # So that `models/adapted-*` finds only adapted U-Nets.
     )
 
 
-def _score(trainings: Trainings, recipe: str, models: list[str], targets: tuple[str, ...]) -> None:
+def _score(trainings: Trainings, label: str, models: list[str], targets: tuple[str, ...]) -> None:
     graph, source = trainings.graph, trainings.study.source
     least = least_object_um2(graph.select(source, "train", labelled=True))
     for stain in (source, *targets):
         shown = untranslated(stain, source)
         add_scores(
             graph,
-            ScoreJob(translation=shown, segmenters=tuple(models), least_object_um2=least, recipe=recipe),
+            ScoreJob(translation=shown, segmenters=tuple(models), least_object_um2=least, recipe=label),
         )
 
 
 def plan_adaptation(trainings: Trainings, targets: tuple[str, ...]) -> list[Translation]:
-    """Any recipe brings the control with it. Returns the translations that the recipes learn from."""
-    graph, study, used = trainings.graph, trainings.study, []
-    unets = [graph.training(name) for name in unets_of(trainings, study.source)]
-    unmixed = AdaptedSettings(**study.unet.model_dump(exclude={"kind"}))
-    mixed = unmixed.model_copy(update=study.adaptation.model_dump(include={"mixing", "mixing_probability"}))
+    """Plan each recipe and, if there is any, the control. Returns the translations that they learn from."""
+    unets = [trainings.graph.training(name) for name in unets_of(trainings, trainings.study.source)]
+    if not unets or not targets:
+        return []
+    used: list[Translation] = []
     adapted: dict[str, list[str]] = {}
-    for recipe, method in _recipes(trainings, targets) if unets and targets else ():
-        label = f"{recipe}:{method.name}" if method else recipe
-        settings, models = unmixed if recipe == "translated" else mixed, []
+    for recipe in _recipes(trainings, targets):
+        method, models = recipe.method, []
         for plain in unets:
-            ways = _translations(trainings, method, targets, plain.model.seed) if method else []
-            if method and not ways:
-                trainings.notes.append(f"{method.name} translates into no target, so `{recipe}` is left out.")
+            translations = _translations(trainings, method, targets, plain.model.seed) if method else []
+            if method and not translations:
+                trainings.notes.append(
+                    f"{method.name} translates into no target, so `{recipe.recipe}` is left out."
+                )
                 break
-            used += ways
-            models.append(_train(trainings, label, settings, plain, ways))
+            used += translations
+            models.append(_train(trainings, recipe, plain, translations))
         if models:
-            adapted[label] = models
+            adapted[recipe.label] = models
     if adapted:
-        adapted[CONTROL] = [_train(trainings, CONTROL, unmixed, plain, []) for plain in unets]
+        adapted[CONTROL_RECIPE.label] = [_train(trainings, CONTROL_RECIPE, plain, []) for plain in unets]
     for label, models in adapted.items():
         _score(trainings, label, models, targets)
     return used
