@@ -2,8 +2,10 @@
 
 import pandas as pd
 
+from stainshift.core.columns import DIRECTION
+
 COUNTS = ["tp", "fp", "fn"]
-CELL = ["image_stain", "model_stain", "method", "split"]
+CELL = [*DIRECTION, "method", "split"]
 FINAL = "final"
 POOLED_SPLIT = "test+adapt"
 
@@ -35,7 +37,7 @@ def summarise(scores: pd.DataFrame, measure: str = "f1") -> pd.DataFrame:
     """One row per direction, method and split, with the finished models' mean and its two spreads.
 
     `sd_runs` is the sample deviation over all pairs of seeds. `sd_translators` is that of the translators'
-    means, which is the one to compare with the first paper's tables.
+    means, which is the one to compare with the tables of Vasiljević et al.
     """
     runs = pooled(scores[scores["epoch"] == FINAL])
     cells = runs.groupby(CELL, sort=False)[measure].agg(mean="mean", sd_runs="std", runs="count")

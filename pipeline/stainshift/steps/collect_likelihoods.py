@@ -4,25 +4,22 @@ from pathlib import Path
 
 import pandas as pd
 
+from stainshift.core.columns import IMAGE, TRANSLATOR
 from stainshift.core.csv_files import write_csv
 from stainshift.plan.jobs import LikelihoodJob, PatchesJob, PatchSet, Result
 from stainshift.plan.plan import Plan
 from stainshift.steps.support.context import Context
 
-COLUMNS = [
-    *("image_stain", "model_stain", "method", "method_seed", "split", "sample", "patient"),
-    *("patch", "tile", "bits_per_dim"),
-]
+COLUMNS = [*TRANSLATOR, *IMAGE, "patch", "tile", "bits_per_dim"]
 
 
 def _origins(plan: Plan, patch_set: PatchSet) -> pd.DataFrame:
-    """The image of each patch."""
-    return pd.DataFrame(
-        plan.samples[name].model_dump(include={"split", "sample", "patient"})
-        for job in plan.all_of(PatchesJob, patch_set.real)
-        for name, count in zip(job.samples, job.counts, strict=True)
-        for _ in range(count)
-    )
+    """A row for each patch, which names the image that it was cut from."""
+    rows = []
+    for job in plan.all_of(PatchesJob, patch_set.real):
+        for name, count in zip(job.samples, job.counts, strict=True):
+            rows += [plan.samples[name].model_dump(include=set(IMAGE))] * count
+    return pd.DataFrame(rows)
 
 
 def run(context: Context, result: Result) -> list[Path]:

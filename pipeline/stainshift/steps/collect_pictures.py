@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 from PIL import Image
 
+from stainshift.core.columns import TRANSLATION
 from stainshift.core.csv_files import write_csv
 from stainshift.core.files import replacing
 from stainshift.plan.jobs import CompareJob, DyesJob, GalleryJob, GenerateJob, QualityCheckJob, Result
@@ -22,10 +23,11 @@ from stainshift.steps.support.inputs import Stored
 
 MAX_THUMBNAILS = 300
 COLUMNS = [
-    *("kind", "file", "overlay", "mpp", "image_stain", "model_stain", "method", "method_seed", "epoch"),
+    *("kind", "file", "overlay", "mpp", *TRANSLATION),
     *("example", "sample", "invention", "x", "y", "psnr"),
 ]
 Picture = tuple[dict[str, Any], np.ndarray, np.ndarray | None, np.ndarray | None]
+"""Its row of the index, its RGB pixels, and the red and green channels of its overlay."""
 
 
 def _gallery(job: GalleryJob) -> Iterator[Picture]:
@@ -54,7 +56,7 @@ def _inventions(job: QualityCheckJob) -> Iterator[Picture]:
 
 
 def _strips(plan: Plan, job: CompareJob | DyesJob) -> Iterator[Picture]:
-    """Of the first seed."""
+    """The strips of patches side by side that a job drew, if it is of its method's first seed."""
     with np.load(job.output) as arrays:
         for number, row in enumerate(json.loads(str(arrays["pictures"]))):
             if isinstance(job, CompareJob):
@@ -64,7 +66,7 @@ def _strips(plan: Plan, job: CompareJob | DyesJob) -> Iterator[Picture]:
 
 
 def _thumbnails(plan: Plan, stored: Stored) -> Iterator[Picture]:
-    """Of a very large sheet, the images with notes and an even choice of the others."""
+    """A very large sheet gets them only for the images with notes, and for evenly spaced others."""
     samples = [sample for sample in plan.samples.values() if stored.holds(sample)]
     plain = [sample for sample in samples if not sample.notes]
     chosen = [sample for sample in samples if sample.notes] + plain[:: len(plain) // MAX_THUMBNAILS + 1]
@@ -82,8 +84,8 @@ def _thumbnails(plan: Plan, stored: Stored) -> Iterator[Picture]:
 def _pictures(plan: Plan, inputs: tuple[str, ...]) -> Iterator[Picture]:
     for gallery in plan.all_of(GalleryJob, inputs):
         yield from _gallery(gallery)
-    for probe in plan.all_of(QualityCheckJob, inputs):
-        yield from _inventions(probe)
+    for check in plan.all_of(QualityCheckJob, inputs):
+        yield from _inventions(check)
     for comparing in plan.all_of(CompareJob, inputs):
         yield from _strips(plan, comparing)
     for varying in plan.all_of(DyesJob, inputs):

@@ -4,12 +4,11 @@ from pathlib import Path
 
 import pandas as pd
 
+from stainshift.core.columns import IMAGE, RUN
 from stainshift.core.csv_files import write_csv
 from stainshift.plan.jobs import Result, ScoreJob
 from stainshift.steps.support.context import Context
 
-RUN = ["image_stain", "model_stain", "method", "method_seed", "epoch", "model_recipe", "model_seed"]
-IMAGE = ["split", "sample", "patient"]
 OBJECT_COUNTS = {f"object_{count}": count for count in ("tp", "fp", "fn")}
 COLUMNS = [*RUN, *IMAGE, "tp", "fp", "fn", "tn", "dropped_px"]
 

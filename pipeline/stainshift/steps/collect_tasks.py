@@ -10,14 +10,13 @@ import pandas as pd
 
 from stainshift.cohort.sheet import Split
 from stainshift.config.tasks import ClassifierSettings
+from stainshift.core.columns import IMAGE, TRANSLATOR
 from stainshift.core.csv_files import write_csv
 from stainshift.plan.jobs import ClassifyJob, CompareJob, DyesJob, FitJob, RegisterJob, Result
 from stainshift.plan.plan import Plan
 from stainshift.steps.support.context import Context
 from stainshift.steps.support.inputs import entry
 
-RUN = ["image_stain", "model_stain", "method", "method_seed"]
-IMAGE = ["split", "sample", "patient"]
 MEASURES = [
     *("fsim", "psnr", "ergas", "uqi", "ssim", "mse", "ms_ssim", "rase", "rmse"),
     *("ergas_as_published", "uqi_as_published", "rase_as_published", "h_distance", "e_distance"),
@@ -26,7 +25,7 @@ FIT = ["scale", "rotation_degrees", "shift_x_um", "shift_y_um", "residual_px", "
 Rows = Iterator[dict[str, Any]]
 
 
-def _named(plan: Plan, sample: str) -> dict[str, Any]:
+def _sample_columns(plan: Plan, sample: str) -> dict[str, Any]:
     return plan.samples[sample].model_dump(include={*IMAGE, "stain", "pair", "label"})
 
 
@@ -35,7 +34,7 @@ def _pairs(plan: Plan, inputs: tuple[str, ...]) -> Rows:
         with np.load(job.output) as arrays:
             rows = json.loads(str(arrays["rows"]))
         for patch, row in enumerate(rows):
-            named = _named(plan, plan.jobs[job.registered].samples[row["image"]])
+            named = _sample_columns(plan, plan.jobs[job.registered].samples[row["image"]])
             yield row | named | job.translation.columns() | {"patch": patch}
 
 
@@ -59,7 +58,9 @@ def _histograms(plan: Plan, inputs: tuple[str, ...]) -> Rows:
 def _registrations(plan: Plan, inputs: tuple[str, ...]) -> Rows:
     for job in plan.all_of(RegisterJob, inputs):
         fits = json.loads(job.output.with_suffix(".json").read_bytes())
-        yield from (fit | _named(plan, sample) for fit, sample in zip(fits, job.samples[::2], strict=True))
+        yield from (
+            fit | _sample_columns(plan, sample) for fit, sample in zip(fits, job.samples[::2], strict=True)
+        )
 
 
 def _dyes(plan: Plan, inputs: tuple[str, ...]) -> Rows:
@@ -72,7 +73,9 @@ def _classes(plan: Plan, inputs: tuple[str, ...]) -> Rows:
     for job in plan.all_of(ClassifyJob, inputs):
         settings, run = plan.model(job.classifiers[0]).settings, job.patches.translation.columns()
         assert isinstance(settings, ClassifierSettings) and settings.labels
-        images = [_named(plan, sample) for cut in job.patches.real for sample in plan.jobs[cut].samples]
+        images = [
+            _sample_columns(plan, sample) for cut in job.patches.real for sample in plan.jobs[cut].samples
+        ]
         for image, seed, predicted in pd.read_csv(job.output).itertuples(index=False):
             yield run | images[image] | {"model_seed": seed, "predicted": settings.labels[predicted]}
 
@@ -82,20 +85,20 @@ def _fits(plan: Plan, inputs: tuple[str, ...]) -> Rows:
         for kind, fits in json.loads(job.output.read_bytes()).items():
             for sample in job.samples:
                 if problem := fits[entry(plan.samples[sample])].get("problem"):
-                    yield _named(plan, sample) | {"kind": kind, "problem": problem}
+                    yield _sample_columns(plan, sample) | {"kind": kind, "problem": problem}
 
 
 def run(context: Context, result: Result) -> list[Path]:
     files = context.files
     tables = {
-        files.pairs: (_pairs, [*RUN, *IMAGE, "pair", "patch", *MEASURES]),
-        files.histograms: (_histograms, [*RUN, "split", "dye", "density", "translated", "true"]),
+        files.pairs: (_pairs, [*TRANSLATOR, *IMAGE, "pair", "patch", *MEASURES]),
+        files.histograms: (_histograms, [*TRANSLATOR, "split", "dye", "density", "translated", "true"]),
         files.registrations: (
             _registrations,
             ["stain", *IMAGE, "pair", *FIT, "patches", "patches_left_out", "problem"],
         ),
-        files.dyes: (_dyes, [*RUN, "factor", "patch", "delta_e"]),
-        files.classes: (_classes, [*RUN, "model_seed", *IMAGE, "label", "predicted"]),
+        files.dyes: (_dyes, [*TRANSLATOR, "factor", "patch", "delta_e"]),
+        files.classes: (_classes, [*TRANSLATOR, "model_seed", *IMAGE, "label", "predicted"]),
         files.fits: (_fits, ["kind", "stain", *IMAGE, "problem"]),
     }
     for path, (gather, columns) in tables.items():

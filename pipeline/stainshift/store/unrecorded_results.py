@@ -8,25 +8,29 @@ import json
 from collections.abc import Iterator
 from pathlib import Path
 
+from stainshift.core import columns
 from stainshift.core.result_files import ResultFiles
 
-RUN = "image_stain,model_stain,method,method_seed"
+TRANSLATOR = ",".join(columns.TRANSLATOR)
+TRANSLATION = ",".join(columns.TRANSLATION)
+RUN = ",".join(columns.RUN)
+IMAGE = ",".join(columns.IMAGE)
 STARTS = {
-    "checks.csv": f"{RUN},epoch,brightness_correlation,",
-    "classes.csv": f"{RUN},model_seed,split,sample,patient,label,predicted",
+    "checks.csv": f"{TRANSLATION},brightness_correlation,",
+    "classes.csv": f"{TRANSLATOR},model_seed,{IMAGE},label,predicted",
     "compute.csv": "step,jobs,timed,seconds",
-    "dyes.csv": f"{RUN},factor,patch,delta_e",
-    "fits.csv": "kind,stain,split,sample,patient,problem",
-    "histograms.csv": f"{RUN},split,dye,density,",
+    "dyes.csv": f"{TRANSLATOR},factor,patch,delta_e",
+    "fits.csv": f"kind,stain,{IMAGE},problem",
+    "histograms.csv": f"{TRANSLATOR},split,dye,density,",
     "history.csv": "model,step,epoch,quantity,value",
-    "label_free.csv": f"{RUN},epoch,domain_shift,",
-    "likelihoods.csv": f"{RUN},split,sample,patient,patch,tile,bits_per_dim",
+    "label_free.csv": f"{TRANSLATION},domain_shift,",
+    "likelihoods.csv": f"{TRANSLATOR},{IMAGE},patch,tile,bits_per_dim",
     "models.csv": "model,kind,method,stains,seed,steps,kept_epoch,",
-    "objects.csv": f"{RUN},epoch,model_recipe,model_seed,split,sample,patient,tp,fp,fn",
-    "pairs.csv": f"{RUN},split,sample,patient,pair,patch,",
-    "reconstructions.csv": f"{RUN},content,patch,",
-    "registrations.csv": "stain,split,sample,patient,pair,scale,",
-    "scores.csv": f"{RUN},epoch,model_recipe,model_seed,split,sample,patient,tp,fp,fn,tn",
+    "objects.csv": f"{RUN},{IMAGE},tp,fp,fn",
+    "pairs.csv": f"{TRANSLATOR},{IMAGE},pair,patch,",
+    "reconstructions.csv": f"{TRANSLATOR},content,patch,",
+    "registrations.csv": f"stain,{IMAGE},pair,scale,",
+    "scores.csv": f"{RUN},{IMAGE},tp,fp,fn,tn",
     "figures": "name,section,caption,width_share",
     "pictures": "kind,file,overlay,mpp,",
     "tables": "name,caption",
@@ -72,9 +76,11 @@ def _is_provenance(path: Path) -> bool:
 
 
 def _stamped(files: ResultFiles, entry: Path) -> set[Path]:
-    """Those that a step's stamp lists. The report so far has no stamps."""
-    stamps = (json.loads(path.read_bytes()) for path in files.keys.glob("*") if "." not in path.name)
-    listed = (files.folder.parent / name for stamp in stamps for name in stamp["files"])
+    """The files at or under `entry` that a step's stamp lists. The report so far has no stamps."""
+    listed: list[Path] = []
+    for stamp in files.keys.glob("*"):
+        if "." not in stamp.name:
+            listed += [files.folder.parent / name for name in json.loads(stamp.read_bytes())["files"]]
     return {path for path in listed if path.is_relative_to(entry)}
 
 

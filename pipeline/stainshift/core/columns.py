@@ -1,0 +1,15 @@
+"""The columns that say what a row of a result file is about."""
+
+DIRECTION = ["image_stain", "model_stain"]
+"""Images of one stain, before the models of another."""
+TRANSLATOR = [*DIRECTION, "method", "method_seed"]
+"""One seed of a method, in one direction."""
+TRANSLATION = [*TRANSLATOR, "epoch"]
+"""A translator, finished or at one of its snapshots."""
+SCORED_TRANSLATION = [*TRANSLATION, "model_recipe"]
+"""A translation, and the recipe of the segmenters that score it."""
+RUN = [*SCORED_TRANSLATION, "model_seed"]
+"""A translation with one segmenter."""
+
+IMAGE = ["split", "sample", "patient"]
+"""The image that a row was measured on."""
