@@ -2,14 +2,17 @@
 
 import importlib
 import itertools
+import json
 
 import pandas as pd
 import pytest
 
 from lab import command
 from stainshift.config.methods.colouring import RestainNetSettings
+from stainshift.config.methods.cyclegan import CycleGANSettings
+from stainshift.config.methods.stainnet import StainNetSettings
 from stainshift.config.models import UNetSettings
-from stainshift.config.study import ReportSettings
+from stainshift.config.study import Method, ReportSettings
 from stainshift.core.result_files import RESULTS
 from stainshift.launch.check import check
 from stainshift.launch.freezing import describe_launch
@@ -17,6 +20,7 @@ from stainshift.launch.job import run
 from stainshift.networks.precision import OVERRIDE
 from stainshift.plan.jobs import QualityCheckJob, Result, ScoreJob
 from stainshift.report.methods_text import methods_paragraph
+from stainshift.report.provenance import Provenance
 from stainshift.report.results import Results
 from stainshift.scoring.f1 import pooled
 from stainshift.steps.support.context import Context
@@ -70,8 +74,8 @@ def test_its_results_give_a_chance_level_without_a_record_of_what_was_dropped(st
 
 def test_every_snapshot_is_checked_in_both_directions_without_being_asked_for(stored):
     launch = describe_launch(check(stored.file))
-    probing = [job.name for job in launch.plan.all_of(QualityCheckJob) if "cyclegan" in job.name]
-    collect(launch, "collect_probes", probing)
+    checking = [job.name for job in launch.plan.all_of(QualityCheckJob) if "cyclegan" in job.name]
+    collect(launch, "collect_probes", checking)
     checks = Results(RESULTS, ReportSettings()).checks
     assert sorted(zip(checks["model_stain"], checks["epoch"], strict=True)) == list(
         itertools.product(("IHC", "PAS"), ("1", "final"))
@@ -79,18 +83,62 @@ def test_every_snapshot_is_checked_in_both_directions_without_being_asked_for(st
     assert checks["mean_change"].nunique() == 4
 
 
-def test_the_methods_text_discloses_what_the_papers_models_do(stored):
+def test_its_provenance_is_read_whole_and_written_with_the_same_keys(stored, tmp_path):
+    recorded, provenance = json.loads(RESULTS.provenance.read_text()), Provenance.read(RESULTS.provenance)
+    provenance.write(tmp_path / "again.json")
+    written = json.loads((tmp_path / "again.json").read_text())
+    assert list(written) == list(recorded)
+    for key in recorded.keys() - {"study", "samples"}:
+        assert written[key] == recorded[key]
+    for before, after in zip(recorded["samples"], written["samples"], strict=True):
+        assert before.items() <= after.items()
+    dropped = {key for key, value in recorded["study"].items() if written["study"].get(key) != value}
+    assert dropped == {
+        "cyclegan",
+        "staingan",
+        "restainnet",
+        "stst",
+        "stainnet",
+        "reinhard",
+        "macenko",
+        "vahadane",
+    }
+    assert "report" not in written["study"]
+
+
+def test_its_recipe_is_found_by_its_label(stored):
+    ((row, recipe),) = Results(RESULTS, ReportSettings()).recipes.items()
+    assert (row, recipe.recipe, recipe.method.name) == (
+        "U-Net both:cyclegan-instance",
+        "both",
+        "cyclegan-instance",
+    )
+
+
+def paragraph_with(**methods):
+    """The methods paragraph of the stored results, had they come from the papers' U-Net and these methods."""
     results = Results(RESULTS, ReportSettings())
     results.models = pd.DataFrame(
         {"kind": ["unet", "pixelcnn"], "stains": "PAS", "method": "", "validation_loss": 1}
     )
-    results.study["unet"] = UNetSettings().model_dump()
-    results.method_settings["cyclegan-instance"]["patch_px"] = 512
-    assert "seam" not in methods_paragraph(results)
-    assert "changes nothing" not in methods_paragraph(results)
+    study = results.study.model_copy(update={"unet": UNetSettings()})
+    results.provenance = results.provenance.model_copy(update={"study": study})
+    results.used_methods = [
+        Method(name=name.replace("_", "-"), settings=settings) for name, settings in methods.items()
+    ]
+    return methods_paragraph(results)
 
-    results.method_settings["cyclegan-instance"]["patch_px"] = 256
-    results.method_settings["restainnet"] = RestainNetSettings().model_dump()
+
+def test_the_methods_text_discloses_what_the_papers_models_do(stored):
+    seamless = paragraph_with(
+        cyclegan_instance=CycleGANSettings(patch_px=512), stainnet=StainNetSettings(patch_px=256)
+    )
+    assert "seam" not in seamless
+    assert "changes nothing" not in seamless
+
+    paragraph = paragraph_with(
+        cyclegan_instance=CycleGANSettings(patch_px=256), restainnet=RestainNetSettings()
+    )
     for disclosure in (
         "With cyclegan-instance, a seam between windows crosses the middle of every scored tile",
         "a perfectly trained one changes nothing",
@@ -98,7 +146,7 @@ def test_the_methods_text_discloses_what_the_papers_models_do(stored):
         "1,280,000",
         "false positives there were not counted",
     ):
-        assert disclosure in methods_paragraph(results)
+        assert disclosure in paragraph
 
 
 @pytest.mark.parametrize("file", ["results/provenance.json", "models/unet-PAS-*/model.json"])

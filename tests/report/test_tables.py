@@ -14,7 +14,7 @@ BOTH = "val", "test"
 
 @pytest.fixture(scope="module")
 def papers_tables(tmp_path_factory):
-    """From counts whose F1 are the cells of the first paper's Tables 2 to 4."""
+    """From counts whose F1 are the cells of Tables 2 to 4 of Vasiljević et al."""
     rows = [
         row
         for (direction, method, measure), (f1, _) in published.PUBLISHED.items()

@@ -1,21 +1,20 @@
 """Results with known counts, for the report's tables. Nothing is trained."""
 
-import json
 from types import SimpleNamespace
 
 import pandas as pd
 
 from stainshift.cohort.samples import File, Sample
 from stainshift.config.study_file import resolve_study
+from stainshift.core.columns import SCORED_TRANSLATION, TRANSLATOR
 from stainshift.core.csv_files import write_csv
 from stainshift.core.result_files import ResultFiles
 from stainshift.plan.jobs import Result
+from stainshift.report.provenance import Provenance
 from stainshift.report.results import Results
 from stainshift.report.tables.all_tables import build_tables
 from stainshift.steps import collect_tasks
 from stainshift.steps.collect_probes import LABEL_FREE
-
-RUN = ["image_stain", "model_stain", "method", "method_seed"]
 
 
 def runs(image_stain, model_stain, method, f1, *, seeds=3, unets=2, patients=4, splits=("test",)):
@@ -48,7 +47,7 @@ def runs(image_stain, model_stain, method, f1, *, seeds=3, unets=2, patients=4, 
 
 
 def tables_of(folder, rows, *, pending=(), flagged=(), label_free=(), **keys):
-    """By name. `pending` rows are planned and not scored; `flagged` names translators as `RUN` does."""
+    """By name. `pending` rows are planned and not scored; `flagged` names translators as `TRANSLATOR` does."""
     planned = pd.DataFrame([*rows, *pending])
     stains = dict.fromkeys(
         stain for row in (*rows, *pending) for stain in (row["image_stain"], row["model_stain"])
@@ -60,31 +59,32 @@ def tables_of(folder, rows, *, pending=(), flagged=(), label_free=(), **keys):
     of_mds1 = planned[planned["model_recipe"] != "segmentation"]
     facts = {"width": 9, "height": 9, "mpp": 1, "mean_rgb": (0, 0, 0), "tissue_fraction": 1, "objects": 2}
     files = dict.fromkeys(("image", "annotation"), File(path="", fingerprint=""))
-    provenance = {
-        "study": study.model_dump(mode="json"),
-        "targets": [stain for stain in stains if stain != "PAS"],
-        "task_methods": dict.fromkeys(study.tasks, methods),
-        "unfinished": bool(pending),
-        "scored": json.loads(
-            of_mds1[[*RUN, "epoch", "model_recipe"]].drop_duplicates().to_json(orient="records")
-        ),
-        "samples": [
-            Sample(
-                **facts,
-                **files,
-                sample=row.sample,
-                patient=row.patient,
-                stain=row.image_stain,
-                split=row.split,
-            ).model_dump()
-            for row in planned.drop_duplicates("sample").itertuples()
-        ],
-    }
+    scored = of_mds1[SCORED_TRANSLATION].drop_duplicates().astype({"method_seed": "Int64"})
+    samples = [
+        Sample(
+            **facts, **files, sample=row.sample, patient=row.patient, stain=row.image_stain, split=row.split
+        )
+        for row in planned.drop_duplicates("sample").itertuples()
+    ]
     results = Results(ResultFiles(folder), study.report)
-    results.files.provenance.write_text(json.dumps(provenance))
+    Provenance(
+        format=1,
+        study=study,
+        unfinished=bool(pending),
+        scored=scored.to_dict("records"),
+        task_methods=dict.fromkeys(study.tasks, methods),
+        targets=[stain for stain in stains if stain != "PAS"],
+        notes=(),
+        samples=samples,
+        models=(),
+        keys={},
+        packages={},
+        code_revision=None,
+        devices=(),
+    ).write(results.files.provenance)
     for path in (results.files.scores, results.files.objects):
         write_csv(path, pd.DataFrame(rows))
-    checks = pd.DataFrame(flagged, columns=RUN).assign(epoch="final", flags="inverts brightness")
+    checks = pd.DataFrame(flagged, columns=TRANSLATOR).assign(epoch="final", flags="inverts brightness")
     write_csv(results.files.checks, checks.assign(brightness_correlation=-1, spread_kept=1, glass_painted=0))
     results.label_free = pd.DataFrame(label_free, columns=LABEL_FREE)
     results.likelihoods = results.reconstructions = pd.DataFrame()

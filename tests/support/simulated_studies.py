@@ -11,7 +11,7 @@ import pandas as pd
 from scipy.special import expit
 from scipy.stats import spearmanr
 
-from stainshift.scoring.ranking import trial
+from stainshift.scoring.ranking import ranking_accuracy
 from stainshift.scoring.uncertainty import Runs, difference, interval
 
 PATIENT_LOGIT_SD, PATIENT_BY_METHOD_LOGIT_SD, LOG_AREA_SD = 0.8, 0.5, 0.6
@@ -130,7 +130,7 @@ def rank_coverage(design, methods, score_sd, trials):
     rng = np.random.default_rng(0)
     many = candidates(design, 5000, score_sd, rng)
     truth = spearmanr(many["agreement"], many["f1"]).statistic
-    found = (trial(candidates(design, methods, score_sd, rng), "agreement") for _ in range(trials))
+    found = (ranking_accuracy(candidates(design, methods, score_sd, rng), "agreement") for _ in range(trials))
     return np.mean([each.correlation.low <= truth <= each.correlation.high for each in found])
 
 

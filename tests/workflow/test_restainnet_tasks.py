@@ -1,4 +1,4 @@
-"""The second paper's tasks: what their plans depend on, and a whole study of them on phantom slides."""
+"""The tasks of Zhao et al.: what their plans depend on, and a whole study of them on phantom slides."""
 
 import itertools
 import re

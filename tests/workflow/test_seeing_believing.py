@@ -1,4 +1,4 @@
-"""The first paper's study file: its plan at full size, and its outputs when cut down to phantom slides."""
+"""The study file of Vasiljević et al.: its plan at full size, and its outputs on phantom slides."""
 
 import itertools
 import re

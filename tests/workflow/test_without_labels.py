@@ -1,4 +1,4 @@
-"""Choosing a translator, and training a segmenter, for a stain that has no labels."""
+"""Ranking translators, and training a segmenter, for a stain that has no labels."""
 
 import json
 from dataclasses import replace
@@ -12,11 +12,12 @@ from scipy.stats import spearmanr
 
 from counts import runs, tables_of
 from lab import STORED, change, command, splits_behind
+from stainshift.config.adaptation import possible_recipes
 from stainshift.config.models import AdaptedSettings
 from stainshift.core.csv_files import read_csv
 from stainshift.plan.jobs import LabelFreeJob, ScoreJob, TrainJob
 from stainshift.scoring.label_free import Response, agreement, domain_shift
-from stainshift.scoring.ranking import trial
+from stainshift.scoring.ranking import LABEL_FREE_SCORES, ranking_accuracy
 from stainshift.training.augment import RandomDraws, draw_mixing, mix_densities
 from stainshift.training.session import train
 from trainings import session_for
@@ -53,16 +54,16 @@ def test_agreement_is_not_won_by_predicting_nothing_everything_or_a_speck():
     assert np.isnan(agreement(real, predicting(half)))
 
 
-def test_a_trial_gives_the_rank_correlation_and_what_the_first_choice_loses():
+def test_a_rankings_accuracy_is_its_rank_correlation_and_what_its_first_candidate_loses():
     f1, shift = [0.1, 0.3, 0.5, 0.9, 0.7, 0.5, np.nan], [6, 5, 3, 2, 1, 4, 0]
     candidates = pd.DataFrame({"method": list("abcdefg"), "method_seed": 1, "f1": f1, "domain_shift": shift})
-    found = trial(candidates, "domain_shift")
+    found = ranking_accuracy(candidates, "domain_shift")
     assert found.correlation.value == pytest.approx(-spearmanr(f1[:6], shift[:6]).statistic)
     assert found.correlation.low < found.correlation.value < found.correlation.high
     assert (found.candidates, found.lost, found.lost_at_random) == pytest.approx((6, 0.2, 0.4))
     seeds_of_one = candidates.assign(method="one", method_seed=range(7))
-    assert np.isnan(trial(seeds_of_one, "domain_shift").correlation.low)
-    assert trial(candidates[:3], "domain_shift") is None
+    assert np.isnan(ranking_accuracy(seeds_of_one, "domain_shift").correlation.low)
+    assert ranking_accuracy(candidates[:3], "domain_shift") is None
 
 
 def test_mixing_changes_the_hue_of_tissue_and_leaves_glass_white():
@@ -96,6 +97,7 @@ def test_each_recipe_and_method_has_models_of_its_own_that_read_only_the_sources
         if job.model.settings.kind == "adapted" and job.method != "control"
     ]
     assert len({job.model.key for job in jobs}) == len(jobs) == 5
+    assert {job.method for job in jobs} < possible_recipes(plan.study).keys()
     for job in jobs:
         assert {
             plan.samples[name].stain for parent in plan.upstream(job) for name in plan.jobs[parent].samples
@@ -201,7 +203,7 @@ def test_a_score_is_also_tested_on_images_that_it_has_not_read(tmp_path):
     for rank, method in enumerate(methods):
         for split, f1 in (("test", 0.1 + 0.1 * rank), ("val", 0.9 - 0.1 * rank)):
             rows += runs("IHC", "PAS", method, f1, seeds=1, splits=(split,))
-        scores = dict.fromkeys(("domain_shift", "agreement", "likelihood_distance", "cycle_ssim"), rank)
+        scores = dict.fromkeys(LABEL_FREE_SCORES, rank)
         ranked.append(rows[-1] | scores | {"flags": ""})
     found = (
         tables_of(tmp_path, rows, label_free=ranked)["label_free"].values.set_index("score").loc["agreement"]

@@ -8,6 +8,7 @@ from typing import Any
 
 import pandas as pd
 
+from stainshift.core.columns import DIRECTION
 from stainshift.report.results import FLAGGED, Direction, Results
 from stainshift.scoring.f1 import CELL, FINAL, summarise
 
@@ -27,7 +28,7 @@ class Cell:
     sd_runs: float = math.nan
     sd_translators: float = math.nan
     sd_cells: float = math.nan
-    """Of an average, over the means that it averages."""
+    """For an average of cells, the standard deviation of their means."""
     runs: int = 0
     flags: str = ""
     complete: bool = True
@@ -39,22 +40,30 @@ class Cell:
         known = [
             number(sd) for sd in (self.sd_runs, self.sd_translators, self.sd_cells) if not math.isnan(sd)
         ]
-        marks = (FLAGGED if self.flags else "") + ("" if self.complete else INCOMPLETE)
-        return f"{number(self.mean)}{arrow}{marks}" + (f" ({'; '.join(known)})" if known and spreads else "")
+        text = number(self.mean) + arrow
+        if self.flags:
+            text += FLAGGED
+        if not self.complete:
+            text += INCOMPLETE
+        if known and spreads:
+            text += f" ({'; '.join(known)})"
+        return text
 
     def arrow_from(self, other: "Cell") -> str:
         """Whether it is above or below the other, as far as the table's digits show."""
         gain = round(self.mean, 3) - round(other.mean, 3)
-        return "↑" if gain > 0 else "↓" if gain < 0 else ""
+        if gain > 0:
+            return "↑"
+        return "↓" if gain < 0 else ""
 
     def record(self, **names: str) -> dict[str, Any]:
         return names | asdict(self)
 
 
 def average(cells: Sequence[Cell]) -> Cell:
-    """An average with a hole in it would not compare with the others, so there is none.
+    """The mean of the cells' means. It is missing if any is, since it would not compare with other averages.
 
-    It has no flags: those stay with the cells that earned them.
+    It has no flags: those stay with the cells whose translators failed.
     """
     whole = Cell(runs=sum(cell.runs for cell in cells), complete=all(cell.complete for cell in cells))
     means = [cell.mean for cell in cells]
@@ -69,8 +78,8 @@ class Cells:
     def __init__(self, results: Results, counts: pd.DataFrame, measure: str = "f1") -> None:
         self.results = results
         self.found: dict[Any, Any] = summarise(counts, measure).set_index(CELL).to_dict("index")
-        self.planned = results.planned.groupby(CELL[:3]).size().to_dict()
-        seeds = counts[counts["epoch"] == FINAL].groupby(CELL[:3])["method_seed"]
+        self.planned = results.planned.groupby([*DIRECTION, "method"]).size().to_dict()
+        seeds = counts[counts["epoch"] == FINAL].groupby([*DIRECTION, "method"])["method_seed"]
         self.scored = seeds.nunique(dropna=False).to_dict()
 
     def __call__(self, direction: Direction, method: str, split: str) -> Cell:

@@ -13,7 +13,7 @@ SEEDS_FOR_A_VERDICT = 3
 
 
 class Comparison:
-    """On the test split or, without one, on the adapt split."""
+    """The methods of one direction, compared on the test split or, without one, on the adapt split."""
 
     def __init__(self, results: Results, direction: Direction, split: str) -> None:
         self.results, self.direction, self.split = results, direction, split
@@ -22,7 +22,7 @@ class Comparison:
         self.chance = results.chance(direction.image_stain, split)
         self.has_validation = "val" in results.splits(direction.image_stain)
         self.candidates = [method for method in self.scored if method in results.methods]
-        """No translation, and each method. A U-Net of another recipe is none."""
+        """What can be the best: leaving the images untranslated, or a method. An adapted U-Net cannot."""
         planned = direction.rows(results.planned)
         self.complete = sum(len(own.runs.counts) for own in self.scored.values()) == len(planned)
         self.best = self._best()
@@ -48,25 +48,31 @@ class Comparison:
         return max(means, key=means.__getitem__, default=None)
 
     def _obstacles(self, best: str) -> list[str]:
-        patients, unets = self.scored[best].runs.known_patients, self.scored[best].runs.counts.shape[1]
-        learnt = (own for method, own in self.scored.items() if is_learnt(self.results, method))
+        """The reasons for which no winner can be named."""
+        runs, study = self.scored[best].runs, self.results.study
+        patients, unets = runs.known_patients, runs.counts.shape[1]
+        learnt = [own for method, own in self.scored.items() if is_learnt(self.results, method)]
         seeds = min((len(own.runs.counts) for own in learnt), default=SEEDS_FOR_A_VERDICT)
-        found = {
-            "the patients are unknown": not patients,
-            f"there are too few patients ({patients} of the {PATIENTS_FOR_A_VERDICT} needed)": (
-                0 < patients < PATIENTS_FOR_A_VERDICT
-            ),
-            f"there are too few translator seeds ({seeds} of the {SEEDS_FOR_A_VERDICT} needed)": (
-                seeds < SEEDS_FOR_A_VERDICT
-            ),
-            "there is only one U-Net seed": unets == 1,
-            f"the method was chosen after the fact, on the {SPLIT_NAMES[self.split]} split": (
-                not self.has_validation and len(self.candidates) > 2
-            ),
-            "patients may be in several splits": self.results.study["allow_patient_overlap"],
-            "the preset is smoke": self.results.study["preset"] == "smoke",
-        }
-        return [obstacle for obstacle, applies in found.items() if applies]
+        obstacles = []
+        if not patients:
+            obstacles.append("the patients are unknown")
+        elif patients < PATIENTS_FOR_A_VERDICT:
+            obstacles.append(
+                f"there are too few patients ({patients} of the {PATIENTS_FOR_A_VERDICT} needed)"
+            )
+        if seeds < SEEDS_FOR_A_VERDICT:
+            obstacles.append(
+                f"there are too few translator seeds ({seeds} of the {SEEDS_FOR_A_VERDICT} needed)"
+            )
+        if unets == 1:
+            obstacles.append("there is only one U-Net seed")
+        if not self.has_validation and len(self.candidates) > 2:
+            obstacles.append(f"the method was chosen after the fact, on the {SPLIT_NAMES[self.split]} split")
+        if study.allow_patient_overlap:
+            obstacles.append("patients may be in several splits")
+        if study.preset == "smoke":
+            obstacles.append("the preset is smoke")
+        return obstacles
 
     def _finding(self, best: str) -> str:
         if obstacles := self._obstacles(best):
@@ -88,18 +94,18 @@ class Comparison:
     def verdict(self) -> str:
         if self.best is None:
             return "No method can be compared." if self.complete else "Not all methods have been scored yet."
-        flags = self.results.flags(self.direction, self.best)
-        chosen_on = SPLIT_NAMES["val" if self.has_validation else self.split]
-        sentences = {
-            f"No translator beat the untranslated images on the {chosen_on} split.": self.best
-            == UNTRANSLATED,
-            self._finding(self.best): True,
-            f"The F1 of {self.best} is not above that of predicting all foreground, {self.chance:.3f}.": (
-                self.scored[self.best].runs.mean <= self.chance
-            ),
-            f"A translator of {self.best} {flags}.": bool(flags),
-        }
-        return " ".join(sentence for sentence, applies in sentences.items() if applies)
+        sentences = []
+        if self.best == UNTRANSLATED:
+            chosen_on = SPLIT_NAMES["val" if self.has_validation else self.split]
+            sentences.append(f"No translator beat the untranslated images on the {chosen_on} split.")
+        sentences.append(self._finding(self.best))
+        if self.scored[self.best].runs.mean <= self.chance:
+            sentences.append(
+                f"The F1 of {self.best} is not above that of predicting all foreground, {self.chance:.3f}."
+            )
+        if flags := self.results.flags(self.direction, self.best):
+            sentences.append(f"A translator of {self.best} {flags}.")
+        return " ".join(sentences)
 
 
 def comparisons(results: Results, directions: list[Direction]) -> Iterator[Comparison]:

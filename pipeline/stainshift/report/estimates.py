@@ -38,28 +38,31 @@ class Scored:
 
 def is_learnt(results: Results, method: str) -> bool:
     """Whether it is a translator whose seed matters."""
-    return method in results.method_settings and not results.method(method).fitted_per_slide
+    return method in results.method_settings and not results.method_settings[method].fitted_per_slide
 
 
-def taught(results: Results, teacher: str, scores: pd.DataFrame) -> Scored:
-    """Of U-Nets that learnt from a method's translations, whose seeds took turns."""
+def taught(results: Results, teacher: str | None, scores: pd.DataFrame) -> Scored:
+    """The scores of U-Nets that learnt from the translations of the method `teacher`, if there is one.
+
+    The teacher's seeds took turns, so several U-Nets may rest on one translator.
+    """
     runs = Runs.of(scores.assign(method_seed=1))
     seeds = sorted(set(scores["model_seed"]))
-    if is_learnt(results, teacher):
-        seeds = [results.method(teacher).seed_for(seed) for seed in seeds]
+    if teacher and is_learnt(results, teacher):
+        seeds = [results.method_settings[teacher].seed_for(seed) for seed in seeds]
     return Scored(replace(runs, teachers=tuple(seeds)), len(set(seeds)) == 1)
 
 
 def _scored(results: Results, method: str, scores: pd.DataFrame) -> Scored:
-    if method in results.recipes:
-        return taught(results, method.partition(":")[2], scores)
+    if recipe := results.recipes.get(method):
+        return taught(results, recipe.method.name if recipe.method else None, scores)
     runs = Runs.of(scores)
     translators, unets = runs.counts.shape[:2]
     return Scored(runs, unets == 1 or (translators == 1 and is_learnt(results, method)))
 
 
 def scored_methods(results: Results, direction: Direction, split: str) -> dict[str, Scored]:
-    """Those that have scores, in the study's order."""
+    """The methods and recipes that have scores in this direction and split, in the study's order."""
     groups = dict(iter(direction.rows(results.scores, split=split, epoch=FINAL).groupby("method")))
     methods = (method for method in results.planned_methods(direction) if method in groups)
     return {method: _scored(results, method, groups[method]) for method in methods}
@@ -71,7 +74,8 @@ def estimate_text(value: Any, *, signed: bool) -> str:
     shown = [f"{part:+.3f}" if signed else number(part) for part in value if not math.isnan(part)]
     if len(shown) < 3:
         return "".join(shown) or MISSING
-    return f"{shown[0]} [{shown[1]}, {shown[2]}]" + ONE_SEED * isinstance(value, OneSeedEstimate)
+    mark = ONE_SEED if isinstance(value, OneSeedEstimate) else ""
+    return f"{shown[0]} [{shown[1]}, {shown[2]}]{mark}"
 
 
 def estimate_columns(name: str, estimate: Estimate) -> dict[str, float]:

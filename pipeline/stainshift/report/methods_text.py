@@ -2,15 +2,14 @@
 
 import math
 from collections.abc import Iterator
-from typing import Any
 
 from stainshift.cohort.sheet import UNKNOWN_PATIENT
-from stainshift.config.methods.stainnet import StainNetSettings
-from stainshift.config.models import CONTROL, UNetSettings
+from stainshift.config.adaptation import CONTROL_RECIPE, possible_recipes
+from stainshift.config.methods.colouring import RestainNetSettings
+from stainshift.config.methods.cyclegan import CycleGANSettings
+from stainshift.config.models import PixelCNNSettings, UNetSettings
 from stainshift.core.wording import counted, schedule
 from stainshift.report.results import Results
-
-Settings = dict[str, Any]
 
 
 def _data(results: Results) -> str:
@@ -25,19 +24,19 @@ def _data(results: Results) -> str:
         "mean": "a threshold at each image's mean",
     }
     return (
-        f"We read {counted(len(samples), 'synthetic image' if results.study['phantom'] else 'image')} of "
-        f"{', '.join(results.stains)} from {people} at {results.study['mpp']:g} µm per pixel, and told "
-        f"tissue from glass by {rule[results.study['tissue']['rule']]}."
+        f"We read {counted(len(samples), 'synthetic image' if results.study.phantom else 'image')} of "
+        f"{', '.join(results.stains)} from {people} at {results.study.mpp:g} µm per pixel, and told "
+        f"tissue from glass by {rule[results.study.tissue.rule]}."
     )
 
 
-def _unets(unet: Settings, stains: str) -> str:
+def _unets(unet: UNetSettings, stains: str) -> str:
     return (
-        f"For each of {stains} we trained {counted(unet['seeds'], 'U-Net')} ({unet['levels']} levels from "
-        f"{unet['width']} filters, {'padded' if unet['padded'] else 'unpadded'}, "
-        f"{'with' if unet['batch_norm'] else 'without'} batch norm) on {unet['patch_px']} px patches, one "
-        f"on each object and {unet['tissue_per_object']} times as many on other tissue, for "
-        f"{schedule(unet)}. Each augmentation had probability {unet['augment_probability']:g}. The stain "
+        f"For each of {stains} we trained {counted(unet.seeds, 'U-Net')} ({unet.levels} levels from "
+        f"{unet.width} filters, {'padded' if unet.padded else 'unpadded'}, "
+        f"{'with' if unet.batch_norm else 'without'} batch norm) on {unet.patch_px} px patches, one "
+        f"on each object and {unet.tissue_per_object} times as many on other tissue, for "
+        f"{schedule(dict(unet))}. Each augmentation had probability {unet.augment_probability:g}. The stain "
         "augmentation used one H&E-DAB matrix for every stain, and also changed the glass."
     )
 
@@ -45,20 +44,19 @@ def _unets(unet: Settings, stains: str) -> str:
 def _translators(results: Results) -> Iterator[str]:
     """Methods that differ only in their norm share a sentence."""
     alike: dict[str, list[str]] = {}
-    for name, own in results.method_settings.items():
-        method = results.method(name)
-        sentence = (
-            f"took a {method.title} model from another study"
-            if name in results.borrowed
-            else method.described()
-        )
-        if own["kind"] == "cyclegan":
-            per_image = ", per-image statistics at test time" if own["batch_statistics"] == "image" else ""
-            name = f"{name} (norm: {own['norm']}{per_image})"
+    for method in results.used_methods:
+        name, settings = method.name, method.settings
+        if method.borrowed:
+            sentence = f"took a {settings.title} model from another study"
+        else:
+            sentence = settings.described()
+        if isinstance(settings, CycleGANSettings):
+            per_image = ", per-image statistics at test time" if settings.batch_statistics == "image" else ""
+            name = f"{name} (norm: {settings.norm}{per_image})"
         alike.setdefault(sentence, []).append(name)
     for sentence, names in alike.items():
         yield f"For {', '.join(names)} we {sentence}."
-    if any(own["kind"] == "restainnet" for own in results.method_settings.values()):
+    if any(isinstance(settings, RestainNetSettings) for settings in results.method_settings.values()):
         yield (
             "RestainNet's inputs, the lightness and the H and E dyes, determine a pixel's colour, so a "
             "perfectly trained one changes nothing."
@@ -66,12 +64,15 @@ def _translators(results: Results) -> Iterator[str]:
 
 
 def _seams(results: Results) -> Iterator[str]:
-    """Windows are laid evenly about a tile's centre, so an even number of them meet there."""
-    unet = UNetSettings.model_validate(results.study["unet"])
+    """Where the seams between a translator's windows fall.
+
+    Windows are laid evenly about a scored tile's centre, so an even number of them meet there.
+    """
+    unet = results.study.unet
     crossed: dict[str, list[str]] = {}
     for name in results.planned_methods(*results.all_directions):
-        window_px = results.method_settings.get(name, {}).get("patch_px")
-        if window_px and not isinstance(results.method(name), StainNetSettings):
+        settings = results.method_settings.get(name)
+        if settings and (window_px := settings.window_px):
             windows = math.ceil(unet.patch_px / window_px)
             if windows % 2 == 0:
                 crossed.setdefault("the middle of every scored tile", []).append(name)
@@ -82,48 +83,53 @@ def _seams(results: Results) -> Iterator[str]:
 
 
 def _adaptation(results: Results) -> Iterator[str]:
-    settings = results.study["adaptation"]
+    settings = results.study.adaptation
     mixed = (
-        f"with a share of {settings['mixing_probability']:g} of the patches given a random mix of their "
-        f"optical densities (strength {settings['mixing']:g})"
+        f"with a share of {settings.mixing_probability:g} of the patches given a random mix of their "
+        f"optical densities (strength {settings.mixing:g})"
     )
+    again = f"trained the {results.source} U-Nets for as long again"
+    recipes = possible_recipes(results.study)
     for label in results.models.loc[results.models["kind"] == "adapted", "method"].unique():
-        recipe, _, method = label.partition(":")
-        ways = [f"also on those patches as {method} translates them into the targets"] * bool(method)
-        ways += [mixed] * (recipe != "translated")
-        again = f"trained the {results.source} U-Nets for as long again"
-        if label == CONTROL:
+        recipe = recipes[label]
+        if recipe == CONTROL_RECIPE:
             yield f"As their control we {again}, on the same patches as before."
-        else:
-            yield f"For the recipe {label} we {again}, {' and '.join(ways)}."
+            continue
+        changes = []
+        if recipe.method:
+            changes.append(f"also on those patches as {recipe.method.name} translates them into the targets")
+        if recipe.mixes_densities:
+            changes.append(mixed)
+        yield f"For the recipe {label} we {again}, {' and '.join(changes)}."
 
 
 def _tasks(results: Results) -> Iterator[str]:
-    paired, unet, resnet = (results.study[task] for task in ("paired", "segmentation", "classification"))
+    paired, unet, resnet = results.study.paired, results.study.segmentation, results.study.classification
     if results.task_methods("paired"):
         yield (
             f"We registered each {results.source} image onto its pair by an affine map, and compared up to "
-            f"{paired['patches']} tissue patches of {paired['patch_px']} px per pair."
+            f"{paired.patches} tissue patches of {paired.patch_px} px per pair."
         )
     alike = "We only turned and flipped the patches, and scored held-out images normalised alike."
     if results.task_methods("segmentation"):
         yield (
-            f"On each normalisation we trained {counted(unet['seeds'], 'U-Net')} ({unet['levels']} levels "
-            f"from {unet['width']} filters) on {unet['patches']:,} patches of {unet['patch_px']} px for "
-            f"{schedule(unet)}. {alike}"
+            f"On each normalisation we trained {counted(unet.seeds, 'U-Net')} ({unet.levels} levels "
+            f"from {unet.width} filters) on {unet.patches:,} patches of {unet.patch_px} px for "
+            f"{schedule(dict(unet))}. {alike}"
         )
     if results.task_methods("classification"):
         yield (
-            f"On each normalisation we trained {counted(resnet['seeds'], 'ResNet34')} ({resnet['width']} "
-            f"first filters, {len(results.labels)} classes) from scratch for {schedule(resnet)}. {alike}"
+            f"On each normalisation we trained {counted(resnet.seeds, 'ResNet34')} ({resnet.width} "
+            f"first filters, {len(results.labels)} classes) from scratch for "
+            f"{schedule(dict(resnet))}. {alike}"
         )
 
 
-def _pixelcnns(pixelcnn: Settings, stains: str) -> str:
+def _pixelcnns(pixelcnn: PixelCNNSettings, stains: str) -> str:
     return (
-        f"For each of {stains} a PixelCNN++ ({pixelcnn['width']} filters, "
-        f"{counted(pixelcnn['blocks'], 'block')} per scale, {pixelcnn['mixtures']} mixtures) learnt "
-        f"{pixelcnn['tile_px']} px tiles for {schedule(pixelcnn)}."
+        f"For each of {stains} a PixelCNN++ ({pixelcnn.width} filters, "
+        f"{counted(pixelcnn.blocks, 'block')} per scale, {pixelcnn.mixtures} mixtures) learnt "
+        f"{pixelcnn.tile_px} px tiles for {schedule(dict(pixelcnn))}."
     )
 
 
@@ -133,12 +139,12 @@ def methods_paragraph(results: Results) -> str:
 
     sentences = [_data(results)]
     if stains := stains_with("unet"):
-        sentences.append(_unets(results.study["unet"], stains))
+        sentences.append(_unets(results.study.unet, stains))
     sentences += _translators(results)
     if stains := stains_with("pixelcnn"):
-        sentences.append(_pixelcnns(results.study["pixelcnn"], stains))
+        sentences.append(_pixelcnns(results.study.pixelcnn, stains))
         sentences.append(
-            f"Likelihoods are of up to {results.study['evaluation']['tiles']:,} tiles per stain and split, "
+            f"Likelihoods are of up to {results.study.evaluation.tiles:,} tiles per stain and split, "
             "where Vasiljević et al. (2022) extracted 1,280,000 per stain."
         )
     sentences += _adaptation(results)

@@ -1,17 +1,17 @@
 """The report: one page that holds its tables and figures and works offline."""
 
 import base64
-import json
 from pathlib import Path
 
 import jinja2
 
-from stainshift.config.models import CONTROL
+from stainshift.config.adaptation import CONTROL_RECIPE
 from stainshift.core.csv_files import read_csv
 from stainshift.core.files import write_text
 from stainshift.report.figures.all_figures import PREVIEWS
 from stainshift.report.methods_text import methods_paragraph
-from stainshift.report.ranking import choices, track_record
+from stainshift.report.provenance import settings_as_recorded
+from stainshift.report.ranking import rankings, track_record
 from stainshift.report.results import Results
 from stainshift.report.slider import data_uri, slider_data
 from stainshift.report.tables.all_tables import build_tables
@@ -27,7 +27,7 @@ def write_page(results: Results) -> list[Path]:
     ]
     shown = [(results.samples[small.sample], data_uri(small.picture)) for small in thumbnails(results)]
     tables, checks = build_tables(results), results.checks[results.checks["epoch"] == FINAL]
-    ranked, adapted = choices(results), results.models.query("kind == 'adapted' and seed == 1")
+    ranked, adapted = rankings(results), results.models.query("kind == 'adapted' and seed == 1")
     snapshots = results.checks[results.checks["epoch"] != FINAL]
     environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
     page = environment.from_string(here.with_suffix(".html").read_text("utf-8")).render(
@@ -37,9 +37,9 @@ def write_page(results: Results) -> list[Path]:
         answers=[
             row for table in tables if table.name == "answer" for row in table.values.to_dict("records")
         ],
-        choices=ranked,
+        rankings=ranked,
         track_record=track_record(ranked),
-        segmenters=adapted.loc[adapted["method"] != CONTROL, "model"].tolist(),
+        segmenters=adapted.loc[adapted["method"] != CONTROL_RECIPE.label, "model"].tolist(),
         checked=len(checks),
         failures=checks.loc[checks["flags"] != "", "flags"].value_counts().to_dict(),
         snapshots=(snapshots["flags"] != "").tolist(),
@@ -47,7 +47,7 @@ def write_page(results: Results) -> list[Path]:
         slider_script=here.with_name("slider.js").read_text("utf-8"),
         methods=methods_paragraph(results),
         thumbnails=sorted(shown, key=lambda pair: (not pair[0].notes, pair[0].stain, pair[0].sample)),
-        settings=json.dumps(results.study, indent=2, ensure_ascii=False),
+        settings=settings_as_recorded(results.files.provenance),
     )
     write_text(results.files.report, page)
     return [results.files.report]

@@ -1,6 +1,5 @@
 """The files under `results/` from which everything in the report is drawn."""
 
-import json
 import math
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -8,17 +7,19 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from stainshift.cohort.samples import Sample
+from stainshift.config.adaptation import AdaptationRecipe, possible_recipes
 from stainshift.config.method import MethodSettings
-from stainshift.config.registry import method_kinds
-from stainshift.config.study import UNTRANSLATED, ReportSettings
+from stainshift.config.study import UNTRANSLATED, Method, ReportSettings, Study
+from stainshift.config.tasks import Task
+from stainshift.core.columns import SCORED_TRANSLATION
 from stainshift.core.csv_files import read_csv
 from stainshift.core.hashing import slug
 from stainshift.core.result_files import ResultFiles
-from stainshift.scoring.f1 import FINAL, chance_levels, with_pooled_split
+from stainshift.report.provenance import Provenance
+from stainshift.scoring.f1 import FINAL, POOLED_SPLIT, chance_levels, with_pooled_split
 
 FLAGGED = "†"
 FLAGGED_MEANS = f"{FLAGGED} A translator failed a check."
-RECIPE = "U-Net "
 OPTIONAL_CHECKS = "structure_kept", "patches_erased", "glass_darkened", "glass_as_tissue", "mean_change"
 """Columns of `checks.csv` that results of the same format may lack, as they may lack `notes`."""
 SPLIT_NAMES = {
@@ -31,6 +32,8 @@ SPLIT_NAMES = {
 
 
 class Direction(NamedTuple):
+    """Images of one stain, before the models of another."""
+
     image_stain: str
     model_stain: str
 
@@ -55,10 +58,25 @@ class Direction(NamedTuple):
         return table
 
 
+def directions_of(table: pd.DataFrame) -> list[Direction]:
+    """The direction of each row."""
+    return list(map(Direction, table["image_stain"], table["model_stain"]))
+
+
+def recipe_row(label: str) -> str:
+    """What stands in the place of a method's name for the U-Nets of an adaptation recipe."""
+    return f"U-Net {label}"
+
+
+def flag_mark(flags: str) -> str:
+    """What follows the name of a translator that failed these quality checks. Empty if it failed none."""
+    return f" {FLAGGED}" if flags else ""
+
+
 def _recipes_as_methods(rows: pd.DataFrame) -> pd.DataFrame:
-    """A U-Net of another recipe takes the place of a translator and a plain U-Net."""
+    """Name the rows of adapted U-Nets by their recipe, so that they can stand beside the methods."""
     adapted = rows["model_recipe"] != "plain"
-    return rows.assign(method=rows["method"].mask(adapted, RECIPE + rows["model_recipe"].astype(str)))
+    return rows.assign(method=rows["method"].mask(adapted, rows["model_recipe"].map(recipe_row)))
 
 
 def _of_mds1(counts: pd.DataFrame) -> pd.DataFrame:
@@ -73,8 +91,8 @@ class Results:
         self.settings = settings
 
     @cached_property
-    def provenance(self) -> dict[str, Any]:
-        return json.loads(self.files.provenance.read_bytes())
+    def provenance(self) -> Provenance:
+        return Provenance.read(self.files.provenance)
 
     @cached_property
     def all_scores(self) -> pd.DataFrame:
@@ -156,92 +174,85 @@ class Results:
 
     @cached_property
     def samples(self) -> dict[str, Sample]:
-        return {sample["sample"]: Sample.model_validate(sample) for sample in self.provenance["samples"]}
+        return {sample.sample: sample for sample in self.provenance.samples}
 
     @cached_property
     def planned(self) -> pd.DataFrame:
         """The translations that the study scores, whether or not it has done so yet."""
-        columns = ["image_stain", "model_stain", "method", "method_seed", "epoch", "model_recipe"]
-        return _recipes_as_methods(
-            pd.DataFrame(self.provenance["scored"], columns=columns).query("epoch == @FINAL")
-        )
+        rows = [scored.model_dump() for scored in self.provenance.scored]
+        return _recipes_as_methods(pd.DataFrame(rows, columns=SCORED_TRANSLATION).query("epoch == @FINAL"))
 
     @cached_property
-    def recipes(self) -> list[str]:
-        """The rows of the U-Nets that learnt the targets from the source's labels."""
-        return list(self.planned.loc[self.planned["model_recipe"] != "plain", "method"].unique())
+    def recipes(self) -> dict[str, AdaptationRecipe]:
+        """The adaptation recipes that the study scores, by the names of their rows."""
+        by_label = possible_recipes(self.study)
+        labels = self.planned["model_recipe"].unique()
+        return {recipe_row(label): by_label[label] for label in labels if label != "plain"}
 
     @property
-    def study(self) -> dict[str, Any]:
-        return self.provenance["study"]
+    def study(self) -> Study:
+        return self.provenance.study
 
     @property
     def source(self) -> str:
-        return self.study["source"]
+        return self.study.source
 
     @property
-    def targets(self) -> list[str]:
-        return self.provenance["targets"]
+    def targets(self) -> tuple[str, ...]:
+        return self.provenance.targets
 
     @property
     def stains(self) -> list[str]:
         return [self.source, *self.targets]
 
-    def _own(self, target: str) -> dict[str, Any]:
-        return (self.study["targets"] or {}).get(target, {})
-
-    def is_intra_stain(self, target: str) -> bool:
-        return self._own(target).get("intra_stain", False)
-
     def directions(self, *, to_source: bool, intra_stain: bool | None = None) -> list[Direction]:
-        """For all targets, or for those of one kind."""
-        targets = (target for target in self.targets if intra_stain in (None, self.is_intra_stain(target)))
-        towards = [Direction(target, self.source) for target in targets]
-        return towards if to_source else [way.reverse for way in towards if not self.is_intra_stain(way[0])]
+        """One for each target. `intra_stain` keeps only the targets that are, or are not, intra-stain.
+
+        Nothing is translated from the source to an intra-stain target.
+        """
+        directions = []
+        for target in self.targets:
+            is_intra_stain = self.study.is_intra_stain(target)
+            if intra_stain is not None and is_intra_stain != intra_stain:
+                continue
+            if to_source:
+                directions.append(Direction(target, self.source))
+            elif not is_intra_stain:
+                directions.append(Direction(self.source, target))
+        return directions
 
     @property
     def all_directions(self) -> list[Direction]:
         return [*self.directions(to_source=True), *self.directions(to_source=False)]
 
     @cached_property
-    def _methods(self) -> dict[str, dict[str, Any]]:
-        lists = self.study["methods"], *(self._own(target).get("methods") or () for target in self.targets)
-        used = {name for task in self.study["tasks"] for name in self.task_methods(task)}
-        return {method["name"]: method for methods in lists for method in methods if method["name"] in used}
+    def used_methods(self) -> list[Method]:
+        """The methods that take part in any task, in the study's order."""
+        used = {name for task in self.study.tasks for name in self.task_methods(task)}
+        return [method for method in self.study.all_methods if method.name in used]
 
     @cached_property
-    def method_settings(self) -> dict[str, dict[str, Any]]:
-        """By the method's name, in the study's order."""
-        return {name: method["settings"] for name, method in self._methods.items()}
-
-    def method(self, name: str) -> MethodSettings:
-        settings = self.method_settings[name]
-        return method_kinds()[settings["kind"]].model_validate(settings)
-
-    @property
-    def borrowed(self) -> list[str]:
-        return [name for name, method in self._methods.items() if method["borrowed"]]
+    def method_settings(self) -> dict[str, MethodSettings]:
+        """The settings of the methods that are used, by name."""
+        return {method.name: method.settings for method in self.used_methods}
 
     @property
     def methods(self) -> list[str]:
+        """The names of the methods that are used, after `untranslated`."""
         return [UNTRANSLATED, *self.method_settings]
-
-    def methods_for(self, target: str) -> list[str]:
-        own = self._own(target).get("methods")
-        return [UNTRANSLATED, *(method["name"] for method in (self.study["methods"] if own is None else own))]
 
     @cached_property
     def labels(self) -> list[str]:
         """The classes of the classification task."""
         found = (s.label for s in self.samples.values() if s.label and s.stain in self.stains)
-        return sorted(set(self.study["classification"]["labels"] or found))
+        return sorted(set(self.study.classification.labels or found))
 
-    def task_methods(self, task: str) -> list[str]:
-        return self.provenance["task_methods"].get(task, [])
+    def task_methods(self, task: Task) -> tuple[str, ...]:
+        return self.provenance.task_methods.get(task, ())
 
     @property
     def normalising(self) -> list[Direction]:
-        """From every stain to the source, which may be normalised too."""
+        """The directions from every stain to the source, which may be normalised too."""
         return [*self.directions(to_source=True), Direction(self.source, self.source)]
 
     def file_name(self, stem: str, direction: Direction) -> str:
@@ -249,45 +260,49 @@ class Results:
         return f"{stem}_{number}_{slug(direction.image_stain, 'to', direction.model_stain)}"
 
     def planned_methods(self, *directions: Direction) -> list[str]:
+        """The methods and recipes that the study scores in any of these directions."""
         scored = {method for direction in directions for method in direction.rows(self.planned)["method"]}
         return [method for method in (*self.methods, *self.recipes) if method in scored]
 
     def splits(self, stain: str) -> list[str]:
-        """Those with annotated images on which results are reported."""
-        found = {s.split for s in self.samples.values() if s.stain == stain and s.annotation}
-        held = [split for split in ("test", "adapt") if split in found]
-        return [*held, *(["test+adapt"] if len(held) == 2 else []), *(["val"] if "val" in found else [])]
+        """The splits on which a stain's F1 is reported: the held-out ones with annotations, test first."""
+        annotated: set[str] = {s.split for s in self.samples.values() if s.stain == stain and s.annotation}
+        if {"test", "adapt"} <= annotated:
+            annotated.add(POOLED_SPLIT)
+        return [split for split in ("test", "adapt", POOLED_SPLIT, "val") if split in annotated]
 
     @cached_property
     def _flagged(self) -> list[dict[Any, Any]]:
         return self.checks[self.checks["flags"] != ""].to_dict("records")
 
     def flags(self, direction: Direction, method: str, seed: float | None = None, epoch: str = FINAL) -> str:
-        """The checks that this translator failed or, without a seed, any of the method's. Empty if none."""
-        found = (
-            flag
-            for row in self._flagged
-            if (row["image_stain"], row["model_stain"], row["method"], row["epoch"])
-            == (*direction, method, epoch)
-            if seed in (None, row["method_seed"])
-            for flag in row["flags"].split(", ")
-        )
-        return ", ".join(dict.fromkeys(found))
+        """The quality checks that a translator failed or, without a seed, that any of the method's failed."""
+        failed: list[str] = []
+        for row in self._flagged:
+            if Direction(row["image_stain"], row["model_stain"]) != direction:
+                continue
+            if row["method"] == method and row["epoch"] == epoch and seed in (None, row["method_seed"]):
+                failed += row["flags"].split(", ")
+        return ", ".join(dict.fromkeys(failed))
 
     def mark(self, direction: Direction, method: str, seed: float | None = None, epoch: str = FINAL) -> str:
-        return f" {FLAGGED}" if self.flags(direction, method, seed, epoch) else ""
+        return flag_mark(self.flags(direction, method, seed, epoch))
 
     def marked(self, method: str, images: pd.DataFrame) -> str:
-        """The method's name, with a mark if it failed a check on any stain among these rows."""
-        ways = (Direction(stain, self.source) for stain in images["image_stain"].unique())
-        return method + max((self.mark(way, method) for way in ways), default="")
+        """The method's name, with a mark if it failed a quality check on any stain among these rows."""
+        for stain in images["image_stain"].unique():
+            if mark := self.mark(Direction(stain, self.source), method):
+                return method + mark
+        return method
 
     @property
     def caveat(self) -> str:
         """What must be said wherever a figure or table of this study is shown."""
-        caveats = {
-            "Synthetic tissue.": self.study["phantom"],
-            "Smoke preset: these numbers mean nothing.": self.study["preset"] == "smoke",
-            "Unfinished study.": self.provenance["unfinished"],
-        }
-        return " ".join(text for text, applies in caveats.items() if applies)
+        sentences = []
+        if self.study.phantom:
+            sentences.append("Synthetic tissue.")
+        if self.study.preset == "smoke":
+            sentences.append("Smoke preset: these numbers mean nothing.")
+        if self.provenance.unfinished:
+            sentences.append("Unfinished study.")
+        return " ".join(sentences)

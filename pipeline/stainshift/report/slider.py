@@ -47,12 +47,11 @@ def slider_data(results: Results) -> list[dict[str, Any]]:
         for method in pictures.values("method"):
             examples = (pictures.find(example, method) for example in pictures.values("example"))
             cell = cells(direction, method, split)
+            score = f"{SPLIT_NAMES[split]} F1 {cell.text(spreads=False)}" if cell.runs else "not scored"
             methods.append(
                 {
                     "name": method + results.mark(direction, method),
-                    "score": f"{SPLIT_NAMES[split]} F1 {cell.text(spreads=False)}"
-                    if cell.runs
-                    else "not scored",
+                    "score": score,
                     "flags": results.flags(direction, method),
                     "examples": [_layers(results, picture) for picture in examples if picture],
                 }

@@ -10,24 +10,36 @@ from scipy.stats import rankdata
 
 from stainshift.scoring.uncertainty import TAIL, Estimate, Values
 
-HIGHER_IS_BETTER = {
-    "domain_shift": False,
-    "agreement": True,
-    "likelihood_distance": False,
-    "cycle_ssim": True,
+
+@dataclass(frozen=True)
+class LabelFreeScore:
+    title: str
+    """Its name in the report."""
+    higher_is_better: bool
+
+
+LABEL_FREE_SCORES = {
+    "domain_shift": LabelFreeScore("Domain shift", higher_is_better=False),
+    "agreement": LabelFreeScore("Agreement", higher_is_better=True),
+    "likelihood_distance": LabelFreeScore("Likelihood distance", higher_is_better=False),
+    "cycle_ssim": LabelFreeScore("Cycle SSIM", higher_is_better=True),
 }
+"""By their columns in `label_free.csv`, in that order."""
 LEAST_CANDIDATES = 4
 LEAST_METHODS = 5
 
 
-def choosing_score(unet_seeds: int) -> str:
-    """Agreement did best on the validation split of our kidney study, but needs two U-Nets."""
+def ranking_score(unet_seeds: int) -> str:
+    """The label-free score that ranks a study's translators.
+
+    Agreement did best on the validation split of our kidney study, but needs two U-Nets.
+    """
     return "agreement" if unet_seeds > 1 else "domain_shift"
 
 
 def merit(candidates: pd.DataFrame, score: str) -> pd.Series:
     """The score, signed so that more is better."""
-    return candidates[score] * (1 if HIGHER_IS_BETTER[score] else -1)
+    return candidates[score] * (1 if LABEL_FREE_SCORES[score].higher_is_better else -1)
 
 
 def _spearman(first: Values, second: Values) -> float:
@@ -49,21 +61,28 @@ def _with_interval(correlation: float, units: int) -> Estimate:
 
 
 @dataclass(frozen=True)
-class Trial:
+class RankingAccuracy:
     """How well one score ranks the candidates that have both it and an F1."""
 
     candidates: int
     correlation: Estimate
     lost: float
-    """The best F1 minus that of the score's first choice, or the mean of those that tie."""
+    """The best F1 minus that of the candidate ranked first, or minus the mean of those that tie."""
     lost_at_random: float
+    """The best F1 minus the mean F1."""
 
 
-def trial(candidates: pd.DataFrame, score: str) -> Trial | None:
+def ranking_accuracy(candidates: pd.DataFrame, score: str) -> RankingAccuracy | None:
     """The interval counts methods, not candidates, since the seeds and snapshots of one method are alike."""
     known = candidates.dropna(subset=[score, "f1"])
     if len(known) < LEAST_CANDIDATES:
         return None
     merits, f1 = merit(known, score).to_numpy(float), known["f1"].to_numpy(float)
     correlation = _with_interval(_spearman(merits, f1), known["method"].nunique())
-    return Trial(len(known), correlation, f1.max() - f1[merits == merits.max()].mean(), f1.max() - f1.mean())
+    ranked_first = f1[merits == merits.max()]
+    return RankingAccuracy(
+        candidates=len(known),
+        correlation=correlation,
+        lost=f1.max() - ranked_first.mean(),
+        lost_at_random=f1.max() - f1.mean(),
+    )

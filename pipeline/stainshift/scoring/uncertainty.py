@@ -76,7 +76,7 @@ class Runs:
         return float(weights.sum() ** 2 / (weights**2).sum()) if weights.any() else 0
 
     def f1(self) -> Values:
-        """(translator seeds, U-Net seeds)."""
+        """(translator seeds, U-Net seeds): each run's F1, from counts pooled over the patients."""
         return _f1(self.counts.sum(axis=2))
 
     @property
@@ -97,7 +97,10 @@ class Runs:
 
 
 def _margin(left_out: Values, tail: float, units: float | None = None) -> float:
-    """From the estimates with each unit left out in turn. One seed gives none, so its luck is not covered."""
+    """The jackknife margin, from the estimates with each patient or seed left out in turn.
+
+    A single seed gives a margin of 0, so the interval does not cover its luck.
+    """
     if len(left_out) == 1:
         return 0
     error = math.sqrt((len(left_out) - 1) * left_out.var())
@@ -126,7 +129,7 @@ def _half_width(runs: Runs, minus: Runs | None = None) -> float:
 
 
 def interval(runs: Runs) -> Estimate:
-    """For this method, trained anew, on other patients.
+    """The F1 to expect of this method, trained anew, on other patients.
 
     Near 0 or 1 the error is lopsided, so each end is the farther of those on F1's own scale and on its logit.
     A small cohort may also lack the rare patient on whom a model fails, so each end allows for one more
@@ -142,7 +145,7 @@ def interval(runs: Runs) -> Estimate:
 
 
 def difference(runs: Runs, other: Runs) -> Estimate:
-    """For these two methods, trained anew, on other patients.
+    """The difference in F1 to expect between two methods, trained anew, on other patients.
 
     Both meet the same patients and U-Net seeds. Their translator seeds are unrelated.
     """

@@ -13,7 +13,6 @@ from stainshift.core.csv_files import write_csv
 from stainshift.core.files import replacing
 from stainshift.report.figures import (
     galleries,
-    label_free,
     likelihoods,
     quality_checks,
     scores,
@@ -26,7 +25,7 @@ from stainshift.report.results import FLAGGED, FLAGGED_MEANS, Results
 DRAWERS = (
     scores.draw_mds1,
     scores.draw_epochs,
-    label_free.draw_scores_against_f1,
+    scores.draw_label_free_scores,
     galleries.draw_stains,
     galleries.draw_overviews,
     galleries.draw_galleries,
@@ -51,12 +50,20 @@ PREVIEWS = "previews"
 PREVIEW_DPI = 190
 
 
+def _add_caveats(results: Results, drawing: Drawing) -> None:
+    """Write the study's caveat above the figure, and the meaning of the flag's mark if it bears one."""
+    note = results.caveat
+    if any(FLAGGED in text.get_text() for text in drawing.figure.findobj(Text)):
+        note = f"{FLAGGED_MEANS} {note}".strip()
+    if note:
+        drawing.figure.suptitle(note, x=0.995, ha="right", size="small", color=GREY, wrap=True)
+
+
 def drawings(results: Results) -> Iterator[Drawing]:
-    for drawing in (drawing for draw in DRAWERS for drawing in draw(results)):
-        flagged = any(FLAGGED in text.get_text() for text in drawing.figure.findobj(Text))
-        if note := " ".join([FLAGGED_MEANS] * flagged + [results.caveat]).strip():
-            drawing.figure.suptitle(note, x=0.995, ha="right", size="small", color=GREY, wrap=True)
-        yield drawing
+    for draw in DRAWERS:
+        for drawing in draw(results):
+            _add_caveats(results, drawing)
+            yield drawing
 
 
 def _save(results: Results, drawing: Drawing) -> None:

@@ -1,4 +1,4 @@
-"""Galleries of stains, translations and segmentations (first paper, Figures 1, 4 to 9 and 11)."""
+"""Galleries of stains, translations and segmentations (Vasiljević et al., Figures 1, 4 to 9 and 11)."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -7,6 +7,7 @@ from typing import Any
 import pandas as pd
 
 from stainshift.config.study import UNTRANSLATED
+from stainshift.core.columns import TRANSLATION
 from stainshift.report.figures.montage import Picture, montage
 from stainshift.report.figures.style import Drawing
 from stainshift.report.results import Direction, Results
@@ -17,16 +18,15 @@ WINDOWS = "Each window is translated on its own, so seams may show."
 
 @dataclass(frozen=True)
 class Pictures:
-    """Those of one direction."""
+    """The stored example pictures of one direction."""
 
     direction: Direction
     rows: list[Picture]
 
     @classmethod
     def of(cls, results: Results, directions: list[Direction], task: str = "mds1") -> list["Pictures"]:
-        kinds = {
-            (kind if task == "mds1" else f"{task}_{kind}"): kind for kind in ("translation", "reference")
-        }
+        prefix = "" if task == "mds1" else f"{task}_"
+        kinds = {prefix + kind: kind for kind in ("translation", "reference")}
         shown = results.pictures.assign(kind=results.pictures["kind"].map(kinds)).dropna(subset="kind")
         found = (cls(direction, direction.rows(shown).to_dict("records")) for direction in directions)
         return [pictures for pictures in found if pictures.rows]
@@ -106,15 +106,15 @@ class _Scored:
 
     def __init__(self, results: Results) -> None:
         self.results = results
-        keys = ["image_stain", "model_stain", "split", "method", "method_seed", "epoch"]
+        keys = [*TRANSLATION, "split"]
         self.f1 = pooled(results.scores).groupby(keys)["f1"].mean().to_dict()
 
     def __call__(self, picture: Picture | None) -> Picture | None:
         if picture is None:
             return None
         split = next(iter(self.results.splits(picture["image_stain"])), None)
-        run = picture["method"], picture["method_seed"], picture["epoch"]
-        f1 = self.f1.get((picture["image_stain"], picture["model_stain"], split, *run))
+        translation = [picture[column] for column in TRANSLATION]
+        f1 = self.f1.get((*translation, split))
         return picture if f1 is None else picture | {"note": f"F1 {f1:.2f}"}
 
 

@@ -1,4 +1,4 @@
-"""PixelCNN++ likelihoods and samples (first paper, Figures 14 to 17)."""
+"""PixelCNN++ likelihoods and samples (Vasiljević et al., Figures 14 to 17)."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -30,7 +30,9 @@ def _densities(axes: Axes, curves: list[Curve], title: str) -> None:
     Each has bins of its own, no narrower than the first's, so that a far-off one does not blur the others.
     """
     widths = []
-    for bits, look in (curve for curve in curves if len(curve[0])):
+    for bits, look in curves:
+        if bits.empty:
+            continue
         low, first, third, high = np.percentile(bits, [TAIL_PERCENT, 25, 75, 100 - TAIL_PERCENT])
         high = min(high, third + FAR_OUT * (third - first))
         widths.append((high - low) / min(BINS, 2 * round(len(bits) ** 0.3)))
@@ -44,7 +46,7 @@ def _densities(axes: Axes, curves: list[Curve], title: str) -> None:
 
 
 def _real(results: Results, stain: str) -> dict[str, pd.Series]:
-    """By split."""
+    """By split, the bits per dimension of a stain's real tiles under its own PixelCNN++."""
     tiles = Direction(stain, stain).rows(results.likelihoods)
     return {str(split): own["bits_per_dim"] for split, own in tiles.groupby("split")}
 

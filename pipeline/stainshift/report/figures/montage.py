@@ -53,7 +53,9 @@ def montage(
             if picture is None:
                 continue
             rgb = style.load_picture(results, picture["file"])
-            rgb = rgb[:, picture.get("square", 0) * len(rgb) :][:, : len(rgb)]
+            side_px = len(rgb)
+            left = picture.get("square", 0) * side_px
+            rgb = rgb[:, left : left + side_px]
             style.show_tissue(axes, rgb)
             if outlined and pd.notna(picture["overlay"]):
                 _outlines(results, axes, picture)

@@ -1,4 +1,4 @@
-"""Failure cases and cycle reconstructions (first paper, Figures 12 and 13)."""
+"""Failure cases and cycle reconstructions (Vasiljević et al., Figures 12 and 13)."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -7,6 +7,7 @@ import numpy as np
 from matplotlib.patches import Circle
 from matplotlib.patheffects import withStroke
 
+from stainshift.core.columns import DIRECTION
 from stainshift.report.figures import style
 from stainshift.report.figures.style import Drawing, Grid
 from stainshift.report.results import FLAGGED, Direction, Results
@@ -18,9 +19,9 @@ def draw_inventions(results: Results) -> Iterator[Drawing]:
     found = results.pictures[results.pictures["kind"] == "invention"].sort_values(
         "invention", ascending=False
     )
-    worst = found.drop_duplicates(["image_stain", "model_stain", "method"])
+    worst = found.drop_duplicates([*DIRECTION, "method"])
     # Each direction's worst comes before any direction's second worst.
-    turn = worst.groupby(["image_stain", "model_stain"]).cumcount()
+    turn = worst.groupby(DIRECTION).cumcount()
     cases = worst.assign(turn=turn).sort_values("turn", kind="stable").head(CASES).to_dict("records")
     if not cases:
         return

@@ -1,4 +1,4 @@
-"""The MDS1 scores as figures, of finished models and over the epochs (first paper, Figure 10)."""
+"""MDS1 by method, over the epochs (Vasiljević et al., Figure 10) and against the label-free scores."""
 
 import math
 from collections.abc import Callable, Iterator
@@ -10,8 +10,10 @@ from matplotlib.axes import Axes
 from stainshift.report.cells import PENDING
 from stainshift.report.comparison import Comparison, comparisons
 from stainshift.report.figures.style import GREY, Drawing, Grid, method_colours
+from stainshift.report.ranking import rankings
 from stainshift.report.results import FLAGGED, SPLIT_NAMES, Results
 from stainshift.scoring.f1 import FINAL, pooled
+from stainshift.scoring.ranking import LABEL_FREE_SCORES
 
 DOT_LOOK: dict[str, Any] = {
     "marker": "o",
@@ -80,7 +82,7 @@ def draw_mds1(results: Results) -> Iterator[Drawing]:
         if not shown:
             continue
         methods = results.planned_methods(*(comparison.direction for comparison in shown))
-        lines = 4 + (4 + 1.3 * len(methods)) * -(-len(shown) // 5)
+        lines = 4 + (4 + 1.3 * len(methods)) * math.ceil(len(shown) / 5)
         grid = Grid.wrapping(results, len(shown), 5, aspect=0, most=0.45, lines=lines, sharey=True)
         for axes, comparison in zip(grid.panels, shown, strict=True):
             _bars(axes, comparison, methods, runs)
@@ -95,7 +97,7 @@ def draw_mds1(results: Results) -> Iterator[Drawing]:
 
 
 def _learning_rate(results: Results, axes: Axes, target: str, methods: list[str]) -> None:
-    """On an axis of its own at the right."""
+    """Draw the translators' learning rates, on an axis of their own at the right."""
     models = results.models[results.models["method"].isin(methods)]
     models = models[models["stains"] == f"{results.source} ↔ {target}"].drop_duplicates("method")
     rates = results.history[results.history["model"].isin(models["model"])].query(
@@ -124,7 +126,7 @@ def draw_epochs(results: Results) -> Iterator[Drawing]:
         direction, own = comparison.direction, comparison.direction.rows(runs, split=comparison.split)
         methods = [m for m in results.methods if (own.loc[own["method"] == m, "epoch"] != FINAL).any()]
         for method in methods:
-            last = str(results.method_settings[method]["epochs"])
+            last = str(dict(results.method_settings[method])["epochs"])
             points = (
                 own[own["method"] == method].groupby(["method_seed", "epoch"])[["f1"]].mean().reset_index()
             )
@@ -150,3 +152,26 @@ def draw_epochs(results: Results) -> Iterator[Drawing]:
         "thick line is the mean. The tables report the last epoch: none is chosen from these curves."
     )
     yield Drawing("mds1_by_epoch", "stability", caption, grid.figure)
+
+
+def draw_label_free_scores(results: Results) -> Iterator[Drawing]:
+    tested = [ranking for ranking in rankings(results) if ranking.accuracies]
+    colours = method_colours(results)
+    if not tested:
+        return
+    lines = 4 + 4 * len(tested)
+    grid = Grid(results, len(tested), len(LABEL_FREE_SCORES), aspect=0.8, most=0.25, lines=lines, sharey=True)
+    for row, ranking in zip(grid.panels, tested, strict=True):
+        row[0].set(ylabel=grid.wrapped(f"F1, {ranking.direction}", 0.8), ylim=(-0.03, 1))
+        for axes, (column, score) in zip(row, LABEL_FREE_SCORES.items(), strict=True):
+            axes.set_xlabel(score.title)
+            for method, own in ranking.ranked.groupby("method"):
+                colour, failed = colours[str(method)], own[own["flags"] != ""]
+                axes.plot(own[column], own["f1"], "o", ms=4, mew=0, color=colour, label=method, gid="legend")
+                axes.plot(failed[column], failed["f1"], "o", ms=1.8, mew=0, color="white")
+    grid.legend()
+    caption = (
+        "Held-out F1 against each label-free score. A dot is one translator seed at one epoch, and a ring is "
+        "one that failed a check."
+    )
+    yield Drawing("label_free", "trials", caption, grid.figure)

@@ -1,5 +1,6 @@
-"""The figures of the second paper's tasks (its Figures 1 and 3 to 7), and confusion matrices."""
+"""The figures of the tasks of Zhao et al. (their Figures 1 and 3 to 7), and confusion matrices."""
 
+import math
 from collections.abc import Iterator
 from itertools import product
 
@@ -115,7 +116,7 @@ def draw_histograms(results: Results) -> Iterator[Drawing]:
             continue
         split = _first_split(counts)
         methods = [method for method in results.methods if (counts["method"] == method).any()]
-        rows = -(-len(methods) // 2)
+        rows = math.ceil(len(methods) / 2)
         grid = Grid(results, rows, 4, aspect=0, most=0.25, lines=2 + 9 * rows)
         distances = (
             way.rows(results.pairs, split=split).groupby("method")[["h_distance", "e_distance"]].mean()
@@ -141,7 +142,7 @@ def draw_normalised(results: Results) -> Iterator[Drawing]:
     for task in ("segmentation", "classification"):
         for pictures in Pictures.of(results, results.normalising, task):
             way, methods, rows = pictures.direction, pictures.values("method"), []
-            real = [f"real {way.model_stain}"] * (way != way.baseline)
+            real = [] if way == way.baseline else [f"real {way.model_stain}"]
             for example in pictures.values("example"):
                 made = [pictures.find(example, method) for method in methods]
                 row = [*made, *(pictures.find(example, kind="reference") for _ in real)]
@@ -149,7 +150,9 @@ def draw_normalised(results: Results) -> Iterator[Drawing]:
                 if task == "segmentation":
                     rows.append(("segmented", [*made, *(None for _ in real)]))
             figure = montage(results, [*methods, *real], rows)
-            segmented = " Each is segmented by the U-Net that learnt from it." * (task == "segmentation")
+            segmented = (
+                " Each is segmented by the U-Net that learnt from it." if task == "segmentation" else ""
+            )
             caption = (
                 f"{way.image_stain} under the first seed of each normalisation.{segmented} The examples were "
                 f"chosen without regard to scores. {WINDOWS}"

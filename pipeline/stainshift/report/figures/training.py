@@ -7,7 +7,7 @@ from typing import Any
 from stainshift.config.registry import model_kinds
 from stainshift.report.figures import style
 from stainshift.report.figures.style import Drawing, Grid
-from stainshift.report.results import FLAGGED, RECIPE, Results
+from stainshift.report.results import FLAGGED, Results, recipe_row
 
 QUANTITIES = {
     "learning_rate": "Learning rate",
@@ -18,14 +18,13 @@ QUANTITIES = {
 
 
 def _flagged(results: Results, model: dict[Any, Any]) -> bool:
-    """Whether it failed a check in any direction that it serves."""
+    """Whether the model failed a quality check in any direction that it serves."""
     stains = set(model["stains"].split(" ↔ "))
-    served = (
-        way
-        for way in (*results.all_directions, *results.normalising)
-        if stains in ({*way}, {way.model_stain})
-    )
-    return any(results.flags(way, model["method"], model["seed"]) for way in served)
+    for way in (*results.all_directions, *results.normalising):
+        serves = stains == {way.image_stain, way.model_stain} or stains == {way.model_stain}
+        if serves and results.flags(way, model["method"], model["seed"]):
+            return True
+    return False
 
 
 def draw_training_curves(results: Results) -> Iterator[Drawing]:
@@ -43,7 +42,7 @@ def draw_training_curves(results: Results) -> Iterator[Drawing]:
                 history = histories[model["model"]]
                 for axes, quantity in zip(row, quantities, strict=True):
                     curve = history[history["quantity"] == quantity]
-                    label = RECIPE * (kind == "adapted") + model["method"]
+                    label = recipe_row(model["method"]) if kind == "adapted" else model["method"]
                     colour = colours.get(label, "black")
                     (line,) = axes.plot(curve["epoch"], curve["value"], color=colour, lw=0.6, alpha=0.8)
                     line.set(label=label, gid="legend" if label in colours else None)

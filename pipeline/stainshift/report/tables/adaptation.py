@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from stainshift.config.models import CONTROL
+from stainshift.config.adaptation import CONTROL_RECIPE
 from stainshift.config.study import UNTRANSLATED
 from stainshift.report.cells import Cells, number
 from stainshift.report.estimates import (
@@ -15,11 +15,11 @@ from stainshift.report.estimates import (
     estimate_text,
     scored_methods,
 )
-from stainshift.report.results import RECIPE, SPLIT_NAMES, Direction, Results
+from stainshift.report.results import SPLIT_NAMES, Direction, Results, recipe_row
 from stainshift.report.tables.formats import Table
 from stainshift.scoring.uncertainty import Estimate
 
-CONTROL_ROW = RECIPE + CONTROL
+CONTROL_ROW = recipe_row(CONTROL_RECIPE.label)
 
 
 def _rows(cells: Cells, way: Direction, split: str) -> Iterator[tuple[dict[str, str], dict[str, Any]]]:
@@ -28,14 +28,16 @@ def _rows(cells: Cells, way: Direction, split: str) -> Iterator[tuple[dict[str, 
     scored, chance = scored_methods(results, way, split), results.chance(stain, split)
     plain, control = (cells(way, method, split) for method in (UNTRANSLATED, CONTROL_ROW))
     baseline = cells(way.baseline, UNTRANSLATED, split)
-    for recipe in (recipe for recipe in results.recipes if recipe != CONTROL_ROW):
-        cell = cells(way, recipe, split)
-        compared = {recipe, CONTROL_ROW} <= scored.keys()
-        gain = scored[recipe].minus(scored[CONTROL_ROW]) if compared else Estimate(float("nan"))
+    for name, recipe in results.recipes.items():
+        if recipe == CONTROL_RECIPE:
+            continue
+        cell = cells(way, name, split)
+        compared = name in scored and CONTROL_ROW in scored
+        gain = scored[name].minus(scored[CONTROL_ROW]) if compared else Estimate(float("nan"))
         shown = {
             "Images": stain,
             "Split": SPLIT_NAMES[split],
-            "Recipe": recipe.removeprefix(RECIPE),
+            "Recipe": recipe.label,
             "F1": cell.text(),
             "Control": control.text(),
             "Gain over the control": estimate_text(gain, signed=True),
@@ -43,7 +45,7 @@ def _rows(cells: Cells, way: Direction, split: str) -> Iterator[tuple[dict[str, 
             "Baseline": baseline.text(),
             "Chance": number(chance),
         }
-        values = cell.record(images=stain, split=split, recipe=recipe)
+        values = cell.record(images=stain, split=split, recipe=name)
         values |= {"plain": plain.mean, "baseline": baseline.mean, "gain": cell.mean - plain.mean}
         values |= {"control": control.mean, **estimate_columns("gain_over_control", gain)}
         yield shown, values | {"chance": chance, "one_seed": isinstance(gain, OneSeedEstimate)}

@@ -1,4 +1,4 @@
-"""The report's tables, apart from those of F1 and its uncertainty."""
+"""Writing all of the report's tables. Those of the cohort, likelihoods, reconstructions and time are here."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -6,29 +6,26 @@ from pathlib import Path
 import pandas as pd
 
 from stainshift.cohort.summary import cohort_rows
+from stainshift.core.columns import DIRECTION
 from stainshift.core.csv_files import write_csv
 from stainshift.report.cells import MISSING, number
-from stainshift.report.ranking import choice_tables
-from stainshift.report.results import FLAGGED, SPLIT_NAMES, Direction, Results
+from stainshift.report.results import SPLIT_NAMES, Results, directions_of, flag_mark
 from stainshift.report.tables.adaptation import adaptation_tables
 from stainshift.report.tables.formats import Table, write_table
-from stainshift.report.tables.quality_checks import check_tables
+from stainshift.report.tables.quality_checks import quality_check_tables
+from stainshift.report.tables.ranking import ranking_tables
 from stainshift.report.tables.scores import score_tables
 from stainshift.report.tables.tasks import task_tables
 from stainshift.report.tables.uncertainty import uncertainty_tables
-
-
-def _directions(values: pd.DataFrame) -> list[Direction]:
-    return list(map(Direction, values["image_stain"], values["model_stain"]))
 
 
 def _flag(results: Results, values: pd.DataFrame, *, both_ways: bool = False) -> pd.Series:
     """Add a column of flags, and return the methods' names with their marks."""
     values["flags"] = [
         results.flags(way, method) or (results.flags(way.reverse, method) if both_ways else "")
-        for way, method in zip(_directions(values), values["method"], strict=True)
+        for way, method in zip(directions_of(values), values["method"], strict=True)
     ]
-    return values["method"] + values["flags"].map(lambda flags: f" {FLAGGED}" if flags else "")
+    return values["method"] + values["flags"].map(flag_mark)
 
 
 def _with_spread(values: pd.DataFrame, measure: str, digits: int) -> list[str]:
@@ -68,7 +65,7 @@ def _likelihoods(results: Results) -> Iterator[Table]:
 def _reconstructions(results: Results) -> Iterator[Table]:
     if results.reconstructions.empty:
         return
-    groups = results.reconstructions.groupby(["image_stain", "model_stain", "method"], sort=False)
+    groups = results.reconstructions.groupby([*DIRECTION, "method"], sort=False)
     values = groups.agg(
         ssim=("ssim", "mean"), ssim_sd=("ssim", "std"), psnr=("psnr", "mean"), psnr_sd=("psnr", "std")
     ).reset_index()
@@ -104,10 +101,10 @@ def build_tables(results: Results) -> list[Table]:
     builders = (
         uncertainty_tables,
         score_tables,
-        choice_tables,
+        ranking_tables,
         adaptation_tables,
         task_tables,
-        check_tables,
+        quality_check_tables,
         _reconstructions,
         _likelihoods,
         _cohort,

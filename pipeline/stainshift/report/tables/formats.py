@@ -52,7 +52,7 @@ class Table:
 
     @property
     def full_caption(self) -> str:
-        """With the meaning of the marks that its cells bear."""
+        """The caption, followed by the meaning of the marks that its cells bear."""
         marks = {
             FLAGGED: FLAGGED_MEANS,
             INCOMPLETE: f"{INCOMPLETE} Some seeds have not been scored yet.",
@@ -65,7 +65,7 @@ class Table:
 
 
 def with_last(table: pd.DataFrame, *columns: str) -> pd.DataFrame:
-    """With any of these columns at the end, whichever rows have them."""
+    """The table with these columns, where it has them, moved to the end."""
     return table[sorted(table.columns, key=lambda column: column in columns)]
 
 

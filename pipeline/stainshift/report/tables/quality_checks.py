@@ -1,11 +1,12 @@
-"""The checks of each translator, and how much each method changes its images."""
+"""The quality checks of each translator, and how much each method changes its images."""
 
 from collections.abc import Iterator
 
 import pandas as pd
 
+from stainshift.core.columns import DIRECTION
 from stainshift.report.cells import MISSING, number
-from stainshift.report.results import Direction, Results
+from stainshift.report.results import Results, directions_of
 from stainshift.report.tables.formats import Table
 from stainshift.scoring.f1 import FINAL
 
@@ -22,14 +23,10 @@ SHARES = {
 }
 
 
-def _directions(values: pd.DataFrame) -> list[Direction]:
-    return list(map(Direction, values["image_stain"], values["model_stain"]))
-
-
 def _checks(results: Results) -> Table:
     values = results.checks.sort_values("flags", key=lambda flags: flags == "", kind="stable")
     shown = {
-        "Direction": list(map(str, _directions(values))),
+        "Direction": list(map(str, directions_of(values))),
         "Method": values["method"],
         "Seed": values["method_seed"].astype(str),
         "Epoch": values["epoch"],
@@ -52,16 +49,18 @@ def _checks(results: Results) -> Table:
 
 
 def _distinct(listed: "pd.Series[str]") -> str:
-    return ", ".join(dict.fromkeys(item for text in listed for item in text.split(", ") if item))
+    """Several comma-separated lists as one, without repeats."""
+    items = ", ".join(listed).split(", ")
+    return ", ".join(item for item in dict.fromkeys(items) if item)
 
 
 def _changes(results: Results) -> Table:
     finished = results.checks[results.checks["epoch"] == FINAL]
-    groups = finished.groupby(["image_stain", "model_stain", "method"], sort=False)
+    groups = finished.groupby([*DIRECTION, "method"], sort=False)
     values = groups.agg(
         mean_change=("mean_change", "mean"), flags=("flags", _distinct), notes=("notes", _distinct)
     ).reset_index()
-    ways = _directions(values)
+    ways = directions_of(values)
     shown = {
         "Direction": list(map(str, ways)),
         "Method": [name + results.mark(way, name) for way, name in zip(ways, values["method"], strict=True)],
@@ -76,7 +75,7 @@ def _changes(results: Results) -> Table:
     return Table("changes", "changes", caption, pd.DataFrame(shown), values)
 
 
-def check_tables(results: Results) -> Iterator[Table]:
+def quality_check_tables(results: Results) -> Iterator[Table]:
     if not results.checks.empty:
         yield _checks(results)
         yield _changes(results)

@@ -1,12 +1,14 @@
-"""The tables of F1 (first paper, Tables 2 to 5)."""
+"""The tables of F1 (Vasiljević et al., Tables 2 to 5)."""
 
 import math
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import product
 from typing import Any
 
 import pandas as pd
 
+from stainshift.config.methods.cyclegan import CycleGANSettings
 from stainshift.config.study import UNTRANSLATED
 from stainshift.core.hashing import slug
 from stainshift.report.cells import Cell, Cells, average, number
@@ -35,16 +37,22 @@ def _name(stem: str, split: str, *, to_source: bool) -> str:
 
 def _scored(results: Results, split: str, *, to_source: bool) -> list[Direction]:
     directions = results.directions(to_source=to_source, intra_stain=False)
-    return [way for way in directions if results.planned_methods(way) and split in results.splits(way[0])]
+    return [
+        way for way in directions if results.planned_methods(way) and split in results.splits(way.image_stain)
+    ]
 
 
 def _grid(cells: Cells, directions: list[Direction], split: str, methods: list[str]) -> Grid:
-    """The methods' cells with the paper's margins, which average the cells' means."""
+    """The methods' cells with the averages over methods and over stains that Vasiljević et al. give."""
     settings = cells.results.method_settings
     grid = {method: {str(way): cells(way, method, split) for way in directions} for method in methods}
-    cyclegans = [method for method in methods if settings.get(method, {}).get("kind") == "cyclegan"]
-    sound = [method for method in cyclegans if settings[method]["norm"] != "batch"]
-    groups = {"average of CycleGANs": cyclegans, "without batch norm": sound if sound != cyclegans else []}
+    norms = {}
+    for method in methods:
+        if isinstance(own := settings.get(method), CycleGANSettings):
+            norms[method] = own.norm
+    groups = {"average of CycleGANs": list(norms)}
+    if "batch" in norms.values():
+        groups["without batch norm"] = [method for method, norm in norms.items() if norm != "batch"]
     for name, group in groups.items():
         if len(group) > 1:
             grid[name] = {
@@ -76,13 +84,15 @@ def _mds1(results: Results, cells: Cells, split: str, *, to_source: bool) -> Ite
             record = cell.record(method=name, direction=column, split=split, arrow=arrow)
             values.append(record | {CHANCE: chances[column]})
     shown.append({"Method": CHANCE} | {column: number(level) for column, level in chances.items()})
-    what = (
-        f"Images of each target, translated to {source} and segmented by the {source} U-Nets."
-        + (" A row that starts with U-Net is another recipe, on untranslated images." * bool(results.recipes))
-        if to_source
-        else f"{source} images, translated to each target and segmented by that target's U-Nets. "
-        "An arrow shows a rise or fall from the reverse direction."
-    )
+    if to_source:
+        what = f"Images of each target, translated to {source} and segmented by the {source} U-Nets."
+        if results.recipes:
+            what += " A row that starts with U-Net is another recipe, on untranslated images."
+    else:
+        what = (
+            f"{source} images, translated to each target and segmented by that target's U-Nets. "
+            "An arrow shows a rise or fall from the reverse direction."
+        )
     caption = (
         f"MDS1 pixel F1 on the {SPLIT_NAMES[split]} split. {what} The baseline is the images' own U-Nets. "
         f"{CHANCE_MEANS} {SPREADS} For an average, it is that of the means averaged."
@@ -94,23 +104,23 @@ def _mds1(results: Results, cells: Cells, split: str, *, to_source: bool) -> Ite
 
 def _objects(results: Results, levels: dict[str, Cells], split: str, *, to_source: bool) -> Iterator[Table]:
     directions = _scored(results, split, to_source=to_source)
+    if not directions:
+        return
     shown, values = [], []
-    for name in [*results.planned_methods(*directions), BASELINE] if directions else ():
+    for name in [*results.planned_methods(*directions), BASELINE]:
         shown.append({"Method": name})
         for way in directions:
             key = (way.baseline, UNTRANSLATED) if name == BASELINE else (way, name)
             pair = {level: cells(*key, split) for level, cells in levels.items()}
             shown[-1][str(way)] = " / ".join(cell.text(spreads=False) for cell in pair.values())
-            values += [
-                c.record(method=name, direction=str(way), split=split, level=n) for n, c in pair.items()
-            ]
-    if shown:
-        caption = (
-            f"Pixel F1 / object F1 on the {SPLIT_NAMES[split]} split. An object is found when a predicted "
-            "region overlaps it with an intersection over union above one half."
-        )
-        name = _name("object_f1", split, to_source=to_source)
-        yield Table(name, "objects", caption, pd.DataFrame(shown), pd.DataFrame(values))
+            for level, cell in pair.items():
+                values.append(cell.record(method=name, direction=str(way), split=split, level=level))
+    caption = (
+        f"Pixel F1 / object F1 on the {SPLIT_NAMES[split]} split. An object is found when a predicted "
+        "region overlaps it with an intersection over union above one half."
+    )
+    name = _name("object_f1", split, to_source=to_source)
+    yield Table(name, "objects", caption, pd.DataFrame(shown), pd.DataFrame(values))
 
 
 def _measures(name: str, section: str, caption: str, rows: list[Measured]) -> Iterator[Table]:
@@ -191,17 +201,23 @@ def _scored_area(results: Results) -> Iterator[Table]:
     yield Table("scored_area", "scored_area", caption, pd.DataFrame(shown), values)
 
 
+def _published_cells(results: Results) -> Iterator[tuple[Direction, str, str]]:
+    """Each direction, method and measure that this study scores and that has a published number."""
+    baselines = [Direction(stain, stain) for stain in results.stains]
+    for way in (*baselines, *results.all_directions):
+        for method, measure in product(results.planned_methods(way), MEASURES):
+            if (way, method, measure) in PUBLISHED:
+                yield way, method, measure
+
+
 def _published(results: Results, measures: dict[str, Cells]) -> Iterator[Table]:
     shown: list[dict[str, str]] = []
     values: list[dict[str, Any]] = []
-    ways = [*(Direction(stain, stain) for stain in results.stains), *results.all_directions]
-    for way, method, measure in (
-        (w, m, x) for w in ways for m in results.planned_methods(w) for x in MEASURES
-    ):
+    for way, method, measure in _published_cells(results):
         splits = [split for split in results.splits(way.image_stain) if split != "val"]
-        if (way, method, measure) in PUBLISHED and splits:
+        if splits:
             mean, deviation = PUBLISHED[way, method, measure]
-            split = splits[-1] if results.is_intra_stain(way.image_stain) else splits[0]
+            split = splits[-1] if results.study.is_intra_stain(way.image_stain) else splits[0]
             cell, same = measures[MEASURE_NAMES[measure]](way, method, split), way == way.baseline
             labels = {
                 "Direction": str(way),

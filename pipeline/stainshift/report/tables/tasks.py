@@ -1,4 +1,4 @@
-"""The second paper's Tables I to III, and those on registration, dyes and fitting."""
+"""Tables I to III of Zhao et al., and those on registration, dyes and fitting."""
 
 import math
 from collections.abc import Callable, Iterator, Mapping
@@ -34,7 +34,7 @@ SEGMENTATION = {name: (name.capitalize(), 3) for name in ("dice", "accuracy", "p
 CLASSIFICATION = {name: (name.capitalize(), 3) for name in ("f1", "accuracy", "precision")}
 Measures = Mapping[str, tuple[str, int]]
 Row = tuple[dict[str, str], dict[str, Any]]
-"""As it is shown, and its values."""
+"""A row as it is shown, and the values behind it."""
 
 
 def _row(labels: dict[str, str], method: str, scores: pd.DataFrame, measures: Measures) -> Row:
@@ -64,10 +64,13 @@ def _table(name: str, section: str, caption: str, rows: list[Row]) -> Iterator[T
 def _by_split(
     stem: str, section: str, caption: str, held: set[str], rows: Callable[[str], list[Row]]
 ) -> Iterator[Table]:
-    for split in (split for split in ("test", "adapt", "val") if split in held):
+    """A table for each held-out split among `held`. The word SPLIT in the caption stands for its name."""
+    for split in ("test", "adapt", "val"):
+        if split not in held:
+            continue
         name = stem if split == "test" else f"{stem}_{split}"
         place = f"{section}_val" if split == "val" and len(held - {"train"}) > 1 else section
-        seen = " Translators may have learnt from these very pixels." * (split == "adapt")
+        seen = " Translators may have learnt from these very pixels." if split == "adapt" else ""
         yield from _table(name, place, caption.replace("SPLIT", SPLIT_NAMES[split], 1) + seen, rows(split))
 
 
@@ -75,12 +78,17 @@ def _paired(results: Results) -> Iterator[Table]:
     def rows(split: str, measures: Measures) -> list[Row]:
         found = []
         usable = results.registrations.query("split == @split and patches > 0")
-        for stain in (stain for stain in results.targets if (usable["stain"] == stain).any()):
+        for stain in results.targets:
+            if not (usable["stain"] == stain).any():
+                continue
             way = Direction(stain, results.source)
-            for method in (m for m in results.task_methods("paired") if m in results.methods_for(stain)):
+            serving = [UNTRANSLATED, *(method.name for method in results.study.methods_for(stain))]
+            for method in results.task_methods("paired"):
+                if method not in serving:
+                    continue
                 scores = way.rows(results.pairs, split=split, method=method)
                 labels = {"Direction": str(way), "Method": method + results.mark(way, method)}
-                if len(scores) or results.provenance["unfinished"]:
+                if len(scores) or results.provenance.unfinished:
                     found.append(_row(labels, method, scores, measures))
         return found
 
@@ -88,8 +96,8 @@ def _paired(results: Results) -> Iterator[Table]:
     spread = "the mean, and the standard deviation over patches and seeds."
     caption = (
         f"Translations on the SPLIT split against the same tissue from {results.source}: {spread} Arrows "
-        "point towards better. The columns marked as published use the formulas behind the second paper's "
-        "numbers, which are not the textbook's; they are still this study's scores."
+        "point towards better. The columns marked as published use the formulas behind the numbers of "
+        "Zhao et al., which are not the textbook's; they are still this study's scores."
     )
     yield from _by_split("paired", "paired", caption, held, lambda split: rows(split, PAIRED))
     caption = f"Each dye's Wasserstein distance from its true histogram, on the SPLIT split: {spread}"

@@ -27,13 +27,14 @@ def _table(
     """
     shown, values = [], []
     for row in rows:
-        texts = {
-            heading: number(row[key])
-            if key == "chance"
-            else estimate_text(row.get(key), signed="gain" in key)
-            for key, heading in columns.items()
-        }
-        shown.append(texts | {columns["method"]: texts[columns["method"]] + row.pop("marks", "")})
+        texts = {}
+        for key, heading in columns.items():
+            if key == "chance":
+                texts[heading] = number(row[key])
+            else:
+                texts[heading] = estimate_text(row.get(key), signed="gain" in key)
+        texts[columns["method"]] += row.pop("marks", "")
+        shown.append(texts)
         estimates = {key: value for key, value in row.items() if isinstance(value, Estimate)}
         values.append({key: value for key, value in row.items() if key not in estimates})
         for key, estimate in estimates.items():
@@ -87,7 +88,9 @@ def _differences(comparison: Comparison) -> Iterator[Row]:
         for key, other in (("gain_over_untranslated", UNTRANSLATED), ("gain_over_best", comparison.best)):
             if other != method and other in scored:
                 row[key] = own.minus(scored[other])
-        yield row | ({"marks": row["marks"] + " (best)"} if method == comparison.best else {})
+        if method == comparison.best:
+            row["marks"] += " (best)"
+        yield row
 
 
 def _variances(comparison: Comparison) -> Iterator[Row]:
