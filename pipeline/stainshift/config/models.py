@@ -220,7 +220,3 @@ class PixelCNNSettings(ModelSettings):
             "train": UniformPatches(patch_px=self.patch_px, count=self.patches),
             "val": UniformPatches(patch_px=self.patch_px, count=self.validation_patches),
         }
-
-
-CONTROL = "control"
-"""The recipe that only trains a plain U-Net for as long again, so that a gain is not owed to more steps."""

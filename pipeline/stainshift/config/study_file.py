@@ -11,9 +11,10 @@ from pydantic_core import ErrorDetails
 from ruamel.yaml import YAML
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 
+from stainshift.config.adaptation import CONTROL_RECIPE
 from stainshift.config.method import MethodSettings
 from stainshift.config.model_spec import ModelSpec
-from stainshift.config.models import CONTROL, UNetRecipe
+from stainshift.config.models import UNetRecipe
 from stainshift.config.presets import SEGMENTER_PRESETS, preset_values
 from stainshift.config.registry import method_kinds, named_methods
 from stainshift.config.segmenters import DEFAULT_ENCODER, NamedSegmenter, PretrainedSettings
@@ -24,7 +25,7 @@ from stainshift.core.files import read_text
 Record = TypeVar("Record", bound=BaseModel)
 Lender = Callable[[str], ModelSpec]
 """Describes the model in the folder that a method's `model` names."""
-RESERVED_RECIPES = "plain", "segmentation", CONTROL, *get_args(UNetRecipe)
+RESERVED_RECIPES = "plain", "segmentation", CONTROL_RECIPE.label, *get_args(UNetRecipe)
 """The U-Nets' values of `model_recipe`."""
 
 
