@@ -2,6 +2,7 @@ import os
 import shutil
 from pathlib import Path
 
+import huggingface_hub
 import pytest
 import torch
 
@@ -10,6 +11,19 @@ from stainshift.config.study import PhantomSettings
 from stainshift.slides.synthetic.cohort import draw_cohort
 
 torch.set_num_threads(1)
+
+
+@pytest.fixture(autouse=True)
+def no_hub(request, monkeypatch, tmp_path_factory):
+    """The encoder that `init` names is a tiny one, except in the tests that are marked to fetch it."""
+
+    def download(*_, **__):
+        from encoders import write_encoder  # Importing transformers takes seconds.
+
+        return write_encoder(tmp_path_factory.mktemp("encoder"))
+
+    if not request.node.get_closest_marker("hub"):
+        monkeypatch.setattr(huggingface_hub, "snapshot_download", download)
 
 
 @pytest.fixture(scope="session")

@@ -17,6 +17,7 @@ from typer.testing import CliRunner
 
 from stainshift.cli import app
 from stainshift.launch.check import check
+from stainshift.launch.job import run
 from stainshift.plan.jobs import PatchesJob
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -164,6 +165,15 @@ class Lab:
         source = self.own_checkout() / "pipeline" / "stainshift" / module
         assert old in source.read_text()
         source.write_text(source.read_text().replace(old, new))
+
+
+def make(context, name):
+    """Does a job in this process, after those that it needs. The current folder must be the study's."""
+    job = context.plan.jobs[name]
+    if not job.output.exists():
+        for needed in job.inputs:
+            make(context, needed)
+        run(context, name)
 
 
 def splits_behind(plan, job):

@@ -5,6 +5,7 @@ import sys
 
 import pytest
 
+from encoders import write_encoder
 from lab import ONE_UNET, ROOT, UNET
 from stainshift.core.csv_files import read_csv
 
@@ -36,7 +37,9 @@ def declared_inputs():
 
 def test_the_rules_name_exactly_the_inputs_that_their_jobs_read(lab):
     lab.rows = [row | {"pair": row["patient"], "label": row["stain"]} for row in lab.rows]
+    write_encoder(lab.folder / "tiny")
     lab.write(
+        segmenters=[{"name": "dino", "encoder": "tiny"}],
         tasks=["mds1", "paired", "segmentation", "classification"],
         methods=["cyclegan-instance", "restainnet", "macenko", "stainnet"],
         adaptation={"recipes": ["both"]},

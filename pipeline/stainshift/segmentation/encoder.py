@@ -57,7 +57,8 @@ class Encoder(nn.Module):
         super().__init__()
         if not holds_encoder(folder, facts):
             raise Problem(
-                f"The encoder in {folder} is missing or damaged. Restore that folder, or delete it."
+                f"The encoder in {folder} is missing or damaged. Copy that folder from a backup, or from "
+                "another model with the same encoder."
             )
         self.facts, self.network = facts, _network(folder)
         scaling = json.loads((folder / PREPROCESSOR).read_bytes())

@@ -1,0 +1,38 @@
+"""A whole study with a pretrained segmenter, whose encoder is tiny and random."""
+
+import pytest
+
+from encoders import write_encoder
+from stainshift.core.csv_files import read_csv
+
+pytestmark = pytest.mark.study
+SEGMENTERS = [{"name": "<dino>", "encoder": "tiny"}]
+
+
+def test_a_study_of_the_segmenter_alone_gives_a_report(lab):
+    write_encoder(lab.folder / "tiny")
+    lab.write(
+        methods=[],
+        unet={"stains": []},
+        pixelcnn={"stains": []},
+        segmenters=[SEGMENTERS[0] | {"stains": ["PAS"]}],
+    ).run()
+    scores = read_csv(lab.folder / "results/scores.csv")
+    assert set(zip(scores["model_recipe"], scores["model_stain"], scores["image_stain"], strict=True)) == {
+        ("<dino>", "PAS", stain) for stain in ("PAS", "IHC")
+    }
+    page = (lab.folder / "results/report.html").read_text()
+    assert "stainshift segment models/pretrained-dino-PAS-seed1-" in page
+    assert "<dino>" not in page
+
+
+def test_adding_it_retrains_nothing_else_and_ranks_the_translators_both_ways(finished):
+    write_encoder(finished.folder / "tiny")
+    outcome = finished.write(segmenters=SEGMENTERS).run()
+    assert outcome.trained == ["pretrained-dino-IHC-seed1", "pretrained-dino-PAS-seed1"]
+    ranked = read_csv(finished.folder / "results/label_free.csv")
+    assert ranked.groupby("image_stain").size().to_dict() == {"IHC": 4, "PAS": 4}
+    assert ranked[["outline_f1", "encoder_kid", "encoder_frechet", "labelled_f1"]].notna().all().all()
+    assert ranked.query("method == 'untranslated'")[["erased", "invented"]].eq(0).all().all()
+    assert ranked["encoder_frechet"].nunique() == len(ranked)
+    assert not finished.dry_run().jobs
