@@ -13,6 +13,7 @@ MOST_CLASSES = 40
 
 
 def unknown_stains(study: Study, stains: set[str], file_name: str) -> list[str]:
+    """A problem for each stain that the study file names, but the sheet or the targets lack."""
     named = {
         "source": [study.source],
         "targets": study.targets or (),
@@ -37,15 +38,19 @@ def unknown_stains(study: Study, stains: set[str], file_name: str) -> list[str]:
 
 
 def repeated_images(samples: list[Sample]) -> list[str]:
-    """Copies of an image, whatever they are called and whichever pixel size they are given."""
+    """The problems of images that are in the sheet twice, under whatever name or pixel size."""
     same_pixels: dict[str, list[Sample]] = defaultdict(list)
     for sample in samples:
         same_pixels[sample.pixels].append(sample)
-    return [problem for copies in same_pixels.values() if (problem := _fault_of_copies(copies))]
+    faults = [_fault_of_copies(copies) for copies in same_pixels.values()]
+    return [fault for fault in faults if fault]
 
 
 def _fault_of_copies(copies: list[Sample]) -> str | None:
-    """Copies that only weigh more in a training do no harm, and neither do two scans of blank glass."""
+    """What is wrong with these samples of one image, if anything.
+
+    Copies that only weigh more in a training do no harm, and neither do two scans of blank glass.
+    """
     if len(copies) == 1:
         return None
     blank = not any(sample.tissue_fraction for sample in copies)
@@ -72,7 +77,7 @@ def _fault_of_copies(copies: list[Sample]) -> str | None:
 
 
 def _differing(copies: list[Sample], column: str) -> str:
-    """A sample for each value of the column, if there are several."""
+    """Text that names a sample for each value of the column. Empty if the copies agree in it."""
     first: dict[str, str] = {}
     for sample in copies:
         first.setdefault(getattr(sample, column), sample.sample)
@@ -98,6 +103,7 @@ def _with_files(found: dict[str, str]) -> str:
 
 
 def absent_classes(study: Study, samples: list[Sample], file_name: str) -> list[str]:
+    """A problem for each class that the study file names and no annotation has."""
     labels = {label for sample in samples for label in sample.classes}
     stated = {label for sample in samples for label in sample.roles}
     names = {name for label in labels | stated for name in Classes.names_of(label)}
@@ -110,13 +116,16 @@ def absent_classes(study: Study, samples: list[Sample], file_name: str) -> list[
 
 
 def unclear_classes(study: Study, samples: list[Sample], file_name: str) -> list[str]:
-    """No outline becomes an object or background unasked, unless the study has only one class."""
+    """The problems of classes whose role the study file has to state.
+
+    No outline becomes an object or background unasked, unless the study has only one class.
+    """
     problems = _differing_mask_values(samples, file_name)
     if study.classes is not None:
         return problems + _unnamed_classes(study, samples, file_name)
     if len(set(map(folded, _with_role("foreground", samples)))) > 1:
         found = _quoted(label for sample in samples for label in sample.classes)
-        stated = {label for s in samples for label, role in s.roles.items() if role == "foreground"}
+        stated = {label for sample in samples for label, role in sample.roles.items() if role == "foreground"}
         hint = f" If they all are, write `classes: [{UNCLASSIFIED}]`." if stated == {UNCLASSIFIED} else ""
         problems.append(
             f"The annotations have several classes: {found}. Which are the objects? "
@@ -126,10 +135,17 @@ def unclear_classes(study: Study, samples: list[Sample], file_name: str) -> list
 
 
 def _unnamed_classes(study: Study, samples: list[Sample], file_name: str) -> list[str]:
-    """`other_classes` does not answer for a class that may be a hole, or a region under another name."""
+    """The problems of classes that no key names.
+
+    `other_classes` does not answer for a class that may be a hole, or a region under another name.
+    """
     unnamed = _with_role("unnamed", samples)
-    inside = {label: s.annotation.path for s in samples if s.annotation for label in s.inside_objects}
-    beside_regions = _with_role("unnamed", (s for s in samples if "region" in s.classes.values()))
+    inside = {}
+    for sample in samples:
+        if sample.annotation:
+            inside.update(dict.fromkeys(sample.inside_objects, sample.annotation.path))
+    with_regions = [sample for sample in samples if "region" in sample.classes.values()]
+    beside_regions = _with_role("unnamed", with_regions)
     instead_of_regions = {
         label: path
         for label, path in unnamed.items()
@@ -158,7 +174,10 @@ def _unnamed_classes(study: Study, samples: list[Sample], file_name: str) -> lis
 
 
 def _differing_mask_values(samples: list[Sample], file_name: str) -> list[str]:
-    """Masks that show one class each look like plain masks, until they are compared."""
+    """A problem for each stain whose masks mark their objects with different values.
+
+    Masks that show one class each look like plain masks, until they are compared.
+    """
     values: dict[str, dict[str, str]] = defaultdict(dict)
     for sample in samples:
         if sample.annotation and sample.mask_value:

@@ -14,13 +14,13 @@ TAGS = (
 
 class Header(NamedTuple):
     series: str | None = None
-    """The files of one slide share it."""
+    """The series' identifier, which the files of one slide share."""
     size: tuple[int, int] = (0, 0)
     pixel_spacing_mm: float | None = None
 
 
 def read_header(path: Path) -> Header:
-    """As much as can be read. Whether the file is sound is for OpenSlide to say."""
+    """As much of the file's header as can be read. Whether the file is sound is for OpenSlide to say."""
     from pydicom import dcmread  # Most studies have no DICOM file, and start sooner without it.
 
     header = Header()
@@ -38,6 +38,6 @@ def files_beside(path: Path) -> list[Path]:
 
 
 def others_of_slide(path: Path) -> list[Path]:
-    """The files beside it, except those that are known to belong to another slide."""
+    """The DICOM files in the same folder, except those that are known to belong to another slide."""
     own = read_header(path).series
     return [other for other in files_beside(path) if not own or read_header(other).series in (own, None)]

@@ -28,13 +28,14 @@ def _parts(path: Path) -> list[Path]:
 
 
 def _own_parts(path: Path) -> list[Path]:
-    """A folder may hold several DICOM slides, which only the files' contents tell apart."""
+    """The files of this slide alone. Only their contents tell the DICOM slides of one folder apart."""
     return [path, *dicom.others_of_slide(path)] if path.suffix.lower() == ".dcm" else _parts(path)
 
 
 def _stat(path: Path) -> str:
     # The change time gives away a file that was replaced by one of the same size and date.
-    return digest([(s.st_size, s.st_mtime_ns, s.st_ctime_ns) for s in map(Path.stat, _parts(path))])
+    stats = [part.stat() for part in _parts(path)]
+    return digest([(stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns) for stat in stats])
 
 
 def fingerprint(folder: Path, path: str, known: File | None) -> File:

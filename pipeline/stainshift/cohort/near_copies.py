@@ -22,7 +22,7 @@ DETAIL, LEAST_DETAILS = 4, 16
 
 
 def _telling_sketches(samples: list[Sample]) -> tuple[list[Sample], NDArray[np.int16]]:
-    """The samples whose sketches identify them, and those as (N, cells, cells)."""
+    """The samples whose sketches are detailed enough to tell apart, and the sketches (N, cells, cells)."""
     content = b"".join(base64.b64decode(sample.sketch) for sample in samples)
     sketches = np.frombuffer(content, np.uint8).reshape(-1, SKETCH_CELLS, SKETCH_CELLS).astype(np.int16)
     details = abs(np.diff(np.diff(sketches, axis=1), axis=2)) > DETAIL
@@ -31,6 +31,7 @@ def _telling_sketches(samples: list[Sample]) -> tuple[list[Sample], NDArray[np.i
 
 
 def _matches(few: NDArray[np.int16], many: NDArray[np.int16]) -> Iterator[tuple[int, int]]:
+    """The indices in `few` and in `many` of sketches that agree in any of the eight orientations."""
     from scipy.spatial import KDTree  # Slow to import, and of all commands only a check needs it.
 
     tree = KDTree(many.reshape(len(many), -1))
@@ -43,12 +44,17 @@ def _matches(few: NDArray[np.int16], many: NDArray[np.int16]) -> Iterator[tuple[
 
 
 def near_copies(samples: list[Sample]) -> list[str]:
-    """The problems of those that are not exact copies too."""
-    splits = [_telling_sketches([s for s in samples if s.split == split]) for split in get_args(Split)]
-    splits = sorted((split for split in splits if split[0]), key=lambda split: len(split[0]))
+    """A problem for each image that has an altered copy in another split. Exact copies are left out."""
+    splits = []
+    for split in get_args(Split):
+        telling, sketches = _telling_sketches([sample for sample in samples if sample.split == split])
+        if telling:
+            splits.append((telling, sketches))
+    splits.sort(key=lambda found: len(found[0]))
     problems = []
     for (few, few_sketches), (many, many_sketches) in combinations(splits, 2):
-        for one, other in ((few[a], many[b]) for a, b in _matches(few_sketches, many_sketches)):
+        for in_few, in_many in _matches(few_sketches, many_sketches):
+            one, other = few[in_few], many[in_many]
             if one.pixels != other.pixels:
                 problems.append(
                     f"'{one.sample}' ({one.split}) and '{other.sample}' ({other.split}) are the same image "

@@ -12,7 +12,7 @@ def _is_separator(character: str) -> bool:
 
 
 def _plain(name: str, *, between_numbers: str) -> str:
-    """Without case, separators and leading zeros."""
+    """The name without case, separators and leading zeros."""
     folded = unicodedata.normalize("NFKC", name).casefold()
     spaced = "".join(" " if _is_separator(character) else character for character in folded)
     joined = re.sub(r"(?<=\d) +(?=\d)", between_numbers, spaced).replace(" ", "")

@@ -27,7 +27,7 @@ class Facts(Frozen):
     pixels: str = ""
     """A hash that stays the same when an image is saved again without loss, or given another pixel size."""
     sketch: str = ""
-    """Its mean brightness on a small grid, in base 64."""
+    """The image's mean brightness on a small grid, in base 64."""
     image_reading: str = ""
     """Names each fix by which the image's pixels differ from what `EXTRACTION_VERSION` stands for."""
     objects: int | None = None

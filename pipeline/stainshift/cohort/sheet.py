@@ -84,7 +84,7 @@ def _known_columns(line: list[str]) -> int:
 
 
 def header_index(table: list[list[str]]) -> int:
-    """The header is the row that names the most columns; a title may stand above it."""
+    """The index of the header, which is the row that names the most columns. A title may stand above it."""
     return max(range(min(len(table), 50)), key=lambda index: _known_columns(table[index]), default=0)
 
 
@@ -145,7 +145,10 @@ def _columns(line: list[str], file_name: str) -> list[str]:
 
 
 def _as_on_disk(folder: Path, path: PurePath) -> PurePath:
-    """An `ü` can be one character or two. macOS writes two, and the sheet's cells are read as one."""
+    """The path as the file system spells it.
+
+    An `ü` can be one character or two. macOS writes two, and the sheet's cells are read as one.
+    """
     if os.fspath(path).isascii():
         return path
     found = PurePath()
@@ -196,14 +199,27 @@ def _row(cells: dict[str, str], where: str, folder: Path, sheet_folder: PurePath
 
 def conflicts(rows: list[Row], *, allow_patient_overlap: bool) -> list[str]:
     """What is wrong between rows: repeated samples, names spelt two ways, patients in two splits."""
+    problems = _repeated_names(rows) + _names_spelt_two_ways(rows)
+    if not allow_patient_overlap:
+        problems += _patients_in_several_splits(rows)
+    return problems + _patient_spellings(rows) + _pair_conflicts(rows)
+
+
+def _repeated_names(rows: list[Row]) -> list[str]:
     problems = []
     first: dict[str, Row] = {}
     for row in rows:
-        if (earlier := first.setdefault(row.sample, row)) is not row:
+        earlier = first.setdefault(row.sample, row)
+        if earlier is not row:
             problems.append(
                 f"{row.where}: the sample name '{row.sample}' is taken by {earlier.where}. "
                 "Give each a unique name in a sample column."
             )
+    return problems
+
+
+def _names_spelt_two_ways(rows: list[Row]) -> list[str]:
+    problems = []
     for column in ("stain", "label", "pair"):
         alike: dict[str, dict[str, str]] = defaultdict(dict)
         for row in rows:
@@ -213,15 +229,20 @@ def conflicts(rows: list[Row], *, allow_patient_overlap: bool) -> list[str]:
             if len(found) > 1:
                 listed = " and ".join(f"'{name}' ({where})" for name, where in found.items())
                 problems.append(f"The {column}s {listed} differ only in case or spaces. Spell them alike.")
+    return problems
+
+
+def _patients_in_several_splits(rows: list[Row]) -> list[str]:
     splits: dict[str, dict[str, str]] = defaultdict(dict)
     for row in rows:
-        if row.patient != UNKNOWN_PATIENT and not allow_patient_overlap:
+        if row.patient != UNKNOWN_PATIENT:
             splits[row.patient].setdefault(row.split, row.where)
+    problems = []
     for patient, found in splits.items():
         if len(found) > 1:
             listed = " and ".join(f"{split} ({where})" for split, where in found.items())
             problems.append(f"Patient '{patient}' is in {listed}. Keep each patient in one split.")
-    return problems + _patient_spellings(rows) + _pair_conflicts(rows)
+    return problems
 
 
 def _patient_spellings(rows: list[Row]) -> list[str]:
@@ -241,14 +262,19 @@ def _patient_spellings(rows: list[Row]) -> list[str]:
 
 def _pair_conflicts(rows: list[Row]) -> list[str]:
     problems = []
-    first: dict[object, Row] = {}
-    for row in (row for row in rows if row.pair):
-        if (twin := first.setdefault((row.pair, row.stain), row)) is not row:
+    first_of_stain: dict[tuple[str, str], Row] = {}
+    first_of_pair: dict[str, Row] = {}
+    for row in rows:
+        if not row.pair:
+            continue
+        twin = first_of_stain.setdefault((row.pair, row.stain), row)
+        other = first_of_pair.setdefault(row.pair, row)
+        if twin is not row:
             problems.append(
                 f"{row.where}: the pair '{row.pair}' has its {row.stain} image in {twin.where}. "
                 "Give each piece of tissue a pair name of its own."
             )
-        elif (other := first.setdefault(row.pair, row)).split != row.split:
+        elif other.split != row.split:
             problems.append(
                 f"{row.where}: the pair '{row.pair}' is in {row.split} here and in {other.split} in "
                 f"{other.where}. It is the same tissue, so keep it in one split."

@@ -35,7 +35,10 @@ class Classes(Frozen):
 
     @staticmethod
     def names_of(label: str) -> list[str]:
-        """`Glomerulus: Sclerotic` answers to its whole name and to each part, the narrowest first."""
+        """The names that a class such as `Glomerulus: Sclerotic` answers to: itself, then its parts.
+
+        The narrowest part comes first.
+        """
         return [folded(name) for name in (label, *reversed(label.split(":")))]
 
     @cached_property
@@ -45,7 +48,7 @@ class Classes(Frozen):
 
     @cached_property
     def name_mask_values(self) -> bool:
-        """Whether the objects, the regions or the parts to ignore are."""
+        """Whether the objects, the regions or the parts to ignore are named by a mask's colour or number."""
         return self.objects_are_values or _any_mask_value(*self.region, *self.ignore)
 
     def named_role(self, *labels: str | None) -> Role | None:
@@ -65,7 +68,7 @@ class Classes(Frozen):
         return None
 
     def role(self, label: str | None, stated: str | None = None) -> Role:
-        """An outline without a label is an object of a mask."""
+        """The role of an outline with this class. One without a label is an object of a mask."""
         if label is None:
             return "foreground"
         return self.named_role(label, stated) or ("foreground" if self.foreground is None else "unnamed")

@@ -40,7 +40,7 @@ def _resource_line(line: str) -> str:
 
 
 def _words(lines: tuple[str, ...]) -> list[str]:
-    """Each line is split as a shell would split it, and nothing in it is expanded."""
+    """The lines' words, split as a shell would split them, with nothing expanded."""
     return [word for line in lines for word in shlex.split(line)]
 
 
@@ -70,27 +70,27 @@ class Cluster(Frozen):
     cpu_partition: Word | None = None
     """The partition or queue for jobs without a GPU."""
     gpu_partition: Word | None = None
-    """The partition or queue for jobs with one."""
+    """The partition or queue for jobs with a GPU."""
     gpu_model: Word | None = None
     """The kind of GPU to ask for, as the scheduler names it."""
     cpu_qos: Word | None = None
     """Slurm's quality of service for jobs without a GPU."""
     gpu_qos: Word | None = None
-    """The same for jobs with one."""
+    """Slurm's quality of service for jobs with a GPU."""
     cpu_constraint: Constraint | None = None
     """Slurm's node features for jobs without a GPU."""
     gpu_constraint: Constraint | None = None
-    """The same for jobs with one."""
+    """Slurm's node features for jobs with a GPU."""
     use_gres: bool = False
     """With `true`, Slurm is asked for GPUs with `--gres` in place of `--gpus`."""
     cpu_arguments: Lines = ()
     """Further arguments of the submit command for jobs without a GPU."""
     gpu_arguments: Lines = ()
-    """The same for jobs with one."""
+    """The same for jobs with a GPU."""
     cpu_resources: ResourceLine | None = None
     """The site's own [resource line](cluster.md#your-sites-resource-line) for jobs without a GPU."""
     gpu_resources: ResourceLine | None = None
-    """The same for jobs with one."""
+    """The same for jobs with a GPU."""
     setup: Lines = ()
     """Lines for bash that each cluster job starts with, such as `module load cuda`."""
     use_gpus: bool = True
@@ -140,7 +140,7 @@ class Cluster(Frozen):
         return self
 
     def gpus_for_pixelcnn(self, preset: Preset) -> int:
-        """Where there are so many."""
+        """The GPUs that a PixelCNN++ training asks for, if the machine has so many."""
         return self.pixelcnn_gpus or (4 if preset == "paper" else 1)
 
     def scheduler_for(self, profile: str) -> Scheduler:

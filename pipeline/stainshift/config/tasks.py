@@ -1,4 +1,4 @@
-"""The settings of the second paper's experiments. As in `settings.py`, a default must never change."""
+"""The settings of Zhao et al.'s tasks. A default must never change: keys hold only what differs from it."""
 
 from typing import Annotated, Literal
 
@@ -12,7 +12,7 @@ Task = Literal["mds1", "paired", "segmentation", "classification"]
 
 
 class PairedSettings(Frozen):
-    """The same tissue from two scanners (second paper, Table I)."""
+    """The same tissue from two scanners (Zhao et al., Table I)."""
 
     patch_px: Annotated[int, Field(ge=32)] = 256
     """Side of the patches that are compared. MS-SSIM needs 176."""
@@ -21,7 +21,7 @@ class PairedSettings(Frozen):
 
 
 class SegmentationSettings(BaseUNetSettings):
-    """The U-Net that learns from normalised images (second paper, Table II)."""
+    """The U-Net that learns from normalised images (Zhao et al., Table II)."""
 
     version = 1
     stretches_input = False
@@ -40,7 +40,7 @@ class SegmentationSettings(BaseUNetSettings):
     patches: PositiveInt = 2000
     """Training patches, at random places."""
     validation_patches: PositiveInt = 200
-    """Patches that choose the epoch to keep."""
+    """Validation patches, which decide the epoch to keep."""
     epochs: PositiveInt = 50
     """Epochs. The one with the lowest validation loss is kept."""
 
@@ -50,7 +50,7 @@ class SegmentationSettings(BaseUNetSettings):
 
 
 class ClassifierSettings(ModelSettings):
-    """The ResNet34 that learns from normalised images (second paper, Table III)."""
+    """The ResNet34 that learns from normalised images (Zhao et al., Table III)."""
 
     version = 1
     title = "ResNet34"

@@ -11,7 +11,10 @@ def confusion(true: ArrayLike, predicted: ArrayLike, classes: int) -> NDArray[np
 
 
 def macro_scores(counts: NDArray[np.int64]) -> dict[str, float]:
-    """Means over the classes that occur or are predicted. One that is never predicted has precision 0."""
+    """Accuracy, and the mean F1 and precision over the classes that occur or are predicted.
+
+    A class that is never predicted has precision 0.
+    """
     right, true, predicted = np.diag(counts), counts.sum(axis=1), counts.sum(axis=0)
     seen = true + predicted > 0
     return {

@@ -1,11 +1,10 @@
-"""The errors that are shown without a traceback, and folding like ones into one message."""
+"""The errors that are shown without a traceback, and merging similar messages into one."""
 
 import re
 import sys
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
-from itertools import groupby
 
 
 class Problem(Exception):
@@ -19,7 +18,7 @@ class Problem(Exception):
         if len(self.messages) == 1:
             return f"Error: {self}"
         return "\n".join(
-            [f"{len(self.messages)} problems:", *(f"- {message}" for message in folded(self.messages))]
+            [f"{len(self.messages)} problems:", *(f"- {message}" for message in merge_similar(self.messages))]
         )
 
 
@@ -27,21 +26,26 @@ class Paused(Exception):
     """A training was asked to stop, and has saved its state."""
 
 
-LEAST_FOLDED = 4
+LEAST_MERGED = 4
 OF_A_ROW = re.compile(r"(?P<sheet>.+?) row (?P<row>\d+):? (?P<text>.*)", re.DOTALL)
 ENDING = r"\.[A-Za-z]\w*(?=[:,.]? |\.?$)"
 FILE_NAMES = re.compile(rf"^(?:(?! is | has )[^'])*?{ENDING}|[^\s']+{ENDING}")
-"""The name that starts a message may hold spaces."""
+"""Finds the file names in a message. The one that starts it may hold spaces."""
 
 
 def _ranges(numbers: list[int]) -> str:
-    runs = groupby(enumerate(sorted(set(numbers))), lambda pair: pair[1] - pair[0])
-    spans = ([number for _, number in run] for _, run in runs)
+    """Such as `2–4, 7`."""
+    spans: list[list[int]] = []
+    for number in sorted(set(numbers)):
+        if spans and number == spans[-1][-1] + 1:
+            spans[-1].append(number)
+        else:
+            spans.append([number])
     return ", ".join(f"{span[0]}–{span[-1]}" if len(span) > 1 else str(span[0]) for span in spans)
 
 
-def folded(messages: list[str]) -> list[str]:
-    """Messages that differ only in their row and their files' names become the first, with the other rows."""
+def merge_similar(messages: list[str]) -> list[str]:
+    """Of messages that differ only in their row and file names, keep the first and add the others' rows."""
     alike: dict[object, list[tuple[str, int]]] = defaultdict(list)
     for place, message in enumerate(messages):
         if found := OF_A_ROW.fullmatch(message):
@@ -50,7 +54,7 @@ def folded(messages: list[str]) -> list[str]:
             alike[place].append((message, 0))
     shown = []
     for group in alike.values():
-        if len(group) < LEAST_FOLDED:
+        if len(group) < LEAST_MERGED:
             shown += [message for message, _ in group]
         else:
             rows = [row for _, row in group[1:]]

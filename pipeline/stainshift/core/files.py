@@ -18,7 +18,7 @@ _admit: ContextVar[Admit | None] = ContextVar("admit", default=None)
 
 @contextmanager
 def admitting(admit: Admit | None) -> Iterator[None]:
-    """Ask this before each file is put in its place, whichever module writes it."""
+    """In this block, `admit` is asked before each file is put in its place, whichever module writes it."""
     token = _admit.set(admit)
     try:
         yield

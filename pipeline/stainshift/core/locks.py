@@ -43,7 +43,7 @@ def lock(path: Path, *, wait: bool, shared: bool = False) -> BinaryIO:
 
 
 def is_locked(path: Path) -> bool:
-    """Asking takes no lock, so it is in nobody's way."""
+    """Whether anyone holds the lock. Asking takes no lock, so it is in nobody's way."""
     try:
         with path.open("rb") as file:
             return _control(file, fcntl.F_OFD_GETLK, fcntl.F_WRLCK) != fcntl.F_UNLCK

@@ -52,9 +52,8 @@ class Ownership:
         for path in set(self.versions) - kept:
             if self.owns(path):
                 path.unlink()
-        self.versions = defaultdict(
-            list, {path: own[-1:] for path, own in self.versions.items() if path in kept}
-        )
+        latest = {path: hashes[-1:] for path, hashes in self.versions.items() if path in kept}
+        self.versions = defaultdict(list, latest)
         self._save()
 
     def _line(self, path: Path, content: str) -> str:
@@ -75,13 +74,19 @@ def not_ours(path: Path) -> str:
 
 @contextmanager
 def guarded(owner_of: Callable[[Path], Ownership]) -> Iterator[list[Path]]:
-    """Yield the list of the files written so far. Those that would replace a user's end in a `Problem`."""
+    """Yield the list of the files written so far.
+
+    A file that would replace one of the user's is not written, and raises a `Problem` at the end.
+    """
     written: list[Path] = []
     refused: list[Path] = []
 
     def admit(path: Path, replacement: Path) -> bool:
         admitted = owner_of(path).admit(path, replacement)
-        (written if admitted else refused).append(path)
+        if admitted:
+            written.append(path)
+        else:
+            refused.append(path)
         return admitted
 
     with admitting(admit):

@@ -38,7 +38,7 @@ def recognise(files: list[PurePath]) -> str | None:
 
 
 def mitos(files: list[PurePath]) -> list[Proposal]:
-    """The frames at 20×. The last training slide validates."""
+    """The rows of MITOS-ATYPIA14's frames at 20×. The last training slide becomes the validation split."""
     rows = []
     for path in sorted(files):
         if found := MITOS_FRAME.search(path.as_posix()):
@@ -59,6 +59,7 @@ def _glas_patients(path: Path) -> dict[str, str]:
 
 
 def glas(folder: Path, files: list[PurePath], *, official_split: bool) -> list[Proposal]:
+    """The rows of GlaS, split by patient or as in the challenge."""
     grades = [path for path in files if path.name.casefold() == GLAS_GRADES]
     if len(grades) != 1:
         raise Problem(f"{folder} must hold GlaS's Grade.csv once, since that names the patients.")
@@ -74,20 +75,29 @@ def glas(folder: Path, files: list[PurePath], *, official_split: bool) -> list[P
         training = sorted((row.sample for row in rows if row.sample.startswith("train")), key=digest)
         validating = training[: round(GLAS_VALIDATION_SHARE * len(training))]
         for row in rows:
-            row.split = "val" if row.sample in validating else "train" if row.sample in training else "test"
+            if row.sample in validating:
+                row.split = "val"
+            elif row.sample in training:
+                row.split = "train"
+            else:
+                row.split = "test"
     else:
         propose_splits(rows)
     return rows
 
 
 def class_folders(files: list[PurePath]) -> list[Proposal]:
-    """`CLASS/image` or `SPLIT/CLASS/image`. Without patients or splits in the names, images go at random."""
+    """The rows of `CLASS/image` or `SPLIT/CLASS/image`.
+
+    An image whose name gives neither a patient nor a split is assigned to a split at random.
+    """
     rows, names = [], PatientNames(PurePath(path.name) for path in files)
     for path in sorted(files):
         if path.suffix.lower() in PLAIN_ENDINGS and path.parent.name:
             kather = KATHER_SLIDE.search(path.name)
             patient = kather[1] if kather else names.patient_in(PurePath(path.name))
-            split, mpp = split_in(path.parent), KATHER_MPP if kather else None
+            split = split_in(path.parent)
+            mpp = KATHER_MPP if kather else None
             rows.append(Proposal(path, None, path.as_posix(), "H&E", patient, split, mpp, path.parent.name))
     spell_patients_alike(rows)
     _train_on_every_class(rows)
@@ -96,6 +106,7 @@ def class_folders(files: list[PurePath]) -> list[Proposal]:
     dealt = Counter[str]()
     for row in sorted(rows, key=lambda row: digest(row.sample)):
         if not row.split:
+            # Seven is coprime to the 20 turns, so even a small class reaches every split.
             row.split = turns[7 * dealt[row.label] % len(turns)]
             dealt[row.label] += 1
         row.patient = row.patient or UNKNOWN_PATIENT
@@ -106,7 +117,10 @@ def _train_on_every_class(rows: list[Proposal]) -> None:
     """Where a class has one or two patients, the one with the most of it must train."""
     images = Counter((row.label, row.patient) for row in rows if row.patient and not row.split)
     patients = Counter(label for label, _ in images)
-    most = {label: patient for (label, patient), _ in reversed(images.most_common()) if patients[label] < 3}
+    commonest_patient: dict[str, str] = {}
+    for (label, patient), _ in images.most_common():
+        if patients[label] < 3:
+            commonest_patient.setdefault(label, patient)
     for row in rows:
-        if row.patient in most.values() and not row.split:
+        if row.patient in commonest_patient.values() and not row.split:
             row.split = "train"

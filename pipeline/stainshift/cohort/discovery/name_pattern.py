@@ -9,7 +9,7 @@ FIELDS = ("patient", "stain", "split")
 
 
 class NamePattern:
-    """It matches the end of a path without the file's ending. `*` is any text within one name."""
+    """A pattern for the end of a path, without the file's ending. `*` is any text within one name."""
 
     def __init__(self, text: str) -> None:
         self.fields = fields = re.findall(r"\{([^{}]*)\}", text)
@@ -24,16 +24,22 @@ class NamePattern:
         def expression(piece: str) -> str:
             if piece == "*":
                 return "[^/]*"
-            is_field = piece.startswith("{") and piece[1:-1] in FIELDS
-            return f"(?P<{piece[1:-1]}>[^/]+{'' if longest else '?'})" if is_field else re.escape(piece)
+            if piece.startswith("{") and piece[1:-1] in FIELDS:
+                text = "[^/]+" if longest else "[^/]+?"
+                return f"(?P<{piece[1:-1]}>{text})"
+            return re.escape(piece)
 
         found = re.fullmatch("(?:.*/)?" + "".join(map(expression, self._pieces)), path, re.IGNORECASE)
         return found.groupdict() if found else {}
 
     def readings(self, path: PurePosixPath, stem: str) -> list[dict[str, str]]:
-        """Empty if the name does not fit. `a_1_PAS` fits `{patient}_{stain}` in two ways, shortest first."""
+        """Each way in which the path fits, as the fields' values. Empty if it does not fit.
+
+        `a_1_PAS` fits `{patient}_{stain}` in two ways. The one with the shortest first field comes first.
+        """
         for name in (path.with_name(stem), path):
-            shortest, longest = (self._match(str(name), longest=own) for own in (False, True))
+            shortest = self._match(str(name), longest=False)
+            longest = self._match(str(name), longest=True)
             if shortest:
                 return [shortest] if shortest == longest else [shortest, longest]
         return []

@@ -65,12 +65,13 @@ class _Word:
 
     @property
     def number(self) -> int | None:
-        """If it has the form of a marker. `P007` has not."""
+        """The number, if the word has the form of a marker such as `p53`. `P007` does not."""
         found = re.fullmatch(r"p[-_ .]?([1-9]\d*)", self.text)
         return int(found[1]) if found else None
 
     @property
     def place(self) -> tuple[int, str]:
+        """Where the word stands in a path: its depth, and the letters before it."""
         return self.depth, re.sub(r"[\W\d_]", "", self.before)
 
     @property
@@ -88,7 +89,10 @@ def _words(path: PurePath) -> list[_Word]:
 
 
 class PatientNames:
-    """`P53` is a patient only where the other names have a `P52` or the like in the same place."""
+    """Finds the patients in a set of paths.
+
+    `P53` is a patient only where the other names have a `P52` or the like in the same place.
+    """
 
     def __init__(self, paths: Iterable[PurePath]) -> None:
         self._numbered_places = {
@@ -114,7 +118,7 @@ class PatientNames:
         return bool(self._patient_words(path))
 
     def patient_in(self, path: PurePath) -> str:
-        """The one in the file's name or, failing that, the nearest folder's. Empty if there is doubt."""
+        """The patient in the file's name or, failing that, the nearest folder's. Empty if in doubt."""
         words = self._patient_words(path)
         patients = spellings(word.text for word in words if word.depth == words[0].depth)
         return patients[0][0] if len(patients) == 1 else ""

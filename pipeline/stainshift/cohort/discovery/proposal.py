@@ -18,7 +18,7 @@ SLIDE_ENDINGS = {".svs", ".ndpi", ".mrxs", ".scn", ".vms", ".vmu", ".bif", ".svs
 SLIDE_ENDINGS |= FOREIGN_FORMATS.keys()  # Their rows say how to convert them.
 PLAIN_ENDINGS = {".tif", ".tiff", ".png", ".jpg", ".jpeg", ".bmp"}
 OUTLINE_ENDINGS = {".geojson", ".json", ".xml", ".annotations", ".wkt", ".csv", ".gz", ".zip"}
-LABEL_WORD = "(?:masks?|anno|annotations?|labels?|outlines?|gt|seg)"
+ANNOTATION_WORD = "(?:masks?|anno|annotations?|labels?|outlines?|gt|seg)"
 STAIN_PATTERNS = {
     "Jones H&E": "jones(?:[-_ ]?h&?e)?",
     "PASM": "pasm",
@@ -72,18 +72,20 @@ def _stem(path: PurePath) -> str:
     return path.name
 
 
-def _is_label(path: PurePath) -> bool:
-    in_folder = any(re.fullmatch(LABEL_WORD, part.casefold()) for part in path.parts[:-1])
-    named_so = re.search(f"[-_. ]{LABEL_WORD}$", _stem(path).casefold()) is not None
+def _is_annotation(path: PurePath) -> bool:
+    in_folder = any(re.fullmatch(ANNOTATION_WORD, part.casefold()) for part in path.parts[:-1])
+    named_so = re.search(f"[-_. ]{ANNOTATION_WORD}$", _stem(path).casefold()) is not None
     ending = path.suffix.lower()
     return ending in OUTLINE_ENDINGS or (ending in PLAIN_ENDINGS and (in_folder or named_so))
 
 
 def _known_stain(word: str) -> str:
-    """Its usual spelling, or nothing."""
+    """The usual spelling of the stain that this word names. Empty if it names none."""
     word = word.casefold()
-    known = (stain for stain, pattern in STAIN_PATTERNS.items() if re.fullmatch(pattern, word))
-    return next(known, "CD" + word[2:] if re.fullmatch(CD_MARKER, word) else "")
+    for stain, pattern in STAIN_PATTERNS.items():
+        if re.fullmatch(pattern, word):
+            return stain
+    return "CD" + word[2:] if re.fullmatch(CD_MARKER, word) else ""
 
 
 def _stain(path: PurePath, markers: list[str]) -> str:
@@ -93,9 +95,9 @@ def _stain(path: PurePath, markers: list[str]) -> str:
 
 
 def spell_patients_alike(rows: list[Proposal]) -> None:
-    chosen = {name: names[0] for names in spellings(row.patient for row in rows) for name in names}
+    first_spelling = {name: names[0] for names in spellings(row.patient for row in rows) for name in names}
     for row in rows:
-        row.patient = chosen[row.patient]
+        row.patient = first_spelling[row.patient]
 
 
 def split_in(path: PurePath) -> str:
@@ -105,40 +107,49 @@ def split_in(path: PurePath) -> str:
 
 
 def _closest(paths: list[PurePath], other: PurePath) -> list[PurePath]:
-    """Those that share the most folders with the other path."""
+    """The paths that share the most folders with `other`."""
     shared = {path: len(set(path.parts[:-1]) & set(other.parts[:-1])) for path in paths}
     return [path for path in paths if shared[path] == max(shared.values())]
 
 
-def _named_at_start(label: PurePath, images: dict[str, list[PurePath]]) -> list[PurePath]:
-    """`k1_2.geojson` may belong to `k1.svs`, or to a `k1_2.svs` that is not here, so this is only a hint."""
-    stem = _stem(label).casefold()
-    starts = (stem[: found.start()] for found in reversed(list(re.finditer(r"[-_. (]", stem))))
-    return next((images[start] for start in starts if images.get(start)), [])
+def _named_at_start(annotation: PurePath, images: dict[str, list[PurePath]]) -> list[PurePath]:
+    """The images with the longest name that the annotation's name starts with.
+
+    `k1_2.geojson` may belong to `k1.svs`, or to a `k1_2.svs` that is not here, so this is only a hint.
+    """
+    stem = _stem(annotation).casefold()
+    for separator in reversed(list(re.finditer(r"[-_. (]", stem))):
+        if found := images.get(stem[: separator.start()]):
+            return found
+    return []
 
 
-def _match_annotations(rows: list[Proposal], labels: list[PurePath]) -> None:
+def _match_annotations(rows: list[Proposal], annotations: list[PurePath]) -> None:
+    """Give each row its annotation where the names leave no doubt, and otherwise a to-do."""
     images: dict[str, list[PurePath]] = defaultdict(list)
     for row in rows:
         images[_stem(row.image).casefold()].append(row.image)
-    claims: dict[PurePath, list[tuple[PurePath, bool]]] = defaultdict(list)
-    maybe: dict[PurePath, list[PurePath]] = defaultdict(list)
-    for label in labels:
-        owners = _closest(images[re.sub(f"[-_. ]{LABEL_WORD}$", "", _stem(label).casefold())], label)
-        for owner in owners:
-            claims[owner].append((label, len(owners) == 1))
-        for owner in [] if owners else _closest(_named_at_start(label, images), label):
-            maybe[owner].append(label)
+    same_name: dict[PurePath, list[PurePath]] = defaultdict(list)
+    similar_name: dict[PurePath, list[PurePath]] = defaultdict(list)
+    fit_several_images = set()
+    for annotation in annotations:
+        name = re.sub(f"[-_. ]{ANNOTATION_WORD}$", "", _stem(annotation).casefold())
+        owners = _closest(images[name], annotation)
+        for image in owners:
+            same_name[image].append(annotation)
+        if len(owners) > 1:
+            fit_several_images.add(annotation)
+        if not owners:
+            for image in _closest(_named_at_start(annotation, images), annotation):
+                similar_name[image].append(annotation)
     for row in rows:
-        found = claims[row.image]
-        if len(found) == 1 and found[0][1]:
-            row.annotation = found[0][0]
+        found, similar = same_name[row.image], similar_name[row.image]
+        if len(found) == 1 and found[0] not in fit_several_images:
+            row.annotation = found[0]
         elif found:
-            row.todo.append("choose the annotation: " + ", ".join(label.as_posix() for label, _ in found))
-        elif maybe[row.image]:
-            row.todo.append(
-                "its annotation may be: " + ", ".join(label.as_posix() for label in maybe[row.image])
-            )
+            row.todo.append("choose the annotation: " + ", ".join(path.as_posix() for path in found))
+        elif similar:
+            row.todo.append("its annotation may be: " + ", ".join(path.as_posix() for path in similar))
 
 
 def propose_splits(rows: list[Proposal]) -> None:
@@ -178,7 +189,7 @@ def _read_name(path: PurePath, names: PatientNames) -> Proposal:
 
 
 def _apply_pattern(row: Proposal, pattern: NamePattern) -> None:
-    """What the pattern names is never guessed, also where a name does not fit it."""
+    """Set the row's fields that the pattern names. They are never guessed, even if the name does not fit."""
     readings = pattern.readings(PurePosixPath(row.image.as_posix()), _stem(row.image))
     if len({own.get("stain") for own in readings}) == 1:
         readings = readings[:1]  # The shortest patient can only join patients, and so leaks nothing.
@@ -198,12 +209,12 @@ def propose(files: list[PurePath], pattern: NamePattern | None = None) -> list[P
     """A row for each image among these files, which are relative to the sheet."""
     rows, names = [], PatientNames(files)
     for path in sorted(files):
-        if path.suffix.lower() in SLIDE_ENDINGS | PLAIN_ENDINGS and not _is_label(path):
+        if path.suffix.lower() in SLIDE_ENDINGS | PLAIN_ENDINGS and not _is_annotation(path):
             rows.append(_read_name(path, names))
             if pattern:
                 _apply_pattern(rows[-1], pattern)
     spell_patients_alike(rows)
-    _match_annotations(rows, [path for path in sorted(files) if _is_label(path)])
+    _match_annotations(rows, [path for path in sorted(files) if _is_annotation(path)])
     propose_splits(rows)
     uses = Counter(_stem(row.image) for row in rows)
     for row in rows:

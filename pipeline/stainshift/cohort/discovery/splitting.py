@@ -69,8 +69,10 @@ def fill_in_splits(sheet: Path) -> str:
     text = io.StringIO()
     csv.writer(text, delimiter=separator, lineterminator="\n").writerows(table)
     # Excel needs the byte-order mark to open the file as UTF-8 again.
-    write_text(sheet, "\ufeff" * sheet.read_bytes().startswith(codecs.BOM_UTF8) + text.getvalue())
+    byte_order_mark = "\ufeff" if sheet.read_bytes().startswith(codecs.BOM_UTF8) else ""
+    write_text(sheet, byte_order_mark + text.getvalue())
     counts = ", ".join(f"{count} {split}" for split, count in filled.most_common())
-    return f"Filled in the split of {filled.total()} rows of {sheet}, by patient: {counts}." + (
-        f"\n{left} rows have no known patient, and still need a split." if left else ""
-    )
+    message = f"Filled in the split of {filled.total()} rows of {sheet}, by patient: {counts}."
+    if left:
+        message += f"\n{left} rows have no known patient, and still need a split."
+    return message

@@ -16,10 +16,10 @@ class ClassicalSettings(MethodSettings):
     rule_name = "fit_reference"
     loader = "stainshift.translation.classical:load"
     normaliser: ClassVar[str]
-    """Its `ColourStatistics`, as `module:name`."""
+    """The method's `ColourStatistics`, as `module:name`."""
     not_in_key: ClassVar[set[str]] = {"seeds", "reference"}
     seeds: Annotated[int, Field(ge=1, le=1)] = 1
-    """Nothing is random, so there is one."""
+    """Nothing is random, so there is one seed."""
     reference: str | None = None
     """The `sample` to normalise to, of split `train` or `adapt`. Default, and for other stains than its
     own: the tissue of those splits, pooled."""

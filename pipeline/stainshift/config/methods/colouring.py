@@ -46,9 +46,9 @@ class ColouringSettings(AdversarialSettings):
     levels: Annotated[int, Field(ge=2, le=8)] = 4
     """Resolutions in the U-Net."""
     width: PositiveInt = 64
-    """Filters at its first level."""
+    """Filters at the U-Net's first level."""
     validation_patches: PositiveInt = 600
-    """Patches that choose the epoch to keep."""
+    """Validation patches, which decide the epoch to keep."""
     batch_size: PositiveInt = 8
     """Patches per step."""
     decay: Decay = 0.6
@@ -78,7 +78,7 @@ class ColouringSettings(AdversarialSettings):
 
 @register
 class RestainNetSettings(ColouringSettings):
-    """RestainNet (second paper, section III)."""
+    """RestainNet (Zhao et al., section III)."""
 
     version = 1
     not_in_key: ClassVar[set[str]] = {"seeds", "dye_factor"}

@@ -94,7 +94,7 @@ class CycleSettings(AdversarialSettings):
 
 @register
 class CycleGANSettings(CycleSettings):
-    """CycleGAN (first paper, Appendix A.1)."""
+    """CycleGAN (Vasiljević et al. 2022, Appendix A.1)."""
 
     version = 1
     title = "CycleGAN"
