@@ -1,4 +1,4 @@
-"""Opening an image file with the library that reads it correctly.
+"""The readers of image files: one `Pyramid` each for OpenSlide, libvips and tifffile.
 
 Pixels are taken as stored: neither an ICC profile nor an EXIF rotation is applied.
 """
@@ -15,17 +15,13 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from stainshift.cohort import dicom
-from stainshift.cohort.foreign_formats import BY_QUPATH, foreign_format, not_a_file
 from stainshift.core.errors import Problem
 from stainshift.slides.levels import Level, Size, downsample_by_size, downsamples
-from stainshift.slides.tiff_scenes import FLUORESCENCE, Scene, chosen_scene, level_of, scenes_of, size_of
+from stainshift.slides.tiff_scenes import FLUORESCENCE, Scene, level_of, size_of
 from stainshift.slides.tiff_tiles import TiffTiles, is_colour_jpeg, is_raw_ycbcr, sign_of_ycbcr
 
 Pixels = NDArray[np.uint8]
 READ_ERRORS = (openslide.OpenSlideError, pyvips.Error, OSError, RuntimeError, ValueError)
-TIFF_STARTS = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
-USUAL_COMPRESSIONS = {"NONE", "LZW", "JPEG", "PACKBITS", "DEFLATE", "ADOBE_DEFLATE"}
-PLAIN_ENDINGS = (".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff")
 DEFAULT_PER_MM = 2.84
 """libvips gives 72 dpi or less for a file that states no resolution."""
 
@@ -41,11 +37,11 @@ class Pyramid(Protocol):
     fixes: list[set[str]]
     """For each level, the words for `Facts.image_reading`. They enter keys, so none may ever change."""
     mpp: tuple[float, float] | None
-    """Across and down, as the file states them."""
+    """The pixel size across and down, as the file states it."""
     bounds: tuple[int, int, int, int] | None
     """Left, top, width and height of the scanned part, where the file names one."""
     bounds_are_disputed: bool
-    """Whether viewers disagree on using them, as for a plain TIFF with missing tiles."""
+    """Whether viewers disagree on using the bounds, as for a plain TIFF with missing tiles."""
     orientation: int
 
     def region(self, level: int, x: int, y: int, width: int, height: int) -> Pixels:
@@ -64,12 +60,12 @@ def as_rgb(pixels: NDArray[Any]) -> Pixels:
 
 
 def _colour_fixes(page: tifffile.TiffPage) -> set[str]:
-    """For a page that `TiffTiles` decodes. libjpeg heeds a JFIF header without being told."""
+    """The fixes for a page that `TiffTiles` decodes. A JFIF header needs none: libjpeg heeds it."""
     return {"ycbcr"} if is_raw_ycbcr(page) or sign_of_ycbcr(page) == "subsampling" else set()
 
 
 class VendorPyramid:
-    """Whatever OpenSlide opens. Plain JPEG tiles are read directly, which is three times as quick."""
+    """Any slide that OpenSlide opens. Plain JPEG tiles are read directly, which is three times as quick."""
 
     orientation = 1
 
@@ -104,9 +100,10 @@ class VendorPyramid:
         return [next(page for page in tiled if size_of(page) == size) for size in self.sizes]
 
     def _decode_directly(self, pages: list[tifffile.TiffPage], *, fills_empty_tiles: bool) -> None:
-        """Aperio's encoder drops tiles, which also spoils those above them in the coarser levels.
+        """Set up the levels whose JPEG tiles are read without OpenSlide.
 
-        OpenSlide draws both kinds from the next finer level, so it reads the levels that have any.
+        Aperio's encoder drops tiles, which also spoils those above them in the coarser levels. OpenSlide
+        draws both kinds from the next finer level, so it reads the levels that have any.
         """
         has_gaps = False
         for level, page in enumerate(pages):
@@ -199,101 +196,6 @@ class TiffPyramid:
     def region(self, level: int, x: int, y: int, width: int, height: int) -> Pixels:
         planes = [tiles.region(x, y, width, height) for tiles in self.tiles[level]]
         return as_rgb(np.dstack(planes) if len(planes) > 1 else planes[0])
-
-
-def _whole_tiff(path: Path) -> tifffile.TiffFile:
-    """Other readers would show a TIFF that ends before its data does."""
-    truncated = Problem(f"{path.name} is truncated: it ends before its data does. Copy it again.")
-    try:
-        tiff = tifffile.TiffFile(path)
-        pages = list(tiff.pages)
-        ends = [max(map(sum, zip(p.dataoffsets, p.databytecounts, strict=False)), default=0) for p in pages]
-        tiff.filehandle.seek(tiff.pages.next_page_offset or 0)
-        broken_chain = any(tiff.filehandle.read(tiff.tiff.offsetsize)) and not tiff.is_ndpi
-    except (tifffile.TiffFileError, IndexError):
-        raise truncated from None
-    if not pages or broken_chain or max(ends) > tiff.filehandle.size:
-        tiff.close()
-        raise truncated
-    return tiff
-
-
-def _open_tiff(path: Path, tiff: tifffile.TiffFile, number: int | None) -> Pyramid:
-    """A TIFF that is no scanner's own format."""
-    scenes = scenes_of(tiff)
-    scene = chosen_scene(path.name, scenes, number)
-    other_scene = f"scene {number or 1}"
-    if tiff.is_ome:  # Keys leave the largest scene unnamed, and of other TIFFs the first page.
-        is_largest = scene is max(scenes, key=lambda own: own.area_px)
-        return TiffPyramid(path, scene, *([] if is_largest else [other_scene]))
-    if len(scene.levels[0]) > 1:
-        return TiffPyramid(path, scene, "channels")
-    # OpenSlide and libvips start at the first page, and OpenSlide takes every scene's levels for its own.
-    if scene.page.offset != tiff.pages.first.offset or any(
-        len(s.levels) > 1 for s in scenes if s is not scene
-    ):
-        return TiffPyramid(path, scene, other_scene)
-    unconverted = is_raw_ycbcr(scene.page) and scene.page.subsampling == (1, 1)
-    if not scene.page.is_tiled and (unconverted or sign_of_ycbcr(scene.page)):  # libvips fails on both.
-        return TiffPyramid(path, scene, "ycbcr")
-    try:
-        pyramid = _open_by_library(path)
-        if tifffile.COMPRESSION(scene.page.compression).name not in USUAL_COMPRESSIONS:
-            pyramid.region(0, 0, 0, 1, 1)
-    except READ_ERRORS:  # tifffile has more codecs.
-        pyramid = TiffPyramid(path, scene)
-        pyramid.region(0, 0, 0, 1, 1)
-    if scene.page.resolutionunit == tifffile.RESUNIT.NONE:  # libvips would take millimetres.
-        pyramid.mpp = scene.mpp
-    if not isinstance(pyramid, TiffPyramid):
-        tiff.close()
-    return pyramid
-
-
-def _open_by_library(path: Path) -> Pyramid:
-    return VendorPyramid(path) if openslide.OpenSlide.detect_format(path) else PlainPyramid(path)
-
-
-def _require_known_format(path: Path) -> None:
-    if path.is_dir():
-        raise not_a_file(path)
-    if problem := foreign_format(path):
-        raise problem
-    if path.suffix.lower() == ".mrxs" and not (path.with_suffix("") / "Slidedat.ini").is_file():
-        raise Problem(f"{path.name} lacks its data folder '{path.stem}'. Copy that folder beside it.")
-
-
-def _unreadable(path: Path, error: Exception) -> Problem:
-    """Only of the plain formats is every kind read, so only there does a failure prove a fault."""
-    vendor, cause = openslide.OpenSlide.detect_format(path), one_line(error)
-    way_out = f"{BY_QUPATH} If those cannot open it either, copy it again."
-    if vendor and vendor != "generic-tiff":
-        kind = {"zeiss": "CZI", "dicom": "DICOM"}.get(vendor, f"{vendor.title()} slide")
-        return Problem(f"{path.name} is a kind of {kind} that is not supported ({cause}). {way_out}")
-    if path.suffix.lower() in PLAIN_ENDINGS:
-        return Problem(
-            f"{path.name} is truncated, corrupt or not the image that its name says ({cause}). "
-            "Copy it again, or convert it to OME-TIFF."
-        )
-    return Problem(f"{path.name} is in no format that stainshift reads ({cause}). {way_out}")
-
-
-def open_pyramid(path: Path, scene: int | None = None) -> Pyramid:
-    """`scene` counts from 1, and is needed for a TIFF that holds several."""
-    _require_known_format(path)
-    try:
-        with path.open("rb") as file:
-            is_tiff = file.read(4) in TIFF_STARTS
-        if is_tiff:
-            tiff = _whole_tiff(path)
-            if tiff.is_ome or openslide.OpenSlide.detect_format(path) in (None, "generic-tiff"):
-                return _open_tiff(path, tiff, scene)
-            tiff.close()
-        if scene not in (None, 1):
-            raise Problem(f"{path.name} has no scene {scene}: it is read as one image. Remove the number.")
-        return _open_by_library(path)
-    except (*READ_ERRORS, Image.DecompressionBombError) as error:
-        raise _unreadable(path, error) from None
 
 
 def one_line(error: Exception) -> str:

@@ -64,7 +64,7 @@ def inspect(
 
 
 def _pixels_hash(full: View, finest: View) -> str:
-    """Of the full-resolution pixels: all of a small image's, and a grid of windows on a large one.
+    """A hash of the full-resolution pixels: all of a small image's, and a grid of windows on a large one.
 
     `finest` is the finest view that may be read whole. It stands in if the windows show nothing, or meet a
     corrupt tile that the study may never read.
@@ -83,19 +83,25 @@ def _pixels_hash(full: View, finest: View) -> str:
 
 
 def _sketch(view: View) -> str:
-    """A smooth filter, because a cell's sharp edge would fall on other pixels in a resized copy."""
+    """The image's mean brightness on a small grid, in base 64.
+
+    The filter is smooth, because a cell's sharp edge would fall on other pixels in a resized copy.
+    """
     grey = Image.fromarray(view.whole).convert("L")
     return base64.b64encode(grey.resize((SKETCH_CELLS,) * 2, Image.Resampling.BILINEAR).tobytes()).decode()
 
 
 def require_brightfield(view: View) -> None:
-    """A scanner may fill what it skips with black, but then there is bright or at least even glass too."""
+    """Refuse an image that is mostly black and has no glass, as fluorescence is.
+
+    A scanner may fill what it skips with black, but then there is bright or at least even glass too.
+    """
     rgb = view.whole
-    dark = (rgb.max(axis=2) < 30).mean() > 0.5 and (rgb.min(axis=2) > 150).mean() < LEAST_GLASS
-    if (
-        dark
-        and (plain_glass(rgb, by_strips(grain_of, rgb)) & (rgb.min(axis=2) > 80)).mean() < LEAST_GLASS / 2
-    ):
+    mostly_black = (rgb.max(axis=2) < 30).mean() > 0.5
+    if not mostly_black or (rgb.min(axis=2) > 150).mean() >= LEAST_GLASS:
+        return
+    dim_glass = plain_glass(rgb, by_strips(grain_of, rgb)) & (rgb.min(axis=2) > 80)
+    if dim_glass.mean() < LEAST_GLASS / 2:
         raise Problem(
             f"{view.slide.name} is mostly black. {FLUORESCENCE} "
             "If it is 12-bit brightfield in a 16-bit file, export it with 8 bits."

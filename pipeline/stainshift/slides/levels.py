@@ -18,7 +18,7 @@ class Level(NamedTuple):
 
 
 def downsample_by_size(full: Size, own: Size) -> float:
-    """A level that is 1/4 of the slide but for a cut-off last pixel has downsample 4, not 4.0003."""
+    """A level's downsample from the sizes alone. A cut-off last pixel gives 4, not 4.0003."""
     measured = sum(full) / sum(own)
     whole = round(measured)
     return whole if whole and max(map(abs, _surplus_px(full, own, whole))) < ROUNDING_PX else measured
@@ -53,7 +53,7 @@ def _by_whole_tiles(full: Size, level: Level) -> list[int]:
 
 
 def downsamples(levels: Sequence[Level]) -> list[float]:
-    """Philips and some converters pad each level to whole tiles, so that the sizes alone mislead."""
+    """Each level's downsample. Philips and some converters pad levels to whole tiles, so sizes mislead."""
     first, *reduced = levels
     by_size = [downsample_by_size(first.size, level.size) for level in reduced]
     by_tiles = [_by_whole_tiles(first.size, level) for level in reduced]

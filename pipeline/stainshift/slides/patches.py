@@ -1,4 +1,4 @@
-"""Choosing where patches lie on a slide, and cutting them."""
+"""Placing patches on a slide, and cutting them."""
 
 import numpy as np
 from numpy.typing import NDArray

@@ -28,7 +28,7 @@ LEAST_MATCHES = 8
 LEAST_CORRELATION = 0.5
 SPLINE_REACH = 8
 MOST_LOCAL_SHIFT = 0.1
-"""Of a patch's side."""
+"""The most by which a patch may be shifted on its own, as a share of its side."""
 
 
 class Unregistered(Exception):
@@ -53,7 +53,9 @@ def _in_micrometres(matrix: Field, mpp: float) -> Field:
 
 
 def _keypoints(view: View) -> tuple[Field, Pixels]:
-    grey, sift = _grey(view.whole), SIFT(upsampling=1 + (max(view.width, view.height) < OVERVIEW_PX / 1.5))
+    grey = _grey(view.whole)
+    is_small = max(view.width, view.height) < OVERVIEW_PX / 1.5
+    sift = SIFT(upsampling=2 if is_small else 1)
     try:
         sift.detect_and_extract((grey - grey.mean()) / (6 * grey.std() + 1e-3))
     except RuntimeError:
@@ -63,21 +65,23 @@ def _keypoints(view: View) -> tuple[Field, Pixels]:
 
 
 def _first_map(fixed: View, moving: View) -> Field:
-    (points, described), (others, other_described) = _keypoints(fixed), _keypoints(moving)
+    points, described = _keypoints(fixed)
+    others, other_described = _keypoints(moving)
     pairs = match_descriptors(described, other_described, max_ratio=0.8)
     matrix, _ = _agreeing(points[pairs[:, 0]], others[pairs[:, 1]], 2, SimilarityTransform)
     return _in_micrometres(matrix, fixed.mpp)
 
 
 def _mapped(matrix: Field, points: Field, mpp: float) -> Field:
-    """(..., 2) points in pixels of this size."""
+    """Where the map takes (..., 2) points, which are given and returned in pixels of size `mpp`."""
     return points @ matrix[:2, :2].T + matrix[:2, 2] / mpp
 
 
 def _correlation(first: Pixels, second: Pixels) -> float:
-    """Of the fine detail, so that a shared edge of the tissue does not pass for a match."""
+    """The correlation of the fine detail, so that a shared edge of the tissue does not pass for a match."""
     a, b = (
-        ndimage.gaussian_filter(g, 1) - ndimage.gaussian_filter(g, 4) for g in map(_grey, (first, second))
+        ndimage.gaussian_filter(grey, 1) - ndimage.gaussian_filter(grey, 4)
+        for grey in map(_grey, (first, second))
     )
     return float((a * b).sum() / (np.sqrt((a * a).sum() * (b * b).sum()) + 1e-9))
 
@@ -116,7 +120,10 @@ class Overlay:
         return np.rint(np.dstack(channels)).clip(0, 255).astype(np.uint8)
 
     def windows(self, tissue: Tissue, size_px: int, step_px: int, most: int) -> list[Window]:
-        """Those of a grid, centred on the overlap, that lie in both images and mostly on tissue."""
+        """Up to `most` windows of a grid, centred on the overlap, that lie in both images and on tissue.
+
+        A window counts as on tissue if half of it is.
+        """
         fixed, moving = self.fixed, self.moving
         frame = np.array([[0, 0], [0, 1], [1, 0], [1, 1]]) * (moving.width, moving.height)
         here = np.sort(_mapped(np.linalg.inv(self.matrix).astype(float), frame, fixed.mpp), axis=0)
@@ -133,14 +140,15 @@ class Overlay:
 
     def matched(self, window: Window) -> tuple[Field, Pixels, float]:
         """The local offset that aligns a window best, the moving image there, and how well it correlates."""
-        own, offset = self.fixed.read(window), np.zeros(2)
+        own = self.fixed.read(window)
+        offset = np.zeros(2)
         for _ in range(2):  # The taper makes a single estimate fall short.
             offset = offset + _offset(own, self.read(window, offset))
         other = self.read(window, offset)
         return offset, other, _correlation(own, other)
 
     def refined(self, tissue: Tissue) -> tuple["Overlay", float]:
-        """With the residual of its blocks, in pixels."""
+        """The overlay after matching blocks of the tissue, and those blocks' residual in pixels."""
         points, matches = [], []
         tissue_px = tissue.mask.sum() * (tissue.mpp / self.fixed.mpp) ** 2
         step_px = max(BLOCK_PX // 4, int(np.sqrt(tissue_px / (4 * BLOCKS))))

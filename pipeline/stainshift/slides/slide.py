@@ -9,8 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stainshift.core.errors import Problem
-from stainshift.slides.formats import READ_ERRORS, Pixels, one_line, open_pyramid
+from stainshift.slides.formats import READ_ERRORS, Pixels, one_line
 from stainshift.slides.levels import downsample_by_size
+from stainshift.slides.opening import open_pyramid
 from stainshift.slides.resampling import reach_px, resampled
 
 PLAUSIBLE_MPP = (0.05, 20)
@@ -66,7 +67,7 @@ class Slide:
         self.mpp = mpp or self._stated_mpp()
 
     def _require_overview(self, path: Path) -> None:
-        """Tiles may share their data, so a small file can claim an image that would take hours to read."""
+        """Refuse a small file that claims an image that would take hours to read. Tiles may share data."""
         coarsest = max(filter(math.isfinite, self.pyramid.downsamples))
         pixels = self.width * self.height / coarsest**2
         if pixels > max(MAX_UNBACKED_PX, MAX_PX_PER_BYTE * path.stat().st_size):
@@ -136,14 +137,14 @@ class View:
         """(height, width, 3) RGB, mirrored beyond the slide's edges."""
         columns, rows = window.mirrored(self.width, self.height)
         if max(self.width * self.height, self.slide.width * self.slide.height // 4) <= MAX_READ_PX:
-            return self.whole[:, columns.min() : columns.max() + 1][rows].take(
-                columns - columns.min(), axis=1
-            )
+            strip = self.whole[:, columns.min() : columns.max() + 1]
+            return strip[rows].take(columns - columns.min(), axis=1)
         x, y = int(columns.min()), int(rows.min())
-        inside = self._resample(x, y, int(columns.max()) - x + 1, int(rows.max()) - y + 1)
-        return (
-            inside if Window(x, y, *inside.shape[1::-1]) == window else inside[np.ix_(rows - y, columns - x)]
-        )
+        width, height = int(columns.max()) - x + 1, int(rows.max()) - y + 1
+        inside = self._resample(x, y, width, height)
+        if Window(x, y, width, height) == window:
+            return inside
+        return inside[np.ix_(rows - y, columns - x)]
 
     @cached_property
     def whole(self) -> Pixels:

@@ -63,7 +63,10 @@ def level_of(page: TiffPage) -> Level:
 
 
 def stated_mpp(page: TiffPage) -> tuple[float, float] | None:
-    """ImageJ names micrometres in its description, since a TIFF's own units are inch and centimetre."""
+    """The page's pixel size across and down, if it states one.
+
+    ImageJ names micrometres in its description, since a TIFF's own units are inch and centimetre.
+    """
     unit_um: float | None = {2: 25_400, 3: 10_000}.get(page.resolutionunit)
     if page.resolutionunit == tifffile.RESUNIT.NONE:
         unit = str((page.parent.imagej_metadata or {}).get("unit", ""))
@@ -79,14 +82,18 @@ def _is_smaller_copy(own: Size, full: Size) -> bool:
 
 
 def _paged_scenes(tiff: TiffFile) -> list[Scene]:
-    """Every page starts a scene, unless it is a level, a thumbnail or a label of the one before."""
+    """The scenes of a plain TIFF.
+
+    Every page starts one, unless it is a level, a thumbnail or a label of the one before.
+    """
     scenes: list[Scene] = []
     for page in (page.aspage() for page in tiff.pages):
         if page.is_mask:
             continue
         if scenes and page.imagewidth * page.imagelength < scenes[-1].area_px:
             if page.is_reduced and not ASSOCIATED.search(page.description):
-                scenes[-1].levels += [[page]] if page.is_tiled else []
+                if page.is_tiled:
+                    scenes[-1].levels.append([page])
                 continue
             if ASSOCIATED.search(page.description) or _is_smaller_copy(size_of(page), scenes[-1].size):
                 continue
@@ -114,7 +121,7 @@ def _imagej_colours(tiff: TiffFile) -> list[str]:
 
 
 def _series_scene(tiff: TiffFile, series: Any, colours: list[str]) -> Scene:
-    """`colours` are those of its channels, as far as the file names them."""
+    """The scene of one of tifffile's series. `colours` are its channels', as far as the file names them."""
     scene = Scene([[level.keyframe] for level in series.levels], stated_mpp(series.keyframe))
     # The names of `series.sizes` differ between versions of tifffile, whereas these letters do not.
     lengths = {axis: n for axis, n in zip(series.axes, series.shape, strict=True) if n > 1}
@@ -150,13 +157,14 @@ def _ome_scenes(tiff: TiffFile) -> list[Scene]:
             * MICROMETRES.get(stated.get(f"PhysicalSize{axis}Unit", "µm"), 0)
             for axis in "XY"
         )
-        scene.mpp, scene.name = (x, y) if x and y else None, image.get("Name", "")
+        scene.mpp = (x, y) if x and y else None
+        scene.name = image.get("Name", "")
         scenes.append(scene)
     return [scene for scene in scenes if not any(_accompanies(scene, other) for other in scenes)]
 
 
 def _accompanies(image: Scene, main: Scene) -> bool:
-    """Converters store a slide's label, its overview and sometimes its levels as further images."""
+    """Whether the image is only the label, the overview or a level of `main`, as converters store them."""
     if image.area_px >= main.area_px:
         return False
     if (ASSOCIATED.search(image.name) and not ASSOCIATED.search(main.name)) or (main.mpp and not image.mpp):
@@ -177,8 +185,8 @@ def scenes_of(tiff: TiffFile) -> list[Scene]:
     return _paged_scenes(tiff)
 
 
-def chosen_scene(file_name: str, scenes: list[Scene], number: int | None) -> Scene:
-    """`number` counts from 1."""
+def select_scene(file_name: str, scenes: list[Scene], number: int | None) -> Scene:
+    """The scene with this number, which counts from 1 and may be None if there is only one."""
     if number is None and len(scenes) > 1:
         raise Problem(_question(file_name, scenes))
     if number and number > len(scenes):
@@ -190,13 +198,15 @@ def chosen_scene(file_name: str, scenes: list[Scene], number: int | None) -> Sce
 
 
 def _question(file_name: str, scenes: list[Scene]) -> str:
-    choose = "Choose one by its number, in a scene column of the sheet or with --scene"
+    way_out = "Choose one by its number, in a scene column of the sheet or with --scene"
     if len({scene.size for scene in scenes}) == 1 and not scenes[0].page.parent.is_ome:
         may_be_colours = len(scenes) == 3 and scenes[0].page.samplesperpixel == 1
         colours = "If they are red, green and blue, export it as RGB. " if may_be_colours else ""
-        return f"{file_name} is a stack of {len(scenes)} pages. {colours}{choose}, or export one page."
-    listed = ", ".join(
-        f"{number} ({scene.name + ', ' if scene.name else ''}{scene.size[0]} × {scene.size[1]} px)"
-        for number, scene in enumerate(scenes[:MAX_LISTED], 1)
-    )
-    return f"{file_name} has {len(scenes)} scenes: {listed}{', …' * (len(scenes) > MAX_LISTED)}. {choose}."
+        return f"{file_name} is a stack of {len(scenes)} pages. {colours}{way_out}, or export one page."
+    described = []
+    for number, scene in enumerate(scenes[:MAX_LISTED], 1):
+        name = f"{scene.name}, " if scene.name else ""
+        described.append(f"{number} ({name}{scene.size[0]} × {scene.size[1]} px)")
+    if len(scenes) > MAX_LISTED:
+        described.append("…")
+    return f"{file_name} has {len(scenes)} scenes: {', '.join(described)}. {way_out}."

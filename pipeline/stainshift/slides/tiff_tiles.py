@@ -19,7 +19,7 @@ STORED_AS_GIVEN = {
     *(COMPRESSION.NONE, COMPRESSION.LZW, COMPRESSION.PACKBITS),
     *(COMPRESSION.ADOBE_DEFLATE, COMPRESSION.DEFLATE, COMPRESSION.ZSTD, COMPRESSION.LZMA),
 }
-"""These know nothing of colours, whereas an image codec gives RGB by itself."""
+"""Compressions that know nothing of colours, whereas an image codec gives RGB by itself."""
 FULL_RANGE = (0, 1, 255, 1, 128, 1, 255, 1, 128, 1, 255, 1)
 YCBCR_TO_RGB = np.array([[1, 1, 1], [0, -0.344136, 1.772], [1.402, -0.714136, 0]], np.float32)
 
@@ -34,7 +34,7 @@ def is_raw_ycbcr(page: tifffile.TiffPage) -> bool:
 
 
 def _from_ycbcr(codes: NDArray[Any], page: tifffile.TiffPage) -> NDArray[np.uint8]:
-    """As TIFF 6, sections 20 and 21, define it. A missing tile stays white."""
+    """RGB from YCbCr, as sections 20 and 21 of TIFF 6 define it. A missing tile stays white."""
     fractions = np.reshape(page.tags.valueof("ReferenceBlackWhite", FULL_RANGE), (3, 2, 2))
     black, white = (fractions[..., 0] / fractions[..., 1]).T
     rgb = ((codes - black) / (white - black) * (255, 127, 127)) @ YCBCR_TO_RGB
@@ -75,7 +75,8 @@ class TiffTiles:
     def _decoded(self, index: int) -> NDArray[Any]:
         page, data = self.page, _stored(self.page, index)
         if is_colour_jpeg(page):  # tifffile's own decoder passes over corrupt data in silence.
-            return simplejpeg.decode_jpeg(_as_jpeg(page, data, HOLDS_RGB * self.holds_rgb), strict=True)
+            colours = HOLDS_RGB if self.holds_rgb else b""
+            return simplejpeg.decode_jpeg(_as_jpeg(page, data, colours), strict=True)
         tile = page.decode(data, index, jpegtables=page.jpegtables)[0]
         assert tile is not None
         return tile[0]
@@ -89,12 +90,12 @@ class TiffTiles:
             for top in range(y - y % self.height, y + height, self.height):
                 for left in range(x - x % self.width, x + width, self.width):
                     index = (plane * self.down + top // self.height) * self.across + left // self.width
-                    if page.databytecounts[index]:
-                        part = self.tile(index)[
-                            max(0, y - top) : y + height - top, max(0, x - left) : x + width - left
-                        ]
-                        rows, columns, samples = part.shape
-                        canvas[max(0, top - y) :, max(0, left - x) :, plane:][:rows, :columns, :samples] = (
-                            part
-                        )
+                    if not page.databytecounts[index]:
+                        continue
+                    tile_rows = slice(max(0, y - top), y + height - top)
+                    tile_columns = slice(max(0, x - left), x + width - left)
+                    part = self.tile(index)[tile_rows, tile_columns]
+                    rows, columns, samples = part.shape
+                    row, column = max(0, top - y), max(0, left - x)
+                    canvas[row : row + rows, column : column + columns, plane : plane + samples] = part
         return _from_ycbcr(canvas, page) if is_raw_ycbcr(page) else canvas

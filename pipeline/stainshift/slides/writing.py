@@ -87,7 +87,7 @@ def write_geojson(path: Path, shapes: Iterable[BaseGeometry], label: str, *, col
 
 
 def is_our_own(path: Path) -> bool:
-    """Whether one of these two functions wrote the file. Both name their maker at its start."""
+    """Whether `write_pyramid` or `write_geojson` wrote the file. Both name their maker at its start."""
     with path.open("rb") as file:
         start = file.read(1024)
     return start.startswith(b'{"maker": "%b"' % MAKER.encode()) or b"\0%b\0" % MAKER.encode() in start

@@ -54,7 +54,8 @@ class Shapes:
             shape = self.shapes[found]
             left, top, right, bottom = shape.bounds
             columns, rows = (xs >= left) & (xs <= right), (ys >= top) & (ys <= bottom)
-            box, inside = np.ix_(rows, columns), shapely.contains_xy(shape, xs[columns], ys[rows, None])
+            box = np.ix_(rows, columns)
+            inside = shapely.contains_xy(shape, xs[columns], ys[rows, None])
             numbers[box] = np.where(inside, found + 1, numbers[box])
         return numbers
 
@@ -106,7 +107,7 @@ class Annotation:
 
     @cached_property
     def objects(self) -> Shapes:
-        """From top to bottom, whatever the order in the file."""
+        """The single objects, from top to bottom, whatever their order in the file."""
         found: list[BaseGeometry] = []
         for shape in self.foreground.shapes:
             parts = shapely.get_parts(shape)
@@ -115,7 +116,7 @@ class Annotation:
         return Shapes(sorted(found, key=lambda part: part.centroid.coords[0][::-1]))
 
     def object_centres(self) -> NDArray[np.float64]:
-        """(N, 2), of the objects that are `counted`."""
+        """The centres (N, 2) of the objects that are `counted`."""
         points = self.objects.centres()
         return points[self.counted(points)]
 

@@ -37,7 +37,9 @@ def with_annotation(facts: Facts, annotation: Path, slide: Slide, tissue: Tissue
             "roles": _keyed_roles(with_roles),
             "annotation_reading": ", ".join(reading.departures),
             "classes": {outline.label: role for outline, role in with_roles if outline.label},
-            "inside_objects": _inside([o for o, role in with_roles if role == "unnamed"], selected),
+            "inside_objects": _inside(
+                [outline for outline, role in with_roles if role == "unnamed"], selected
+            ),
             "mask_value": reading.mask_value,
             "notes": tuple(notes),
         }
@@ -45,7 +47,10 @@ def with_annotation(facts: Facts, annotation: Path, slide: Slide, tissue: Tissue
 
 
 def _keyed_roles(outlines: list[tuple[Outline, Role]]) -> dict[str, Role]:
-    """As little as decides the labels: a role for each stated class, unless its outlines differ in role."""
+    """The roles as keys hold them: no more than decides the labels.
+
+    That is one role for each stated class, or one for each of its labels if these differ in role.
+    """
     objects = shapely.STRtree([outline.shape for outline, role in outlines if role == "foreground"])
     holes = [outline.shape for outline, role in outlines if role == "hole"]
     holes_cut = any(len(objects.query(hole, how)) for hole in holes for how in ("within", "overlaps"))
@@ -62,8 +67,9 @@ def _keyed_roles(outlines: list[tuple[Outline, Role]]) -> dict[str, Role]:
 
 
 def _inside(outlines: list[Outline], annotation: Annotation) -> tuple[str, ...]:
-    """The classes of those outlines whose middle lies in a larger object."""
-    objects, found = annotation.foreground, set()
+    """The classes of the outlines whose middle lies in a larger object."""
+    objects = annotation.foreground
+    found = set()
     for outline in outlines:
         around = objects.index.query(outline.shape.point_on_surface(), "intersects")
         if outline.label and any(objects.shapes[i].area > outline.shape.area for i in around):

@@ -24,7 +24,7 @@ class Mask:
     downsample: int
     is_jpeg: bool
     departures: tuple[str, ...]
-    """As those of a `Reading`."""
+    """See `Reading.departures`."""
 
 
 def ambiguous_rotation(path: Path, slide: Slide) -> Problem:
@@ -35,7 +35,10 @@ def ambiguous_rotation(path: Path, slide: Slide) -> Problem:
 
 
 def _palette_indices(path: Path, page: int) -> pyvips.Image:
-    """The background is the first entry of the palette or, if another one in use is black, that one."""
+    """A palette image's indices, with the background as 0.
+
+    The background is the first entry of the palette or, if another one in use is black, that one.
+    """
     with Image.open(path) as indexed:
         indexed.seek(page)
         indices, numbers = np.asarray(indexed), np.arange(256, dtype=np.uint8)
@@ -56,13 +59,15 @@ def _without_alpha(image: pyvips.Image) -> pyvips.Image:
     return alpha if drawn_in_black else (alpha >= alpha.max() / 2).ifthenelse(colour, 0)
 
 
-def _chosen(planes: list[pyvips.Image], plane: int | None, path: Path) -> int:
+def _plane_index(planes: list[pyvips.Image], plane: int | None, path: Path) -> int:
     """The index of the plane with the objects."""
     if len(planes) == 1:
         return 0
     if plane is not None and plane <= len(planes):
         return plane - 1
-    found = [f"{n} ({(p != 0).avg() / 255:.1%} marked)" for n, p in enumerate(planes, start=1)]
+    found = [
+        f"{number} ({(image != 0).avg() / 255:.1%} marked)" for number, image in enumerate(planes, start=1)
+    ]
     raise Problem(
         f"{path.name} has several planes: {listed(found)}. Which holds the objects? "
         "Give its number as `mask_plane` in the study file."
@@ -70,27 +75,33 @@ def _chosen(planes: list[pyvips.Image], plane: int | None, path: Path) -> int:
 
 
 def _tiff_values(path: Path, plane: int | None) -> tuple[pyvips.Image, list[str]]:
-    """A TIFF may have a plane for each class, as its pages or as the channels of one page."""
+    """The plane with the objects, and the departures of this reading.
+
+    A TIFF may have a plane for each class, as its pages or as the channels of one page.
+    """
     with tifffile.TiffFile(path) as tiff:
         first = tiff.pages.first
         pages = [n for n, page in enumerate(tiff.pages) if page.shape == first.shape]
         holds_an_array = tiff.is_shaped or tiff.is_imagej or first.software.startswith("tifffile")
     images = [pyvips.Image.tiffload(str(path), page=page, fail_on="error") for page in pages]
-    index = _chosen(images, plane, path)
-    image, departures = images[index], [f"page {index + 1}"] if index else []
+    index = _plane_index(images, plane, path)
+    image = images[index]
+    departures = [f"page {index + 1}"] if index else []
 
     if first.photometric == tifffile.PHOTOMETRIC.PALETTE:
         return _palette_indices(path, pages[index]), departures
     # NumPy's booleans and ImageJ's masks are tagged as white at zero, and libvips then inverts them.
     inverted = first.photometric == tifffile.PHOTOMETRIC.MINISWHITE and image.format in ("uchar", "ushort")
     if inverted and holds_an_array:
-        image, departures = image.invert(), [*departures, "as stored"]
+        image = image.invert()
+        departures.append("as stored")
     is_picture = first.photometric in COLOUR_MODELS or any(first.extrasamples)
     if image.bands > 1 and (first.axes == "SYX" or not is_picture):
         last_is_blank = image[-1].min() == image[-1].max()
-        only_reading = image.bands == 3 or (image.bands in (2, 4) and last_is_blank)
-        if not (only_reading and (plane is None or (plane == 1 and image.bands == 2))):
-            index = _chosen(image.bandsplit(), plane, path)
+        looks_like_a_picture = image.bands == 3 or (image.bands in (2, 4) and last_is_blank)
+        asks_for_a_channel = plane is not None and (plane, image.bands) != (1, 2)
+        if asks_for_a_channel or not looks_like_a_picture:
+            index = _plane_index(image.bandsplit(), plane, path)
             return image[index], [*departures, f"channel {index + 1}"]
     return _without_alpha(image), departures
 
@@ -111,7 +122,9 @@ def _downsample(size: tuple[int, int], full: tuple[int, int]) -> int | None:
 
 def _laid_over(image: pyvips.Image, path: Path, slide: Slide) -> tuple[pyvips.Image, int]:
     """The part of the mask that covers the scanned part, and its downsample."""
-    size, scanned, canvas = (image.width, image.height), (slide.width, slide.height), slide.pyramid.sizes[0]
+    size = image.width, image.height
+    scanned = slide.width, slide.height
+    canvas = slide.pyramid.sizes[0]
     if factor := _downsample(size, scanned):
         left = top = 0
     elif factor := _downsample(size, canvas):
@@ -135,7 +148,7 @@ def open_mask(path: Path, slide: Slide, plane: int | None) -> Mask:
     orientations = {orientation_of(image), slide.pyramid.orientation}
     size = image.width, image.height
     # Of a picture turned on its side, the shape shows whether the mask lies as its pixels do.
-    lies_alike = max(orientations) > 4 and size == (slide.width, slide.height) != size[::-1]
+    lies_alike = max(orientations) > 4 and size == (slide.width, slide.height) and image.width != image.height
     if len(orientations) > 1 and not lies_alike:
         raise ambiguous_rotation(path, slide)
     loader = image.get("vips-loader") if image.get_typeof("vips-loader") else ""

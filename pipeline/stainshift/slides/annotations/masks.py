@@ -42,7 +42,7 @@ Codes = NDArray[np.int64]
 class Value(NamedTuple):
     name: str
     stated: str
-    """As that of an `Outline`."""
+    """See `Outline.stated`."""
     pixels: int
 
 
@@ -79,7 +79,10 @@ def _name(code: int, bands: int) -> str:
 
 
 def _counts(image: pyvips.Image, *, flat_within: int | None = None) -> Counter[int]:
-    """The pixels of each value but zero: all of them, or those whose surroundings differ by so little."""
+    """The number of pixels of each value but zero.
+
+    With `flat_within`, only pixels count whose surroundings differ by at most so much.
+    """
     counts: Counter[int] = Counter()
     for _, _, tile in _tiles(image):
         if tile.any():
@@ -117,7 +120,7 @@ def _painted(mask: Mask) -> list[int]:
 
 
 def _without_noise(code: int) -> int:
-    """JPEG turns pure red into `#fe0000`."""
+    """The pure value that JPEG's noise came from: it turns pure red into `#fe0000`."""
     channels = np.array(_channels(code))
     channels[channels <= JPEG_NOISE] = 0
     channels[(channels >= 255 - JPEG_NOISE) & (channels < 255)] = 255
@@ -139,8 +142,12 @@ def _cut_merges_classes(shares: dict[str, float], classes: Classes) -> bool:
 
 
 def _values(mask: Mask, path: Path, classes: Classes) -> tuple[Mask, dict[int, Value]]:
-    """The mask, cut at half of its peak if it is one blurred value, and its values but zero by code."""
-    counts, bands = _counts(mask.image), mask.image.bands
+    """The mask, and its values other than zero by their code.
+
+    A mask of one blurred value is cut at half of its peak.
+    """
+    counts = _counts(mask.image)
+    bands = mask.image.bands
     if _is_blurred(mask, counts):
         peak = max(map(_brightness, counts))
         if mask.is_jpeg and peak < 128:
@@ -149,7 +156,8 @@ def _values(mask: Mask, path: Path, classes: Classes) -> tuple[Mask, dict[int, V
         if not _cut_merges_classes(shares, classes):
             ranked = [code for code, _ in counts.most_common()]
             bright = [code for code in ranked if _brightness(code) > peak / 2]
-            name, pixels = _name(_without_noise(bright[0]), bands), sum(counts[code] for code in bright)
+            name = _name(_without_noise(bright[0]), bands)
+            pixels = sum(counts[code] for code in bright)
             cut = replace(mask, image=(mask.image > peak / 2).bandor())
             return cut, {TRUE: Value(name, _name(ranked[0], bands), pixels)}
         if mask.is_jpeg:
@@ -160,8 +168,11 @@ def _values(mask: Mask, path: Path, classes: Classes) -> tuple[Mask, dict[int, V
         mask = replace(mask, departures=(*mask.departures, "not cut"))
     if bands == 3 and len(counts) > MOST_COLOURS:
         raise ValueError(f"it is a picture of {len(counts)} colours")
-    unsigned = {code: code & 0xFFFF if code < 0 else code for code in sorted(counts)}
-    return mask, {c: Value(_name(c, bands), _name(unsigned[c], bands), counts[c]) for c in unsigned}
+    values = {}
+    for code in sorted(counts):
+        unsigned = code & 0xFFFF if code < 0 else code
+        values[code] = Value(_name(code, bands), _name(unsigned, bands), counts[code])
+    return mask, values
 
 
 def _shapes(image: pyvips.Image, downsample: int) -> dict[int, list[BaseGeometry]]:
@@ -212,7 +223,10 @@ def _outlines(mask: Mask, values: dict[int, Value], classes: Classes) -> list[Ou
 
 
 def _regions_under_objects(outlines: list[Outline], classes: Classes) -> list[Outline]:
-    """A pixel has only one value, so the objects leave holes in a region, although they belong to it."""
+    """The objects' shapes as further regions, if the mask has regions.
+
+    A pixel has only one value, so the objects leave holes in a region, although they belong to it.
+    """
     regions = [outline for outline in outlines if classes.role(outline.label, outline.stated) == "region"]
     objects = [outline for outline in outlines if classes.role(outline.label, outline.stated) == "foreground"]
     return [replace(regions[0], shape=outline.shape) for outline in objects] if regions else []

@@ -15,7 +15,7 @@ class Outline:
     shape: BaseGeometry
     """In full-resolution pixels from the top left corner of the `Slide`."""
     label: str | None
-    """Its class, as in `Glomerulus: Sclerotic`. None for the objects of a mask that need no name."""
+    """The class, as in `Glomerulus: Sclerotic`. None for the objects of a mask that need no name."""
     stated: str | None
     """What the format's own field for the class holds, to the letter. The outline answers to this too, and
     keys hold it, so that finding a better `label` retrains nothing."""
@@ -44,7 +44,7 @@ def area_of(shape: BaseGeometry) -> BaseGeometry:
 
 
 def without_holes(shapes: Sequence[BaseGeometry], holes: Sequence[BaseGeometry]) -> list[BaseGeometry]:
-    """A shape that lies wholly in a hole is an island, drawn there on purpose, and stays."""
+    """The shapes with the holes cut out. One that lies wholly in a hole is an island, and stays."""
     index = shapely.STRtree(holes)
     cut = []
     for shape in shapes:

@@ -47,22 +47,37 @@ def unknown_format(path: Path, cause: str) -> Problem:
     )
 
 
+def _class_in(fields: dict[str, Any]) -> str:
+    """The class that the `CLASS_FIELDS` among these give together. Empty if they give none."""
+    by_name = {key.casefold(): value for key, value in fields.items() if key}
+    parts = []
+    for key in CLASS_FIELDS:
+        value = by_name.get(key)
+        if isinstance(value, dict):
+            value = value.get("name", value.get("value"))
+        if value not in (None, ""):
+            parts.append(str(value).strip())
+    return ": ".join(dict.fromkeys(parts))
+
+
 def _outline(shape: BaseGeometry, stated: str, fields: dict[str, Any]) -> Outline:
-    """Without a stated class, the other fields that may hold one give the label."""
-    texts = {key.casefold(): value for key, value in fields.items() if key}
-    found = (texts.get(key) for key in CLASS_FIELDS)
-    values = (value.get("name", value.get("value")) if isinstance(value, dict) else value for value in found)
-    elsewhere = ": ".join(dict.fromkeys(str(value).strip() for value in values if value not in (None, "")))
-    return Outline(area_of(shape), stated or elsewhere or UNCLASSIFIED, stated or UNCLASSIFIED)
+    """An outline whose label is its stated class or, without one, what its other fields give."""
+    return Outline(area_of(shape), stated or _class_in(fields) or UNCLASSIFIED, stated or UNCLASSIFIED)
 
 
 def _placed(outlines: list[Outline], path: Path, slide: Slide) -> list[Outline]:
-    """Outlines that may count from the corner of the scanned part, or from that of the whole canvas."""
+    """The outlines, counted from the corner of the scanned part.
+
+    The file may count from there or from the corner of the whole canvas. The way that fits is taken.
+    """
     if not (slide.left or slide.top) or not any(outline.shape for outline in outlines):
         return outlines
     moved = [outline.moved(-slide.left, -slide.top) for outline in outlines]
     frame = shapely.box(0, 0, slide.width, slide.height)
-    fitting = [way for way in (outlines, moved) if all(frame.intersects(o.shape) for o in way if o.shape)]
+    fitting = []
+    for placed in (outlines, moved):
+        if all(frame.intersects(outline.shape) for outline in placed if outline.shape):
+            fitting.append(placed)
     if len(fitting) == 2:
         raise Problem(
             f"{slide.name} begins with a margin that was not scanned, which programs may or may not count. "
@@ -85,7 +100,7 @@ def _features(content: Any, path: Path) -> Iterator[dict[str, Any]]:
 
 
 def _as_geojson(content: Any) -> Any:
-    """HuBMAP has a bare list of polygons, each a list of points."""
+    """The content as GeoJSON. HuBMAP has a bare list of polygons, each a list of points."""
     match content:
         case [[[int() | float(), int() | float()], *_], *_]:
             return [{"type": "Polygon", "coordinates": [points]} for points in content]
@@ -93,7 +108,7 @@ def _as_geojson(content: Any) -> Any:
 
 
 def _polygon(rings: list[Any]) -> shapely.Polygon:
-    """A stray click leaves a ring of one or two points, which encloses nothing."""
+    """The polygon of these rings. A stray click leaves one of one or two points, which encloses nothing."""
     shell, *holes = rings or [[]]
     return shapely.Polygon(shell, [hole for hole in holes if len(hole) > 2]) if len(shell) > 2 else NOTHING
 
@@ -118,12 +133,12 @@ def _class_name(classification: str | dict[str, Any]) -> str:
 
 
 def _from_text(text: str) -> dict[str, Any]:
-    """Tools that keep features in a table save the classification as text, in JSON or as Python prints it."""
+    """A classification that was saved as text, in JSON or as Python prints it, as tools with tables do."""
     return dict(json.loads(text) if re.match(r'{\s*"', text) else ast.literal_eval(text))
 
 
 def _geojson(text: str, path: Path, slide: Slide) -> Reading:
-    """QuPath counts from the corner of the scanned part, if its reader tells it of one."""
+    """Read GeoJSON. QuPath counts from the corner of the scanned part, if its reader tells it of one."""
     outlines = []
     for feature in _features(_as_geojson(json.loads(text)), path):
         if feature["geometry"] is None:
@@ -161,7 +176,9 @@ def _wkt(rows: list[dict[str, str]], origin: Origin | None, path: Path, slide: S
     if origin == "top":
         return Reading(_placed(outlines, path, slide), ("from the top",))
     mirroring = 1, 0, 0, -1, -slide.left, slide.pyramid.sizes[0][1] - slide.top
-    return Reading([replace(o, shape=affinity.affine_transform(o.shape, mirroring)) for o in outlines])
+    return Reading(
+        [replace(outline, shape=affinity.affine_transform(outline.shape, mirroring)) for outline in outlines]
+    )
 
 
 def _wkt_lines(text: str, origin: Origin | None, path: Path, slide: Slide) -> Reading:
@@ -182,7 +199,10 @@ def _wkt_table(text: str, origin: Origin | None, path: Path, slide: Slide) -> Re
 
 
 def _unpacked(path: Path) -> tuple[str, bytes]:
-    """The ending and the content of the file, or of the one that it holds. One byte too many at most."""
+    """The ending and the content of the file, or of the one that it holds.
+
+    At most one byte over `MAX_BYTES` is read.
+    """
     ending = path.suffix.lower()
     if ending == ".zip":
         with zipfile.ZipFile(path) as archive:

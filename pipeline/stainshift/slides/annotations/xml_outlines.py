@@ -22,8 +22,10 @@ ASAP_NUMBERING = r"(Annotation |_)\d+"
 
 
 def _points(elements: list[Element]) -> Points:
-    """Programs write these with the decimal comma of their locale."""
-    return np.array([[float(e.attrib[axis].replace(",", ".")) for axis in "XY"] for e in elements])
+    """The (N, 2) coordinates, which programs write with the decimal comma of their locale."""
+    return np.array(
+        [[float(element.attrib[axis].replace(",", ".")) for axis in "XY"] for element in elements]
+    )
 
 
 def _catmull_rom(controls: Points) -> Points:
@@ -35,7 +37,7 @@ def _catmull_rom(controls: Points) -> Points:
 
 
 def _ellipse(points: Points) -> BaseGeometry:
-    """From the corners of its box, or from the four ends of its axes, which may be tilted."""
+    """An ellipse from the corners of its box, or from the four ends of its axes, which may be tilted."""
     middle = (points.min(axis=0) + points.max(axis=0)) / 2
     axes = np.diag(np.ptp(points, axis=0) / 2)
     if len(points) == 4 and not np.allclose(np.abs(points - middle), axes.diagonal()):
@@ -57,7 +59,7 @@ def _drawn(kind: str, points: Points) -> BaseGeometry:
 
 
 def asap_outlines(root: Element) -> Iterator[Outline]:
-    """Coordinates count from the corner of the whole canvas."""
+    """The outlines of ASAP, whose coordinates count from the corner of the whole canvas."""
     for annotation in root.iterfind("Annotations/Annotation"):
         ordered = sorted(annotation.iterfind("Coordinates/Coordinate"), key=lambda c: int(c.get("Order", 0)))
         shape = _drawn(annotation.attrib["Type"], _points(ordered))
@@ -70,14 +72,17 @@ def asap_outlines(root: Element) -> Iterator[Outline]:
 
 
 def _layer_name(layer: Element, position: int) -> str:
-    """A layer without a name may have its class as an attribute. Otherwise its number tells it apart."""
-    attributes = (a.get("Value") or a.get("Name") for a in layer.iterfind("Attributes/Attribute"))
+    """The layer's name, else the class in its attributes, else its number."""
+    attributes = (
+        attribute.get("Value") or attribute.get("Name")
+        for attribute in layer.iterfind("Attributes/Attribute")
+    )
     described = ": ".join(text for text in attributes if text and text != "Description")
     return layer.get("Name") or described or f"Layer {layer.get('Id', position)}"
 
 
 def layer_outlines(root: Element) -> Iterator[Outline]:
-    """ImageScope and HALO: a negative region cuts a hole into the others of its layer."""
+    """The outlines of ImageScope and HALO. A negative region cuts a hole into the others of its layer."""
     for position, layer in enumerate(root.iterfind("Annotation"), start=1):
         drawn, holes = [], []
         for region in layer.iterfind("Regions/Region"):
@@ -90,5 +95,7 @@ def layer_outlines(root: Element) -> Iterator[Outline]:
                 holes.append(shape)
             else:
                 drawn.append(Outline(shape, label, stated))
-        for outline, cut in zip(drawn, without_holes([o.shape for o in drawn], holes), strict=True):
+        for outline, cut in zip(
+            drawn, without_holes([outline.shape for outline in drawn], holes), strict=True
+        ):
             yield replace(outline, shape=cut)

@@ -40,7 +40,7 @@ class Patient:
     tubule_px: float
     glomerulus_radius_px: float
     dye_uptake: Field
-    """A factor for each material."""
+    """How strongly each material takes up dye, as a factor."""
 
     @classmethod
     def draw(cls, rng: np.random.Generator) -> "Patient":

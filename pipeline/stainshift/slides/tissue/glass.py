@@ -27,14 +27,14 @@ from stainshift.slides.tissue.overview_filters import (
 
 Tint = NDArray[np.float32]
 USUAL_GRAIN, MOST_GRAIN = 0.0027, 0.004
-"""Of glass. A microscope camera gives about 0.002, and a scanner under 0.001."""
+"""The usual and the highest grain of glass. A microscope camera gives about 0.002, a scanner under 0.001."""
 GLASS_TINT = 0.3
 """The most by which glass departs from grey: a camera's white balance may be off."""
 SAME_TINT = 0.06
 PALE_TINT, PALE_GRAIN = 0.015, 0.001
 """Pale tissue departs from the glass by only this much, but in both ways at once."""
 DARKEST_GLASS = 0.4
-"""As a share of the image's brightest parts."""
+"""The least brightness of glass, as a share of the image's brightest parts."""
 BLACK = 40
 RIM_PX = 7
 """The tissue's grain is felt this far out on the glass."""
@@ -86,7 +86,7 @@ def _is_blank(rgb: Pixels) -> Mask:
 
 
 def _look_of_glass(rgb: Pixels, grain: NDArray[np.float32], plain: Mask) -> tuple[Tint, float]:
-    """The tint and grain of its brightest part. Unscanned parts are white whatever the glass is like."""
+    """The tint and grain of the brightest glass. Unscanned parts are white whatever the glass is like."""
     grey = grey_of(rgb)
     scanned = plain & ~_is_blank(rgb)
     greyish = by_strips(lambda part: saturation_of(tint_of(part)) < 2 * SAME_TINT, rgb)

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import ndimage
 
 from stainshift.config.patches import TissueSettings
@@ -36,13 +37,13 @@ class Tissue:
 
     def within(self, view: View, window: Window) -> Mask:
         """The mask at the window's pixels."""
-        columns, rows = (
-            np.minimum(((pixels + 0.5) * view.mpp / self.mpp).astype(int), size - 1)
-            for pixels, size in zip(
-                window.mirrored(view.width, view.height), self.mask.shape[::-1], strict=True
-            )
-        )
-        return self.mask[np.ix_(rows, columns)]
+
+        def cells(pixels: NDArray[np.int64], count: int) -> NDArray[np.int64]:
+            return np.minimum(((pixels + 0.5) * view.mpp / self.mpp).astype(int), count - 1)
+
+        columns, rows = window.mirrored(view.width, view.height)
+        down, across = self.mask.shape
+        return self.mask[np.ix_(cells(rows, down), cells(columns, across))]
 
 
 def overview(slide: Slide) -> View:
@@ -77,7 +78,7 @@ def _stained(rgb: Pixels, mpp: float) -> Mask:
 
 
 def _without_specks(mask: Mask, mpp: float) -> Mask:
-    """A patch-sized image is smaller than a speck, and must not vanish for that."""
+    """The mask without tiny bits of tissue. A patch-sized image is smaller than a speck, but stays."""
     return without_small(mask, min(SMALLEST_TISSUE_UM2 / mpp**2, mask.size / 100))
 
 

@@ -32,7 +32,7 @@ def grey_of(rgb: NDArray[Any]) -> NDArray[np.float32]:
 
 
 def highest(channels: NDArray[Any]) -> NDArray[Any]:
-    """Of each pixel's three channels. NumPy's `max` is many times slower along so short an axis."""
+    """The highest of each pixel's three channels. NumPy's `max` is many times slower on so short an axis."""
     return np.maximum(np.maximum(channels[..., 0], channels[..., 1]), channels[..., 2])
 
 
@@ -63,7 +63,7 @@ def grain_of(rgb: Pixels, *, black_level: float = 16) -> NDArray[np.float32]:
 
 
 def opened(mask: Mask, width_px: int) -> Mask:
-    """Without what is narrower than this odd width."""
+    """The mask without the parts that are narrower than this odd width."""
     return ndimage.maximum_filter(ndimage.minimum_filter(mask, width_px), width_px)
 
 
@@ -78,10 +78,10 @@ class Parts:
         strips = np.array_split(numbers, numbers.size // STRIP_PX + 1)
         return np.sum([np.bincount(strip, minlength=self.count + 1) for strip in strips], axis=0)
 
-    def select(self, chosen: Mask) -> Mask:
-        chosen = np.concatenate([[False], chosen[1:]])
+    def select(self, wanted: Mask) -> Mask:
+        wanted = np.concatenate([[False], wanted[1:]])
         strips = np.array_split(self.numbers, self.numbers.size // STRIP_PX + 1)
-        return np.concatenate([chosen[strip] for strip in strips])
+        return np.concatenate([wanted[strip] for strip in strips])
 
 
 def without_small(mask: Mask, least_px: float) -> Mask:
