@@ -60,7 +60,7 @@ def test_a_trainer_that_is_wrong_in_bfloat16_fails(monkeypatch):
 
 
 def test_a_scorer_that_is_wrong_in_bfloat16_fails(tmp_path, monkeypatch):
-    work = scorers.mds1(scorers.Scene("smoke", CPU, tmp_path, tiles_across=1))
+    work = scorers.mds1(scorers.StandIns("smoke", CPU, tmp_path, tiles_across=1))
     logits = CentredWindows.logits
 
     def transposed(*arguments):

@@ -23,7 +23,7 @@ LAB_KNEE, LAB_SLOPE, LAB_BLACK = 0.008856, 7.787, 16 / 116
 
 @cache
 def _on(matrix: Tensor, device: torch.device, dtype: torch.dtype) -> Tensor:
-    """A copy in every step would wait for the GPU, and could not be part of a CUDA graph."""
+    """The matrix on this device. A copy in every step would wait for the GPU, and break a CUDA graph."""
     return matrix.to(dtype).to(device)
 
 
@@ -33,7 +33,7 @@ def _mix(image: Tensor, matrix: Tensor) -> Tensor:
 
 
 def to_grey(rgb: Tensor) -> Tensor:
-    """(N, 1, H, W), by the weights of ITU-R BT.601."""
+    """The grey image (N, 1, H, W), by the weights of ITU-R BT.601."""
     red, green, blue = rgb.split(1, dim=1)
     return (0.299 * red).add(green, alpha=0.587).add(blue, alpha=0.114)
 

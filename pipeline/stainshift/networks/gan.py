@@ -45,7 +45,7 @@ class ColourConv(Reflected):
     def in_cells(self, x: Tensor) -> Tensor:
         """The same as a 3 × 3 convolution of cells of 4 × 4 pixels, with 16 times the channels.
 
-        It is for the compiler, which merges the rearranging into the neighbouring operations.
+        This form is for the compiler, which merges the rearranging into the neighbouring operations.
         """
         assert self.bias is not None
         with own_precision(x.device):
@@ -63,7 +63,10 @@ class ColourConv(Reflected):
 
 
 class ToColours(ColourConv):
-    """Eagerly it computes 2 × 2 pixels at a time, since three channels leave most of a CPU's vector idle."""
+    """The generator's last convolution.
+
+    Eagerly it computes 2 × 2 pixels at a time, since three channels leave most of a CPU's vector idle.
+    """
 
     def forward(self, x: Tensor) -> Tensor:
         if torch.compiler.is_compiling():
@@ -82,6 +85,8 @@ def _through(layers: Sequence[nn.Module], x: Tensor) -> Tensor:
 
 
 class FastSequential(nn.Sequential):
+    """Layers that run channels-last and in the fast number format, and give float32."""
+
     def parts(self) -> list[list[nn.Module]]:
         """The runs of layers that are compiled together."""
         return [list(self)]

@@ -1,4 +1,4 @@
-"""The normalisation layers that the first paper compares (section 3.2)."""
+"""The normalisation layers that Vasiljević et al. (2022) compare (section 3.2)."""
 
 from typing import Any
 
@@ -43,10 +43,13 @@ class _ByBatchNorm(torch.autograd.Function):
 
 
 class GroupNorm(nn.GroupNorm):
-    """On a CPU, torch's own is many times slower than its batch norm for channels-last images."""
+    """Group norm with quicker kernels.
+
+    On a CPU, torch's own is many times slower than its batch norm for channels-last images.
+    """
 
     def from_channel_moments(self, x: Tensor) -> Tensor:
-        """For the compiler: it stays channels-last, and has work for a whole GPU even with one group.
+        """Group norm for the compiler: it stays channels-last, and fills a GPU even with one group.
 
         The sums are in float32 and about one of each channel's pixels, since a flat image's variance would
         otherwise be lost to rounding.
@@ -90,7 +93,7 @@ def use_image_statistics(network: nn.Module) -> None:
 
 
 def norm_layer(norm: Norm, channels: int) -> nn.Module:
-    """All but `none` learn a scale and an offset per channel.
+    """The layer of this norm. All but `none` learn a scale and an offset per channel.
 
     Instance norm is group norm with a group per channel, and layer norm is group norm with one group.
     Batch norm uses its running statistics at test time.
@@ -136,10 +139,9 @@ class SlidingNorm(nn.Module):
         mean = self._local_mean(x)
         variance = (self._local_mean(x.square()) - mean.square()).clamp(min=0)
         scale = trained.weight[:, None, None] * (variance + trained.eps).rsqrt()
-        scale, offset = (
-            F.interpolate(cells, scale_factor=self.cell_px, mode="bilinear")[
-                ..., : x.shape[-2], : x.shape[-1]
-            ]
-            for cells in (scale, trained.bias[:, None, None] - mean * scale)
-        )
-        return offset.addcmul_(x, scale)
+        offset = trained.bias[:, None, None] - mean * scale
+        return self._per_pixel(offset, x).addcmul_(x, self._per_pixel(scale, x))
+
+    def _per_pixel(self, cells: Tensor, image: Tensor) -> Tensor:
+        enlarged = F.interpolate(cells, scale_factor=self.cell_px, mode="bilinear")
+        return enlarged[..., : image.shape[-2], : image.shape[-1]]

@@ -55,7 +55,8 @@ class CausalConv(nn.Module):
         stride = 2 if self.resize == "halve" else 1
         if torch.compiler.is_compiling():  # The padding is then written along with the input, at no cost.
             rows, left = self.padding
-            return F.conv2d(F.pad(x, (left, left * self.centred, rows, 0)), weight, self.bias, stride)
+            right = left if self.centred else 0
+            return F.conv2d(F.pad(x, (left, right, rows, 0)), weight, self.bias, stride)
         # Padding both sides inside the convolution, and cutting off the surplus, saves a copy of the input.
         wide = F.conv2d(x, weight, self.bias, stride, self.padding)
         return wide[..., : x.shape[-2] // stride, : x.shape[-1] // stride]
@@ -85,8 +86,10 @@ def _concat_elu(x: Tensor) -> Tensor:
     """The ELU of x and of -x. Only one of the two needs an exponential, which inference makes use of."""
     if x.requires_grad:
         return F.elu(torch.cat([x, -x], dim=1))
-    x, channels = x.movedim(1, -1), x.shape[1]
-    both, opposite = x.new_empty(*x.shape[:-1], 2 * channels), -x
+    channels = x.shape[1]
+    x = x.movedim(1, -1)
+    both = x.new_empty(*x.shape[:-1], 2 * channels)
+    opposite = -x
     below = torch.minimum(x, opposite).exp_().sub_(1)
     torch.maximum(x, below, out=both[..., :channels])
     torch.maximum(opposite, below, out=both[..., channels:])
@@ -148,9 +151,8 @@ class PixelCNN(nn.Module):
                 self.encoder.append(Resize(width, "halve"))
                 self.decoder.append(Resize(width, "double"))
             self.encoder.extend(Layer(width, settings.dropout, decoder=False) for _ in range(settings.blocks))
-            self.decoder.extend(
-                Layer(width, settings.dropout, decoder=True) for _ in range(settings.blocks + bool(scale))
-            )
+            decoder_blocks = settings.blocks + 1 if scale else settings.blocks
+            self.decoder.extend(Layer(width, settings.dropout, decoder=True) for _ in range(decoder_blocks))
         self.head = CausalConv(width, PARAMETERS_PER_MIXTURE * settings.mixtures)
 
     def forward(self, x: Tensor) -> Tensor:

@@ -16,7 +16,7 @@ def _normed(inputs: int, outputs: int, kernel: int, stride: int = 1) -> nn.Seque
 
 
 class Block(nn.Module):
-    """It halves the image if it widens the channels."""
+    """A residual block. One that widens the channels also halves the image."""
 
     def __init__(self, inputs: int, outputs: int) -> None:
         super().__init__()

@@ -28,19 +28,22 @@ def _row(name: str, *cells: str) -> None:
     print(f"{name:<34}" + "".join(f"{cell:>13}" for cell in cells), flush=True)
 
 
-def _figure(value: float | None, form: str, unit: float = 1) -> str:
+def _formatted(value: float | None, form: str, unit: float = 1) -> str:
     return "-" if value is None else format(value / unit, form)
 
 
 class SelfTest:
     def __init__(self, preset: Preset, device: torch.device, scratch: Path, *, tuned: bool) -> None:
-        self.preset, self.device, self.scratch = preset, device, scratch
+        self.preset = preset
+        self.device = device
+        self.scratch = scratch
         self.cache = scratch / "compiled" if tuned else None
         self.tried: dict[str, Tried] = {}
         self.failures: list[str] = []
 
     def describe_machine(self) -> None:
-        device, cores = self.device, len(os.sched_getaffinity(0))
+        device = self.device
+        cores = len(os.sched_getaffinity(0))
         print(f"Python {platform.python_version()}, torch {torch.__version__}, {platform.platform()}")
         if device.type == "cuda":
             memory_gb = torch.cuda.get_device_properties(device).total_memory / 1e9
@@ -63,10 +66,10 @@ class SelfTest:
             _row(
                 settings.title,
                 "tuned" if tried.verdict and tried.verdict.accepted else "eager",
-                *(_figure(seconds, ".1f", 1e-3) for seconds in (tried.seconds, tried.eager_seconds)),
-                _figure(self._rate(settings.kind), ".3g", 1e12),
-                _figure(tried.memory_mb, ".1f", 1e3),
-                _figure(tried.loss_error, ".2%"),
+                *(_formatted(seconds, ".1f", 1e-3) for seconds in (tried.seconds, tried.eager_seconds)),
+                _formatted(self._rate(settings.kind), ".3g", 1e12),
+                _formatted(tried.memory_mb, ".1f", 1e3),
+                _formatted(tried.loss_error, ".2%"),
             )
             if tried.verdict and not tried.verdict.accepted:
                 print(f"  Eager, because {tried.verdict.reason}.")
@@ -80,8 +83,8 @@ class SelfTest:
         print()
         _row("Scoring and translating", "Seconds", "GPU GB", "Outputs")
         for scored in try_scorers(self.preset, open_device(self.device), self.scratch):
-            memory = _figure(scored.memory_mb, ".1f", 1e3)
-            _row(scored.name, f"{scored.seconds:.3f}", memory, _figure(scored.error, ".2%"))
+            memory = _formatted(scored.memory_mb, ".1f", 1e3)
+            _row(scored.name, f"{scored.seconds:.3f}", memory, _formatted(scored.error, ".2%"))
             if scored.fault:
                 self.failures.append(f"{scored.name}: {scored.fault}")
 
@@ -103,13 +106,17 @@ class SelfTest:
 
 
 def run_selftest(study_file: Path | None, preset: Preset | None) -> list[str]:
-    """Returns what failed. It touches no model or result."""
-    started, checked = time.monotonic(), check(study_file) if study_file else None
+    """Run every part of the self-test, and return what failed. It touches no model or result."""
+    started = time.monotonic()
+    checked = check(study_file) if study_file else None
     plan = checked.require_plan() if checked else None
     device = wanted_device(gpu_required=False)
     if device.type == "cuda" and not torch.cuda.is_available():
         open_device(device)  # Says why not.
-    preset = preset or (plan.study.preset if plan else "paper" if device.type == "cuda" else "cpu")
+    if preset is None and plan:
+        preset = plan.study.preset
+    elif preset is None:
+        preset = "paper" if device.type == "cuda" else "cpu"
     tuned = device.type == "cuda" and (checked is None or checked.cluster.tuned_steps)
     with tempfile.TemporaryDirectory() as scratch:
         test = SelfTest(preset, device, Path(scratch), tuned=tuned)

@@ -57,7 +57,10 @@ def _killed(
 
 
 def kill_and_resume(settings: ModelSettings, device: torch.device, folder: Path, cache: Path | None) -> str:
-    """Says what happened to a CycleGAN, or raises a `Problem`. With a cache, it is tuned until the kill."""
+    """Kill a CycleGAN's training and resume it. Returns a line that says how it went, or raises `Problem`.
+
+    With a cache for compiled code, it takes tuned steps until the kill.
+    """
     try:
         with Worker(_killed, settings, device, folder / "broken", cache) as worker:
             worker.next()
@@ -77,11 +80,13 @@ def kill_and_resume(settings: ModelSettings, device: torch.device, folder: Path,
             raise Problem(f"{told}: the weights differ from an unbroken run's.")
         return f"{told}: the weights equal an unbroken run's."
     # Unlike the discriminators' losses, these two do not leap about in the first steps.
-    error = max(
-        abs(found[3] / wanted[3] - 1)
-        for found, wanted in zip(broken.record.history, whole.record.history, strict=True)
-        if found[2] in ("cycle", "identity")
-    )
+    errors = []
+    for resumed, unbroken in zip(broken.record.history, whole.record.history, strict=True):
+        *_, quantity, value = resumed
+        *_, wanted = unbroken
+        if quantity in ("cycle", "identity"):
+            errors.append(abs(value / wanted - 1))
+    error = max(errors)
     told += f": the reconstruction losses differ from an unbroken run's by up to {error:.1%}."
     if not error <= GPU_LOSS_ERROR:
         raise Problem(told)

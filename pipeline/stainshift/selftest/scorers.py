@@ -14,14 +14,13 @@ from numpy.typing import NDArray
 
 from stainshift.config.presets import Preset
 from stainshift.config.registry import method_kinds
-from stainshift.networks.precision import precision
+from stainshift.networks.precision import in_float32, precision
 from stainshift.networks.tensors import centre
 from stainshift.scoring.label_free import respond
 from stainshift.scoring.likelihood import tile_bits
 from stainshift.scoring.mds1 import count_errors
 from stainshift.segmentation.tiling import predictions
 from stainshift.segmentation.unet import UNetSegmenter
-from stainshift.selftest.float32 import in_float32
 from stainshift.selftest.sizes import settings_for
 from stainshift.slides.annotations.annotation import Annotation
 from stainshift.slides.slide import Slide
@@ -67,7 +66,7 @@ class Scored:
         return None if (self.error or 0) <= ALLOWED_ERROR else f"it is {self.error:.0%} off from float32"
 
 
-class Scene:
+class StandIns:
     """A slide of phantom tissue, and untrained models of a preset's sizes."""
 
     def __init__(self, preset: Preset, device: torch.device, folder: Path, tiles_across: int) -> None:
@@ -75,7 +74,8 @@ class Scene:
         rng = np.random.default_rng(0)
         section = Section(Patient.draw(rng), TILE_PX, rng)
         self.rgb, self.reference = section.stained("PAS"), section.stained("Jones")
-        side_px, path = tiles_across * TILE_PX, folder / "slide.tif"
+        side_px = tiles_across * TILE_PX
+        path = folder / "slide.tif"
         write_pyramid(
             path, [self.rgb] * tiles_across**2, tile_px=TILE_PX, width=side_px, height=side_px, mpp=1
         )
@@ -95,7 +95,8 @@ class Scene:
         )
 
     def translator(self, kind: str) -> Translator:
-        save_weights(weights := self.folder / f"{kind}.safetensors", copy_weights(self.network(kind)))
+        weights = self.folder / f"{kind}.safetensors"
+        save_weights(weights, copy_weights(self.network(kind)))
         return translator_from(settings_for(kind, self.preset), weights, 0, self.device)
 
     def normaliser(self, kind: str, device: torch.device) -> Translator:
@@ -109,7 +110,7 @@ class Scene:
 
     @cached_property
     def unets(self) -> list[UNetSegmenter]:
-        """Each is shifted to mark about half of the translated pixels, so that any error shows."""
+        """Untrained U-Nets, each shifted to mark about half of the translated pixels, so errors show."""
         unets = [self.network("unet") for _ in range(UNETS)]
         patch_px = unets[0].settings.patch_px
         stored = Patches([self.patches(self.cyclegan.covering_px(patch_px), 1)]).take([0], self.device)
@@ -121,59 +122,66 @@ class Scene:
 
     def whole_slide(self, translator: Translator, device: torch.device) -> Output:
         size_px = block_px(translator)
-        blocks, seamless = self.view.blocks(size_px), for_blocks(translator, size_px)
+        blocks = self.view.blocks(size_px)
+        seamless = for_blocks(translator, size_px)
         return np.stack(list(translated_blocks(self.view, self.tissue, seamless, blocks, device)))
 
 
-def mds1(scene: Scene) -> Work:
-    view, unets = scene.view, scene.unets
+def mds1(stand_ins: StandIns) -> Work:
+    view, unets = stand_ins.view, stand_ins.unets
     tiles = [(tile, None) for tile in view.blocks(unets[0].settings.scored_px)]
     return Work(
         f"MDS1, {len(tiles)} tiles, {UNETS} U-Nets",
-        lambda: np.stack([found for _, _, found in predictions(view, tiles, unets, scene.cyclegan)]),
-        timed=lambda: count_errors(view, scene.tissue, scene.annotation, unets, scene.cyclegan),
+        lambda: np.stack([found for _, _, found in predictions(view, tiles, unets, stand_ins.cyclegan)]),
+        timed=lambda: count_errors(view, stand_ins.tissue, stand_ins.annotation, unets, stand_ins.cyclegan),
     )
 
 
-def _label_free(scene: Scene) -> Work:
-    patches = scene.patches(scene.unets[0].settings.patch_px, 8)
+def _label_free(stand_ins: StandIns) -> Work:
+    patches = stand_ins.patches(stand_ins.unets[0].settings.patch_px, 8)
     return Work(
-        f"U-Net features, {len(patches)} patches", lambda: np.asarray(respond(scene.unets, patches).features)
+        f"U-Net features, {len(patches)} patches",
+        lambda: np.asarray(respond(stand_ins.unets, patches).features),
     )
 
 
-def _likelihoods(scene: Scene) -> Work:
-    network = scene.network("pixelcnn")
-    tiles = Patches([scene.patches(TILE_PX, 2)], network.settings.tile_px)
+def _likelihoods(stand_ins: StandIns) -> Work:
+    network = stand_ins.network("pixelcnn")
+    tiles = Patches([stand_ins.patches(TILE_PX, 2)], network.settings.tile_px)
     indices = range(0, len(tiles), max(1, len(tiles) // 512))
     return Work(f"Likelihoods, {len(indices)} tiles", lambda: tile_bits(network, tiles, indices))
 
 
-def _classes(scene: Scene) -> Work:
-    network, patches = scene.network("classification"), Patches([scene.patches(224, 64)])
+def _classes(stand_ins: StandIns) -> Work:
+    network, patches = stand_ins.network("classification"), Patches([stand_ins.patches(224, 64)])
 
     def run() -> Output:
         return (
-            torch.cat([network(stored / 255) for stored in patches.batches(64, scene.device)]).cpu().numpy()
+            torch.cat([network(stored / 255) for stored in patches.batches(64, stand_ins.device)])
+            .cpu()
+            .numpy()
         )
 
     return Work(f"Classes, {len(patches)} patches", run)
 
 
-def _whole_slide(scene: Scene, kind: str) -> Work:
-    name, device = f"{method_kinds()[kind].title}, slide of {scene.view.width} px", scene.device
+def _whole_slide(stand_ins: StandIns, kind: str) -> Work:
+    name = f"{method_kinds()[kind].title}, slide of {stand_ins.view.width} px"
+    device = stand_ins.device
     if method_kinds()[kind].fitted_per_slide:
-        here, on_cpu = scene.normaliser(kind, device), scene.normaliser(kind, CPU)
-        exact = None if device == CPU else lambda: scene.whole_slide(on_cpu, CPU)
-        return Work(name, lambda: scene.whole_slide(here, device), exact=exact)
-    translator = scene.translator(kind)
-    return Work(name, lambda: scene.whole_slide(translator, device))
+        here, on_cpu = stand_ins.normaliser(kind, device), stand_ins.normaliser(kind, CPU)
+        exact = None if device == CPU else lambda: stand_ins.whole_slide(on_cpu, CPU)
+        return Work(name, lambda: stand_ins.whole_slide(here, device), exact=exact)
+    translator = stand_ins.translator(kind)
+    return Work(name, lambda: stand_ins.whole_slide(translator, device))
 
 
 def _score(work: Work, device: torch.device) -> Scored:
     free_memory(device)
-    found, error = work.run().astype(np.float32), None
-    seconds, memory_mb = median(seconds_each(work.timed or work.run, device, rounds=1)), peak_mb(device)
+    found = work.run().astype(np.float32)
+    error = None
+    seconds = median(seconds_each(work.timed or work.run, device, rounds=1))
+    memory_mb = peak_mb(device)
     if work.exact or precision(device) != "float32":
         with in_float32():
             exact = (work.exact or work.run)().astype(np.float32)
@@ -182,8 +190,8 @@ def _score(work: Work, device: torch.device) -> Scored:
 
 
 def try_scorers(preset: Preset, device: torch.device, folder: Path) -> Iterator[Scored]:
-    scene = Scene(preset, device, folder, tiles_across=4 if device.type == "cuda" else 1)
+    stand_ins = StandIns(preset, device, folder, tiles_across=4 if device.type == "cuda" else 1)
     for make in (mds1, _label_free, _likelihoods, _classes):
-        yield _score(make(scene), device)
+        yield _score(make(stand_ins), device)
     for kind in method_kinds():
-        yield _score(_whole_slide(scene, kind), device)
+        yield _score(_whole_slide(stand_ins, kind), device)

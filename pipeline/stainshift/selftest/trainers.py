@@ -10,8 +10,7 @@ from typing import Any, TypeVar
 import torch
 
 from stainshift.config.models import ModelSettings
-from stainshift.networks.precision import precision
-from stainshift.selftest.float32 import in_float32
+from stainshift.networks.precision import in_float32, precision
 from stainshift.training.devices import prepare_for_training
 from stainshift.training.timing import free_memory
 from stainshift.training.trial import Changes, Trial, Verdict, disagreement, distances
@@ -23,7 +22,7 @@ Case = TypeVar("Case")
 CORES_PER_WORKER = 1.5
 MB_PER_WORKER = 12_000
 MOST_LOSS_ERROR = 0.1
-"""However noisy the eager step is by itself."""
+"""The most by which a loss may differ from float32, however noisy the eager step is by itself."""
 
 
 @dataclass(frozen=True)
@@ -31,16 +30,16 @@ class Tried:
     verdict: Verdict | None
     """None if the tuned step was not tried."""
     seconds: float
-    """Per step, of the kind that a training would take."""
+    """The time of a step of the kind that a training would take, tuned or eager."""
     eager_seconds: float
     memory_mb: float | None
     loss_error: float | None
-    """The largest, as a share of the loss in float32. None if there is nothing to compare."""
+    """The largest error of a loss, as a share of that loss in float32. None if nothing was compared."""
     fault: str | None
 
 
 def workers_at_once(device: torch.device) -> int:
-    """Compiling takes most of the time and leaves the GPU idle, so several processes do it together."""
+    """How many trainers to prepare together. Compiling takes most of the time and leaves the GPU idle."""
     by_cores = int(len(os.sched_getaffinity(0)) / CORES_PER_WORKER)
     if device.type != "cuda":
         return max(1, by_cores)
@@ -80,7 +79,7 @@ def _next_or_failure(worker: Worker) -> Any:
 
 
 def prepared_trial(settings: ModelSettings, device: torch.device, cache: Path | None) -> Trial:
-    """Without a folder for compiled code, it has only the eager step."""
+    """A trial that is ready to run. Without a folder for compiled code, it has only the eager step."""
     prepare_for_training(device)
     if cache:
         os.environ[CACHE_VARIABLE] = str(cache)
@@ -107,7 +106,7 @@ def _against_float32(
     fault = disagreement(
         used, exact, allowed | {name: min(allowed[name], MOST_LOSS_ERROR) for name in losses}
     )
-    return max(losses.values()), fault and f"it disagrees with float32: {fault}"
+    return max(losses.values()), f"it disagrees with float32: {fault}" if fault else None
 
 
 def _stages(settings: ModelSettings, device: torch.device, cache: Path | None) -> Iterator[Tried | None]:
@@ -127,7 +126,10 @@ def _stages(settings: ModelSettings, device: torch.device, cache: Path | None) -
 def try_trainers(
     trainers: Sequence[ModelSettings], device: torch.device, cache: Path | None
 ) -> Iterator[tuple[ModelSettings, Tried | WorkerFailed]]:
-    """Where the tuned step fails, as without a compiler, the eager one is tried: a training would take it."""
+    """Each trainer with its result.
+
+    Where the tuned step fails, as without a compiler, the eager one is tried, since a training would take it.
+    """
     untuned = {}
     for settings, result in together_then_alone(_stages, trainers, workers_at_once(device), device, cache):
         if cache and isinstance(result, WorkerFailed):
@@ -136,5 +138,10 @@ def try_trainers(
             )
         else:
             yield settings, result
-    for settings, result in try_trainers(list(untuned), device, None) if untuned else ():
-        yield settings, replace(result, verdict=untuned[settings]) if isinstance(result, Tried) else result
+    if not untuned:
+        return
+    for settings, result in try_trainers(list(untuned), device, None):
+        if isinstance(result, Tried):
+            yield settings, replace(result, verdict=untuned[settings])
+        else:
+            yield settings, result

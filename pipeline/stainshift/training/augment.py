@@ -1,7 +1,7 @@
-"""The U-Net's augmentations (first paper, Appendix A.2), each drawn per patch.
+"""The U-Net's augmentations (Vasiljević et al. 2022, Appendix A.2), each drawn per patch.
 
-A function `draw_…` makes the random choices, and the others apply them on the patches' device. All random
-numbers but the fields of noise are drawn on the CPU, so that a seed means the same choices everywhere.
+A function `draw_…` draws the random numbers, and the others apply them on the patches' device. All random
+numbers but the fields of noise are drawn on the CPU, so that a seed means the same draws everywhere.
 The order of the draws decides a seed's weights, and must not change.
 """
 
@@ -27,29 +27,30 @@ class RandomDraws:
     patches: int
     probability: float
 
-    def chosen(self, values: int = 1) -> Tensor:
-        """(N, values, 1, 1) bool."""
+    def applies(self, values: int = 1) -> Tensor:
+        """Whether an augmentation applies to each patch, as (N, values, 1, 1) bool."""
         return torch.cat([torch.rand(self.patches, 1, 1, 1) for _ in range(values)], dim=1) < self.probability
 
     def between(self, low: float, high: float, values: int = 1) -> Tensor:
-        """(N, values, 1, 1)."""
+        """Uniform random numbers, (N, values, 1, 1)."""
         return torch.empty(self.patches, values, 1, 1).uniform_(low, high)
 
     def maybe(self, low: float, high: float, *, otherwise: float, values: int = 1) -> Tensor:
-        return torch.where(self.chosen(), self.between(low, high, values), otherwise)
+        """Uniform random numbers for the patches to which the augmentation applies, else `otherwise`."""
+        return torch.where(self.applies(), self.between(low, high, values), otherwise)
 
 
 def draw_augmentations(random: RandomDraws, device: torch.device, *, patch_px: int, shift_px: int) -> Drawn:
     return {
         "elastic_noise": torch.empty(random.patches, 2, patch_px, patch_px, device=device).uniform_(-1, 1),
-        "elastic": random.chosen(),
-        "flipped": random.chosen(2),
+        "elastic": random.applies(),
+        "flipped": random.applies(2),
         "magnification": random.maybe(0.8, 1.2, otherwise=1),
         "angle": random.maybe(0, math.pi, otherwise=0),
         "shift_px": random.maybe(-shift_px, shift_px, otherwise=0, values=2).round(),
         "dye_gains": 1 + random.between(-0.25, 0.25, 3),
         "dye_offsets": random.between(-0.05, 0.05, 3),
-        "restained": random.chosen(),
+        "restained": random.applies(),
         "blur_px": random.maybe(0, 1, otherwise=0),
         "noise": torch.randn(random.patches, 3, patch_px, patch_px, device=device),
         "noise_level": random.maybe(0, 2.55 / 255, otherwise=0),
@@ -64,11 +65,12 @@ def _smoothed(images: Tensor, sigma_px: Tensor, reach_px: int) -> Tensor:
 
     As two matrix products it is many times quicker than as a convolution of so few channels.
     """
-    size, offsets = images.shape[-1], torch.arange(-reach_px, reach_px + 1, device=images.device)
+    size = images.shape[-1]
+    offsets = torch.arange(-reach_px, reach_px + 1, device=images.device)
     weights = (-((offsets / sigma_px) ** 2) / 2).clamp(min=-30).softmax(dim=-1).expand(-1, 1, size, -1)
-    columns = (
-        size - 1 - (size - 1 - (torch.arange(size, device=images.device)[:, None] + offsets).abs()).abs()
-    )
+    neighbours = torch.arange(size, device=images.device)[:, None] + offsets
+    last = size - 1
+    columns = last - (last - neighbours.abs()).abs()  # Mirrored at both edges.
     matrix = weights.new_zeros(len(weights), 1, size, size).scatter_add_(
         3, columns.expand_as(weights), weights
     )
@@ -140,7 +142,7 @@ PHOTOMETRIC = (vary_stain, blur, add_noise, vary_brightness, vary_colour, vary_c
 
 
 def augment(stored: Tensor, drawn: Drawn) -> tuple[Tensor, Tensor]:
-    """All that `draw_augmentations` chose; shapes as for `deform`."""
+    """Apply all that `draw_augmentations` drew. The shapes are as for `deform`."""
     rgb, labels = deform(stored, drawn)
     for change in PHOTOMETRIC:
         rgb = change(rgb, drawn).clamp(0, 1)
@@ -152,7 +154,7 @@ def draw_mixing(random: RandomDraws, strength: float) -> Drawn:
     return {
         "density_blend": blend - blend.mean(dim=2, keepdim=True) + 1 / 3,
         "density_gains": (random.between(-0.5, 0.5, 3) + random.between(-0.5, 0.5)).exp(),
-        "mixed": random.chosen(),
+        "mixed": random.applies(),
     }
 
 
@@ -166,7 +168,7 @@ def mix_densities(rgb: Tensor, drawn: Drawn) -> Tensor:
 
 
 def draw_orientations(patches: int) -> Drawn:
-    return {"orientation": RandomDraws(patches, 0.5).chosen(3)}
+    return {"orientation": RandomDraws(patches, 0.5).applies(3)}
 
 
 def turn_and_flip(stored: Tensor, drawn: Drawn) -> Tensor:

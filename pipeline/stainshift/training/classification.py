@@ -1,4 +1,4 @@
-"""The recipe of the ResNet34 that learns from normalised images (second paper, section IV-D)."""
+"""The recipe of the ResNet34 that learns from normalised images (Zhao et al., section IV-D)."""
 
 import math
 

@@ -1,4 +1,4 @@
-"""Choosing where a job computes."""
+"""The device on which a job computes."""
 
 import os
 
@@ -12,7 +12,7 @@ SCHEDULER_VARIABLES = ("CUDA_VISIBLE_DEVICES", "SLURM_JOB_GPUS", "SLURM_STEP_GPU
 
 
 def wanted_device(*, gpu_required: bool) -> torch.device:
-    """CUDA if there is one, or should be. It is not opened yet, since some cards admit one process only."""
+    """The GPU if there is one, or should be. It is not opened yet, since some admit one process only."""
     override = os.environ.get(OVERRIDE, "")
     if override not in ("", "cpu", "cuda"):
         raise Problem(f"{OVERRIDE} is '{override}'. Set it to cpu or cuda, or unset it.")
@@ -23,15 +23,15 @@ def wanted_device(*, gpu_required: bool) -> torch.device:
 
 
 def open_device(device: torch.device) -> torch.device:
-    """A job that was given a GPU never falls back to the CPU."""
+    """The device, once it has proved to compute. A job that was given a GPU never falls back to the CPU."""
     if device.type == "cuda":
         try:
-            # A build of torch without kernels for this card sees it, and fails only once it computes.
+            # A build of torch without kernels for this GPU sees it, and fails only once it computes.
             torch.ones(1, device=device).add(1).item()
         except (AssertionError, RuntimeError) as error:
             raise Problem(
                 f"This job was given a GPU and cannot use it. torch {torch.__version__} says: {error}. "
-                f"Install a build of torch for this card and driver, or set {OVERRIDE}=cpu to do without."
+                f"Install a build of torch for this GPU and driver, or set {OVERRIDE}=cpu to do without."
             ) from None
         # By default, cuDNN would round the inputs of float32 convolutions to TF32's ten bits.
         torch.backends.cudnn.allow_tf32 = False
@@ -43,7 +43,7 @@ def choose_device(*, gpu_required: bool) -> torch.device:
 
 
 def prepare_for_training(device: torch.device) -> None:
-    """cuDNN times its algorithms for each new shape, which pays only where a shape comes very often."""
+    """Open the device, and let cuDNN time its algorithms, which pays only where a shape comes often."""
     open_device(device)
     torch.backends.cudnn.benchmark = True
 

@@ -1,4 +1,4 @@
-"""The processes that share one training, each with a GPU. A lone process is a team of one."""
+"""The processes that share one training, each with a GPU. Every function also works in a lone process."""
 
 from collections.abc import Iterable, Sequence
 
@@ -21,7 +21,7 @@ def own_share(items: Sequence[int]) -> Sequence[int]:
 
 
 def total(values: Tensor) -> Tensor:
-    """The sum over the team. Every member must call this at the same point."""
+    """The sum over all processes. Each of them must call this at the same point."""
     if size() > 1:
         values = values.clone()
         distributed.all_reduce(values)
@@ -29,12 +29,13 @@ def total(values: Tensor) -> Tensor:
 
 
 def copy_from_leader(weights: Iterable[Tensor]) -> None:
-    for weight in weights if size() > 1 else ():
-        distributed.broadcast(weight.detach(), 0)
+    if size() > 1:
+        for weight in weights:
+            distributed.broadcast(weight.detach(), 0)
 
 
 def average_gradients(weights: Iterable[Tensor]) -> None:
-    """Over the team, in one message."""
+    """Average the gradients over all processes, in one message."""
     if size() > 1:
         gradients = [weight.grad.view(-1) for weight in weights if weight.grad is not None]
         joined = torch.cat(gradients) / size()
@@ -43,7 +44,7 @@ def average_gradients(weights: Iterable[Tensor]) -> None:
 
 
 def anyone(*flags: bool, device: torch.device) -> list[bool]:
-    """Whether each flag is set in any member, so that all of them save or stop at the same step."""
+    """Whether each flag is set in any process, so that all of them save or stop at the same step."""
     if size() == 1:
         return list(flags)
     return total(torch.tensor(flags, dtype=torch.int32, device=device)).bool().tolist()

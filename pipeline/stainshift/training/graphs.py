@@ -63,7 +63,7 @@ def _on_a_side_stream() -> Iterator[None]:
 
 @contextmanager
 def rehearsing(device: torch.device) -> Iterator[None]:
-    """For warm-up steps, whose results are thrown away. They wait for no other process.
+    """A context for warm-up steps, whose results are thrown away. They wait for no other process.
 
     Autograd remembers the stream on which a weight was used, and a graph cannot involve the default one.
     """
@@ -76,7 +76,10 @@ def rehearsing(device: torch.device) -> Iterator[None]:
 
 
 def outside_graph(work: Callable[[], object]) -> None:
-    """Communication between processes. A graph is cut in two here, and each replay calls `work` between."""
+    """Do work that a graph cannot record, such as communication between processes.
+
+    The graph is cut in two here, and each replay calls `work` between the pieces.
+    """
     if graph := _recording.get():
         graph.end_piece()
         graph.pieces.append(work)

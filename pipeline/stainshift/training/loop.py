@@ -176,7 +176,7 @@ class Trainer:
             raise self._diverged("A weight or loss is infinite or NaN")
 
     def _seconds(self) -> float:
-        """Summed over the jobs and devices that took part."""
+        """The training's time so far, summed over the jobs and devices that took part."""
         return self.earlier_seconds + (time.monotonic() - self.started) * distributed.size()
 
     def _checkpoint(self) -> None:

@@ -16,7 +16,7 @@ MOST_READERS = 8
 
 
 def readers(device: torch.device) -> int:
-    """Beside a GPU, the job's cores have nothing to do but read. On a CPU they compute."""
+    """How many threads read ahead. Beside a GPU the job's cores are free to, and on a CPU they compute."""
     return min(torch.get_num_threads(), MOST_READERS) if device.type == "cuda" else 1
 
 
@@ -62,7 +62,7 @@ def stacked(images: Sequence[NDArray[np.uint8]], device: torch.device) -> Tensor
 
 
 def send(values: Tensor, device: torch.device) -> Tensor:
-    """From pinned memory the copy waits for nothing, so the CPU goes on while the GPU computes."""
+    """Copy to the device. From pinned memory that waits for nothing, so the CPU goes on meanwhile."""
     if device.type == "cuda" and values.is_cpu:
         return values.pin_memory().to(device, non_blocking=True)
     return values.to(device)

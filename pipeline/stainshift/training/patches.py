@@ -47,8 +47,8 @@ class Patches:
     def batches(
         self, batch_size: int, device: torch.device, indices: Sequence[int] | None = None
     ) -> Iterator[Tensor]:
-        chosen = range(len(self)) if indices is None else indices
-        groups = (chosen[start : start + batch_size] for start in range(0, len(chosen), batch_size))
+        wanted = range(len(self)) if indices is None else indices
+        groups = (wanted[start : start + batch_size] for start in range(0, len(wanted), batch_size))
         for stored in ahead(lambda group: self.read(group, device), groups, readers(device)):
             yield send(stored, device)
 

@@ -1,4 +1,4 @@
-"""The PixelCNN++ recipe (first paper, Appendix A.3). It can share its batches among several GPUs."""
+"""The PixelCNN++ recipe (Vasiljević et al. 2022, Appendix A.3). Several GPUs can share its batches."""
 
 import copy
 import math
@@ -17,7 +17,10 @@ from stainshift.training.recipe import Batch, Losses, Recipe, TrainingData, adam
 
 @torch.no_grad()
 def _move_towards(averages: list[Any], weights: list[Any], share: Tensor) -> None:
-    """In three kernels. torch's own average takes the share as a number, which a graph would freeze."""
+    """Move the averages by a share of their distance to the weights, in three kernels.
+
+    torch's own average takes the share as a number, which a graph would freeze.
+    """
     steps = torch._foreach_sub(weights, averages)
     torch._foreach_mul_(steps, share)
     torch._foreach_add_(averages, steps)
@@ -49,18 +52,19 @@ class PixelCNNTraining(Recipe):
         return {"tiles": self.tiles.read(distributed.own_share(self._indices(step)), self.device)}
 
     def draw(self, step: int) -> Batch:
-        """The average warms up; otherwise a short run would store a nearly untrained network."""
+        """The step's share in the running average.
+
+        The average warms up; otherwise a short run would store a nearly untrained network.
+        """
         decay = min(self.settings.average_decay, (1 + step) / (10 + step))
         return {"average_share": torch.tensor(1 - decay)}
 
     def update(self, batch: Batch) -> Losses:
-        pixels, weights = batch["tiles"] / 127.5 - 1, list(self.network.parameters())
-        # The team averages its gradients. This scale makes that the batch's mean, even for unequal shares.
-        loss = (
-            bits_per_dimension(self.network(pixels), pixels).sum()
-            * distributed.size()
-            / self.settings.batch_size
-        )
+        pixels = batch["tiles"] / 127.5 - 1
+        weights = list(self.network.parameters())
+        bits = bits_per_dimension(self.network(pixels), pixels)
+        # The processes average their gradients. This scale gives the batch's mean, even for unequal shares.
+        loss = bits.sum() * distributed.size() / self.settings.batch_size
         self.optimisers[0].zero_grad()
         loss.backward()
         distributed.average_gradients(weights)

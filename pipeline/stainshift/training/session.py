@@ -24,7 +24,8 @@ from stainshift.training.patches import Patches
 from stainshift.training.recipe import TrainingData, recipe_class
 from stainshift.training.sole_writer import sole_writer
 from stainshift.training.stand_ins import META, stand_in_recipe
-from stainshift.training.tuning import Choice, Tuning
+from stainshift.training.trial import Tuner
+from stainshift.training.tuning import Tuning
 from stainshift.training.updates import EagerUpdate
 
 log = logging.getLogger(__name__)
@@ -41,7 +42,7 @@ class Session:
     checkpoint_seconds: float
     start: Path | None = None
     tuning: Tuning | None = None
-    """Without it, steps are eager."""
+    """Decides whether steps are tuned. With None, they are eager."""
 
 
 def train(session: Session) -> None:
@@ -55,11 +56,11 @@ def train(session: Session) -> None:
             return
         with _own_log(stored), sole_writer(stored), _stopping_on_sigterm() as stop_requested:
             stored.record(stored.progress().model_copy(update={"error": None}))
-            choice = _choose_step(session, stop_requested)
+            make_update = _select_update(session, stop_requested)
             if session.processes == 1:
-                _run(session, session.device, choice, stop_requested)
+                _run(session, session.device, make_update, stop_requested)
             else:
-                _lead_team(session, choice, stop_requested)
+                _lead_processes(session, make_update, stop_requested)
 
 
 @contextmanager
@@ -91,8 +92,11 @@ def _stopping_on_sigterm() -> Iterator[Callable[[], bool]]:
         signal.signal(signal.SIGTERM, before)
 
 
-def _choose_step(session: Session, stop_requested: Callable[[], bool]) -> Choice:
-    """Before this process opens the GPU, which the trial needs for itself."""
+def _select_update(session: Session, stop_requested: Callable[[], bool]) -> Tuner:
+    """What sets up this training's steps, tuned or eager.
+
+    Call it before this process opens the GPU, which the trial needs for itself.
+    """
     tuning, settings = session.tuning, session.model.settings
     if session.device.type == "cuda" and not torch.cuda.is_available():
         open_device(session.device)  # Says why not.
@@ -102,10 +106,12 @@ def _choose_step(session: Session, stop_requested: Callable[[], bool]) -> Choice
     if session.processes > 1:
         share = math.ceil(dict(settings)["batch_size"] / session.processes)
         settings = settings.model_copy(update={"batch_size": share})
-    return tuning.choose(settings, steps, session.device, stop_requested)
+    return tuning.select_update(settings, steps, session.device, stop_requested)
 
 
-def _run(session: Session, device: torch.device, choice: Choice, stop_requested: Callable[[], bool]) -> None:
+def _run(
+    session: Session, device: torch.device, make_update: Tuner, stop_requested: Callable[[], bool]
+) -> None:
     prepare_for_training(device)
     model = session.model
     data = TrainingData(
@@ -115,32 +121,32 @@ def _run(session: Session, device: torch.device, choice: Choice, stop_requested:
     )
     torch.manual_seed(model.seed)
     recipe = recipe_class(model.settings)(model.settings, data, model.seed, device)
-    trainer = Trainer(recipe, model, session.stored, choice)
+    trainer = Trainer(recipe, model, session.stored, make_update)
     trainer.run(checkpoint_seconds=session.checkpoint_seconds, stop_requested=stop_requested)
 
 
-def _lead_team(session: Session, choice: Choice, stop_requested: Callable[[], bool]) -> None:
+def _lead_processes(session: Session, make_update: Tuner, stop_requested: Callable[[], bool]) -> None:
     if session.device.type == "cuda" and (seen := torch.cuda.device_count()) < session.processes:
         raise Problem(f"This job was given {session.processes} GPUs and sees only {seen}.")
-    # The team shares one node, so it listens on no outside interface.
+    # The processes share one node, so they listen on no outside interface.
     for backend in ("GLOO", "NCCL"):
         os.environ.setdefault(f"{backend}_SOCKET_IFNAME", "lo")
     with tempfile.TemporaryDirectory() as folder:
         meeting = Path(folder, "meeting")
         spawn = multiprocessing.get_context("spawn")
         for rank in range(1, session.processes):
-            spawn.Process(target=_follow, args=(session, choice, rank, meeting), daemon=True).start()
-        _join_team(session, choice, 0, meeting, stop_requested)
+            spawn.Process(target=_follow, args=(session, make_update, rank, meeting), daemon=True).start()
+        _run_distributed(session, make_update, 0, meeting, stop_requested)
 
 
-def _follow(session: Session, choice: Choice, rank: int, meeting: Path) -> None:
+def _follow(session: Session, make_update: Tuner, rank: int, meeting: Path) -> None:
     # The leader meets the same errors, and reports them.
     with suppress(Paused, Problem), _stopping_on_sigterm() as stop_requested:
-        _join_team(session, choice, rank, meeting, stop_requested)
+        _run_distributed(session, make_update, rank, meeting, stop_requested)
 
 
-def _join_team(
-    session: Session, choice: Choice, rank: int, meeting: Path, stop_requested: Callable[[], bool]
+def _run_distributed(
+    session: Session, make_update: Tuner, rank: int, meeting: Path, stop_requested: Callable[[], bool]
 ) -> None:
     on_gpu = session.device.type == "cuda"
     device = torch.device("cuda", rank) if on_gpu else session.device
@@ -150,6 +156,6 @@ def _join_team(
         "nccl" if on_gpu else "gloo", init_method=meeting.as_uri(), rank=rank, world_size=session.processes
     )
     try:
-        _run(session, device, choice, stop_requested)
+        _run(session, device, make_update, stop_requested)
     finally:
         distributed.destroy_process_group()

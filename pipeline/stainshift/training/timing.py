@@ -37,7 +37,7 @@ def peak_mb(device: torch.device) -> float | None:
 
 
 def free_memory(device: torch.device) -> None:
-    """Also starts `peak_mb` anew."""
+    """Give back the GPU's cached memory, and start `peak_mb` anew."""
     if device.type == "cuda":
         gc.collect()
         torch.cuda.empty_cache()

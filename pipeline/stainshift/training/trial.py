@@ -19,6 +19,7 @@ from stainshift.training.timing import free_memory, peak_mb, seconds_each
 from stainshift.training.updates import EagerUpdate, SavedState, Update, take_step
 
 Tuner = Callable[[Recipe], Update]
+"""Sets up one way of taking a recipe's step."""
 Changes = dict[str, Tensor]
 """By name, such as `generators`: a sample of the values that some steps gave or added, in one vector."""
 
@@ -47,7 +48,7 @@ class Behaviour:
     dropout_effect: float | None
     """How far another seed of dropout moves the changes, at most. None for a recipe without dropout."""
     seconds: list[float]
-    """Per step, in each of several rounds."""
+    """The time of a step, in each of several rounds."""
     memory_mb: float | None
 
     @property
@@ -56,7 +57,7 @@ class Behaviour:
 
 
 def distances(found: Changes, wanted: Changes) -> dict[str, float]:
-    """Each as a share of the length of what is wanted."""
+    """How far each vector is from the wanted one, as a share of the wanted one's length."""
     return {
         name: float((found[name] - values).norm() / values.norm().clamp(min=1e-30))
         for name, values in wanted.items()
@@ -112,7 +113,10 @@ def _state(recipe: Recipe) -> Changes:
 
 @torch.no_grad()
 def _disturb(recipe: Recipe, share: float) -> None:
-    """Weights of one shape are disturbed alike, so that a running average stays as near to its network."""
+    """Change each weight at random by about this share.
+
+    Weights of one shape are disturbed alike, so that a running average stays as near to its network.
+    """
     random = torch.Generator(recipe.device)
     for weight in recipe.parameters():
         noise = torch.randn(weight.shape, generator=random.manual_seed(0), device=weight.device)
@@ -147,7 +151,7 @@ class Trial:
         return {name: torch.cat([changes[name] for changes in found]) for name in found[0]}
 
     def step_seconds(self, update: Update) -> list[float]:
-        """With reading and drawing, as in the training loop."""
+        """The time of a step in each of several rounds, with reading and drawing as in the training loop."""
         recipe, step = self.recipe, self.recipe.steps // 2
         steps = repeat(step)
         with closing(ahead(recipe.read, steps, readers(recipe.device))) as reads:
@@ -165,7 +169,8 @@ class Trial:
         return {name: ALWAYS_ALLOWED[number_format] + NOISE_ALLOWED * own for name, own in noise.items()}
 
     def observe(self, update: Update) -> Behaviour:
-        changes, effect = self.changes(update), None
+        changes = self.changes(update)
+        effect = None
         if any(isinstance(layer, nn.Dropout) and layer.p for layer in self.recipe.modules()):
             effect = max(distances(self.changes(update, OTHER_SEED), changes).values())
         self.free_memory()
@@ -176,9 +181,10 @@ class Trial:
         free_memory(self.recipe.device)
 
     def run(self) -> Outcome:
-        """The tuned step is dropped before the eager one runs, so that the card need not hold both."""
+        """Observe both ways. The tuned step is dropped first, so that the GPU need not hold both."""
         assert self.tuned is not None
-        tuned, self.tuned = self.observe(self.tuned), None
+        tuned = self.observe(self.tuned)
+        self.tuned = None
         self.free_memory()
         eager = self.observe(EagerUpdate(self.recipe))
         return Outcome(tuned, eager, self.allowed_around(eager.changes))

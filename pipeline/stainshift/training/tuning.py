@@ -1,6 +1,6 @@
 """Deciding whether a training takes the tuned step, by a trial that a study makes once and remembers.
 
-FOLDER/KEY/verdict.json     for one kind of training on one kind of card, with one torch
+FOLDER/KEY/verdict.json     for one kind of training on one kind of GPU, with one torch
 FOLDER/KEY/compiled/        what the trial compiled, which the trainings reuse
 """
 
@@ -34,10 +34,6 @@ CACHE_VARIABLE = "TORCHINDUCTOR_CACHE_DIR"
 log = logging.getLogger(__name__)
 
 
-Choice = Callable[[Recipe], Update]
-"""Sets up the chosen kind of step for a recipe, and logs why. It can be handed to other processes."""
-
-
 def _trial(settings: ModelSettings, device: torch.device, tuner: Tuner, cache: Path) -> Iterator[Verdict]:
     os.environ[CACHE_VARIABLE] = str(cache)
     prepare_for_training(device)
@@ -46,7 +42,7 @@ def _trial(settings: ModelSettings, device: torch.device, tuner: Tuner, cache: P
 
 @contextmanager
 def _in_turn(folder: Path, stop_requested: Callable[[], bool]) -> Iterator[None]:
-    """Jobs that start together wait for the first one's trial."""
+    """Hold the folder's lock, so that jobs that start together wait for the first one's trial."""
     folder.mkdir(parents=True, exist_ok=True)
     while not stop_requested():
         try:
@@ -85,9 +81,13 @@ class Tuning:
     least_steps: int = 1000
     """A shorter training would be over before its networks were compiled."""
 
-    def choose(
+    def select_update(
         self, settings: ModelSettings, steps: int, device: torch.device, stop_requested: Callable[[], bool]
-    ) -> Choice:
+    ) -> Tuner:
+        """A function that sets up the tuned or the eager step for a recipe, and logs why.
+
+        It can be handed to other processes.
+        """
         if steps < self.least_steps:
             return partial(_eager, f"compiling does not pay for fewer than {self.least_steps:,} steps")
         code = code_key(__name__, *settings.code_modules())
@@ -102,7 +102,10 @@ class Tuning:
     def _verdict(
         self, folder: Path, settings: ModelSettings, device: torch.device, stop_requested: Callable[[], bool]
     ) -> Verdict:
-        """A trial that fails is not remembered, since the cause may pass: a full card, a node's compiler."""
+        """The remembered verdict, or that of a new trial.
+
+        A trial that crashes is not remembered, since the cause may pass: a full GPU, a node's compiler.
+        """
         with suppress(FileNotFoundError, ValidationError):
             return Verdict.model_validate_json((folder / "verdict.json").read_bytes())
         log.info("Trying the tuned step on this %s. That takes a few minutes, once.", device_name(device))

@@ -12,12 +12,12 @@ from stainshift.training.graphs import Graph, rehearsing
 from stainshift.training.recipe import Batch, Losses, Recipe
 
 Update = Callable[[Batch, float], Losses]
-"""From a batch and a learning rate. The losses are valid until the next call."""
+"""Takes a step on a batch at a learning rate. The losses that it returns are valid until the next call."""
 WARM_UP_STEPS = 2
 
 
 def take_step(recipe: Recipe, update: Update, step: int, patches: Batch | None = None) -> Losses:
-    """`patches` is what `recipe.read` gave for this step, if it was read ahead."""
+    """Seed torch and take one step. `patches` is what `recipe.read` gave for it, if it was read ahead."""
     torch.manual_seed(recipe.seed_of(step))
     return update(recipe.batch(step, patches), recipe.learning_rate(step))
 
@@ -80,7 +80,7 @@ class TunedUpdate:
             before.restore()
 
     def _warm_up(self) -> None:
-        """Compiling, cuDNN's choice of algorithms and Adam's first step cannot be recorded."""
+        """Do what a graph cannot record: compiling, cuDNN's search for algorithms and Adam's first step."""
         with rehearsing(self.recipe.device):
             for _ in range(WARM_UP_STEPS):
                 self._update()
@@ -88,7 +88,7 @@ class TunedUpdate:
 
     @contextmanager
     def _rate_as_tensor(self, capturable: bool) -> Iterator[None]:
-        """For a while only, because an optimiser's options are part of a checkpoint."""
+        """Give the optimisers their rate as a tensor for a while. Their options are part of a checkpoint."""
         _set_options(self.recipe, lr=self.rate, capturable=capturable)
         try:
             yield

@@ -13,7 +13,7 @@ PATIENCE_SECONDS = 1200
 
 
 class WorkerFailed(Exception):
-    """Says how, in one line."""
+    """A worker crashed, hung or raised an error. The message says which, in one line."""
 
 
 def first_line(error: BaseException) -> str:

@@ -36,7 +36,7 @@ class Unfittable(Exception):
 
 class Reference(nn.Module):
     statistics: Tensor
-    """All zero if it could not be fitted."""
+    """All zero if the reference could not be fitted."""
 
     def __init__(self, size: int) -> None:
         super().__init__()
@@ -68,7 +68,7 @@ def statistics_for(kind: str) -> ColourStatistics:
 
 @dataclass(frozen=True)
 class Normaliser(Translator):
-    """It translates only once it is given a slide's statistics."""
+    """A classical method with its reference. It translates once `for_slide` gives it a slide's statistics."""
 
     method: ColourStatistics
     reference: Tensor
@@ -89,8 +89,10 @@ def load(settings: ClassicalSettings, weights: Path, destination: int, device: t
 
 def fit_reference(model: ModelSpec, patches: NDArray[np.uint8], stored: StoredModel) -> None:
     """Store the statistics of (N, S, S, 4) patches, whose fourth channel marks the tissue."""
-    started, method = time.monotonic(), statistics_for(model.settings.kind)
-    reference, pixels = Reference(method.size), torch.from_numpy(patches).flatten(0, 2)
+    started = time.monotonic()
+    method = statistics_for(model.settings.kind)
+    reference = Reference(method.size)
+    pixels = torch.from_numpy(patches).flatten(0, 2)
     try:
         reference.statistics.copy_(method.fit(pixels[pixels[:, 3] > 0, :3]))
     except Unfittable as reason:

@@ -19,7 +19,7 @@ def _packed(rgb: NDArray[np.uint8]) -> NDArray[np.uint32]:
 
 
 class ColourMap(WindowTranslator):
-    """Its window is one pixel, so it has no seams as it is."""
+    """A translator whose window is one pixel, so that it has no seams."""
 
     def seamless(self, size_px: int) -> Translator:
         return ColourTable(1, self.apply, unfitted=self.unfitted) if size_px >= TABLE_FROM_PX else self
@@ -39,7 +39,8 @@ class ColourTable(WindowTranslator):
         pixels = images.movedim(1, -1).numpy()
         codes = _packed(pixels)
         found = self.table.take(codes)
-        if len(new := np.flatnonzero(found == 0)):
+        new = np.flatnonzero(found == 0)
+        if len(new):
             made = super().__call__(torch.from_numpy(pixels.reshape(-1, 3, 1, 1)[new]))
             self.table[codes[new]] = found[new] = _packed(made.numpy()) | KNOWN
         return torch.from_numpy(found.view(np.uint8).reshape(*pixels.shape[:3], 4)[..., :3]).movedim(-1, 1)

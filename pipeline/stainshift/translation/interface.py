@@ -21,7 +21,7 @@ class SlideInfo(NamedTuple):
     """The image that is about to be translated."""
 
     sample: str
-    """Its name in the sheet or, outside a study, its file's name."""
+    """The image's name in the sheet or, outside a study, its file's name."""
     mpp: float
     """The resolution of the pixels that the translator is given."""
     statistics: list[float] | None = None
@@ -36,18 +36,21 @@ class Place(NamedTuple):
 
 
 class Translator:
-    """Callers ask `for_slide` first, and then let the result `translate` squares of that slide."""
+    """Translates images into one stain.
+
+    Callers ask `for_slide` first, and then let the result `translate` squares of that slide.
+    """
 
     window_px: int
-    """The size that it was trained on. Most norms depend on the window, so it is scored on no other."""
+    """The side of its training patches. Most norms depend on the window, so it is scored on no other."""
     unfitted: bool = False
-    """It leaves images as they are, because their slide or the reference could not be fitted."""
+    """Whether it leaves images as they are, because their slide or the reference could not be fitted."""
 
     def for_slide(self, slide: SlideInfo) -> "Translator":
         return self
 
     def seamless(self, size_px: int) -> "Translator":
-        """One that takes squares of this side in one piece."""
+        """A form of this translator that takes squares of this side in one piece."""
         return self
 
     def translate(self, images: Tensor, places: Sequence[Place]) -> Tensor:
@@ -109,7 +112,7 @@ def load_translator(
 ) -> Translator:
     """The stored model's translator into the stain at this index of its `stains`.
 
-    `epoch` chooses a snapshot, and `options` override the method's settings for test time.
+    `epoch` selects a snapshot, and `options` override the method's settings for test time.
     """
     stored = StoredModel(folder)
     settings = stored.card().model.settings.model_copy(update=options)

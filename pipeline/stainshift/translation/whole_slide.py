@@ -30,18 +30,18 @@ LEAST_CONTEXT_PX = 64
 
 
 def block_px(translator: Translator) -> int:
-    """Large enough that its context makes it at most four times as dear, up to the papers' sizes."""
+    """The side of a block: so large that its context at most quadruples the work, up to the papers' sizes."""
     return 512 if translator.window_px <= 256 else 1024
 
 
 def for_blocks(translator: Translator, size_px: int) -> Translator:
-    """It takes a block in one piece, with at least a window's width of context on each side."""
+    """The translator that takes a block in one piece, with at least a window of context on each side."""
     context_px = LEAST_CONTEXT_PX * math.ceil(translator.window_px / LEAST_CONTEXT_PX)
     return translator.seamless(size_px + 2 * context_px)
 
 
 def _faded(made: Pixels, real: Pixels, mask: Mask, fade_px: int) -> Pixels:
-    """The translation fades out over the first cell of glass, so that the mask's steps do not show."""
+    """The translation, faded into the real image over the first cell of glass, to hide the mask's steps."""
     if mask.all():
         return made
     nearby = ndimage.uniform_filter(mask.astype(np.float32), 2 * fade_px + 1)
@@ -70,7 +70,8 @@ def translated_blocks(
         made = fetch(translated[0].permute(1, 2, 0)[inner])
         return lambda: _faded(made(), real[inner], mask, fade_px)
 
-    return (finish() for finish in one_behind(starmap(start, ahead(read, blocks, readers(device)))))
+    started = starmap(start, ahead(read, blocks, readers(device)))
+    return (finish() for finish in one_behind(started))
 
 
 @contextmanager
@@ -82,7 +83,7 @@ def with_progress(blocks: Sequence[Window], verb: str) -> Iterator[Iterable[Wind
 
 
 def default_tissue(slide: Slide) -> Tissue:
-    """By the default rule: the first paper's would take pale tissue for glass, and leave it out."""
+    """The slide's tissue by the default rule. The rule `mean` would leave pale tissue out, as glass."""
     view = overview(slide)
     require_brightfield(view)
     tissue = find_tissue(view, TissueSettings())

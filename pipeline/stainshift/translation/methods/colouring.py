@@ -1,4 +1,4 @@
-"""The training that RestainNet and STST share: a U-Net gives one stain its colours back, before a judge."""
+"""The training of RestainNet and STST: a U-Net learns adversarially to restore one stain's colours."""
 
 import math
 
@@ -20,7 +20,7 @@ class Colouring(Recipe):
         device: torch.device,
         *,
         network: nn.Module,
-        judged_channels: int,
+        discriminator_channels: int,
         adversarial_weight: float,
     ) -> None:
         super().__init__(data, seed, device)
@@ -32,7 +32,7 @@ class Colouring(Recipe):
             width=settings.discriminator_width,
             layers=settings.discriminator_layers,
             norm="instance",
-            channels=judged_channels,
+            channels=discriminator_channels,
         )
         self.to(device)
         self.optimisers = [
@@ -43,7 +43,7 @@ class Colouring(Recipe):
         """The weighted loss of the network's output for these images, and its parts."""
         raise NotImplementedError
 
-    def judged(self, rgb: Tensor, made: Tensor) -> tuple[Tensor, Tensor]:
+    def discriminator_inputs(self, rgb: Tensor, made: Tensor) -> tuple[Tensor, Tensor]:
         """What the discriminator sees of the real images, and of the network's output."""
         raise NotImplementedError
 
@@ -57,20 +57,23 @@ class Colouring(Recipe):
         return {"stored": patches.read(indices, self.device)}
 
     def update(self, batch: Batch) -> Losses:
-        rgb, judge = batch["stored"] / 255, self.discriminator
+        rgb = batch["stored"] / 255
+        discriminator = self.discriminator
         made = self.restainer(rgb)
         weighted, losses = self.reconstruction(rgb, made)
-        real, fake = self.judged(rgb, made)
-        with frozen(judge):
-            adversarial = log_loss(judge(fake), 1)
+        real, fake = self.discriminator_inputs(rgb, made)
+        with frozen(discriminator):
+            adversarial = log_loss(discriminator(fake), 1)
         descend(self.optimisers[0], weighted + self.adversarial_weight * adversarial)
 
-        errors = (log_loss(judge(real), 1) + log_loss(judge(fake.detach()), 0)) / 2
-        descend(self.optimisers[1], errors)
-        return {**losses, "adversarial": adversarial, "discriminator": errors}
+        discriminator_loss = (
+            log_loss(discriminator(real), 1) + log_loss(discriminator(fake.detach()), 0)
+        ) / 2
+        descend(self.optimisers[1], discriminator_loss)
+        return {**losses, "adversarial": adversarial, "discriminator": discriminator_loss}
 
     def validation_loss(self, patches: Patches) -> float:
-        """Without the adversarial term, whose judge changes from epoch to epoch."""
+        """The mean reconstruction loss. The adversarial term would change with the discriminator."""
         batches = (stored / 255 for stored in patches.batches(self.schedule.batch_size, self.device))
         total = sum(len(rgb) * float(self.reconstruction(rgb, self.restainer(rgb))[0]) for rgb in batches)
         return total / len(patches)

@@ -1,4 +1,4 @@
-"""CycleGAN (Zhu et al. 2017), as the first paper trains it (Appendix A.1)."""
+"""CycleGAN (Zhu et al. 2017), as Vasiljević et al. (2022) train it (Appendix A.1)."""
 
 import copy
 import math
@@ -58,20 +58,22 @@ class ImagePool(nn.Module):
 
     def draw(self, step: int, batch_size: int) -> Tensor:
         """For each fresh image: a slot, whether the image goes into it, and whether the old one is shown."""
-        choices = []
+        draws = []
         for seen in range(step * batch_size, (step + 1) * batch_size):
             if seen < len(self.images):
-                choices.append((seen, True, False))
+                draws.append((seen, True, False))
             elif len(self.images) and torch.rand(()) < 0.5:
-                choices.append((int(torch.randint(len(self.images), ())), True, True))
+                draws.append((int(torch.randint(len(self.images), ())), True, True))
             else:
-                choices.append((0, False, False))
-        return torch.tensor(choices)
+                draws.append((0, False, False))
+        return torch.tensor(draws)
 
-    def forward(self, fresh: Tensor, choices: Tensor) -> Tensor:
+    def forward(self, fresh: Tensor, draws: Tensor) -> Tensor:
         shown = fresh.detach().clone()
-        for image, choice in zip(shown.split(1), choices, strict=True) if len(self.images) else ():
-            slot, stored, swapped = choice.split(1)
+        if not len(self.images):
+            return shown
+        for image, draw in zip(shown.split(1), draws, strict=True):
+            slot, stored, swapped = draw.split(1)
             old = self.images.index_select(0, slot)
             self.images.index_copy_(0, slot, torch.where(stored.bool(), image, old))
             image.copy_(torch.where(swapped.bool(), old, image))
@@ -108,7 +110,7 @@ class CycleGANTraining(Recipe):
         return self.settings.learning_rate * (self.steps - step) / (self.steps - self.decay_step)
 
     def loss_weights(self, step: int) -> tuple[float, float]:
-        """Of the cycle and identity losses."""
+        """The weights of the cycle and identity losses at this step."""
         share = 1 if step < self.decay_step else 0.5
         return share * self.settings.cycle_weight, share * self.settings.identity_weight
 
@@ -121,33 +123,38 @@ class CycleGANTraining(Recipe):
         return batch
 
     def draw(self, step: int) -> Batch:
-        choices = [cast(ImagePool, pool).draw(step, self.settings.batch_size) for pool in self.pools]
+        draws = [cast(ImagePool, pool).draw(step, self.settings.batch_size) for pool in self.pools]
         weights = torch.tensor(self.loss_weights(step), dtype=torch.float32)
-        return {"pool_choices": torch.stack(choices), "loss_weights": weights}
+        return {"pool_draws": torch.stack(draws), "loss_weights": weights}
 
     def _both(self, network: nn.Module, first: Tensor, second: Tensor) -> Sequence[Tensor]:
-        """One pass over two batches is quicker than two, and the same unless the norm mixes images."""
+        """The outputs for two batches. One pass is quicker, and equal unless the norm mixes images."""
         if self.settings.norm == "batch":
             return network(first), network(second)
         return network(torch.cat([first, second])).chunk(2)
 
     def update(self, batch: Batch) -> Losses:
+        """Each list has an entry per stain, which holds images that are in that stain or look like it."""
         into, discriminators = self.generators, self.discriminators
         real = [batch[f"real {stain}"] / 127.5 - 1 for stain in STAINS]
-        fake, same = zip(
-            *side_by_side(lambda s: self._both(into[s], real[1 - s], real[s]), STAINS), strict=True
-        )
+
+        def translate_and_keep(stain: int) -> Sequence[Tensor]:
+            return self._both(into[stain], real[1 - stain], real[stain])
+
+        fake, same = zip(*side_by_side(translate_and_keep, STAINS), strict=True)
         with frozen(discriminators):
-            scores = side_by_side(lambda s: discriminators[s](fake[s]), STAINS)
-        back = side_by_side(lambda s: into[s](fake[1 - s]), STAINS)
-        adversarial = torch.stack([self.adversarial_loss(scores[s], 1) for s in STAINS]).sum()
-        cycle = torch.stack([F.l1_loss(back[s], real[s]) for s in STAINS]).sum()
-        identity = torch.stack([F.l1_loss(same[s], real[s]) for s in STAINS]).sum()
+            scores = side_by_side(lambda stain: discriminators[stain](fake[stain]), STAINS)
+        back = side_by_side(lambda stain: into[stain](fake[1 - stain]), STAINS)
+        adversarial = torch.stack([self.adversarial_loss(scores[stain], 1) for stain in STAINS]).sum()
+        cycle = torch.stack([F.l1_loss(back[stain], real[stain]) for stain in STAINS]).sum()
+        identity = torch.stack([F.l1_loss(same[stain], real[stain]) for stain in STAINS]).sum()
         cycle_weight, identity_weight = batch["loss_weights"]
         descend(self.optimisers[0], adversarial + cycle_weight * cycle + identity_weight * identity)
 
-        shown = [self.pools[s](fake[s], batch["pool_choices"][s]) for s in STAINS]
-        scores = side_by_side(lambda s: self._both(discriminators[s], real[s], shown[s]), STAINS)
+        shown = [self.pools[stain](fake[stain], batch["pool_draws"][stain]) for stain in STAINS]
+        scores = side_by_side(
+            lambda stain: self._both(discriminators[stain], real[stain], shown[stain]), STAINS
+        )
         errors = [
             self.adversarial_loss(on_real, 1) + self.adversarial_loss(on_fake, 0)
             for on_real, on_fake in scores

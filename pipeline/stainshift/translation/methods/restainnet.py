@@ -49,12 +49,15 @@ class RestainNetTraining(Colouring):
     def __init__(
         self, settings: RestainNetSettings, data: TrainingData, seed: int, device: torch.device
     ) -> None:
-        network, weight = (
-            Restainer(settings.model_copy(update={"dye_factor": 1})),
-            settings.adversarial_weight,
-        )
+        network = Restainer(settings.model_copy(update={"dye_factor": 1}))
         super().__init__(
-            settings, data, seed, device, network=network, judged_channels=3, adversarial_weight=weight
+            settings,
+            data,
+            seed,
+            device,
+            network=network,
+            discriminator_channels=3,
+            adversarial_weight=settings.adversarial_weight,
         )
         self.settings = settings
 
@@ -65,5 +68,5 @@ class RestainNetTraining(Colouring):
         weighted = self.settings.lab_weight * lab + self.settings.staining_weight * staining
         return weighted, {"lab": lab, "staining": staining}
 
-    def judged(self, rgb: Tensor, made: Tensor) -> tuple[Tensor, Tensor]:
+    def discriminator_inputs(self, rgb: Tensor, made: Tensor) -> tuple[Tensor, Tensor]:
         return to_unit_lab(rgb), made

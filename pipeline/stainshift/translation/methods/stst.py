@@ -41,7 +41,7 @@ class STSTTraining(Colouring):
     def __init__(self, settings: STSTSettings, data: TrainingData, seed: int, device: torch.device) -> None:
         network = Colourer(settings)
         super().__init__(
-            settings, data, seed, device, network=network, judged_channels=4, adversarial_weight=1
+            settings, data, seed, device, network=network, discriminator_channels=4, adversarial_weight=1
         )
         self.settings = settings
 
@@ -49,7 +49,7 @@ class STSTTraining(Colouring):
         colour = F.l1_loss(made, 2 * rgb - 1)
         return self.settings.colour_weight * colour, {"colour": colour}
 
-    def judged(self, rgb: Tensor, made: Tensor) -> tuple[Tensor, Tensor]:
+    def discriminator_inputs(self, rgb: Tensor, made: Tensor) -> tuple[Tensor, Tensor]:
         """The discriminator is conditional: it sees the grey beside the colours."""
         grey = _grey(rgb)
         return torch.cat([grey, 2 * rgb - 1], dim=1), torch.cat([grey, made], dim=1)
