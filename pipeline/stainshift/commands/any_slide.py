@@ -30,6 +30,7 @@ def open_for_model(image: Path, mpp: float | None, scene: int | None, model: Mod
 
 
 def require_free(output: Path, image: Path, endings: tuple[str, ...]) -> None:
+    """Refuse an output that has the wrong ending, or that would overwrite a file of the user's."""
     if output.suffix.lower() not in endings or output.name.lower().endswith((".ome.tif", ".ome.tiff")):
         raise Problem(f"The output's name must end in a plain {endings[0]}, unlike {output.name}.")
     if output.exists() and (output.samefile(image) or not is_our_own(output)):

@@ -13,12 +13,16 @@ from stainshift.store.models import StoredModel, models_in
 def unused_models(folder: Path, plan: Plan) -> tuple[list[StoredModel], dict[StoredModel, str]]:
     """Of the models that the study does not use: those it may delete, and why it keeps each other one."""
     model_owners.recall_trainings(folder)
-    keys, borrowed = {model.key for model in plan.models}, model_owners.borrowed_folders(folder, plan)
+    keys = {model.key for model in plan.models}
+    borrowed = model_owners.borrowed_folders(folder, plan)
     every = [*models_in(folder / STORE), *models_in(folder / SUPERSEDED)]
     used = borrowed | {stored.folder.resolve() for stored in every if stored.key in keys}
     deletable, kept = [], {}
-    for stored in (stored for stored in every if stored.folder.resolve() not in used):
-        if (reason := _reason_to_keep(folder, stored)) is None:
+    for stored in every:
+        if stored.folder.resolve() in used:
+            continue
+        reason = _reason_to_keep(folder, stored)
+        if reason is None:
             deletable.append(stored)
         elif stored.own_files():
             kept[stored] = reason

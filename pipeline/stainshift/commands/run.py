@@ -32,20 +32,27 @@ LOOK_ONLY = {
     "--rulegraph",
     "--report",
 }
-TAKE_YAML = {"--profile", "--workflow-profile"}
+JOB_LIMITS = "--profile", "--cores", "--jobs", "-c", "-j", "--executor"
+PROFILE_OPTIONS = {"--profile", "--workflow-profile"}
+
+
+def _profile_path(name: str) -> str:
+    """The user's own profile of this name, else the bundled one, else the name for Snakemake to look up."""
+    if Path(name).exists():
+        return str(Path(name).absolute())
+    bundled = BUNDLED / "profiles" / name / "profile.yaml"
+    return str(bundled) if bundled.is_file() else name
 
 
 def split_arguments(arguments: list[str]) -> tuple[Path | None, list[str]]:
     """The study file, and Snakemake's options with the names of our profiles turned into paths."""
     study_file, options = None, []
-    words = [
-        w for word in arguments for w in (word.split("=", 1) if word.startswith("--profile=") else [word])
-    ]
+    words = []
+    for argument in arguments:
+        words += argument.split("=", 1) if argument.startswith("--profile=") else [argument]
     for before, word in pairwise(["", *words]):
-        bundled = BUNDLED / "profiles" / word / "profile.yaml"
-        if before in TAKE_YAML:
-            local = Path(word).exists()
-            options.append(str(Path(word).absolute() if local else bundled if bundled.is_file() else word))
+        if before in PROFILE_OPTIONS:
+            options.append(_profile_path(word))
         elif study_file is None and word.lower().endswith((".yaml", ".yml")):
             study_file = Path(word)
         elif word not in ("--configfile", "--configfiles"):
@@ -54,15 +61,12 @@ def split_arguments(arguments: list[str]) -> tuple[Path | None, list[str]]:
 
 
 def _command(launch: Launch, options: list[str]) -> list[str]:
-    folder = launch.study_file.parent
-    has_limit = any(
-        o.startswith(("--profile", "--cores", "--jobs", "-c", "-j", "--executor")) for o in options
-    )
-    return [
-        *(sys.executable, "-P", "-m", "snakemake", *([] if has_limit else ["--cores", "all"])),
-        *("--snakefile", str(frozen_snakefile(launch)), "--directory", str(folder), "--scheduler", "greedy"),
-        *("--rerun-incomplete", "--show-failed-logs", "--keep-going", *options),
-    ]
+    command = [sys.executable, "-P", "-m", "snakemake"]
+    if not any(option.startswith(JOB_LIMITS) for option in options):
+        command += ["--cores", "all"]
+    command += ["--snakefile", str(frozen_snakefile(launch)), "--directory", str(launch.study_file.parent)]
+    command += ["--scheduler", "greedy", "--rerun-incomplete", "--show-failed-logs", "--keep-going"]
+    return command + options
 
 
 def _clear_dead_lock(launch: Launch) -> None:
@@ -101,7 +105,7 @@ def _saved_steps(launch: Launch) -> dict[str, float]:
 
 
 def _snakemake(command: list[str]) -> tuple[int, bool]:
-    """Its exit status, and whether the user asked it to stop."""
+    """Run Snakemake. Returns its exit status, and whether the user asked it to stop."""
     stopped = False
     with subprocess.Popen(command) as process:
 

@@ -24,7 +24,7 @@ def claim(study_file: Path) -> BinaryIO:
 
 
 def last_controller(folder: Path) -> tuple[str, str] | None:
-    """The host and process number."""
+    """The host and process number of the study's latest controller, if it has had one."""
     words = (folder / CONTROLLER).read_text().split() if (folder / CONTROLLER).is_file() else []
     return (words[0], words[1]) if len(words) == 2 else None
 
@@ -34,4 +34,5 @@ def is_running(folder: Path) -> bool:
 
 
 def is_locked(folder: Path) -> bool:
+    """Whether Snakemake's own lock is on the folder, as it still is after a kill."""
     return any((folder / ".snakemake" / "locks").glob("*.lock"))

@@ -47,7 +47,8 @@ def run(context: Context, name: str) -> None:
     if name in plan.results:
         _write_result(context, name)
         return
-    job, store = plan.jobs[name], StoredWeights(Path(), plan)
+    job = plan.jobs[name]
+    store = StoredWeights(Path(), plan)
     if isinstance(job, TrainJob):
         _prepare_training(store, job)
     else:

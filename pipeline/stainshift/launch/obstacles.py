@@ -19,7 +19,10 @@ def obstacles(folder: Path, plan: Plan) -> list[str]:
 
 
 def _users_results(folder: Path, plan: Plan) -> Iterator[Path]:
-    """Which figures a study draws is known only once it has results, so their job has the last word."""
+    """The user's files that stand where results are to be written.
+
+    Which figures a study draws is known only once it has results, so their job checks again.
+    """
     files = ResultFiles(folder / RESULTS.folder)
     wanted = set(files.fixed)
     for step, result in plan.results.items():
@@ -27,7 +30,9 @@ def _users_results(folder: Path, plan: Plan) -> Iterator[Path]:
             wanted |= {folder / path for path in stamp.files}
     owners = {entry: ownership(files, entry) for entry in {entry_of(files, path) for path in wanted}}
     yield from (path for path in wanted if owners[entry_of(files, path)].is_users(path))
-    yield from (path for path in {p.parent for p in files.fixed} if path.exists() and not path.is_dir())
+    for parent in {path.parent for path in files.fixed}:
+        if parent.exists() and not parent.is_dir():
+            yield parent
 
 
 def _users_slides(folder: Path, plan: Plan) -> Iterator[Path]:
@@ -45,7 +50,9 @@ def _unusable_models(folder: Path, plan: Plan) -> Iterator[str]:
         stored = StoredModel(folder / plan.model_folder(job.name))
         if stored.damaged and not job.borrowed_from:  # That is copied from its lender again.
             yield f"{stored.weights} {DAMAGED}"
-        for link in broken_links if not stored.folder.exists() else ():
+        if stored.folder.exists():
+            continue
+        for link in broken_links:
             if link.name.endswith(job.model.key):
                 yield (
                     f"{link} links to {link.readlink()}, which is gone. Link it to the folder whose name "

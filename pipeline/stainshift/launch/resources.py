@@ -1,26 +1,52 @@
 """What each rule's jobs ask of the machine or the scheduler, and which of them share a submission."""
 
 import math
-from collections import Counter
+from collections import Counter, defaultdict
+from collections.abc import Mapping
 from functools import cached_property
 from typing import Any, get_args
 
 from stainshift.config.cluster import CLUSTER_FILE, NEEDS, Place, Work
 from stainshift.core.errors import Problem
-from stainshift.launch.cluster.groups import job_groups
 from stainshift.launch.gpus import SHARES, shares_for, visible_gpus
 from stainshift.launch.snakemake_internals import Snakemake
 from stainshift.plan.gpu_memory import needed_mb
-from stainshift.plan.plan import Launch
+from stainshift.plan.jobs import STEPS, Job, SlideJob, TrainJob
+from stainshift.plan.plan import Launch, Plan
 
 GROUPED_SHARE_OF_TIME = 1 / 4
 """What a short job on a GPU adds to its group's time, of what it would ask for alone."""
 
 
+def _work(job: Job) -> Work:
+    return "slides" if STEPS[job.step].stage == "Slides and patches" else "infer"
+
+
+def _job_groups(plan: Plan, sizes: Mapping[Work, int]) -> dict[str, str]:
+    """The group in whose submission each short job runs. Trainings and whole slides have none.
+
+    A group's jobs are equally deep in the graph, so no two groups can wait for each other. Jobs that use the
+    same models come together, so that a group can start soon after those are trained.
+    """
+    depths: dict[str, int] = {}
+    alike: dict[tuple[Work, int], list[Job]] = defaultdict(list)
+    for job in plan.jobs.values():  # Each comes after its inputs.
+        depths[job.name] = 1 + max((depths[name] for name in job.inputs), default=0)
+        if not isinstance(job, TrainJob | SlideJob):
+            alike[_work(job), depths[job.name]].append(job)
+    groups = {}
+    for (work, depth), jobs in alike.items():
+        for position, member in enumerate(sorted(jobs, key=plan.trainings_behind)):
+            groups[member.name] = f"{work}-{depth}-{position // sizes[work] + 1}"
+    return groups
+
+
 class Resources:
     def __init__(self, snakemake: Snakemake, launch: Launch, place: Place) -> None:
-        self.snakemake, self.plan, self.cluster = snakemake, launch.plan, launch.cluster
-        self.on_cluster, self.needs = place == "cluster", NEEDS[self.plan.study.preset]
+        self.snakemake = snakemake
+        self.plan, self.cluster = launch.plan, launch.cluster
+        self.on_cluster = place == "cluster"
+        self.needs = NEEDS[self.plan.study.preset]
         shares_gpus = self.cluster.use_gpus and snakemake.is_controller and not self.on_cluster
         self.local_gpus = len(visible_gpus()) if shares_gpus else 0
         if self.local_gpus:
@@ -50,8 +76,13 @@ class Resources:
         return 1 if on_one_slot and self._uses_gpu(work) else self.needs[work].threads
 
     def resources(self, work: Work, gpus: int = 1, *, short: bool = False) -> dict[str, Any]:
-        """Time and memory grow with each attempt. `short` is for the rules whose jobs are grouped."""
-        gpus, minutes = gpus if self._uses_gpu(work) else 0, self._minutes(work, short=short)
+        """A rule's `resources`.
+
+        Time and memory grow with each attempt. `short` is for the rules whose jobs are grouped.
+        """
+        if not self._uses_gpu(work):
+            gpus = 0
+        minutes = self._minutes(work, short=short)
         resources: dict[str, Any] = {
             "mem_mb": lambda _, attempt: self.needs[work].mem_mb * (1 + attempt) // 2,
             "runtime": lambda _, attempt: min(minutes * attempt, self.cluster.max_minutes),
@@ -76,7 +107,7 @@ class Resources:
 
     @cached_property
     def _groups(self) -> dict[str, str]:
-        groups = job_groups(self.plan, {work: self._group_size(work) for work in get_args(Work)})
+        groups = _job_groups(self.plan, {work: self._group_size(work) for work in get_args(Work)})
         self.snakemake.join_groups(Counter(groups.values()))
         return groups
 

@@ -30,10 +30,13 @@ def _has_learnt(stored: StoredModel) -> bool:
 
 def outdated(store: StoredWeights) -> dict[str, str]:
     """The models that learnt from weights which are replaced or about to be, each with such a teacher."""
-    plan, found = store.plan, dict[str, str]()
+    plan = store.plan
+    found: dict[str, str] = {}
     for job in plan.all_of(TrainJob):  # Teachers come first.
         stored = store.stored(job.name)
-        for teacher in plan.trainings_behind(job) if _has_learnt(stored) else ():
+        if not _has_learnt(stored):
+            continue
+        for teacher in plan.trainings_behind(job):
             present = store.final(teacher)
             learnt = stored.teachers().get(plan.model(teacher).key, present)
             if teacher in found or present is None or learnt != present:
@@ -50,7 +53,7 @@ def announcements(store: StoredWeights) -> list[str]:
 
 
 def note_missing_teachers(store: StoredWeights) -> None:
-    """A model without a note is taken to have learnt from the weights that are in the store now."""
+    """Note the teachers of models that have no such note, taking the weights that are in the store now."""
     for job in store.plan.all_of(TrainJob):
         stored = store.stored(job.name)
         unnoted = _has_learnt(stored) and not stored.teachers() and store.plan.trainings_behind(job)
@@ -75,14 +78,18 @@ def prepare(store: StoredWeights, job: TrainJob) -> None:
 
 
 def _supersede(folder: Path, job: TrainJob, stored: StoredModel, teachers: Teachers) -> None:
+    """Move the model aside, and bring back a superseded one that learnt from these teachers, if any."""
+
     def versions(learnt: Teachers) -> tuple[str, list[Path]]:
         key = digest(job.model.key, learnt)
         return key, sorted((folder / SUPERSEDED).glob(f"*-{key}"))
 
     key, earlier = versions(stored.teachers())
-    aside = folder / SUPERSEDED / f"{job.model.name}{f'-{len(earlier) + 1}' if earlier else ''}-{key}"
+    number = f"-{len(earlier) + 1}" if earlier else ""
+    aside = folder / SUPERSEDED / f"{job.model.name}{number}-{key}"
     model_owners.move(folder, stored, aside)
     log.warning("%s learnt from other weights than those in %s/. It is kept as %s.", job.name, STORE, aside)
-    for fitting in versions(teachers)[1][:1]:
-        model_owners.move(folder, StoredModel(fitting), stored.folder)
-        log.info("%s learnt from the present weights, and takes its place again.", fitting)
+    _, fitting = versions(teachers)
+    if fitting:
+        model_owners.move(folder, StoredModel(fitting[0]), stored.folder)
+        log.info("%s learnt from the present weights, and takes its place again.", fitting[0])

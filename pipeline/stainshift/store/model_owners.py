@@ -72,13 +72,13 @@ def move(folder: Path, stored: StoredModel, destination: Path) -> None:
 
 
 def borrowed_folders(folder: Path, plan: Plan) -> set[Path]:
-    """Those that the study file names under `model:`, with links followed."""
+    """The model folders that the study file names under `model:`, with links followed."""
     paths = (method.borrowed.path for method in plan.study.all_methods if method.borrowed)
     return {(folder / Path(path).expanduser()).resolve() for path in paths}
 
 
 def announce_use(folder: Path, plan: Plan) -> None:
-    """Leave word in the models outside this study's folder, so that no other study prunes them."""
+    """Record this study in each model that it uses outside its folder, so that no other study prunes it."""
     planned = {(folder / plan.model_folder(model.folder)).resolve() for model in plan.models}
     used = [StoredModel(path) for path in sorted(planned | borrowed_folders(folder, plan))]
     outside = [stored for stored in used if _outside(folder, stored) and has_key(stored.folder)]
@@ -96,16 +96,16 @@ def announce_use_of(folder: Path, stored: StoredModel) -> None:
 
 
 def _identity(stored: StoredModel) -> list[str]:
-    """Its store and its key, which stay when it is renamed."""
+    """The model's store and key, which stay when it is renamed."""
     real = stored.folder.resolve()
     return [str(real.parent), real.name.rpartition("-")[2]]
 
 
 def other_users(folder: Path, stored: StoredModel) -> list[Path]:
-    """The studies that have left word, except those whose last launch is known to have done without it."""
+    """The other studies that are recorded in the model, unless their last launch did without it."""
     users = []
-    for word in sorted(stored.users_folder.glob("[!.]*")):
-        study = Path(word.read_text("utf-8"))
+    for record in sorted(stored.users_folder.glob("[!.]*")):
+        study = Path(record.read_text("utf-8"))
         try:
             in_use = _identity(stored) in json.loads((study / USES).read_bytes())
         except OSError:  # It may have moved, or be out of sight from this machine.

@@ -11,7 +11,7 @@ from stainshift.store.unrecorded_results import recognised
 
 
 def ownership(files: ResultFiles, entry: Path) -> Ownership:
-    """Of a file or folder directly in the results' folder."""
+    """The record of a file or folder that lies directly in the results' folder."""
     return Ownership(files.folder, files.keys / f"{entry.name}.sha256", partial(recognised, files, entry))
 
 

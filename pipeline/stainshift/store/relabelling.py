@@ -23,7 +23,7 @@ def located(folder: Path, plan: Plan) -> Plan:
 
 
 def kept_labels(folder: Path, plan: Plan) -> list[str]:
-    """Warnings of the models whose labels are another study's to change."""
+    """A warning for each linked model whose stains another study names differently."""
     warnings = []
     for model in plan.models:
         stored = StoredModel(folder / plan.model_folder(model.folder))
@@ -39,7 +39,10 @@ def kept_labels(folder: Path, plan: Plan) -> list[str]:
 
 
 def relabel(folder: Path, plan: Plan) -> None:
-    """Only the study's controller may call this. A model that is in training waits for the next call."""
+    """Rename the stored models after the sheet's stains.
+
+    Only the study's controller may call this. A model that is in training waits for the next call.
+    """
     plan = located(folder, plan)
     lent = _labels_of_lenders(folder, plan)
     _relabel(folder, plan)
@@ -60,15 +63,18 @@ def _labels_of_lenders(folder: Path, plan: Plan) -> list[tuple[str, ...]]:
 def _relabel(folder: Path, plan: Plan) -> None:
     new_names: dict[str, set[str]] = defaultdict(set)
     for job in plan.all_of(TrainJob):
-        stored, model = StoredModel(folder / plan.model_folder(job.name)), job.model
+        model = job.model
+        stored = StoredModel(folder / plan.model_folder(job.name))
         if _may_change(folder, stored):
             if stored.finished and model_owners.was_trained_here(folder, stored):
                 for old, new in zip(stored.card().model.stains, model.stains, strict=True):
                     new_names[old].add(new)
             _rename(folder, plan, stored, model.name, model.stains, in_card=not job.borrowed_from)
     renamed = {old: min(new) for old, new in new_names.items() if len(new) == 1 and new != {old}}
+    if not renamed:
+        return
     planned = {model.key for model in plan.models}
-    for key, stored in stored_models(folder).items() if renamed else ():
+    for key, stored in stored_models(folder).items():
         if key not in planned and model_owners.was_trained_here(folder, stored):
             _rename_unused(folder, plan, stored, renamed)
 
@@ -78,7 +84,7 @@ def _may_change(folder: Path, stored: StoredModel) -> bool:
 
 
 def _rename_unused(folder: Path, plan: Plan, stored: StoredModel, renamed: dict[str, str]) -> None:
-    """A model that the study no longer plans learnt from the same mislabelled images as those it does."""
+    """Relabel a model that is no longer planned. It learnt from the same mislabelled images as the rest."""
     try:
         old = stored.card().model.stains
     except Problem:
@@ -94,7 +100,10 @@ def _rename_unused(folder: Path, plan: Plan, stored: StoredModel, renamed: dict[
 def _rename(
     folder: Path, plan: Plan, stored: StoredModel, name: str, stains: tuple[str, ...], *, in_card: bool
 ) -> None:
-    """`in_card` is false for a borrowed model, whose `model.json` keeps the name that its lender gave it."""
+    """Give a model's folder and `model.json` this name and these stains.
+
+    `in_card` is false for a borrowed model, whose `model.json` keeps the name that its lender gave it.
+    """
     if stored.finished:
         spec = stored.card().model
         if spec.stains != stains or (in_card and name != stored.name):

@@ -41,7 +41,10 @@ def is_current(step: str, store: StoredWeights) -> bool:
 
 
 def weights_behind(step: str, store: StoredWeights) -> set[Weights]:
-    """A step that gathers reads the outputs of jobs. Any other reads the results of the steps before it."""
+    """The weights that a result is made from.
+
+    A step that gathers reads the outputs of jobs. Any other reads the results of the steps before it.
+    """
     results, steps = store.plan.results, list(store.plan.results)
     if step in GATHERING:
         return store.behind(results[step].inputs)

@@ -75,18 +75,21 @@ class StoredWeights:
         return {Weights(key, file, found) for file in files if (found := self._hash(key, file))}
 
     def has_replaced(self, used: Iterable[Weights]) -> bool:
-        """Weights that are merely gone leave their results valid, so that figures need no model."""
+        """Whether the store holds other weights in place of any of these.
+
+        Weights that are merely gone leave their results valid, so that figures need no model.
+        """
         return any(self._hash(weights.key, weights.file) not in (None, weights.sha256) for weights in used)
 
     def behind(self, inputs: Iterable[str]) -> set[Weights]:
-        """Those of the models among these jobs, and those that the others' outputs were made from."""
+        """The weights of the models among these jobs, and those behind the other jobs' outputs."""
         found: set[Weights] = set()
         for job in (self.plan.jobs[name] for name in inputs):
             found |= self._of_model(job.name) if isinstance(job, TrainJob) else set(self._noted(job) or ())
         return found
 
     def _note_file(self, job: Job) -> Path:
-        """It lasts as long as the output: a whole slide outlives `work/`."""
+        """The file of the job's note. It lasts as long as the output: a whole slide outlives `work/`."""
         notes = RESULTS.keys if job.output.is_relative_to(RESULTS.folder) else NOTES
         return self.folder / notes / f"{job.name}.json"
 
@@ -97,7 +100,10 @@ class StoredWeights:
             return None
 
     def note(self, job: Job) -> None:
-        """Call this before the job writes, so that no output ever stands beside another's note."""
+        """Delete the job's old output, and note the weights that the new one will be made from.
+
+        Call this before the job writes, so that no output ever stands beside another's note.
+        """
         if self.plan.trainings_behind(job):
             (self.folder / job.output).unlink(missing_ok=True)
             write_bytes(self._note_file(job), _NOTE.dump_json(sorted(self.behind(job.inputs))))

@@ -28,7 +28,7 @@ JOB_MODULES = (
 class NodeReport(Frozen):
     host: str
     faults: dict[str, str | None]
-    """By what was tried. None if it works."""
+    """For each thing that was tried, what went wrong, or None if it works."""
     device: str | None = None
     tflops: float | None = None
 
@@ -61,20 +61,20 @@ def _fault(trial: Callable[[], object]) -> str | None:
 
 
 def check_node(folder: Path, *, with_gpu: bool) -> NodeReport:
-    trials = {"Installation": _installation, "Locks": _locks, "Slides": _slides}
+    trials = {"installation": _installation, "locks": _locks, "slides": _slides}
     faults = {name: _fault(partial(trial, folder)) for name, trial in trials.items()}
-    card: dict[str, object] = {}
+    gpu: dict[str, object] = {}
 
-    def time_the_card() -> None:
+    def time_the_gpu() -> None:
         from stainshift.launch.cost.rates import measured_rate
         from stainshift.training.devices import choose_device, device_name
 
         device = choose_device(gpu_required=True)
-        card.update(device=device_name(device), tflops=measured_rate(device) / 1e12)
+        gpu.update(device=device_name(device), tflops=measured_rate(device) / 1e12)
 
     if with_gpu:
-        faults["Card"] = _fault(time_the_card)
-    return NodeReport.model_validate({"host": socket.gethostname(), "faults": faults, **card})
+        faults["GPU"] = _fault(time_the_gpu)
+    return NodeReport.model_validate({"host": socket.gethostname(), "faults": faults, **gpu})
 
 
 if __name__ == "__main__":

@@ -13,12 +13,14 @@ REPLY_SECONDS = 120
 
 
 class Dialect(NamedTuple):
+    """The commands and replies of one scheduler."""
+
     ping: list[str]
-    """Succeeds if the scheduler answers at all."""
+    """A command that succeeds if the scheduler answers at all."""
     submitted: str
-    """Finds the job's number in the reply to a submission."""
+    """A pattern that finds the job's number in the reply to a submission."""
     ask: list[str]
-    """Takes a job's number."""
+    """The command that asks for a job's state. The job's number is appended."""
     replies: dict[State, str]
     """The first of these patterns that a line of the reply matches gives the state."""
     cancel: str
@@ -69,7 +71,7 @@ class Refused(Exception):
 
 
 def call(command: Sequence[str], script: str = "") -> tuple[bool, str]:
-    """Whether it succeeded, and what it printed on either stream."""
+    """Run a command. Returns whether it succeeded, and what it printed on either stream."""
     try:
         reply = subprocess.run(
             command, input=script, capture_output=True, text=True, errors="replace", timeout=REPLY_SECONDS
@@ -85,7 +87,7 @@ def answers(scheduler: str) -> bool:
 
 
 def submit(scheduler: str, command: Sequence[str], script: str) -> str:
-    """The job's number."""
+    """Submit the script, and return the job's number."""
     succeeded, reply = call(command, script)
     number = re.search(DIALECTS[scheduler].submitted, reply, re.MULTILINE)
     if not (succeeded and number):

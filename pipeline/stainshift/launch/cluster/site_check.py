@@ -32,13 +32,10 @@ class SiteReport:
     tflops: float | None = None
 
     def add(self, job: str, found: NodeReport) -> None:
-        working = [
-            "submission",
-            "shared folder",
-            *(n.lower() for n, fault in found.faults.items() if not fault),
-        ]
+        working = ["submission", "shared folder"]
+        working += [name for name, fault in found.faults.items() if not fault]
         self.lines.append(f"{job} ran on {found.host}. These work: {', '.join(working)}.")
-        self.problems += [f"{job}, {name.lower()}: {fault}" for name, fault in found.faults.items() if fault]
+        self.problems += [f"{job}, {name}: {fault}" for name, fault in found.faults.items() if fault]
         if found.tflops:
             self.tflops = float(f"{found.tflops:.3g}")
             self.lines.append(
@@ -64,7 +61,10 @@ def _largest_request(plan: Plan, cluster: Cluster) -> Request:
 
 
 def _limit_problems(plan: Plan, cluster: Cluster) -> Iterator[str]:
-    """Slurm may accept a job that is over a partition's limits, and then let it wait for ever."""
+    """A problem if Slurm could not run the study's largest job.
+
+    Slurm may accept a job that is over a partition's limits, and then let it wait for ever.
+    """
     command = submit_command("slurm", cluster, _largest_request(plan, cluster), Path("/dev/null"))
     accepted, reply = queues.call([*command, "--test-only"], "#!/bin/sh\n")
     if not accepted:
@@ -86,14 +86,16 @@ def _submit(scheduler: Scheduler, cluster: Cluster, scratch: Path, kind: str) ->
 
 
 def _await(waiting: dict[str, Submission], scratch: Path, wait_minutes: float, report: SiteReport) -> None:
-    """Takes the jobs out of `waiting` as they end."""
+    """Report on each job as it ends, and take it out of `waiting`."""
     deadline = time.monotonic() + 60 * wait_minutes
     while waiting and time.monotonic() < deadline:
         time.sleep(POLL_SECONDS)
         for kind, submission in list(waiting.items()):
-            status, answer, job = submission.status(), scratch / f"{kind}.json", f"The {kind.upper()} job"
+            status = submission.status()
+            answer = scratch / f"{kind}.json"
+            job = f"The {kind.upper()} job"
             if status == "failed":
-                report.problems.append(f"{job} failed. {submission.last_words()}")
+                report.problems.append(f"{job} failed. {submission.end_of_log()}")
             elif status == "success" and answer.is_file():
                 report.add(job, NodeReport.model_validate_json(answer.read_bytes()))
             else:
@@ -107,7 +109,9 @@ def _await(waiting: dict[str, Submission], scratch: Path, wait_minutes: float, r
 
 
 def check_site(folder: Path, plan: Plan, cluster: Cluster, profile: str, wait_minutes: float) -> SiteReport:
-    scheduler, report, waiting = cluster.scheduler_for(profile), SiteReport(), dict[str, Submission]()
+    scheduler = cluster.scheduler_for(profile)
+    report = SiteReport()
+    waiting: dict[str, Submission] = {}
     (folder / STATE).mkdir(exist_ok=True)
     with chdir(folder), tempfile.TemporaryDirectory(prefix="check-", dir=folder / STATE) as name:
         scratch = Path(name)
@@ -119,9 +123,9 @@ def check_site(folder: Path, plan: Plan, cluster: Cluster, profile: str, wait_mi
                         waiting[kind] = _submit(scheduler, cluster, scratch, kind)
                     except Problem as problem:
                         report.problems.append(f"The {kind.upper()} job: {problem}")
-                for submission in list(waiting.values())[:1]:
-                    if queues.state(scheduler, submission.number) == "unanswered":
-                        report.problems.append(_not_understood(submission))
+                first = next(iter(waiting.values()), None)
+                if first and queues.state(scheduler, first.number) == "unanswered":
+                    report.problems.append(_not_understood(first))
                 if scheduler == "slurm" and not report.problems:
                     report.problems += _limit_problems(plan, cluster)
                 _await(waiting, scratch, wait_minutes, report)

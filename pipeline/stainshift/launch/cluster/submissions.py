@@ -23,12 +23,12 @@ FOLDER = Path("work", "logs", "cluster")
 FILE_LATENCY_SECONDS = 60
 """How long a file that a node has written may take to show here."""
 LEAST_PAUSE_SECONDS, MOST_PAUSE_SECONDS = 5, 180
-"""Between two questions about one job. The pause grows with the job's age, which spares the scheduler."""
+"""The pause between two questions about one job. It grows with the job's age, which spares the scheduler."""
 SHOWN_LINES = 4
 
 
 def log_of(handle: str) -> Path:
-    """What the job and its scheduler printed."""
+    """The file with what the job and its scheduler printed."""
     return FOLDER.absolute() / f"{handle}.log"
 
 
@@ -38,10 +38,10 @@ class Submission:
     scheduler: str
     command: list[str]
     script: str
-    """For bash. It is given the name of the file for its exit status."""
+    """The job's bash script, whose argument is the file for its exit status."""
     number: str = ""
     attempt: str = ""
-    """Names the files of the latest time that it was sent."""
+    """The name of the script and the exit file of the latest attempt to submit it."""
     sent_at: float = 0
     asked_at: float = 0
     ended_at: float | None = None
@@ -56,7 +56,10 @@ class Submission:
         partial.replace(FOLDER / f"{self.handle}.json")
 
     def send(self) -> None:
-        """A submission that seemed to fail may be queued all the same. That job then finds no script."""
+        """Submit the job.
+
+        A submission that seemed to fail may be queued all the same. That job then finds no script.
+        """
         attempt = f"{self.handle}-{uuid.uuid4().hex[:6]}"
         script, exit_file = (FOLDER.absolute() / f"{attempt}.{ending}" for ending in ("sh", "exit"))
         FOLDER.mkdir(parents=True, exist_ok=True)
@@ -67,7 +70,9 @@ class Submission:
         except BaseException:
             script.unlink()
             raise
-        self.attempt, self.sent_at, self.ended_at = attempt, time.time(), None
+        self.attempt = attempt
+        self.sent_at = time.time()
+        self.ended_at = None
         self._save()
 
     def _exit_status(self) -> int | None:
@@ -92,8 +97,8 @@ class Submission:
         waited = time.time() - self.ended_at >= FILE_LATENCY_SECONDS
         return "failed" if exit_status is not None or waited else "running"
 
-    def last_words(self) -> str:
-        """A time limit, a lack of memory or a failed setup line shows only here."""
+    def end_of_log(self) -> str:
+        """The end of the job's log. A time limit, a lack of memory or a failed setup shows only there."""
         log = log_of(self.handle)
         if not log.is_file():
             return f"Job {self.number} left no log. Either it never started, or its node cannot write {log}."
@@ -101,7 +106,8 @@ class Submission:
         return "\n    ".join([f"The log of job {self.number}, {log}, ends with:", *lines])
 
     def _ask(self) -> None:
-        state, self.asked_at = queues.state(self.scheduler, self.number), time.time()
+        state = queues.state(self.scheduler, self.number)
+        self.asked_at = time.time()
         if state == "ended":
             self.ended_at = self.asked_at
         elif state == "preempted":
@@ -109,7 +115,7 @@ class Submission:
         self._save()
 
     def _send_again(self) -> None:
-        """Pre-emption is no fault of the job's, so it uses up none of Snakemake's retries."""
+        """Submit a pre-empted job again. It is not at fault, so it uses up none of Snakemake's retries."""
         print(f"Job {self.number} ({self.handle}) was pre-empted. Submitting it again.", file=sys.stderr)
         try:
             self.send()
@@ -129,7 +135,7 @@ def main(action: str, *handles: str) -> None:
         return
     status = submissions[0].status()
     if status == "failed":
-        print(submissions[0].last_words(), file=sys.stderr)
+        print(submissions[0].end_of_log(), file=sys.stderr)
     print(status)
 
 

@@ -51,7 +51,7 @@ exit $status
 
 
 def _setup_lines(cluster: Cluster) -> str:
-    """`module` is a function that a login shell defines."""
+    """The site's `setup` lines, after /etc/profile, which defines the function `module`."""
     if not cluster.setup:
         return ""
     stop = """trap 'echo "A setup line failed: $BASH_COMMAND" >&2; exit 1' ERR"""
@@ -59,7 +59,7 @@ def _setup_lines(cluster: Cluster) -> str:
 
 
 def prepare(scheduler: Scheduler, cluster: Cluster, request: Request, command: str) -> Submission:
-    """`command` is a line for bash, which is run in the current folder."""
+    """The submission that runs `command`, a line for bash, in the current folder."""
     handle = f"{request.name}-{uuid.uuid4().hex[:8]}"
     timer = "timer="
     if request.warned and scheduler != "slurm":  # Only Slurm warns of a time limit by itself.
@@ -72,7 +72,7 @@ def prepare(scheduler: Scheduler, cluster: Cluster, request: Request, command: s
 
 
 def send(submission: Submission, *, patience_seconds: float) -> None:
-    """Wait while the scheduler is down. One that is up, and refuses twice in a row, means it."""
+    """Submit, waiting while the scheduler is down. Two refusals in a row from one that is up are final."""
     deadline, was_up = time.monotonic() + patience_seconds, False
     while True:
         try:
@@ -95,7 +95,7 @@ def send(submission: Submission, *, patience_seconds: float) -> None:
 
 
 def _with_overrides(cluster: Cluster, resources: dict[str, Any]) -> Cluster:
-    """`--set-resources` may send a rule's jobs to another partition, account or kind of GPU."""
+    """The site's settings with the partition, account or kind of GPU that `--set-resources` gives."""
     for resource, keys in KEYS_FOR_RESOURCES.items():
         if resource in resources:
             raise Problem(f"The resource `{resource}` would be ignored. Use {keys} in {CLUSTER_FILE}.")
@@ -107,14 +107,16 @@ def _with_overrides(cluster: Cluster, resources: dict[str, Any]) -> Cluster:
 
 def submit_jobscript(profile: str, cluster: Cluster, jobscript: Path) -> Submission:
     properties = json.loads(re.findall(r"(?m)^# properties = (.*)", jobscript.read_text())[0])
-    resources, name = properties["resources"], properties.get("rule") or properties["groupid"]
+    resources = properties["resources"]
+    name = properties.get("rule") or properties["groupid"]
+    minutes = resources["runtime"]
+    if "groupid" in properties:  # Snakemake has added up the times of the group's jobs.
+        minutes = min(minutes, cluster.max_minutes)
     request = Request(
         name=name,
         threads=properties["threads"],
         mem_mb=resources["mem_mb"],
-        minutes=min(resources["runtime"], cluster.max_minutes)
-        if "groupid" in properties
-        else resources["runtime"],
+        minutes=minutes,
         gpus=resources.get("gpu", 0),
         is_training=name.startswith("train_"),
     )

@@ -22,7 +22,7 @@ class Request:
 
     @property
     def warned(self) -> bool:
-        """In a very short job, the warning would leave no time to train."""
+        """Whether the job gets SIGTERM before its time limit. A very short one would then not train."""
         return self.is_training and self.minutes * 60 > 4 * WARNING_SECONDS
 
 
@@ -84,7 +84,7 @@ OPTIONS = {
 
 
 def submit_command(scheduler: Scheduler, cluster: Cluster, request: Request, log: Path) -> list[str]:
-    """It reads the job's script from standard input."""
+    """The command that submits a job. It reads the job's script from standard input."""
     queue = cluster.queue(with_gpus=bool(request.gpus))
     values = {
         "threads": request.threads,

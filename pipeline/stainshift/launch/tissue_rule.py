@@ -1,4 +1,4 @@
-"""A study that names no tissue rule must not train its models of rule `texture` again unasked."""
+"""Asking for the tissue rule where the default would train a folder's models of rule `texture` again."""
 
 import json
 from contextlib import suppress
@@ -32,7 +32,7 @@ def _recorded_with_texture(folder: Path) -> set[str]:
     return {name.rpartition("-")[2] for name in names}
 
 
-def require_tissue_choice(folder: Path, plan: Plan, file_name: str) -> None:
+def require_tissue_rule(folder: Path, plan: Plan, file_name: str) -> None:
     if "rule" in plan.study.tissue.model_fields_set:
         return
     planned = {model.key for model in plan.models}
@@ -43,9 +43,10 @@ def require_tissue_choice(folder: Path, plan: Plan, file_name: str) -> None:
         and not model.name.endswith("-borrowed")
         and (model.finished or model.damaged or model.checkpoint_steps() or model.in_training)
     }
-    if left_behind and (
-        found := left_behind & (_planned_with_texture(plan) | _recorded_with_texture(folder))
-    ):
+    if not left_behind:
+        return
+    found = left_behind & (_planned_with_texture(plan) | _recorded_with_texture(folder))
+    if found:
         default = TissueSettings().rule
         raise Problem(
             f"This folder has {counted(len(found), 'finished or paused model')} of the tissue rule texture, "
