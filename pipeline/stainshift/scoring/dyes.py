@@ -11,12 +11,12 @@ Image = NDArray[np.uint8]
 
 
 def amounts(rgb: Image) -> NDArray[np.float32]:
-    """(2, H, W), in optical density."""
+    """The amounts of H and E, (2, H, W), in optical density."""
     return to_dyes(torch.tensor(rgb).permute(2, 0, 1)[None] / 255)[0, :2].numpy()
 
 
 def histograms(rgb: Image) -> NDArray[np.int64]:
-    """(2, bins). The outer bins take whatever lies beyond them."""
+    """The histograms of H and E, (2, bins). The outer bins take whatever lies beyond them."""
     return np.stack([np.histogram(dye.clip(*BIN_EDGES[[0, -1]]), BIN_EDGES)[0] for dye in amounts(rgb)])
 
 

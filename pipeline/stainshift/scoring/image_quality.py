@@ -21,13 +21,13 @@ UQI_PX = 8
 
 
 def ssim(reference: Image, image: Image) -> float:
-    """With the Gaussian window of Wang et al. (2004), averaged over the channels."""
+    """SSIM with the Gaussian window of Wang et al. (2004), averaged over the channels."""
     window = {"gaussian_weights": True, "sigma": 1.5, "use_sample_covariance": False}
     return float(structural_similarity(reference, image, data_range=255, channel_axis=2, **window))
 
 
 def psnr(reference: Image, image: Image) -> float:
-    """In decibels. Identical images score as if one value were off by one, so that means stay finite."""
+    """PSNR in decibels. Identical images score as if one value were off by one, so means stay finite."""
     squared_error = np.square(reference.astype(float) - image).sum()
     return 10 * math.log10(255**2 * reference.size / max(squared_error, 1))
 
@@ -40,14 +40,15 @@ def _moments(x: Field, y: Field, mean: Callable[[Field], Field]) -> tuple[Field,
 
 
 def ms_ssim(reference: Image, image: Image) -> float:
-    """Over the five scales of Wang et al. (2003). Negative terms count as zero."""
+    """Multi-scale SSIM, over the five scales of Wang et al. (2003). Negative terms count as zero."""
     if min(reference.shape[:2]) < MS_SSIM_LEAST_PX:
         return math.nan
 
     def gaussian(field: Field) -> Field:
         return ndimage.gaussian_filter(field, 1.5, radius=5, axes=(0, 1))[5:-5, 5:-5]
 
-    x, y, terms = reference / 255, image / 255, []
+    x, y = reference / 255, image / 255
+    terms = []
     for scale in range(len(SCALE_WEIGHTS)):
         product, squares, covariance, variances = _moments(x, y, gaussian)
         similarity = (covariance + 0.03**2) / (variances + 0.03**2)
@@ -59,7 +60,7 @@ def ms_ssim(reference: Image, image: Image) -> float:
 
 
 def _ratio(above: Field, below: Field) -> Field:
-    """Two windows that both lack something agree in it."""
+    """`above / below`, and 1 where `below` vanishes: two windows that are both flat or black agree."""
     return np.divide(above, below, out=np.ones_like(above), where=below > 1e-6)
 
 
@@ -68,7 +69,7 @@ def _box(field: Field) -> Field:
 
 
 def uqi(reference: Image, image: Image) -> float:
-    """Wang and Bovik (2002), over every 8 px window of each channel."""
+    """The universal quality index (Wang and Bovik 2002), over every 8 px window of each channel."""
     product, squares, covariance, variances = _moments(reference.astype(float), image.astype(float), _box)
     return float((_ratio(product, squares) * _ratio(covariance, variances))[4:-3, 4:-3].mean())
 
@@ -84,12 +85,14 @@ def _relative_errors(reference: Image, image: Image) -> dict[str, float]:
 
 
 def as_published(reference: Image, image: Image) -> dict[str, float]:
-    """The variants that the second paper's Table I fits, which are those of sewar 0.4.5.
+    """ERGAS, RASE and UQI by the formulas of sewar 0.4.5, which fit Table I of Zhao et al.
 
     They take local means for local sums, so ERGAS and RASE gain a factor of 64 and UQI hardly sees
     structure. Their means also run across the channels, and ERGAS assumes a ratio of resolutions of 4.
     """
-    x, y, area, inside = reference.astype(float), image.astype(float), UQI_PX**2, np.s_[4:-4, 4:-4]
+    x, y = reference.astype(float), image.astype(float)
+    area = UQI_PX**2
+    inside = np.s_[4:-4, 4:-4]
     errors = _box((x - y) ** 2)[inside].clip(min=0)
     means = ndimage.uniform_filter(x, UQI_PX)[inside] / area
     product, squares, covariance, variances = (field[inside] for field in _moments(x, y, _box))

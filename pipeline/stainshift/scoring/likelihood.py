@@ -27,7 +27,7 @@ def load_pixelcnn(folder: Path, device: torch.device) -> PixelCNN:
 
 
 def spread_indices(available: int, wanted: int) -> list[int]:
-    """A fixed choice, so that a real tile and its translations are scored at the same places."""
+    """A fixed random subset, so that a real tile and its translations are scored at the same places."""
     return sorted(np.random.default_rng(0).permutation(available)[:wanted].tolist())
 
 
@@ -44,7 +44,7 @@ def tile_bits(network: PixelCNN, tiles: Patches, indices: Sequence[int]) -> NDAr
 
 @torch.no_grad()
 def generate(network: PixelCNN, count: int) -> Tensor:
-    """(count, 3, T, T) uint8, drawn pixel by pixel."""
+    """Samples of the network, (count, 3, T, T) uint8, drawn pixel by pixel."""
     tile_px = network.settings.tile_px
     pixels = torch.zeros(count, 3, tile_px, tile_px, device=network.head.bias.device)
     for row in range(tile_px):

@@ -28,7 +28,7 @@ PAINT_GRAIN = 4
 """Grey levels of local deviation, beyond twice the real glass's own, that count as added texture."""
 PAINT_SATURATION = 0.2
 DARK_GLASS = 0.6
-"""Of its brightness. A camera's exposure alone can take glass to two thirds of another's."""
+"""Glass is dark below this share of its real brightness. Exposure alone can take it to two thirds."""
 DARKER = 0.8
 """Glass is also dark below this share of both its own brightness and the translated tissue's."""
 GLASS_BAND = 15
@@ -39,7 +39,7 @@ LEAST_BLOCKS = 50
 BLOB_DEPARTURE = 25
 """Grey levels by which a blob differs from what a recolouring would put there."""
 BLOB_GRAIN = 0.2
-"""Of the real tissue's local deviation, scaled to the translation's contrast."""
+"""A blob keeps less than this share of the tissue's local deviation, scaled to the translation's contrast."""
 WHITE = 245
 GLASS_MEASURES = "glass_painted", "glass_darkened", "glass_as_tissue"
 
@@ -71,7 +71,10 @@ def _recoloured(before: Floats, after: Floats, *, quadratic: bool) -> Floats:
 
 
 def brightness_correlation(real: Patches, translated: Patches) -> float:
-    """Within patches, so that differences in exposure play no part. Missing if either side is flat."""
+    """The correlation of real and translated brightness. NaN if either is flat.
+
+    It is taken within patches, so that differences in exposure play no part.
+    """
     before, after = (grey - grey.mean(axis=(1, 2), keepdims=True) for grey in map(_grey, (real, translated)))
     scale = float(before.std() * after.std())
     return float((before * after).mean()) / scale if scale else math.nan
@@ -147,6 +150,8 @@ def on_tissue(real: Patches, translated: Patches) -> dict[str, float]:
 
 
 def _painted(real: Patches, translated: Patches) -> Mask:
+    """The pixels to which the translation has added texture or colour."""
+
     def grain(rgb: Patches) -> Floats:
         grey = _grey(rgb)
         detail = grey - ndimage.uniform_filter(grey, GRAIN_PX, axes=(1, 2))
@@ -174,9 +179,8 @@ def on_glass(real: Patches, translated: Patches, glass: Mask, tissue: Patches) -
     dim_real_glass = np.quantile(real_level[coarse_clear], 0.1)  # Evening out the exposures is no fault.
     darkened = darker_than_tissue | (level < np.minimum(DARK_GLASS * real_level, dim_real_glass))
     tissue_grain = float(np.median(_local_deviation(typical)))
-    as_grainy_as_tissue = _local_deviation(after) > 2 * _local_deviation(before) + max(
-        tissue_grain / 2, PAINT_GRAIN
-    )
+    least_added_grain = max(tissue_grain / 2, PAINT_GRAIN)
+    as_grainy_as_tissue = _local_deviation(after) > 2 * _local_deviation(before) + least_added_grain
     shares = (
         _painted(real, translated)[clear],
         darkened[coarse_clear],
@@ -186,7 +190,7 @@ def on_glass(real: Patches, translated: Patches, glass: Mask, tissue: Patches) -
 
 
 def flags(measured: Mapping[str, float]) -> list[str]:
-    """The checks that fail. One whose measure is missing does not."""
+    """The names of the checks that fail. A check whose measure is missing passes."""
 
     def value(name: str) -> float:
         return measured.get(name, math.nan)
@@ -218,7 +222,8 @@ def invention(real: Patches, translated: Patches) -> tuple[float, int, int]:
 
     Returns that departure in grey levels, x and y. A hallucinated or erased structure shows as one.
     """
-    step, sigma_px = max(1, len(real) // 128), 1.5
+    step = max(1, len(real) // 128)
+    sigma_px = 1.5
     before, after = (
         ndimage.uniform_filter(rgb.astype(np.float32), step + 1, axes=(0, 1))[::step, ::step]
         for rgb in (real, translated)

@@ -16,8 +16,10 @@ from stainshift.training.weights import load_weights
 
 @torch.no_grad()
 def run(context: Context, job: ClassifyJob) -> None:
-    plan, device = context.plan, device_for(context)
-    patches, lines = Patches(plan.outputs(job.patches.shown)), ["image,model_seed,predicted"]
+    plan = context.plan
+    device = device_for(context)
+    patches = Patches(plan.outputs(job.patches.shown))
+    lines = ["image,model_seed,predicted"]
     for name in job.classifiers:
         model = plan.model(name)
         assert isinstance(model.settings, ClassifierSettings)

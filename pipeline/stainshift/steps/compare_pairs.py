@@ -2,7 +2,7 @@
 
 import json
 from collections import defaultdict
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,43 +16,51 @@ from stainshift.steps.support.job_translator import JobTranslator
 EXAMPLES = 3
 
 
+class Picture(NamedTuple):
+    kind: str
+    image: int
+    psnr: float
+    strip: np.ndarray
+    """Squares side by side. Those of a pair are the input, its translation and the truth."""
+
+
+def _pictures(job: CompareJob, first: dict[int, Picture], worst: dict[int, Picture]) -> list[Picture]:
+    """The first patch of a few images, the worst patch of all and, without a translator, the dyes."""
+    shown = [image for image in job.shown if image in first]
+    if not shown:
+        return []
+    pictures = [first[image] for image in shown[:EXAMPLES]]
+    worst_of_all = min((worst[image] for image in shown), key=lambda picture: picture.psnr)
+    pictures.append(worst_of_all._replace(kind="worst_pair"))
+    if job.translation.model is None:
+        real, _, truth = np.hsplit(pictures[0].strip, 3)
+        strip = np.hstack([real, *dyes.dye_images(real), truth, *dyes.dye_images(truth)])
+        pictures.append(pictures[0]._replace(kind="dyes", strip=strip))
+    return pictures
+
+
 def run(context: Context, job: CompareJob) -> None:
-    """Pictures are strips of squares: the input, its translation and the truth."""
     job_translator = JobTranslator(context, job, job.translation)
     positions = {name: image for image, name in enumerate(context.plan.jobs[job.registered].samples)}
     rows: list[dict[str, Any]] = []
     histograms: dict[int, Any] = defaultdict(int)
-    strips: dict[int, list[tuple[float, np.ndarray]]] = {}
+    first: dict[int, Picture] = {}
+    worst: dict[int, Picture] = {}
     for batch in job_translator.stored((job.registered,)):
         image = positions[batch.sample.sample]
         for real, made in zip(batch.pixels, job_translator.translate(batch).pixels, strict=True):
             translated, truth = made[..., :3], made[..., 3:]
-            rows.append(
-                {"image": image} | all_measures(truth, translated) | dyes.distances(truth, translated)
-            )
+            measures = all_measures(truth, translated) | dyes.distances(truth, translated)
+            rows.append({"image": image} | measures)
             histograms[image] += np.stack([dyes.histograms(translated), dyes.histograms(truth)])
-            strip = rows[-1]["psnr"], np.hstack([real[..., :3], translated, truth])
-            first, worst = strips.get(image, [strip, strip])
-            strips[image] = [first, min(worst, strip, key=lambda found: found[0])]
+            picture = Picture("pair", image, measures["psnr"], np.hstack([real[..., :3], translated, truth]))
+            first.setdefault(image, picture)
+            if image not in worst or picture.psnr < worst[image].psnr:
+                worst[image] = picture
 
-    held_out = [image for image in job.shown if image in strips]
-    pictures = [("pair", image, *strips[image][0]) for image in held_out[:EXAMPLES]]
-    pictures += [
-        ("worst_pair", image, *strips[image][1])
-        for image in sorted(held_out, key=lambda i: strips[i][1][0])[:1]
-    ]
-    if held_out and job.translation.model is None:
-        real, _, truth = np.hsplit(pictures[0][3], 3)
-        pictures.append(
-            (
-                "dyes",
-                held_out[0],
-                pictures[0][2],
-                np.hstack([real, *dyes.dye_images(real), truth, *dyes.dye_images(truth)]),
-            )
-        )
+    pictures = _pictures(job, first, worst)
     arrays: dict[str, Any] = {f"histograms-{image}": counts for image, counts in histograms.items()}
-    arrays |= {f"picture-{number}": picture[3] for number, picture in enumerate(pictures)}
+    arrays |= {f"picture-{number}": picture.strip for number, picture in enumerate(pictures)}
     index = [{"kind": kind, "image": image, "psnr": psnr} for kind, image, psnr, _ in pictures]
     with replacing(job.output) as partial:
         np.savez_compressed(

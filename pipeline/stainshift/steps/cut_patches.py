@@ -28,12 +28,13 @@ from stainshift.steps.support.context import Context
 from stainshift.steps.support.inputs import Opened, open_samples
 
 
-def _on(request: PatchRequest) -> str | None:
+def _placement(request: PatchRequest) -> str | None:
     return request.on if isinstance(request, PlacedPatches) else None
 
 
-def _ground(opened: Opened, request: PatchRequest) -> Tissue:
-    return Tissue(~opened.tissue.mask, opened.tissue.mpp) if _on(request) == "glass" else opened.tissue
+def _area_to_cut(opened: Opened, request: PatchRequest) -> Tissue:
+    """The mask in which the patches are centred: the glass if the request asks for it, else the tissue."""
+    return Tissue(~opened.tissue.mask, opened.tissue.mpp) if _placement(request) == "glass" else opened.tissue
 
 
 def windows_of(opened: Opened, request: PatchRequest, count: int) -> list[Window]:
@@ -42,11 +43,11 @@ def windows_of(opened: Opened, request: PatchRequest, count: int) -> list[Window
     if isinstance(request, ClassPatches):
         return [Window.around(view.width / 2, view.height / 2, patch_px)]
     if annotation is None:
-        return uniform_windows(view, _ground(opened, request), patch_px=patch_px, count=count, rng=rng)
+        return uniform_windows(view, _area_to_cut(opened, request), patch_px=patch_px, count=count, rng=rng)
     if isinstance(request, AnnotatedPatches):
         return annotated_windows(view, annotation, patch_px=patch_px, count=count, rng=rng)
     on_objects = object_windows(view, annotation, patch_px=patch_px)
-    if _on(request) == "objects":
+    if _placement(request) == "objects":
         return [on_objects[index] for index in rng.permutation(len(on_objects))[:count]]
     elsewhere = background_windows(view, opened.tissue, annotation, patch_px=patch_px, count=count, rng=rng)
     return on_objects + elsewhere if isinstance(request, ObjectPatches) else elsewhere
@@ -59,12 +60,13 @@ def _patch(opened: Opened, request: PatchRequest, window: Window) -> Pixels:
     if isinstance(request, ClassPatches):
         return np.dstack([rgb, np.full_like(rgb[..., 0], request.classes.index(opened.sample.label))])
     if channels(request) == 4:
-        return np.dstack([rgb, _ground(opened, request).within(opened.view, window)])
+        return np.dstack([rgb, _area_to_cut(opened, request).within(opened.view, window)])
     return rgb
 
 
 def run(context: Context, job: PatchesJob) -> None:
-    request, lines = job.request, ["image,x,y"]
+    request = job.request
+    lines = ["image,x,y"]
     with write_stack(job.output, (request.patch_px, request.patch_px, channels(request))) as append:
         for image, opened in enumerate(open_samples(context.plan, job)):
             for window in windows_of(opened, request, job.counts[image]):

@@ -17,7 +17,7 @@ from stainshift.store.models import StoredModel
 
 
 def snapshots_of(plan: Plan, translation: Translation) -> list[Translation]:
-    """The store says which there are, since they are no part of a model's key."""
+    """The translation at each earlier snapshot. Only the store knows them: they are in no key."""
     if translation.model is None:
         return []
     stored = StoredModel(plan.model_folder(translation.model))
@@ -32,11 +32,13 @@ def fault_measures(
     real: np.ndarray,
     translated: np.ndarray,
 ) -> dict[str, float]:
-    """`real` and `translated` are the patches of the `tissue` jobs."""
-    translators = (
-        (job_translator.on(batch.sample), len(batch.pixels)) for batch in job_translator.stored(tissue)
-    )
-    unfitted = sum(count for used, count in translators if used and used.unfitted) / len(real)
+    """The measures of all quality checks. `real` and `translated` are the patches of the `tissue` jobs."""
+    unfitted_patches = 0
+    for batch in job_translator.stored(tissue):
+        translator = job_translator.on(batch.sample)
+        if translator and translator.unfitted:
+            unfitted_patches += len(batch.pixels)
+    unfitted = unfitted_patches / len(real)
     on_glass = dict.fromkeys(quality_checks.GLASS_MEASURES, math.nan)
     if glass:
         before, after = job_translator.real_and_translated(glass)
@@ -45,13 +47,13 @@ def fault_measures(
 
 
 def _check(
-    job_translator: JobTranslator, probe: QualityCheck
+    job_translator: JobTranslator, check: QualityCheck
 ) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
     """A row of `checks.csv`, and the patch with the worst invention."""
-    real, translated = job_translator.real_and_translated(probe.tissue)
+    real, translated = job_translator.real_and_translated(check.tissue)
     inventions = list(map(quality_checks.invention, real, translated))
     worst = inventions.index(max(inventions))
-    measured = fault_measures(job_translator, probe.tissue, probe.glass, real, translated)
+    measured = fault_measures(job_translator, check.tissue, check.glass, real, translated)
     place = dict(zip(("invention", "x", "y"), inventions[worst], strict=True))
     findings = {
         "flags": ", ".join(quality_checks.flags(measured)),
@@ -64,12 +66,14 @@ def run(context: Context, job: QualityCheckJob) -> None:
     checks, snapshots, reconstructions = [], [], []
     arrays: dict[str, Any] = {}
     # The plan names only the snapshots that are scored, so the store is asked for all of them.
-    for number, probe in enumerate(probe for probe in job.probes if probe.translation.epoch is None):
-        row, worst = _check(JobTranslator(context, job, probe.translation), probe)
-        checks.append(row | probe.translation.columns())
+    final = [check for check in job.probes if check.translation.epoch is None]
+    for number, check in enumerate(final):
+        row, worst = _check(JobTranslator(context, job, check.translation), check)
+        checks.append(row | check.translation.columns())
         arrays |= {f"{number}-{name}": patch for name, patch in worst.items()}
-        for snapshot in snapshots_of(context.plan, probe.translation):
-            snapshots.append(_check(JobTranslator(context, job, snapshot), probe)[0] | snapshot.columns())
+        for snapshot in snapshots_of(context.plan, check.translation):
+            row, _ = _check(JobTranslator(context, job, snapshot), check)
+            snapshots.append(row | snapshot.columns())
     if job.round_trip:
         there, back = (JobTranslator(context, job, translation) for translation in job.round_trip)
         for content, names in job.patches.items():

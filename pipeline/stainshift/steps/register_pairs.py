@@ -23,6 +23,7 @@ from stainshift.steps.support.inputs import Opened, open_samples
 def _register(
     own: Opened, truth: Opened, settings: PairedSettings
 ) -> tuple[dict[str, Any], dict[Window, Pixels]]:
+    """One pair's fit, and its patches of six channels by their windows."""
     try:
         overlay, residual_px = register(own.view, truth.view, own.tissue)
     except Unregistered as reason:
@@ -48,7 +49,9 @@ def _register(
 
 
 def run(context: Context, job: RegisterJob) -> None:
-    fits, lines, opened = [], ["image,x,y"], open_samples(context.plan, job)
+    fits = []
+    lines = ["image,x,y"]
+    opened = open_samples(context.plan, job)  # An iterator, so zipping it with itself gives the pairs.
     with write_stack(job.output, (job.settings.patch_px, job.settings.patch_px, 6)) as append:
         for pair, (own, truth) in enumerate(zip(opened, opened, strict=True)):
             fit, patches = _register(own, truth, job.settings)

@@ -1,4 +1,4 @@
-"""Translate with the dye inputs multiplied, and measure how the output changes (second paper, Figure 5)."""
+"""Translate with the dye inputs multiplied, and measure how the output changes (Zhao et al., Figure 5)."""
 
 import json
 from typing import Any

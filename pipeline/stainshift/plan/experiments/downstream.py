@@ -1,4 +1,4 @@
-"""Planning the tasks whose models learn from normalised images (second paper, Tables II and III).
+"""Planning the tasks whose models learn from normalised images (Zhao et al., Tables II and III).
 
 The labelled images of all stains are translated to the source and pooled, so each may be another centre.
 """
@@ -26,6 +26,8 @@ Normalisation = dict[str, Translation]
 
 
 class _Task:
+    """The trainings and galleries of one task, for every method and seed."""
+
     def __init__(
         self,
         trainings: Trainings,
@@ -45,7 +47,7 @@ class _Task:
         return sample.content(labelled=True)
 
     def _images(self, split: Split) -> list[tuple[str, str, tuple[str, ...]]]:
-        """For each stain that has any: a hash of its images, its name, and the jobs that cut them."""
+        """For each stain with images in the split: a hash of them, its name, and the jobs that cut them."""
         request = self.requests[split]
         images = {stain: self.graph.givers(stain, (split,), request) for stain in self.stains}
         found = sorted((digest([*map(self._content, own)]), stain) for stain, own in images.items() if own)
@@ -59,23 +61,33 @@ class _Task:
         ]
 
     def _normalising(self, method: Method, stain: str, seed: int) -> Translation | None:
-        """A method that translates between two stains leaves the source's own images as they are."""
-        first = method.teacher or method
-        knows = first.borrowed.model.stains if first.borrowed else first.settings.stains_for(stain, "", stain)
-        if stain == self.source and len(knows) > 1 and stain in knows:
+        """How the method takes this stain to the source, or None if it does not.
+
+        A method that translates between two stains leaves the source's own images as they are.
+        """
+        original = method.teacher or method
+        if original.borrowed:
+            model_stains = original.borrowed.model.stains
+        else:
+            model_stains = original.settings.stains_for(stain, "", stain)
+        if stain == self.source and len(model_stains) > 1 and stain in model_stains:
             return Translation(image_stain=stain, model_stain=stain, method=method.name, method_seed=seed)
         if stain != self.source and method not in self.trainings.study.methods_for(stain):
             return None
         return self.trainings.translation(method, stain, self.source, seed, any_colours=True)
 
     def _normalisations(self) -> Iterator[tuple[Normalisation, range]]:
-        """Each with the seeds of the models that learn from it."""
+        """Each normalisation, with the seeds of the models that learn from it."""
         seeds = range(1, self.settings.seeds + 1)
         yield {stain: untranslated(stain, self.source) for stain in self.stains}, seeds
         for method in self.trainings.study.all_methods:
             for seed in seeds[: method.settings.seeds]:
-                found = {stain: t for stain in self.stains if (t := self._normalising(method, stain, seed))}
-                if len(found) == len(self.stains) and any(t.model for t in found.values()):
+                found: Normalisation = {}
+                for stain in self.stains:
+                    if translation := self._normalising(method, stain, seed):
+                        found[stain] = translation
+                uses_a_model = any(translation.model for translation in found.values())
+                if len(found) == len(self.stains) and uses_a_model:
                     yield found, seeds[seed - 1 :: method.settings.seeds]
                 else:
                     self.trainings.notes.append(
@@ -83,45 +95,49 @@ class _Task:
                         f"{self.settings.kind} task."
                     )
 
+    def _normalised_patches(self, normalisation: Normalisation, split: Split) -> tuple[str, ...]:
+        """The jobs that give the split's patches of all stains, normalised."""
+        names = []
+        for _, stain, cutting_jobs in self.images[split]:
+            for job in cutting_jobs:
+                names.append(translated(self.graph, normalisation[stain], (job,)).shown[0])
+        return tuple(names)
+
     def train(self) -> Iterator[tuple[Normalisation, tuple[str, ...]]]:
-        """Each normalisation with the models that learn from it."""
-        for ways, seeds in self._normalisations():
-            train, val = (
-                tuple(
-                    translated(self.graph, ways[stain], (job,)).shown[0]
-                    for _, stain, jobs in cut
-                    for job in jobs
-                )
-                for cut in self.images.values()
-            )
+        """Add the trainings. Yields each normalisation with the models that learn from it."""
+        for normalisation, seeds in self._normalisations():
+            train = self._normalised_patches(normalisation, "train")
+            val = self._normalised_patches(normalisation, "val")
             read = [
-                [(own, self.trainings.decided_by(ways[stain])) for own, stain, _ in cut]
-                for cut in self.images.values()
+                [(content, self.trainings.decided_by(normalisation[stain])) for content, stain, _ in images]
+                for images in self.images.values()
             ]
-            method = ways[self.stains[0]].method
+            method = normalisation[self.stains[0]].method
             models = (
                 self.trainings.add(
                     method, self.settings, (self.source,), seed, read=read, train=(train,), val=val
                 )
                 for seed in seeds
             )
-            yield ways, tuple(models)
+            yield normalisation, tuple(models)
 
     def show(self, trained: list[tuple[Normalisation, tuple[str, ...]]]) -> list[Translation]:
         """Add a gallery of the first seeds for each stain, and return all translations."""
         first = [
-            (ways, models[0]) for ways, models in trained if ways[self.stains[0]].method_seed in (None, 1)
+            (normalisation, models[0])
+            for normalisation, models in trained
+            if normalisation[self.stains[0]].method_seed in (None, 1)
         ]
         segments = self.settings if isinstance(self.settings, SegmentationSettings) else None
         for stain in self.stains:
             job = GalleryJob(
                 task=self.settings.kind,
-                translations=tuple(ways[stain] for ways, _ in first),
+                translations=tuple(normalisation[stain] for normalisation, _ in first),
                 segmenters=tuple(model if segments else None for _, model in first),
                 tile_px=segments.scored_px if segments else GALLERY_TILE_PX,
             )
             add_gallery(self.graph, job)
-        return [t for ways, _ in trained for t in ways.values()]
+        return [translation for normalisation, _ in trained for translation in normalisation.values()]
 
 
 def plan_segmentation(trainings: Trainings, targets: tuple[str, ...]) -> list[Translation]:
@@ -131,19 +147,23 @@ def plan_segmentation(trainings: Trainings, targets: tuple[str, ...]) -> list[Tr
         trainings.problems.append("The task `segmentation` needs annotated objects in the train split.")
         return []
     task = _Task(trainings, trainings.study.segmentation, stains)
-    trained, least = list(task.train()), least_object_um2(learnt)
-    for ways, unets in trained:
-        for t in ways.values():
+    trained = list(task.train())
+    least = least_object_um2(learnt)
+    for normalisation, unets in trained:
+        for translation in normalisation.values():
             add_scores(
                 graph,
-                ScoreJob(translation=t, segmenters=unets, least_object_um2=least, recipe="segmentation"),
+                ScoreJob(
+                    translation=translation, segmenters=unets, least_object_um2=least, recipe="segmentation"
+                ),
             )
     return task.show(trained)
 
 
 def _classifier(trainings: Trainings, labelled: list[Sample]) -> ClassifierSettings | None:
     """The settings with their classes and size, or None after noting what is wrong."""
-    settings, learnt = trainings.study.classification, [s for s in labelled if s.split == "train"]
+    settings = trainings.study.classification
+    learnt = [sample for sample in labelled if sample.split == "train"]
     found = {sample.label for sample in learnt if sample.label}
     labels = sorted(set(settings.labels or found))
     problems = trainings.problems
@@ -158,7 +178,9 @@ def _classifier(trainings: Trainings, labelled: list[Sample]) -> ClassifierSetti
             "use under classification.labels."
         )
     else:
-        side_px = round(median(min(s.width, s.height) * s.mpp / trainings.study.mpp for s in learnt))
+        side_px = round(
+            median(min(sample.width, sample.height) * sample.mpp / trainings.study.mpp for sample in learnt)
+        )
         if settings.patch_px or 16 <= side_px <= MAX_CLASSIFIED_PX:
             return settings.model_copy(
                 update={"labels": tuple(labels), "patch_px": settings.patch_px or side_px}
@@ -172,17 +194,18 @@ def _classifier(trainings: Trainings, labelled: list[Sample]) -> ClassifierSetti
 
 def plan_classification(trainings: Trainings, targets: tuple[str, ...]) -> list[Translation]:
     graph, stains = trainings.graph, (trainings.study.source, *targets)
-    settings = _classifier(trainings, [s for s in graph.samples.values() if s.label and s.stain in stains])
+    settings = _classifier(
+        trainings, [sample for sample in graph.samples.values() if sample.label and sample.stain in stains]
+    )
     if settings is None:
         return []
     task = _Task(trainings, settings, stains)
     trained = list(task.train())
-    for ways, classifiers in trained:
-        for stain, t in ways.items():
-            for cut in (
-                job for split in SCORED for job in graph.patches(stain, (split,), task.requests["val"])
-            ):
-                patches = translated(graph, t, (cut,))
-                job = ClassifyJob(patches=patches, classifiers=classifiers)
-                graph.add(job, (stain, t.method), needs=[*classifiers, *patches.shown])
+    for normalisation, classifiers in trained:
+        for stain, translation in normalisation.items():
+            for split in SCORED:
+                for cutting_job in graph.patches(stain, (split,), task.requests["val"]):
+                    patches = translated(graph, translation, (cutting_job,))
+                    job = ClassifyJob(patches=patches, classifiers=classifiers)
+                    graph.add(job, (stain, translation.method), needs=[*classifiers, *patches.shown])
     return task.show(trained)

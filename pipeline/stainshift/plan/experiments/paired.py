@@ -21,12 +21,13 @@ def plan_pairs(trainings: Trainings, targets: tuple[str, ...]) -> list[Translati
         translations = trainings.translations(target, source) if paired else []
         only_val = all(sample.split == "val" for sample in paired)
         for shard in shards(paired):
+            # The job's images alternate: a target's, and then the source's of the same tissue.
             both = [image for sample in shard for image in (sample, truths[sample.pair or ""])]
             registered = graph.add(RegisterJob(settings=trainings.study.paired), (target, "on", source), both)
             shown = tuple(2 * n for n, sample in enumerate(shard) if sample.split != "val" or only_val)
-            for t in translations:
-                job = CompareJob(translation=t, registered=registered, shown=shown)
-                graph.add_translating(job, [t], patches=[registered])
+            for translation in translations:
+                job = CompareJob(translation=translation, registered=registered, shown=shown)
+                graph.add_translating(job, [translation], patches=[registered])
         used += translations
     if not used:
         trainings.problems.append(

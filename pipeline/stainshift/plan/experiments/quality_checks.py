@@ -1,4 +1,4 @@
-"""Planning the label-free looks at translators: checks, galleries and varied dyes."""
+"""Planning what shows a translator's faults without labels: quality checks, galleries and varied dyes."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -20,6 +20,7 @@ def held_out(graph: JobGraph, stain: str) -> Split:
 
 
 def shared_sample(graph: JobGraph, stain: str, split: Split | None = None) -> tuple[str, ...]:
+    """The jobs that cut a stain's evaluation patches, which all label-free scores share."""
     settings = graph.study.evaluation
     request = UniformPatches(patch_px=settings.patch_px, count=settings.patches)
     return graph.patches(stain, (split or held_out(graph, stain),), request)
@@ -31,66 +32,81 @@ def _placed(graph: JobGraph, stain: str, on: Placement, count: int) -> tuple[str
 
 
 def glass_sample(graph: JobGraph, stain: str) -> tuple[str, ...]:
+    """The jobs that cut patches of a stain's empty glass."""
     return _placed(graph, stain, "glass", graph.study.evaluation.glass_patches)
 
 
 def _distinct(translations: Sequence[Translation]) -> list[Translation]:
-    return list({t.model_dump_json(): t for t in translations if t.model}.values())
+    return list(
+        {
+            translation.model_dump_json(): translation for translation in translations if translation.model
+        }.values()
+    )
 
 
 def add_quality_checks(graph: JobGraph, translations: Sequence[Translation]) -> None:
     by_model = defaultdict(list)
-    for t in _distinct(translations):
-        by_model[t.method, t.model].append(t)
+    for translation in _distinct(translations):
+        by_model[translation.method, translation.model].append(translation)
     for served in by_model.values():
-        _probe(graph, served)
+        _add_quality_check(graph, served)
 
 
 def _round_trip(translations: list[Translation], source: str) -> tuple[Translation, Translation] | None:
-    for there, back in product([t for t in translations if t.epoch is None], repeat=2):
-        target = there.model_stain
-        if there.image_stain == back.model_stain == source and back.image_stain == target != source:
+    """A model's final translations from the source to a target and back, if it has both."""
+    final = [translation for translation in translations if translation.epoch is None]
+    for there, back in product(final, repeat=2):
+        leaves_source = there.image_stain == source and there.model_stain != source
+        returns = back.image_stain == there.model_stain and back.model_stain == source
+        if leaves_source and returns:
             return there, back
     return None
 
 
-def _probe(graph: JobGraph, translations: list[Translation]) -> None:
+def _add_quality_check(graph: JobGraph, translations: list[Translation]) -> None:
     """Check a model in each of its directions. If it has both, take source patches there and back."""
     source, settings = graph.study.source, graph.study.evaluation
-    probes = tuple(
-        QualityCheck(translation=t, tissue=tissue, glass=glass_sample(graph, t.image_stain))
-        for t in translations
-        if (tissue := shared_sample(graph, t.image_stain))
-    )
-    job = QualityCheckJob(probes=probes, round_trip=_round_trip(translations, source))
+    checks = []
+    for translation in translations:
+        if tissue := shared_sample(graph, translation.image_stain):
+            glass = glass_sample(graph, translation.image_stain)
+            checks.append(QualityCheck(translation=translation, tissue=tissue, glass=glass))
+    job = QualityCheckJob(probes=tuple(checks), round_trip=_round_trip(translations, source))
     if job.round_trip:
         count = settings.reconstructed_patches
         tissue = _placed(graph, source, "background", count) or shared_sample(graph, source)
         patches = {"objects": _placed(graph, source, "objects", count), "tissue": tissue}
         job = job.model_copy(update={"patches": patches})
-    read = [*(names for probe in probes for names in (probe.tissue, probe.glass)), *job.patches.values()]
-    graph.add_translating(job, translations, patches=[name for names in read for name in names])
+    read: list[str] = []
+    for check in checks:
+        read += [*check.tissue, *check.glass]
+    for names in job.patches.values():
+        read += names
+    graph.add_translating(job, translations, patches=read)
 
 
 def add_dye_variations(graph: JobGraph, translations: Sequence[Translation]) -> None:
-    """For the first seed of each method that takes dyes as its input."""
-    for t in _distinct(translations):
-        if (
-            "dye_factor" in t.options
-            and t.method_seed == 1
-            and (patches := shared_sample(graph, t.image_stain))
-        ):
-            graph.add_translating(DyesJob(translation=t, patches=patches), [t], patches=patches)
+    """Add a job that varies the dyes for the first seed of each method that takes them as its input."""
+    for translation in _distinct(translations):
+        if "dye_factor" not in translation.options or translation.method_seed != 1:
+            continue
+        if patches := shared_sample(graph, translation.image_stain):
+            job = DyesJob(translation=translation, patches=patches)
+            graph.add_translating(job, [translation], patches=patches)
 
 
 def _examples(graph: JobGraph, stain: str) -> list[Sample]:
     samples = graph.select(stain, held_out(graph, stain))
-    worth_showing = [s for s in samples if s.objects] or [s for s in samples if s.tissue_fraction]
-    return worth_showing[:GALLERY_EXAMPLES]
+    with_objects = [sample for sample in samples if sample.objects]
+    with_tissue = [sample for sample in samples if sample.tissue_fraction]
+    return (with_objects or with_tissue)[:GALLERY_EXAMPLES]
 
 
 def add_gallery(graph: JobGraph, job: GalleryJob) -> None:
-    stains = job.translations[0].image_stain, job.translations[0].model_stain
-    pairs = zip(*(cycle(_examples(graph, stain)) for stain in stains), strict=False)
-    if samples := [sample for pair in islice(pairs, GALLERY_EXAMPLES) for sample in pair]:
+    first = job.translations[0]
+    inputs, references = _examples(graph, first.image_stain), _examples(graph, first.model_stain)
+    samples: list[Sample] = []
+    for pair in islice(zip(cycle(inputs), cycle(references), strict=False), GALLERY_EXAMPLES):
+        samples += pair
+    if samples:
         graph.add_translating(job, job.translations, samples, needs=job.segmenters)

@@ -5,8 +5,9 @@ from stainshift.plan.trainings import Trainings
 
 
 def plan_slides(trainings: Trainings, targets: tuple[str, ...]) -> list[Translation]:
-    """A target's slide is translated to the source, and the source's to each target."""
-    graph, study, used = trainings.graph, trainings.study, []
+    """Add the jobs that translate a target's slide to the source, and the source's to each target."""
+    graph, study = trainings.graph, trainings.study
+    used = []
     asked = study.whole_slides
     for name in asked.samples:
         sample = graph.samples.get(name)
@@ -16,10 +17,13 @@ def plan_slides(trainings: Trainings, targets: tuple[str, ...]) -> list[Translat
             )
             continue
         for other in targets if sample.stain == study.source else [study.source]:
-            for t in trainings.translations(sample.stain, other, only=asked.methods, seeds=1):
-                if t.model:
+            for translation in trainings.translations(sample.stain, other, only=asked.methods, seeds=1):
+                if translation.model:
                     graph.add(
-                        SlideJob(translation=t), (name, "to", other, t.method), [sample], needs=[t.model]
+                        SlideJob(translation=translation),
+                        (name, "to", other, translation.method),
+                        [sample],
+                        needs=[translation.model],
                     )
-                    used.append(t)
+                    used.append(translation)
     return used
