@@ -10,7 +10,7 @@ from ruamel.yaml import YAML
 
 from lab import ONE_UNET, ROOT, UNET
 
-HOLD_CARDS = """
+HOLD_GPUS = """
 import os, sys
 from stainshift.launch.gpus import own_gpus
 print("asking", flush=True)
@@ -20,12 +20,12 @@ with own_gpus(int(sys.argv[1])):
 """
 
 
-def test_each_job_gets_cards_of_its_own_and_waits_for_them(tmp_path, monkeypatch):
+def test_each_job_gets_gpus_of_its_own_and_waits_for_them(tmp_path, monkeypatch):
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "2,5,7")
     monkeypatch.setenv("TMPDIR", str(tmp_path))
 
-    def job(cards):
-        command = sys.executable, "-c", HOLD_CARDS, str(cards)
+    def job(gpus):
+        command = sys.executable, "-c", HOLD_GPUS, str(gpus)
         process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
         assert process.stdout.readline() == "asking\n"
         return process

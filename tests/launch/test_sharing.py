@@ -13,7 +13,7 @@ from stainshift.launch import gpus
 from stainshift.plan.gpu_memory import needed_mb
 from stainshift.plan.jobs import ScoreJob, TrainJob
 
-HOLD_A_CARD = """
+HOLD_A_GPU = """
 import os, sys
 from stainshift.launch.gpus import own_gpus
 print("asking", flush=True)
@@ -25,7 +25,7 @@ with own_gpus(1, float(sys.argv[1]) or None):
 
 @pytest.fixture
 def machine(tmp_path, monkeypatch):
-    """Gives this machine two cards, of which nvidia-smi says the given line."""
+    """Gives this machine two GPUs, of which nvidia-smi says the given line."""
 
     def install(line="16000, Default, [N/A]"):
         program = tmp_path / "bin" / "nvidia-smi"
@@ -43,22 +43,22 @@ def machine(tmp_path, monkeypatch):
     gpus.shareable_mb.cache_clear()
 
 
-def test_small_jobs_fill_one_card_and_a_large_one_waits_for_a_whole_card(machine):
+def test_small_jobs_fill_one_gpu_and_a_large_one_waits_for_a_whole_gpu(machine):
     machine()
     with ExitStack() as jobs:
 
         def job(megabytes):
-            command = sys.executable, "-c", HOLD_A_CARD, str(megabytes)
+            command = sys.executable, "-c", HOLD_A_GPU, str(megabytes)
             process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
             jobs.enter_context(process)
             jobs.callback(process.kill)
             assert process.stdout.readline() == "asking\n"
             return process
 
-        for megabytes, card in ((7000, 0), (5000, 0), (3000, 1), (1000, 0)):
+        for megabytes, gpu in ((7000, 0), (5000, 0), (3000, 1), (1000, 0)):
             small = job(megabytes)
-            assert small.stdout.readline() == f"{card}\n"
-            if card == 1:
+            assert small.stdout.readline() == f"{gpu}\n"
+            if gpu == 1:
                 alone = small
         large = job(0)
         alone.kill()
@@ -68,7 +68,7 @@ def test_small_jobs_fill_one_card_and_a_large_one_waits_for_a_whole_card(machine
 @pytest.mark.parametrize(
     "line", ["16000, Exclusive_Process, [N/A]", "16000, Default, Enabled", "[N/A], Default, [N/A]"]
 )
-def test_a_card_that_cannot_be_shared_is_given_whole(line, machine):
+def test_a_gpu_that_cannot_be_shared_is_given_whole(line, machine):
     machine(line)
     assert gpus.shares_for(100) == gpus.SHARES
 
@@ -76,7 +76,9 @@ def test_a_card_that_cannot_be_shared_is_given_whole(line, machine):
 def test_the_need_follows_the_networks_and_not_the_preset(lab):
     def needs(kind, **keys):
         plan = lab.write(**keys).plan()
-        return [needed_mb(plan, job) for job in plan.all_of(kind)]
+        jobs = plan.all_of(kind)
+        assert jobs
+        return [needed_mb(plan, job) for job in jobs]
 
     assert all(need < 4000 for need in needs(TrainJob, preset="cpu") + needs(ScoreJob, preset="cpu"))
     assert set(needs(TrainJob, preset="paper")) == {None}

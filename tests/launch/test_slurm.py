@@ -112,11 +112,11 @@ def test_a_job_that_cannot_use_its_gpu_fails_with_the_reason_and_is_not_retried_
     assert not StoredModel(finished.model(UNET)).checkpoint_steps()
 
 
-def test_check_tries_the_site_and_uses_the_cards_speed(slurm, lab):
+def test_check_tries_the_site_and_uses_the_gpus_speed(slurm, lab):
     lab.prefix = slurm.prefix
     lab.cluster(**SITE)
     text = lab.stainshift("check", "--profile", "slurm").text
-    assert "These work: submission, shared folder, installation, locks, slides, card." in text
+    assert "These work: submission, shared folder, installation, locks, slides, GPU." in text
     (tflops,) = re.findall(r"put `tflops: (\S+)`", text)
     assert f"Still to do, at {tflops} TFLOP/s" in text
     assert [job["Partition"] for job in slurm.jobs(lab.folder)] == ["cpu", "gpu"]
@@ -131,7 +131,7 @@ def test_check_tries_the_site_and_uses_the_cards_speed(slurm, lab):
             [
                 "The CPU job: The job was not accepted",
                 "invalid partition",
-                "The GPU job, card: This job was given a GPU and cannot use it",
+                "The GPU job, GPU: This job was given a GPU and cannot use it",
             ],
         ),
         (

@@ -164,7 +164,7 @@ def test_setup_lines_reach_the_job_and_one_that_fails_stops_it(site):
     assert Path("seen").read_text() == "cuda\n"
     job = site.start("touch ran", setup=["false cuda/13", "true"])
     wait_for(lambda: site.status(job) == "failed", 20)
-    assert "A setup line failed: false cuda/13" in job.last_words()
+    assert "A setup line failed: false cuda/13" in job.end_of_log()
     assert not Path("ran").exists()
 
 

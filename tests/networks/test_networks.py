@@ -87,14 +87,15 @@ def test_batch_norm_uses_running_statistics_at_test_time():
 @pytest.mark.parametrize("norm", get_args(Norm))
 def test_generator_and_discriminator_both_use_the_norm(norm):
     with torch.device("meta"):
-        generator, judge = (
+        generator, discriminator = (
             Generator(width=32, blocks=9, norm=norm),
             Discriminator(width=64, layers=3, norm=norm),
         )
         assert generator(torch.empty(1, 3, 512, 512)).shape == (1, 3, 512, 512)
-        assert judge(torch.empty(1, 3, 256, 256)).shape == (1, 1, 30, 30)
+        assert discriminator(torch.empty(1, 3, 256, 256)).shape == (1, 1, 30, 30)
     kind = type(norm_layer(norm, 32))
-    assert [sum(type(m) is kind for m in network.modules()) for network in (generator, judge)] == [5 + 18, 3]
+    norms = [sum(type(layer) is kind for layer in own.modules()) for own in (generator, discriminator)]
+    assert norms == [5 + 18, 3]
 
 
 def test_each_pixels_prediction_depends_on_the_pixels_before_it_and_no_others():

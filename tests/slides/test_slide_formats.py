@@ -15,6 +15,7 @@ from slide_files import jpeg, padded, reduced, tiles, write_dicom, write_svs
 from stainshift.cohort.fingerprints import fingerprint
 from stainshift.core.errors import Problem
 from stainshift.core.files import sha256
+from stainshift.slides.resampling import resampled
 from stainshift.slides.slide import NoPixelSize, Slide
 
 RGB, OTHER = tissue(96, 128), tissue(80, 144, seed=1)
@@ -265,3 +266,29 @@ def test_a_small_file_that_claims_a_vast_image_is_refused_before_it_is_read(tmp_
     tifffile.imwrite(path, iter([tile, *[b"x"] * 399]), **stored)
     with pytest.raises(Problem, match="claims 81,920 × 81,920 pixels.* pyramid"):
         Slide(path, 0.25)
+
+
+@pytest.mark.parametrize(
+    ("size", "box"),
+    [((37, 50), (3.3, 7.1, 80.2, 111)), ((90, 1), (0, 0, 50, 120)), ((5, 5), (0, 0, 90, 120))],
+)
+def test_resampling_is_pillows_lanczos(size, box):
+    rgb = tissue(120, 90, contrast=0.08)
+    wanted = Image.fromarray(rgb).resize(size, Image.Resampling.LANCZOS, box)
+    np.testing.assert_allclose(resampled(rgb, *size, box).astype(int), wanted, atol=1)
+
+
+@pytest.mark.parametrize("stored_as", ["rgb", "ycbcr"])
+def test_jpeg_tiles_are_read_as_openslide_reads_them_and_a_corrupt_one_is_named(stored_as, tmp_path):
+    options = {"compression": "jpeg", "compressionargs": {"outcolorspace": stored_as}}
+    path = write_tiff(tmp_path / "a.tif", [tissue(200, 300)], **options)
+    pyramid = Slide(path).pyramid
+    assert pyramid.tiles
+    wanted = np.asarray(pyramid.slide.read_region((50, 30), 0, (250, 170)))[..., :3]
+    np.testing.assert_array_equal(pyramid.region(0, 50, 30, 250, 170), wanted)
+
+    with tifffile.TiffFile(path) as tiff, path.open("r+b") as file:
+        file.seek(tiff.pages[0].dataoffsets[3] + tiff.pages[0].databytecounts[3] - 300)
+        file.write(b"\xff\xd9")
+    with pytest.raises(Problem, match="corrupt tile"):
+        facts_of(path, mpp=1)

@@ -184,3 +184,11 @@ def test_unet_patches_are_centred_on_objects_or_on_annotated_tissue_outside_them
     allowed = (shapely.box(0, 0, 200, 200) - objects[0]).buffer(1.5)
     assert len(points) == 500
     assert shapely.contains_xy(allowed, *points.T).all()
+
+
+def test_the_tissue_mask_does_not_depend_on_its_strips(cohort, monkeypatch):
+    view = overview(Slide(cohort.folder / cohort.rows[0]["image"]))
+    whole = find_tissue(view, TissueSettings()).mask
+    monkeypatch.setattr("stainshift.slides.tissue.overview_filters.STRIP_PX", 10 * view.width)
+    assert 0.2 < whole.mean() < 0.98
+    np.testing.assert_array_equal(find_tissue(view, TissueSettings()).mask, whole)

@@ -72,7 +72,7 @@ def test_a_training_resumes_in_the_other_mode(gpu, tmp_path):
 
 
 def member(rank, folder):
-    """Through gloo, which lets two processes share one card."""
+    """Through gloo, which lets two processes share one GPU."""
     distributed.init_process_group("gloo", (folder / "meeting").as_uri(), rank=rank, world_size=2)
     torch.save(trained_pixelcnn(graph_alone), folder / f"{rank}.pt")
 
@@ -84,7 +84,7 @@ def trained_pixelcnn(make):
     return recipe.average.state_dict()
 
 
-def test_a_team_shares_its_gradients_between_two_graphs(gpu, tmp_path, monkeypatch):
+def test_processes_share_their_gradients_between_two_graphs(gpu, tmp_path, monkeypatch):
     monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo")
     spawn = multiprocessing.get_context("spawn")
     members = [spawn.Process(target=member, args=(rank, tmp_path), daemon=True) for rank in (0, 1)]

@@ -54,8 +54,8 @@ def test_a_file_system_without_locks_is_named(tmp_path, monkeypatch):
 def test_a_node_reports_locks_and_slides_that_it_cannot_see(tmp_path):
     (tmp_path / SLIDE_LIST).write_text(str(tmp_path / "a.svs"))
     faults = check_node(tmp_path, with_gpu=False).faults
-    assert "does not see the login node's locks" in faults["Locks"]
-    assert "a.svs" in faults["Slides"]
+    assert "does not see the login node's locks" in faults["locks"]
+    assert "a.svs" in faults["slides"]
     (tmp_path / "a.svs").touch()
     with locks.lock(tmp_path / HELD_LOCK, wait=False):
         assert not any(check_node(tmp_path, with_gpu=False).faults.values())

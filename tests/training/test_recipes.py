@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 import safetensors.torch
 import torch
+from kornia.filters import gaussian_blur2d
 
 from stainshift.core.errors import Problem
 from stainshift.networks.colour import to_unit_lab
@@ -49,8 +50,8 @@ def test_cyclegans_losses_match_their_definitions(norm, tmp_path):
         "cycle": (to_a(to_b(a)) - a).abs().mean() + (to_b(to_a(b)) - b).abs().mean(),
         "identity": (to_a(a) - a).abs().mean() + (to_b(b) - b).abs().mean(),
         "discriminator": sum(
-            ((judge(real) - 1) ** 2).mean() + (judge(fake) ** 2).mean()
-            for judge, real, fake in ((is_a, a, to_a(b)), (is_b, b, to_b(a)))
+            ((discriminator(real) - 1) ** 2).mean() + (discriminator(fake) ** 2).mean()
+            for discriminator, real, fake in ((is_a, a, to_a(b)), (is_b, b, to_b(a)))
         )
         / 2,
     }
@@ -214,3 +215,10 @@ def test_stst_sees_only_the_grey(tmp_path):
     grey = (rgb * torch.tensor([0.299, 0.587, 0.114]).view(3, 1, 1)).sum(dim=1, keepdim=True)
     torch.testing.assert_close(colourer(rgb), colourer(grey.expand_as(rgb)), atol=1e-4, rtol=0)
     assert not torch.allclose(colourer(rgb), colourer(1 - rgb), atol=1e-2)
+
+
+def test_blurring_by_matrices_is_a_gaussian_blur():
+    torch.manual_seed(0)
+    images, sigma = torch.rand(2, 3, 12, 12), torch.tensor([0.4, 1.0])
+    wanted = gaussian_blur2d(images, 7, sigma[:, None].expand(-1, 2))
+    torch.testing.assert_close(augment._smoothed(images, sigma.view(-1, 1, 1, 1), 3), wanted)

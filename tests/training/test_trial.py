@@ -36,7 +36,7 @@ def logged(caplog, monkeypatch):
         ("cyclegan", tuners.with_a_frozen_rate),
         ("cyclegan", tuners.with_frozen("real 1")),
         ("cyclegan", tuners.with_frozen("loss_weights")),
-        ("cyclegan", tuners.with_frozen("pool_choices")),
+        ("cyclegan", tuners.with_frozen("pool_draws")),
         ("cyclegan", tuners.with_a_wrong_gradient),
         ("pixelcnn", tuners.with_frozen("average_share")),
         ("pixelcnn", tuners.with_frozen_dropout),

@@ -61,7 +61,8 @@ def test_both_readers_open_every_level_with_its_true_colours(height, width, tmp_
         np.testing.assert_array_equal(
             np.asarray(slide.read_region((0, 0), 0, (width, height)))[..., :3], tiff.pages[0].asarray()
         )
-        assert height == 1 or len(tiff.series[0].levels) == slide.level_count
+        if height > 1:
+            assert len(tiff.series[0].levels) == slide.level_count
 
 
 @pytest.mark.parametrize(("height", "width"), [(100, 90), (300, 1100), (1, 700)])
@@ -189,7 +190,8 @@ def test_an_interrupted_translation_leaves_no_file_that_looks_finished(number, s
         process.send_signal(number)
         assert "Traceback" not in process.communicate()[0]
     assert {path.name for path in scan.parent.glob("[!.]*")} == {"model", "scan.tif"}
-    assert number == signal.SIGKILL or not list(scan.parent.glob(".*"))
+    if number != signal.SIGKILL:  # A killed process cannot remove its partial file.
+        assert not list(scan.parent.glob(".*"))
 
 
 def test_predicted_outlines_are_valid_and_land_on_their_objects(tmp_path):

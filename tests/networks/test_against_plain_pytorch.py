@@ -1,38 +1,21 @@
-"""The tuned code computes what plain code does. How fast it is belongs to the benchmarks."""
+"""The networks compute what plain PyTorch does. How fast they are belongs to the benchmarks."""
 
 from typing import get_args
 
-import numpy as np
 import plain
 import pytest
-import safetensors.torch
-import tifffile
 import torch
 from kornia.color import lab_to_rgb, rgb_to_grayscale, rgb_to_lab
-from kornia.filters import gaussian_blur2d
-from PIL import Image
 
 from lab import CPU
-from pictures import facts_of, tissue, write_tiff
-from stainshift.config.cluster import Cluster
 from stainshift.config.models import Norm, PixelCNNSettings, UNetSettings
-from stainshift.config.patches import TissueSettings
 from stainshift.core.errors import Problem
-from stainshift.launch.cost.estimate import Estimator
-from stainshift.launch.cost.rates import model_cost
 from stainshift.networks import colour, precision
 from stainshift.networks.gan import ColourConv, Discriminator, Generator
 from stainshift.networks.logistic_mixture import bits_per_dimension
 from stainshift.networks.norms import GroupNorm
 from stainshift.networks.pixelcnn import PixelCNN
-from stainshift.plan.jobs import PatchesJob, TranslateJob
 from stainshift.segmentation.unet import UNetSegmenter
-from stainshift.slides.resampling import resampled
-from stainshift.slides.slide import Slide
-from stainshift.slides.tissue import mask as masks
-from stainshift.training.augment import _smoothed
-from stainshift.training.session import train
-from trainings import SETTINGS, session_for
 
 
 @pytest.fixture(autouse=True)
@@ -137,83 +120,3 @@ def test_bfloat16_is_used_only_where_it_is_native(monkeypatch):
     monkeypatch.setenv(precision.OVERRIDE, "half")
     with pytest.raises(Problem, match="Set it to bfloat16 or float32"):
         precision.precision(CPU)
-
-
-def test_blurring_by_matrices_is_a_gaussian_blur():
-    images, sigma = torch.rand(2, 3, 12, 12), torch.tensor([0.4, 1.0])
-    wanted = gaussian_blur2d(images, 7, sigma[:, None].expand(-1, 2))
-    torch.testing.assert_close(_smoothed(images, sigma.view(-1, 1, 1, 1), 3), wanted)
-
-
-@pytest.mark.parametrize(
-    ("size", "box"),
-    [((37, 50), (3.3, 7.1, 80.2, 111)), ((90, 1), (0, 0, 50, 120)), ((5, 5), (0, 0, 90, 120))],
-)
-def test_resampling_is_pillows_lanczos(size, box):
-    rgb = tissue(120, 90, contrast=0.08)
-    wanted = Image.fromarray(rgb).resize(size, Image.Resampling.LANCZOS, box)
-    np.testing.assert_allclose(resampled(rgb, *size, box).astype(int), wanted, atol=1)
-
-
-@pytest.mark.parametrize("stored_as", ["rgb", "ycbcr"])
-def test_jpeg_tiles_are_read_as_openslide_reads_them_and_a_corrupt_one_is_named(stored_as, tmp_path):
-    options = {"compression": "jpeg", "compressionargs": {"outcolorspace": stored_as}}
-    path = write_tiff(tmp_path / "a.tif", [tissue(200, 300)], **options)
-    pyramid = Slide(path).pyramid
-    assert pyramid.tiles
-    wanted = np.asarray(pyramid.slide.read_region((50, 30), 0, (250, 170)))[..., :3]
-    np.testing.assert_array_equal(pyramid.region(0, 50, 30, 250, 170), wanted)
-
-    with tifffile.TiffFile(path) as tiff, path.open("r+b") as file:
-        file.seek(tiff.pages[0].dataoffsets[3] + tiff.pages[0].databytecounts[3] - 300)
-        file.write(b"\xff\xd9")
-    with pytest.raises(Problem, match="corrupt tile"):
-        facts_of(path, mpp=1)
-
-
-def test_the_tissue_mask_does_not_depend_on_its_strips(cohort, monkeypatch):
-    view = masks.overview(Slide(cohort.folder / cohort.rows[0]["image"]))
-    whole = masks.find_tissue(view, TissueSettings()).mask
-    monkeypatch.setattr("stainshift.slides.tissue.overview_filters.STRIP_PX", 10 * view.width)
-    assert 0.2 < whole.mean() < 0.98
-    np.testing.assert_array_equal(masks.find_tissue(view, TissueSettings()).mask, whole)
-
-
-@pytest.mark.parametrize("kind", SETTINGS)
-def test_each_recipes_cost_and_size_are_counted(kind, tmp_path):
-    session = session_for(kind, tmp_path, epochs=1)
-    train(session)
-    cost = model_cost(session.model.settings, len(np.load(session.train[0][0])), CPU, 1e9)
-    assert cost.training_seconds > cost.seconds_per_px > 0
-    stored = safetensors.torch.load_file(session.stored.weights)
-    statistics = ("mean", "deviation", "running_var", "num_batches_tracked")
-    assert cost.weights_bytes == sum(v.nbytes for name, v in stored.items() if not name.endswith(statistics))
-
-
-def test_the_papers_unet_is_counted_as_by_hand():
-    settings, operations, px = (
-        UNetSettings(levels=2, patch_px=20, width=4, epochs=3, steps_per_epoch=5),
-        0,
-        20,
-    )
-    for inputs, outputs, taps, side in [
-        (3, 4, 9, 18),
-        (4, 4, 9, 16),
-        (4, 8, 9, 6),
-        (8, 8, 9, 4),
-        (8, 4, 1, 8),
-        (8, 4, 9, 6),
-        (4, 4, 9, 4),
-        (4, 2, 1, 4),
-    ]:
-        operations += 2 * inputs * outputs * taps * side**2
-    assert model_cost(settings, 1, CPU, 1).seconds_per_px == operations / px**2
-
-
-def test_the_estimate_knows_the_size_of_the_patches_and_leaves_out_what_is_done(first_run, lab):
-    plan = first_run.plan()
-    estimator = Estimator(plan, Cluster(tflops=1))
-    for job in (*plan.all_of(PatchesJob), *plan.all_of(TranslateJob)):
-        assert estimator.disk_bytes(job) == np.load(first_run.folder / job.output).nbytes
-    assert not estimator.stages(first_run.folder)
-    assert estimator.stages(lab.folder)["Total"].jobs == len(plan.jobs)
