@@ -38,7 +38,9 @@ def main(folder: Path) -> bool:
     (folder / "samples.csv").write_text(
         "image,annotation,stain,patient,split\nslide.tif,slide.geojson,PAS,1,train\n"
     )
-    study, peaks, linear = folder / "study.yaml", [], True
+    study = folder / "study.yaml"
+    peaks = []
+    linear = True
 
     def report(name: str, seconds: float, peak_mb: float) -> None:
         peaks.append(peak_mb)
@@ -54,8 +56,8 @@ def main(folder: Path) -> bool:
             (job,) = plan.all_of(PatchesJob, plan.all_of(TrainJob)[0].inputs)
             for parent in (plan.jobs[name] for name in job.inputs):
                 if not (folder / parent.output).exists():
-                    report(parent.step, *measure(folder, "stainshift.steps", parent.name))
-            seconds, peak_mb = measure(folder, "stainshift.steps", job.name)
+                    report(parent.step, *measure(folder, "stainshift.launch.job", parent.name))
+            seconds, peak_mb = measure(folder, "stainshift.launch.job", job.name)
             count = len(np.load(folder / job.output, mmap_mode="r"))
             (folder / job.output).unlink()
             costs.append(seconds / count)

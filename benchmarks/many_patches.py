@@ -60,7 +60,7 @@ def main(folder: Path, patches: int) -> None:
     report("dry run", "stainshift", "run", "study.yaml", "-n", "--quiet", "all")
     plan = launch_study(study).plan
     smallest = min(plan.all_of(TissueJob), key=lambda job: len(job.samples))
-    report(f"one job, on {len(smallest.samples):,} patches", "stainshift.steps", smallest.name)
+    report(f"one job, on {len(smallest.samples):,} patches", "stainshift.launch.job", smallest.name)
     print(f"{len(plan.jobs)} jobs: {dict(Counter(job.step for job in plan.jobs.values()))}")
 
 

@@ -16,7 +16,7 @@ from stainshift.plan.jobs import ScoreJob
 
 
 def memory(folder: Path) -> Iterator[str]:
-    """With the smallest networks, beside which the slide's own share is largest."""
+    """Yield a line each for scoring and translating. The networks are tiny, so the slide's share shows."""
     rows = ["image,annotation,stain,patient,split"]
     slides = {"train": ("A", 2048), "other": ("B", 2048), "small": ("B", 5200), "large": ("B", 16_444)}
     for seed, (name, (stain, side_px)) in enumerate(slides.items()):
@@ -27,13 +27,14 @@ def memory(folder: Path) -> Iterator[str]:
     study = {"samples": "samples.csv", "source": "A", "mpp": 3, "preset": "smoke"}
     (folder / "study.yaml").write_text(json.dumps(study | {"methods": ["cyclegan-instance"]}))
     measure(folder, "stainshift", "check", "study.yaml")  # In a process of its own, to keep this one small.
-    plan, peaks = launch_study(folder / "study.yaml").plan, {"Scoring": [], "Translating": []}
+    plan = launch_study(folder / "study.yaml").plan
+    peaks = {"Scoring": [], "Translating": []}
 
     def make(name: str) -> float:
         for parent in plan.jobs[name].inputs:
             if not (folder / plan.jobs[parent].output).exists():
                 make(parent)
-        return measure(folder, "stainshift.steps", name)[1]
+        return measure(folder, "stainshift.launch.job", name)[1]
 
     for name in ("small", "large"):
         job = next(j for j in plan.all_of(ScoreJob) if j.translation.model and j.samples == (name,))

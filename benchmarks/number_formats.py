@@ -21,34 +21,36 @@ from stainshift.segmentation.interface import load_segmenter
 from stainshift.steps.support.context import Context
 from stainshift.steps.support.device import device_for
 from stainshift.steps.support.inputs import open_samples
-from stainshift.steps.support.job_translator import Translating
+from stainshift.steps.support.job_translator import JobTranslator
 from stainshift.training.patches import Patches
 
 
 def f1_scores(context: Context) -> list[np.ndarray]:
-    """For each translator, split and U-Net."""
+    """The F1 of each U-Net, for each translator and split."""
     plan, counts = context.plan, defaultdict(int)
     for job in plan.all_of(ScoreJob):
-        t = job.translation
-        if (job.recipe, t.epoch, t.model_stain) == ("plain", None, plan.study.source):
-            translating = Translating(context, job, t)
-            unets = [load_segmenter(plan.model_folder(name), translating.device) for name in job.segmenters]
+        translation = job.translation
+        if (job.recipe, translation.epoch, translation.model_stain) == ("plain", None, plan.study.source):
+            job_translator = JobTranslator(context, job, translation)
+            unets = [
+                load_segmenter(plan.model_folder(name), job_translator.device) for name in job.segmenters
+            ]
             for each in open_samples(plan, job):
                 found = count_errors(
-                    each.view, each.tissue, each.annotation, unets, translating.on(each.sample)
+                    each.view, each.tissue, each.annotation, unets, job_translator.on(each.sample)
                 )
-                counts[t.model_dump_json(), each.sample.split] += found[0]
+                counts[translation.model_dump_json(), each.sample.split] += found[0]
     return [2 * tp / (2 * tp + fp + fn) for tp, fp, fn, _ in map(np.transpose, counts.values())]
 
 
 def mean_bits(context: Context) -> list[float]:
-    """For each set of patches, which is translated anew."""
+    """The mean bits per dimension of each set of patches, which is translated anew."""
     plan, means = context.plan, []
     for job in plan.all_of(LikelihoodJob):
         network = load_pixelcnn(plan.model_folder(job.pixelcnn), device_for(context))
         for own in (own for own in job.sets if own.translation.model_stain == plan.study.source):
-            translating = Translating(context, plan.jobs[own.shown[0]], own.translation)
-            tiles = Patches([translating.both(own.real)[1]], network.settings.tile_px)
+            job_translator = JobTranslator(context, plan.jobs[own.shown[0]], own.translation)
+            tiles = Patches([job_translator.real_and_translated(own.real)[1]], network.settings.tile_px)
             means.append(float(tile_bits(network, tiles, spread_indices(len(tiles), job.tiles)).mean()))
     return means
 

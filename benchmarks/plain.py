@@ -61,27 +61,30 @@ class CycleStep:
     """Six passes of the generators and six of the discriminators, which are frozen for the first two."""
 
     def __init__(self, generators: nn.ModuleList, discriminators: nn.ModuleList) -> None:
-        self.into, self.judges = (nn.ModuleList(map(plain_gan, own)) for own in (generators, discriminators))
+        self.into, self.discriminators = (
+            nn.ModuleList(map(plain_gan, own)) for own in (generators, discriminators)
+        )
         self.optimisers = [
-            torch.optim.Adam(own.parameters(), 2e-4, (0.5, 0.999)) for own in (self.into, self.judges)
+            torch.optim.Adam(own.parameters(), 2e-4, (0.5, 0.999)) for own in (self.into, self.discriminators)
         ]
 
     def __call__(self, real: list[Tensor]) -> None:
-        into, judges = self.into, self.judges
-        judges.requires_grad_(False)
+        into, discriminators = self.into, self.discriminators
+        discriminators.requires_grad_(False)
         with forward_pass(real[0].device):
             fake = [into[s](real[1 - s]) for s in (0, 1)]
             loss = sum(
-                gan.least_squares(judges[s](fake[s]), 1)
+                gan.least_squares(discriminators[s](fake[s]), 1)
                 + 10 * F.l1_loss(into[s](fake[1 - s]), real[s])
                 + 5 * F.l1_loss(into[s](real[s]), real[s])
                 for s in (0, 1)
             )
         self._descend(0, loss)
-        judges.requires_grad_(True)
+        discriminators.requires_grad_(True)
         with forward_pass(real[0].device):
             errors = sum(
-                gan.least_squares(judges[s](real[s]), 1) + gan.least_squares(judges[s](fake[s].detach()), 0)
+                gan.least_squares(discriminators[s](real[s]), 1)
+                + gan.least_squares(discriminators[s](fake[s].detach()), 0)
                 for s in (0, 1)
             )
         self._descend(1, errors / 2)
@@ -113,7 +116,8 @@ def _causal(conv: pixelcnn.CausalConv, x: Tensor) -> Tensor:
         return conv(x)
     rows, left = conv.padding
     weight = conv.gain[:, None, None, None] * F.normalize(conv.direction, dim=(1, 2, 3))
-    padded = F.pad(x, (left, left * conv.centred, rows, 0)) if rows or left else x
+    right = left if conv.centred else 0
+    padded = F.pad(x, (left, right, rows, 0)) if rows or left else x
     return F.conv2d(padded, weight, conv.bias, stride=2 if conv.resize == "halve" else 1)
 
 
@@ -132,7 +136,8 @@ def _layer(layer: nn.Module, above: Tensor, before: Tensor, *skip: Tensor) -> tu
 
 
 def predict_pixels(network: pixelcnn.PixelCNN, x: Tensor) -> Tensor:
-    x, down, right = F.pad(x.contiguous(), (0, 0, 0, 0, 0, 1), value=1), (0, 0, 1, -1), (1, -1, 0, 0)
+    x = F.pad(x.contiguous(), (0, 0, 0, 0, 0, 1), value=1)
+    down, right = (0, 0, 1, -1), (1, -1, 0, 0)
     before = F.pad(_causal(network.row_above, x), down) + F.pad(_causal(network.column_left, x), right)
     skips = [(F.pad(_causal(network.rows_above, x), down), before)]
     for layer in network.encoder:

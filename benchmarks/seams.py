@@ -23,12 +23,12 @@ from stainshift.segmentation.interface import load_segmenter
 from stainshift.slides.slide import Window
 from stainshift.steps.support.context import Context
 from stainshift.steps.support.inputs import Opened, open_samples
-from stainshift.steps.support.job_translator import Translating
-from stainshift.translation.interface import Translator
+from stainshift.steps.support.job_translator import JobTranslator
+from stainshift.translation.interface import Place, Translator
 from stainshift.translation.whole_slide import for_blocks, translated_blocks
 
 STRIDE_PX = 4
-"""The generator's. A grid that is out of step with it shifts the network's own checkerboard."""
+"""The generator's stride. A grid that is out of step with it shifts the network's own checkerboard."""
 
 
 def whole(opened: Opened, translator: Translator, device: torch.device, shift_px: int) -> np.ndarray:
@@ -45,7 +45,8 @@ def by_window(opened: Opened, translator: Translator, device: torch.device, shif
     view = opened.view
     size = translator.covering_px(max(view.width, view.height) + shift_px)
     pixels = torch.tensor(view.read(Window(-shift_px, -shift_px, size, size)), device=device)
-    made = translator(pixels.permute(2, 0, 1)[None])[0].permute(1, 2, 0).cpu().numpy()
+    translated = translator.translate(pixels.permute(2, 0, 1)[None], [Place(-shift_px, -shift_px)])
+    made = translated[0].permute(1, 2, 0).cpu().numpy()
     return made[shift_px:, shift_px:][: view.height, : view.width]
 
 
@@ -59,7 +60,8 @@ def steps(rgb: np.ndarray, tissue: np.ndarray, period_px: int) -> np.ndarray:
     for pixels, mask in ((rgb, tissue), (rgb.swapaxes(0, 1), tissue.T)):
         step, inside = abs(np.diff(pixels.astype(float), axis=0)).mean(axis=2), mask[1:] & mask[:-1]
         border = (np.arange(1, len(pixels)) % period_px == 0)[:, None]
-        sums += [f(step[inside & where]) for where in (border, ~border) for f in (np.sum, len)]
+        on_borders, elsewhere = step[inside & border], step[inside & ~border]
+        sums += [on_borders.sum(), len(on_borders), elsewhere.sum(), len(elsewhere)]
     return sums
 
 
@@ -68,18 +70,25 @@ def main(study: str, method: str, split: str = "test") -> None:
     os.chdir(launch.study_file.parent)
     plan, sums = launch.plan, defaultdict(lambda: defaultdict(int))
     for job in plan.all_of(ScoreJob):
-        t = job.translation
-        if (t.method, t.method_seed, t.epoch, t.model_stain) != (method, 1, None, plan.study.source):
+        translation = job.translation
+        if (translation.method, translation.method_seed, translation.epoch, translation.model_stain) != (
+            method,
+            1,
+            None,
+            plan.study.source,
+        ):
             continue
-        translating = Translating(Context(launch, "local", 1), job, t)
-        unets = [load_segmenter(plan.model_folder(name), translating.device) for name in job.segmenters]
+        job_translator = JobTranslator(Context(launch, "local", 1), job, translation)
+        unets = [load_segmenter(plan.model_folder(name), job_translator.device) for name in job.segmenters]
         for opened in (each for each in open_samples(plan, job) if each.sample.split == split):
-            view, translator = opened.view, translating.on(opened.sample)
+            view, translator = opened.view, job_translator.on(opened.sample)
             tissue = opened.tissue.within(view, Window(0, 0, view.width, view.height))
             shift_px = 3 * translator.window_px // 5 // STRIDE_PX * STRIDE_PX
             for name, translate in (("by window", by_window), ("whole slide", whole)):
-                first, second = (translate(opened, translator, translating.device, s) for s in (0, shift_px))
-                found = sums[t.image_stain, name]
+                first, second = (
+                    translate(opened, translator, job_translator.device, s) for s in (0, shift_px)
+                )
+                found = sums[translation.image_stain, name]
                 found["steps"] += steps(first, tissue, 2 * translator.window_px)
                 found["grids"] += np.array(
                     [abs(first - second.astype(float))[tissue].mean(axis=1).sum(), tissue.sum()]
@@ -89,7 +98,8 @@ def main(study: str, method: str, split: str = "test") -> None:
                 seen, through = (view, translator) if translate is by_window else (written, None)
                 found["counts"] += count_errors(seen, opened.tissue, opened.annotation, unets, through)[0]
     for (stain, name), found in sums.items():
-        (border, borders, other, others), (tp, fp, fn, _) = found["steps"], found["counts"].T
+        border, borders, other, others = found["steps"]
+        tp, fp, fn, _ = found["counts"].T
         print(
             f"{stain}, {name:12} step at borders {border / borders / (other / others):.2f} × the others, "
             f"two grids differ by {np.divide(*found['grids']):.2f} levels, "

@@ -16,7 +16,7 @@ Work = Callable[[], object]
 
 
 @dataclass(frozen=True)
-class Race:
+class Comparison:
     name: str
     ours: Work
     baselines: dict[str, Work]
@@ -33,14 +33,14 @@ def in_each_format(work: Work) -> dict[str, Work]:
     return {number_format: partial(run_in, number_format) for number_format in formats}
 
 
-def run(race: Race) -> str:
+def compare(comparison: Comparison) -> str:
     """A line with our time, and how many times as long each baseline takes: the median, and the range."""
-    works = [race.ours, *race.baselines.values()]
+    works = [comparison.ours, *comparison.baselines.values()]
     for work in works:
         work()
     rounds = [[seconds_each(work, DEVICE, rounds=1)[0] for work in works] for _ in range(ROUNDS)]
     cells = [f"{1000 * median(seconds[0] for seconds in rounds):.1f} ms"]
-    for at, name in enumerate(race.baselines, start=1):
+    for at, name in enumerate(comparison.baselines, start=1):
         ratios = [seconds[at] / seconds[0] for seconds in rounds]
         cells.append(f"{name} {median(ratios):.1f}× ({min(ratios):.1f}–{max(ratios):.1f})")
-    return f"{race.name}: {', '.join(cells)}"
+    return f"{comparison.name}: {', '.join(cells)}"

@@ -1,13 +1,13 @@
-"""The races of the networks. Training steps are set up as `stainshift selftest` does it."""
+"""Timing the networks against their baselines. Training steps are set up as `stainshift selftest` does it."""
 
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
 import plain
-import racing
+import timing
 import torch
-from racing import DEVICE, Race, in_each_format
+from timing import DEVICE, Comparison, in_each_format
 
 from stainshift.config.methods.cyclegan import CycleGANSettings
 from stainshift.config.models import PAPER_NORMS, ModelSettings, PixelCNNSettings, UNetSettings
@@ -22,14 +22,15 @@ CYCLEGANS = [CycleGANSettings(patch_px=512 if ON_GPU else 256, norm=norm) for no
 PIXELCNN = PixelCNNSettings(batch_size=64 if ON_GPU else 4)
 
 
-def _step_race(settings: ModelSettings, cache: Path | None) -> Iterator[str | None]:
-    """Ours includes reading its patches and sending them. The baselines start with them on the device."""
+def _time_step(settings: ModelSettings, cache: Path | None) -> Iterator[str | None]:
+    """Prepare a training step, then yield the line with its timing.
+
+    Ours includes reading its patches and sending them. The baselines start with them on the device.
+    """
     trial = prepared_trial(settings, DEVICE, cache)
     yield None
-    recipe, pixels = (
-        trial.recipe,
-        [(stored.to(DEVICE) / 127.5 - 1).contiguous() for stored in trial.recipe.read(0).values()],
-    )
+    recipe = trial.recipe
+    pixels = [(stored.to(DEVICE) / 127.5 - 1).contiguous() for stored in recipe.read(0).values()]
     if isinstance(settings, CycleGANSettings):
         name = f"CycleGAN step, {settings.patch_px} px, {settings.norm}"
         plainly = partial(plain.CycleStep(recipe.generators, recipe.discriminators), pixels)
@@ -38,18 +39,18 @@ def _step_race(settings: ModelSettings, cache: Path | None) -> Iterator[str | No
         plainly = partial(plain.PixelStep(recipe.network), pixels[0])
     step = recipe.steps // 2
     eager = {"our eager step": partial(take_step, recipe, EagerUpdate(recipe), step)} if cache else {}
-    yield racing.run(
-        Race(name, partial(take_step, recipe, trial.tuned, step), in_each_format(plainly) | eager)
+    yield timing.compare(
+        Comparison(name, partial(take_step, recipe, trial.tuned, step), in_each_format(plainly) | eager)
     )
 
 
 def steps(trainers: list[ModelSettings], folder: Path) -> Iterator[str]:
     at_once, cache = (workers_at_once(DEVICE), folder / "compiled") if ON_GPU else (1, None)
-    for settings, line in together_then_alone(_step_race, trainers, at_once, cache):
+    for settings, line in together_then_alone(_time_step, trainers, at_once, cache):
         yield line if isinstance(line, str) else f"{settings.title} failed: {line}"
 
 
-def unet() -> Iterator[Race]:
+def unet() -> Iterator[Comparison]:
     segmenter = stand_in_recipe(UNetSettings(), DEVICE).product().eval().requires_grad_(False)
     rgb = torch.rand(8 if ON_GPU else 1, 3, 508, 508, device=DEVICE)
 
@@ -57,10 +58,12 @@ def unet() -> Iterator[Race]:
         with plain.forward_pass(DEVICE):
             plain.segment(segmenter, rgb)
 
-    yield Race(f"U-Net inference, batch of {len(rgb)}", partial(segmenter, rgb), in_each_format(plainly))
+    yield Comparison(
+        f"U-Net inference, batch of {len(rgb)}", partial(segmenter, rgb), in_each_format(plainly)
+    )
 
 
-def likelihoods() -> Iterator[Race]:
+def likelihoods() -> Iterator[Comparison]:
     recipe, indices = stand_in_recipe(PIXELCNN, DEVICE), range(256 if ON_GPU else 8)
     network, pixels = recipe.product().eval(), recipe.tiles.take(indices, DEVICE) / 127.5 - 1
 
@@ -70,4 +73,4 @@ def likelihoods() -> Iterator[Race]:
         bits_per_dimension(predicted, pixels)
 
     ours = partial(tile_bits, network, recipe.tiles, indices)
-    yield Race(f"PixelCNN++ scoring, {len(indices)} tiles", ours, in_each_format(plainly))
+    yield Comparison(f"PixelCNN++ scoring, {len(indices)} tiles", ours, in_each_format(plainly))

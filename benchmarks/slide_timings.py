@@ -1,4 +1,4 @@
-"""The races that read slides. The slides are synthetic."""
+"""Timing the work on slides against its baselines. The slides are synthetic."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -10,8 +10,8 @@ import shapely
 import torch
 import torchstain
 from PIL import Image
-from racing import DEVICE, Race, in_each_format
 from stand_ins import write_slide
+from timing import DEVICE, Comparison, in_each_format
 
 from stainshift.config.models import UNetSettings
 from stainshift.core.labels import OBJECT
@@ -24,16 +24,18 @@ from stainshift.slides.patches import tissue_colours
 from stainshift.slides.slide import Slide, Window
 from stainshift.slides.synthetic.phantom import Patient, Section
 from stainshift.slides.tissue.mask import Tissue
-from stainshift.translation.interface import WindowTranslator
-from stainshift.translation.methods import macenko
+from stainshift.translation.classical import Normaliser
+from stainshift.translation.interface import SlideInfo, WindowTranslator
+from stainshift.translation.methods.macenko import MACENKO
 
 PATCHES = 40
 
 
-def mds1(folder: Path) -> Iterator[Race]:
-    """From a JPEG slide of twice the working resolution. Ours also matches objects; the baselines do not."""
+def mds1(folder: Path) -> Iterator[Comparison]:
+    """MDS1 on a JPEG slide of twice the working resolution. Only ours also matches objects."""
     across, down = (8, 6) if DEVICE.type == "cuda" else (2, 1)
-    write_slide(slide := folder / "small.tif", 648 * across, 648 * down, mpp=0.25, seed=0)
+    slide = folder / "small.tif"
+    write_slide(slide, 648 * across, 648 * down, mpp=0.25, seed=0)
     annotation = Annotation(
         [shapely.Point(600 + 1500 * n, 300 + 1200 * n).buffer(200) for n in range(down // 2 or 1)]
     )
@@ -58,17 +60,19 @@ def mds1(folder: Path) -> Iterator[Race]:
                     predicted = plain.segment(unet, made)[0].argmax(dim=0).cpu().numpy()
                     np.bincount((2 * predicted + (labels == OBJECT)).ravel())
 
-    yield Race(f"MDS1 of {across * down} tiles, five U-Nets", ours, in_each_format(plainly))
+    yield Comparison(f"MDS1 of {across * down} tiles, five U-Nets", ours, in_each_format(plainly))
 
 
-def patches(folder: Path) -> Iterator[Race]:
-    """At half the slide's resolution. Each round opens the slide anew, so no tile is cached from the last."""
-    write_slide(slide := folder / "large.tif", 30_000, 30_000, mpp=0.25, seed=0)
+def patches(folder: Path) -> Iterator[Comparison]:
+    """Reading at half the slide's resolution. Each round opens the slide anew, so no tile is cached."""
+    slide = folder / "large.tif"
+    write_slide(slide, 30_000, 30_000, mpp=0.25, seed=0)
     size = np.array(Slide(slide).pyramid.sizes[0]) // 2
     corners = np.random.default_rng(0).integers(0, size - 512, (PATCHES, 2)).tolist()
 
     def ours() -> None:
-        view = (opened := Slide(slide)).at(2 * opened.mpp)
+        opened = Slide(slide)
+        view = opened.at(2 * opened.mpp)
         for x, y in corners:
             view.read(Window(x, y, 512, 512))
 
@@ -78,11 +82,11 @@ def patches(folder: Path) -> Iterator[Race]:
                 region = opened.read_region((2 * x, 2 * y), 0, (1024, 1024)).convert("RGB")
                 np.asarray(region.resize((512, 512), Image.Resampling.LANCZOS))
 
-    yield Race(f"{PATCHES} random patches of 512 px", ours, {"OpenSlide and Pillow": baseline})
+    yield Comparison(f"{PATCHES} random patches of 512 px", ours, {"OpenSlide and Pillow": baseline})
 
 
-def normalising(folder: Path) -> Iterator[Race]:
-    """Both start from tiles in memory. Ours includes its fit to the slide."""
+def normalising(folder: Path) -> Iterator[Comparison]:
+    """Macenko against torchstain, from tiles in memory. Ours includes its fit to the slide."""
     rng = np.random.default_rng(0)
     section = Section(Patient.draw(rng), 1024, rng)
     reference, rgb = section.stained("Jones"), np.tile(section.stained("PAS"), (4, 4, 1))
@@ -91,17 +95,18 @@ def normalising(folder: Path) -> Iterator[Race]:
     view = Slide(folder / "field.bmp", 1).at(1)
     tiles = [torch.tensor(view.read(block)).permute(2, 0, 1) for block in view.blocks(512)]
     planar = [tile.float().contiguous() for tile in tiles]
-    wanted = macenko.fit(torch.tensor(reference).flatten(0, 1))
+    wanted = MACENKO.fit(torch.tensor(reference).flatten(0, 1))
     theirs = torchstain.normalizers.MacenkoNormalizer(backend="torch")
     theirs.fit(torch.tensor(reference).permute(2, 0, 1).float())
 
     def ours() -> None:
-        own = macenko.fit(torch.from_numpy(tissue_colours(view, Tissue.everywhere(view), rng)))
-        translator = macenko.METHOD.translator(own, wanted).seamless(512)
+        own = MACENKO.fit(torch.from_numpy(tissue_colours(view, Tissue.everywhere(view), rng)))
+        fitted = Normaliser(MACENKO, wanted).for_slide(SlideInfo("field", 1, own.tolist()))
+        translator = fitted.seamless(512)
         for tile in tiles:
             translator(tile[None])
 
-    yield Race(
+    yield Comparison(
         "Macenko on 64 tiles of 512 px",
         ours,
         {"torchstain": lambda: [theirs.normalize(tile, stains=False) for tile in planar]},
