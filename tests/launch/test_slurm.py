@@ -13,6 +13,7 @@ from stainshift.store.models import StoredModel
 
 pytestmark = [pytest.mark.study, pytest.mark.slurm]
 SITE = {"account": "lab7", "cpu_partition": "cpu", "gpu_partition": "gpu", "gpu_model": "v100-32"}
+CPU_RULES = "find_tissue", "read_outlines", "cut_patches", "collect_", "tables", "figures", "page"
 OPTIONS = "--profile", "slurm", "--seconds-between-status-checks", 2
 
 
@@ -61,9 +62,8 @@ def test_the_smoke_study_runs_through_an_outage_and_a_preemption(slurm, lab, fir
     assert Counter(re.findall(r"(?m)^ *rule (\w+):$", log.read_text())) == first_run.outcome.jobs
     assert len(jobs) < first_run.outcome.jobs.total() / 2
     for job in jobs:
-        gpus = (
-            2 if job["JobName"] == "train_pixelcnn" else int(job["JobName"].startswith(("train_", "infer-")))
-        )
+        rule = job["JobName"].partition("-")[0]
+        gpus = 2 if rule == "train_pixelcnn" else int(not rule.startswith(CPU_RULES))
         wanted = ("gpu", f"gres:gpu:v100-32:{gpus}", "volta&local-disk") if gpus else ("cpu", None, "(null)")
         assert (job["Partition"], job.get("TresPerJob"), job["Features"]) == wanted
         assert (job["Account"], job["JobState"], job["NumCPUs"]) == ("lab7", "COMPLETED", "1")
@@ -112,11 +112,11 @@ def test_a_job_that_cannot_use_its_gpu_fails_with_the_reason_and_is_not_retried_
     assert not StoredModel(finished.model(UNET)).checkpoint_steps()
 
 
-def test_check_tries_the_site_and_uses_the_cards_speed(slurm, lab):
+def test_check_tries_the_site_and_uses_the_gpus_speed(slurm, lab):
     lab.prefix = slurm.prefix
     lab.cluster(**SITE)
     text = lab.stainshift("check", "--profile", "slurm").text
-    assert "These work: submission, shared folder, installation, locks, slides, card." in text
+    assert "These work: submission, shared folder, installation, locks, slides, GPU." in text
     (tflops,) = re.findall(r"put `tflops: (\S+)`", text)
     assert f"Still to do, at {tflops} TFLOP/s" in text
     assert [job["Partition"] for job in slurm.jobs(lab.folder)] == ["cpu", "gpu"]
@@ -131,7 +131,7 @@ def test_check_tries_the_site_and_uses_the_cards_speed(slurm, lab):
             [
                 "The CPU job: The job was not accepted",
                 "invalid partition",
-                "The GPU job, card: This job was given a GPU and cannot use it",
+                "The GPU job, GPU: This job was given a GPU and cannot use it",
             ],
         ),
         (

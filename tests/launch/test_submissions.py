@@ -164,7 +164,7 @@ def test_setup_lines_reach_the_job_and_one_that_fails_stops_it(site):
     assert Path("seen").read_text() == "cuda\n"
     job = site.start("touch ran", setup=["false cuda/13", "true"])
     wait_for(lambda: site.status(job) == "failed", 20)
-    assert "A setup line failed: false cuda/13" in job.last_words()
+    assert "A setup line failed: false cuda/13" in job.end_of_log()
     assert not Path("ran").exists()
 
 
@@ -230,5 +230,5 @@ def test_the_generic_profile_trains_and_reruns_only_the_missing_job_of_a_group(
     finished.write(**ONE_UNET, unet={"epochs": 3}).run(finished.receipt(UNET), *options)
     assert StoredModel(finished.model(UNET)).card().steps == 9
     scoring, training = (mock / "asked").read_text().splitlines()
-    assert "-l h_rt=0:08:00,mem_free=3000M,gpu=1 -N infer-" in scoring
+    assert "-l h_rt=0:08:00,mem_free=3000M,gpu=1 -N score_mds1-" in scoring
     assert "-l h_rt=0:05:00,mem_free=3000M,gpu=1 -N train_unet -q gpuq" in training

@@ -1,6 +1,9 @@
+import importlib
 import re
 import subprocess
 import sys
+
+import pytest
 
 from lab import ROOT
 
@@ -10,6 +13,19 @@ def test_the_reference_is_up_to_date():
         [sys.executable, ROOT / "docs/make_reference.py"], capture_output=True, text=True, check=True
     )
     assert (ROOT / "docs/reference.md").read_text() == made.stdout
+
+
+@pytest.mark.parametrize("script", sorted(path.stem for path in ROOT.glob("benchmarks/*.py")))
+def test_each_benchmark_that_the_docs_rest_on_imports(script):
+    importlib.import_module(script)
+
+
+def test_the_architecture_page_names_only_files_that_exist():
+    named = re.findall(r"`([\w/]+(?:\.py|\.smk|/))`", (ROOT / "docs/architecture.md").read_text())
+    folders = ROOT, ROOT / "pipeline/stainshift"
+    in_a_study = ("work/", "results/", "models/")
+    absent = [name for name in named if not any((folder / name).exists() for folder in folders)]
+    assert named and [name for name in absent if not name.startswith(in_a_study) and "KIND" not in name] == []
 
 
 def test_links_between_pages_lead_somewhere():

@@ -250,7 +250,7 @@ def test_an_interrupted_training_is_started_again_and_a_failing_one_is_not(finis
         (job,) = (
             p
             for p in psutil.Process(process.pid).children(recursive=True)
-            if "stainshift.steps" in p.cmdline()
+            if "stainshift.launch.job" in p.cmdline()
         )
         job.terminate()
         assert "Interrupted while making progress" in process.communicate()[0]

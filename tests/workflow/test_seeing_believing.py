@@ -97,7 +97,7 @@ def papers_run(cohort, tmp_path_factory):
 
 
 def outputs_in_the_docs():
-    page = (ROOT / "docs/first-paper.md").read_text()
+    page = (ROOT / "docs/seeing-believing.md").read_text()
     return re.findall(r"`((?:tables|figures)/[\w*]+)`", page)
 
 

@@ -67,7 +67,7 @@ def _print_plan(checked: Checked) -> None:
 
 
 def _try_cluster(checked: Checked, profile: str, wait_minutes: float) -> None:
-    """Adds its problems, and the card's speed unless cluster.yaml states one."""
+    """Adds its problems, and the GPU's speed unless cluster.yaml states one."""
     print(f"Trying the cluster with tiny jobs. Waiting up to {wait_minutes:g} minutes.", file=sys.stderr)
     folder, cluster = checked.study_file.parent, checked.cluster
     site = check_site(folder, checked.require_plan(), cluster, profile, wait_minutes)

@@ -125,7 +125,7 @@ class BaseUNetSettings(SegmenterSettings):
 
 
 class AugmentedSettings(BaseUNetSettings):
-    """The first paper's patches and augmentations (Appendix A.2)."""
+    """The patches and augmentations of Vasiljević et al. (Appendix A.2)."""
 
     stretches_input = True
     seeds: PositiveInt = 5
@@ -171,7 +171,7 @@ class AdaptedSettings(AugmentedSettings):
 
 
 class PixelCNNSettings(ModelSettings):
-    """PixelCNN++ (first paper, Appendix A.3)."""
+    """PixelCNN++ (Vasiljević et al., Appendix A.3)."""
 
     version = 1
     title = "PixelCNN++"

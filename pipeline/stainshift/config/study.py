@@ -112,7 +112,7 @@ class ReportSettings(Frozen):
     colours: dict[Name, Annotated[str, Field(pattern="^#[0-9a-fA-F]{6}$")]] = {}
     """Colours of methods, such as `{restainnet: "#D55E00"}`. The default ones suit colour-blind readers."""
     published: bool = False
-    """Show the first paper's published scores beside those of stains and methods with the same names."""
+    """Show the scores that Vasiljević et al. published beside those of like-named stains and methods."""
 
 
 class PhantomSettings(Frozen):

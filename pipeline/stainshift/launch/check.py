@@ -22,7 +22,7 @@ from stainshift.core.files import write_text
 from stainshift.core.hashing import digest
 from stainshift.core.result_files import RESULTS
 from stainshift.launch.inspection import CACHE, Cache, inspect_all, read_cache
-from stainshift.launch.tissue_choice import require_tissue_choice
+from stainshift.launch.tissue_rule import require_tissue_rule
 from stainshift.plan.jobs import QualityCheckJob
 from stainshift.plan.plan import STATE, Plan
 from stainshift.plan.planner import make_plan
@@ -88,7 +88,7 @@ def check(study_file: Path) -> Checked:
             require_font(study.report.font)
         if not checked.problems:
             plan = _plan(folder, with_encoders(folder, study), checked.samples)
-            require_tissue_choice(folder, plan, name)
+            require_tissue_rule(folder, plan, name)
             checked.warnings += lineage.announcements(StoredWeights(folder, plan))
             checked.warnings += relabelling.kept_labels(folder, plan)
             checked.plan = plan

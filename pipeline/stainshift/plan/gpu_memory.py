@@ -1,6 +1,6 @@
 """How much of a GPU a job needs, judged from its networks' settings alone, so that planning needs no torch.
 
-The figures are upper bounds for float32. They decide only which jobs share a card on a workstation.
+The figures are upper bounds for float32. They decide only which jobs share a GPU on a workstation.
 """
 
 from stainshift.config.models import ModelSettings
@@ -13,7 +13,7 @@ INFERENCE_PX = 8 * 512**2
 PROCESS_MB = 2000
 """CUDA's own needs in each process, and cuDNN's working space."""
 BUSY_TRAINING_MB = 1000
-"""A training with more activations than this keeps a card busy, so sharing would only slow it."""
+"""A training with more activations than this keeps a GPU busy, so sharing would only slow it."""
 MB_PER_VALUE = 4e-6
 
 
@@ -55,7 +55,7 @@ def _inference_mb(networks: list[ModelSettings]) -> float:
 
 
 def needed_mb(plan: Plan, job: Job) -> float | None:
-    """None for a job that should have whole cards."""
+    """None for a job that should have whole GPUs."""
     if isinstance(job, SlideJob):
         return None
     if isinstance(job, TrainJob):

@@ -1,4 +1,4 @@
-"""The segmentation U-Net's recipe (first paper, Appendix A.2)."""
+"""The segmentation U-Net's recipe (Vasiljević et al., Appendix A.2)."""
 
 import math
 

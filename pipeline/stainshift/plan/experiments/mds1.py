@@ -1,4 +1,4 @@
-"""Planning the first paper's experiment: MDS1 and likelihoods, in both directions."""
+"""Planning the experiment of Vasiljević et al.: MDS1 and likelihoods, in both directions."""
 
 from collections.abc import Iterator, Sequence
 
