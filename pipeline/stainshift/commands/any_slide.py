@@ -44,9 +44,10 @@ def stored_translator(
     model = stored.card().model
     if not isinstance(model.settings, MethodSettings):
         raise Problem(f"{folder} holds a {model.settings.kind} model, which does not translate.")
-    stains = [stain.casefold() for stain in model.stains]
+    destinations = model.settings.destinations(model.stains)
+    stains = [stain.casefold() for stain in destinations]
     if to.casefold() not in stains:
-        raise Problem(f"{folder} translates into {' and '.join(model.stains)}, not into {to}.")
+        raise Problem(f"{folder} translates into {' and '.join(destinations)}, not into {to}.")
     if epoch and not stored.snapshot(epoch).is_file():
         epochs = ", ".join(map(str, stored.snapshot_epochs())) or "none"
         raise Problem(f"{folder} has no snapshot of epoch {epoch}. It has: {epochs}.")

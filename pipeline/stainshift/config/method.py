@@ -53,6 +53,10 @@ class MethodSettings(ModelSettings):
         """The stains that train the model which translates into `destination`, one of the other two."""
         return (destination,)
 
+    def destinations(self, stains: tuple[str, ...]) -> tuple[str, ...]:
+        """The stains into which a model of these stains translates. They are the first of them."""
+        return stains
+
 
 class AdversarialSettings(MethodSettings):
     """What the methods with a PatchGAN discriminator share."""

@@ -28,6 +28,8 @@ class UniformPatches(Frozen):
 
     patch_px: int
     count: int
+    glass_share: float = 0
+    """So many of each image's patches are centred on glass instead, if it has any."""
 
 
 class ObjectPatches(Frozen):

@@ -1,6 +1,7 @@
 """The ResNet generator and PatchGAN discriminator of CycleGAN (Zhu et al. 2017), and their losses."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 
 import torch
 from torch import Tensor, nn
@@ -114,6 +115,12 @@ class ResidualBlock(nn.Module):
         return x + self.body(x)
 
 
+def _around_blocks(layers: list[nn.Module]) -> list[list[nn.Module]]:
+    """The residual blocks are parts of their own, so that one compilation serves them all."""
+    blocks = [at for at, layer in enumerate(layers) if isinstance(layer, ResidualBlock)]
+    return [layers[: blocks[0]], *([layers[at]] for at in blocks), layers[blocks[-1] + 1 :]]
+
+
 class Generator(FastSequential):
     """(N, 3, H, W) in [-1, 1] to the same. H and W are multiples of 4."""
 
@@ -134,10 +141,73 @@ class Generator(FastSequential):
         self.apply(_initialise)
 
     def parts(self) -> list[list[nn.Module]]:
-        """The residual blocks are parts of their own, so that one compilation serves them all."""
-        layers = list(self)
+        return _around_blocks(list(self))
+
+    def features(self, x: Tensor) -> list[Tensor]:
+        """The image, then its features after each halving, after the first block and after the middle one."""
+        layers, found = list(self), [x]
         blocks = [at for at, layer in enumerate(layers) if isinstance(layer, ResidualBlock)]
-        return [layers[: blocks[0]], *([layers[at]] for at in blocks), layers[blocks[-1] + 1 :]]
+        ends = sorted({blocks[0] - 3, blocks[0], blocks[0] + 1, blocks[len(blocks) // 2] + 1})
+        x = channels_last(x)
+        with fast_convolutions(x.device):
+            for start, end in pairwise([0, *ends]):
+                x = _through(layers[start:end], x)
+                found.append(x.float())
+        return found
+
+
+class Enlarged(nn.Upsample):
+    """Twice the size, bilinearly. Unlike a transposed convolution, it leaves no checkerboard."""
+
+    def __init__(self) -> None:
+        super().__init__(scale_factor=2, mode="bilinear")
+
+    def forward(self, x: Tensor) -> Tensor:
+        with own_precision(x.device):
+            return super().forward(x)
+
+
+class Correction(FastSequential):
+    """The layers of a `Generator` without any norm, and with bilinear enlarging. It starts as zero."""
+
+    def __init__(self, *, width: int, blocks: int) -> None:
+        def activated(conv: nn.Conv2d) -> list[nn.Module]:
+            nn.init.kaiming_normal_(conv.weight, nonlinearity="relu")
+            return [conv, nn.ReLU(inplace=True)]
+
+        super().__init__(
+            *activated(ColourConv(3, width, 7)),
+            *activated(nn.Conv2d(width, 2 * width, 3, stride=2, padding=1)),
+            *activated(nn.Conv2d(2 * width, 4 * width, 3, stride=2, padding=1)),
+            *(ResidualBlock(4 * width, "none") for _ in range(blocks)),
+            Enlarged(),
+            *activated(Reflected(4 * width, 2 * width, 3)),
+            Enlarged(),
+            *activated(Reflected(2 * width, width, 3)),
+            ToColours(width, 3, 7),
+        )
+        for parameter in self[-1].parameters():
+            nn.init.zeros_(parameter)
+
+    def parts(self) -> list[list[nn.Module]]:
+        return _around_blocks(list(self))
+
+
+class ResidualGenerator(nn.Module):
+    """(N, 3, H, W) in [-1, 1] to about the same: the input, plus a change of colours, plus a `Correction`."""
+
+    def __init__(self, *, width: int, blocks: int) -> None:
+        super().__init__()
+        last = nn.Conv2d(2 * width, 3, 1)
+        for parameter in last.parameters():
+            nn.init.zeros_(parameter)
+        self.colours = FastSequential(
+            nn.Conv2d(3, 2 * width, 1), nn.ReLU(), nn.Conv2d(2 * width, 2 * width, 1), nn.ReLU(), last
+        )
+        self.correction = Correction(width=width, blocks=blocks)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return x + self.colours(x) + self.correction(x)
 
 
 class Discriminator(FastSequential):

@@ -160,7 +160,7 @@ class Trainings:
         left_out = f"so it is left out for {image_stain} → {model_stain}."
         job: str | None
         if method.borrowed:
-            stains = method.borrowed.model.stains
+            stains = settings.destinations(method.borrowed.model.stains)
             if model_stain not in stains and not any_colours:
                 lacks = f"{method.name} translates into {' and '.join(stains)}, not into {model_stain}"
                 if model_stain == source:

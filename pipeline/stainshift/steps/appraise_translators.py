@@ -5,6 +5,7 @@ import json
 import numpy as np
 from scipy.stats import wasserstein_distance
 
+from stainshift.config.method import MethodSettings
 from stainshift.core.files import write_text
 from stainshift.plan.jobs import LabelFreeJob, Translation
 from stainshift.scoring import quality_checks
@@ -21,7 +22,11 @@ from stainshift.training.patches import Patches
 
 def _cycle_ssim(context: Context, job: LabelFreeJob, there: JobTranslator, t: Translation) -> float:
     """Missing for a model that translates only one way."""
-    if t.model is None or len(context.plan.model(t.model).stains) < 2:
+    if t.model is None:
+        return np.nan
+    model = context.plan.model(t.model)
+    assert isinstance(model.settings, MethodSettings)
+    if len(model.settings.destinations(model.stains)) < 2:
         return np.nan
     back = JobTranslator(context, job, t.model_copy(update={"destination": 1 - t.destination}))
     return float(np.mean([ssim(*pair) for pair in there.round_trips(back, job.tissue)]))

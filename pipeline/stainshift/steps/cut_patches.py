@@ -8,6 +8,7 @@ from stainshift.config.patches import (
     ObjectPatches,
     PatchRequest,
     PlacedPatches,
+    UniformPatches,
     channels,
 )
 from stainshift.core.files import write_text
@@ -42,6 +43,12 @@ def windows_of(opened: Opened, request: PatchRequest, count: int) -> list[Window
     rng = np.random.default_rng(seed_from(opened.sample.image.fingerprint, patch_px, count))
     if isinstance(request, ClassPatches):
         return [Window.around(view.width / 2, view.height / 2, patch_px)]
+    if isinstance(request, UniformPatches) and request.glass_share and not opened.tissue.mask.all():
+        on_glass, glass = round(request.glass_share * count), Tissue(~opened.tissue.mask, opened.tissue.mpp)
+        return [
+            *uniform_windows(view, opened.tissue, patch_px=patch_px, count=count - on_glass, rng=rng),
+            *uniform_windows(view, glass, patch_px=patch_px, count=on_glass, rng=rng),
+        ]
     if annotation is None:
         return uniform_windows(view, _area_to_cut(opened, request), patch_px=patch_px, count=count, rng=rng)
     if isinstance(request, AnnotatedPatches):

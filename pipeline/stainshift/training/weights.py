@@ -11,9 +11,10 @@ import safetensors.torch
 import torch
 from torch import Tensor, nn
 
+from stainshift.config.model_spec import ModelSpec
 from stainshift.core.errors import Problem
-from stainshift.core.files import write_bytes
-from stainshift.store.models import FORMAT, StoredModel, require_known_format
+from stainshift.core.files import write_bytes, write_text
+from stainshift.store.models import FORMAT, ModelCard, StoredModel, require_known_format
 
 Network = TypeVar("Network", bound=nn.Module)
 log = logging.getLogger(__name__)
@@ -26,6 +27,18 @@ def copy_weights(network: nn.Module) -> dict[str, Tensor]:
 def save_weights(path: Path, weights: dict[str, Tensor]) -> None:
     # The library's own writer makes files that only their owner can read.
     write_bytes(path, safetensors.torch.save(weights))
+
+
+def store_untrained(
+    model: ModelSpec, weights: dict[str, Tensor], stored: StoredModel, seconds: float
+) -> None:
+    """Finish a model that takes no training step."""
+    write_text(stored.history, "step,epoch,quantity,value\n")
+    save_weights(stored.weights, weights)
+    card = ModelCard(
+        model=model, steps=0, kept_epoch=0, validation_loss=None, seconds=round(seconds, 1), devices=()
+    )
+    write_text(stored.card_file, card.model_dump_json(indent=2))
 
 
 def load_weights(network: Network, path: Path, device: torch.device) -> Network:

@@ -19,9 +19,8 @@ from torch import Tensor, nn
 from stainshift.config.methods.classical import ClassicalSettings
 from stainshift.config.model_spec import ModelSpec
 from stainshift.config.registry import method_kinds
-from stainshift.core.files import write_text
-from stainshift.store.models import ModelCard, StoredModel
-from stainshift.training.weights import copy_weights, load_weights, save_weights
+from stainshift.store.models import StoredModel
+from stainshift.training.weights import copy_weights, load_weights, store_untrained
 from stainshift.translation.colour_map import ColourMap
 from stainshift.translation.interface import SlideInfo, Translator
 
@@ -97,8 +96,4 @@ def fit_reference(model: ModelSpec, patches: NDArray[np.uint8], stored: StoredMo
         reference.statistics.copy_(method.fit(pixels[pixels[:, 3] > 0, :3]))
     except Unfittable as reason:
         log.warning("The reference cannot be fitted: %s. Images will be left as they are.", reason)
-    write_text(stored.history, "step,epoch,quantity,value\n")
-    save_weights(stored.weights, copy_weights(reference))
-    seconds = round(time.monotonic() - started, 1)
-    card = ModelCard(model=model, steps=0, kept_epoch=0, validation_loss=None, seconds=seconds, devices=())
-    write_text(stored.card_file, card.model_dump_json(indent=2))
+    store_untrained(model, copy_weights(reference), stored, time.monotonic() - started)

@@ -1,12 +1,15 @@
 """Translators that map each pixel alone."""
 
 from functools import cached_property
+from pathlib import Path
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from stainshift.config.method import MethodSettings
+from stainshift.networks.colour import to_grey
 from stainshift.translation.interface import Translator, WindowTranslator
 
 TABLE_FROM_PX = 512
@@ -44,3 +47,9 @@ class ColourTable(WindowTranslator):
             made = super().__call__(torch.from_numpy(pixels.reshape(-1, 3, 1, 1)[new]))
             self.table[codes[new]] = found[new] = _packed(made.numpy()) | KNOWN
         return torch.from_numpy(found.view(np.uint8).reshape(*pixels.shape[:3], 4)[..., :3]).movedim(-1, 1)
+
+
+def load_greyscale(
+    settings: MethodSettings, weights: Path, destination: int, device: torch.device
+) -> Translator:
+    return ColourMap(1, lambda rgb: to_grey(rgb).expand(-1, 3, -1, -1))

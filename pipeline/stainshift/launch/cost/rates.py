@@ -102,7 +102,7 @@ def model_cost(
     settings: ModelSettings, patches: int, device: torch.device, stated_rate: float | None
 ) -> ModelCost:
     """For so many training patches of each stain."""
-    if getattr(settings, "fitted_per_slide", False):
+    if settings.recipe is None:
         return ModelCost(0, 0, 0)
     if isinstance(settings, PretrainedSettings):
         rate, facts = stated_rate or measured_rate(device), settings.facts

@@ -12,6 +12,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from stainshift.config.methods.cyclegan import CycleSettings
+from stainshift.config.models import Norm
 from stainshift.core.hashing import seed_from
 from stainshift.networks.gan import Discriminator, Generator, least_squares, log_loss
 from stainshift.networks.norms import SlidingNorm, use_image_statistics
@@ -31,20 +32,24 @@ def _generators(settings: CycleSettings) -> nn.ModuleList:
     )
 
 
-def _generate(generator: nn.Module, rgb: Tensor) -> Tensor:
+def generate(generator: nn.Module, rgb: Tensor) -> Tensor:
     return (generator(2 * rgb - 1) + 1) / 2
+
+
+def windowed(generator: nn.Module, *, patch_px: int, width: int) -> Translator:
+    """A `Generator` as a translator. For whole slides, its norms slide a window of the size that it knows."""
+    sliding = copy.deepcopy(generator)
+    for name, layer in generator.named_modules():
+        if isinstance(layer, nn.GroupNorm):  # The generator halves the image where it doubles the channels.
+            sliding.set_submodule(name, SlidingNorm(layer, patch_px * width // layer.num_channels))
+    return WindowTranslator(patch_px, partial(generate, generator), partial(generate, sliding))
 
 
 def load(settings: CycleSettings, weights: Path, destination: int, device: torch.device) -> Translator:
     generator = load_weights(_generators(settings), weights, device)[destination]
     if settings.batch_statistics == "image":
         use_image_statistics(generator)
-    sliding = copy.deepcopy(generator)
-    for name, layer in generator.named_modules():
-        if isinstance(layer, nn.GroupNorm):  # The generator halves the image where it doubles the channels.
-            window_px = settings.patch_px * settings.width // layer.num_channels
-            sliding.set_submodule(name, SlidingNorm(layer, window_px))
-    return WindowTranslator(settings.patch_px, partial(_generate, generator), partial(_generate, sliding))
+    return windowed(generator, patch_px=settings.patch_px, width=settings.width)
 
 
 class ImagePool(nn.Module):
@@ -90,11 +95,9 @@ class CycleGANTraining(Recipe):
         self.steps_per_epoch = math.ceil(settings.patches / settings.batch_size)
         self.snapshot_epochs = settings.snapshot_epochs
         self.decay_step = settings.decay_from * self.steps
-        self.generators = _generators(settings)
+        self.generators, norm = self.new_generators(), self.discriminator_norm()
         self.discriminators = nn.ModuleList(
-            Discriminator(
-                width=settings.discriminator_width, layers=settings.discriminator_layers, norm=settings.norm
-            )
+            Discriminator(width=settings.discriminator_width, layers=settings.discriminator_layers, norm=norm)
             for _ in STAINS
         )
         self.pools = nn.ModuleList(ImagePool(settings.pool_size, settings.patch_px) for _ in STAINS)
@@ -103,6 +106,16 @@ class CycleGANTraining(Recipe):
             adam(networks.parameters(), betas=(0.5, 0.999))
             for networks in (self.generators, self.discriminators)
         ]
+
+    def new_generators(self) -> nn.ModuleList:
+        return _generators(self.settings)
+
+    def discriminator_norm(self) -> Norm:
+        return self.settings.norm
+
+    def further_losses(self, real: Sequence[Tensor], fake: Sequence[Tensor]) -> Losses:
+        """Any that the generators descend on besides CycleGAN's own, with their weights applied."""
+        return {}
 
     def learning_rate(self, step: int) -> float:
         if step < self.decay_step:
@@ -129,7 +142,7 @@ class CycleGANTraining(Recipe):
 
     def _both(self, network: nn.Module, first: Tensor, second: Tensor) -> Sequence[Tensor]:
         """The outputs for two batches. One pass is quicker, and equal unless the norm mixes images."""
-        if self.settings.norm == "batch":
+        if self.discriminator_norm() == "batch":
             return network(first), network(second)
         return network(torch.cat([first, second])).chunk(2)
 
@@ -149,7 +162,9 @@ class CycleGANTraining(Recipe):
         cycle = torch.stack([F.l1_loss(back[stain], real[stain]) for stain in STAINS]).sum()
         identity = torch.stack([F.l1_loss(same[stain], real[stain]) for stain in STAINS]).sum()
         cycle_weight, identity_weight = batch["loss_weights"]
-        descend(self.optimisers[0], adversarial + cycle_weight * cycle + identity_weight * identity)
+        total = adversarial + cycle_weight * cycle + identity_weight * identity
+        further = self.further_losses(real, fake)
+        descend(self.optimisers[0], sum(further.values(), total))
 
         shown = [self.pools[stain](fake[stain], batch["pool_draws"][stain]) for stain in STAINS]
         scores = side_by_side(
@@ -166,6 +181,7 @@ class CycleGANTraining(Recipe):
             "cycle": cycle,
             "identity": identity,
             "discriminator": discriminator_loss,
+            **further,
         }
 
     def product(self) -> nn.Module:

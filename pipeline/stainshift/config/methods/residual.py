@@ -1,0 +1,44 @@
+"""The residual CycleGAN. A default must never change, because keys hold only what differs from it."""
+
+from typing import ClassVar, Literal
+
+from pydantic import NonNegativeFloat
+
+from stainshift.config.method import Presets
+from stainshift.config.methods.cyclegan import CycleSettings
+from stainshift.config.models import Norm, Probability
+from stainshift.config.patches import PatchRequest, UniformPatches
+from stainshift.config.registry import register
+from stainshift.core.wording import counted
+
+
+@register
+class ResidualSettings(CycleSettings):
+    """A CycleGAN whose generators start as the identity, and learn a correction (de Bel et al. 2021)."""
+
+    version = 1
+    title = "Residual CycleGAN"
+    recipe = "stainshift.translation.methods.residual:ResidualTraining"
+    loader = "stainshift.translation.methods.residual:load"
+    presets: ClassVar[Presets] = CycleSettings.presets
+    kind: Literal["cyclegan-residual"] = "cyclegan-residual"
+    norm: Literal["none"] = "none"
+    """The generators have no norm, so a pixel's translation does not depend on the window."""
+    discriminator_norm: Norm = "none"
+    """The discriminators' normalisation layer."""
+    detail_weight: NonNegativeFloat = 1
+    """Weight of the loss that keeps the input's fine structure."""
+    glass_share: Probability = 0.05
+    """The share of the training patches that are centred on glass."""
+
+    def described(self) -> str:
+        return self._trained(
+            f"a residual CycleGAN per stain pair (a colour map and a generator of {self.width} filters and "
+            f"{counted(self.blocks, 'residual block')}, both added to the input; cycle, identity and detail "
+            f"weights {self.cycle_weight:g}, {self.identity_weight:g} and {self.detail_weight:g}; each patch "
+            "cropped, turned and flipped anew at each step)"
+        )
+
+    def patch_requests(self) -> dict[str, PatchRequest]:
+        stored_px = self.patch_px + self.patch_px // 4
+        return {"train": UniformPatches(patch_px=stored_px, count=self.patches, glass_share=self.glass_share)}
