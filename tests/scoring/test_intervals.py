@@ -56,6 +56,18 @@ def test_with_seeds_alone_it_is_students_interval():
     assert difference(translated, plain) == pytest.approx((0.1, 0.1 - margin, 0.1 + margin), abs=1e-4)
 
 
+@pytest.mark.parametrize(("seeds", "margin"), [(3, 4.3027 * 0.01 / np.sqrt(3)), (2, 12.7062 * 0.005)])
+def test_the_luck_of_unrelated_seeds_does_not_cancel(seeds, margin):
+    segmenter, unets = (
+        Runs.of(
+            pd.DataFrame(runs("B", "PAS", "untranslated", lambda _, seed, *__: 0.5 + 0.01 * seed, unets=n))
+        )
+        for n in (seeds, 3)
+    )
+    gain, _, high = difference(segmenter, unets, shared_seeds=False)
+    assert high - gain == pytest.approx(np.hypot(margin, 4.3027 * 0.01 / np.sqrt(3)), abs=1e-4)
+
+
 def test_an_f1_of_zero_has_no_interval():
     assert np.isnan(interval(Runs.of(pd.DataFrame(runs("B", "PAS", INSTANCE, 0)))).high)
 

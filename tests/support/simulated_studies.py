@@ -15,7 +15,7 @@ from stainshift.scoring.ranking import ranking_accuracy
 from stainshift.scoring.uncertainty import Runs, difference, interval
 
 PATIENT_LOGIT_SD, PATIENT_BY_METHOD_LOGIT_SD, LOG_AREA_SD = 0.8, 0.5, 0.6
-UNET_SD, INTERACTION_SD = 0.02, 0.01
+UNET_SD, INTERACTION_SD, SEGMENTER_SD = 0.02, 0.01, 0.04
 RIVALS = 7
 
 
@@ -28,6 +28,7 @@ class Design:
     translators: int = 3
     unets: int = 5
     logit: float = 0.8
+    segmenters: int = 3
 
     @property
     def true_f1(self):
@@ -52,7 +53,10 @@ class Cohort:
         """`luck` is (translator seeds, U-Net seeds or 1)."""
         by_patient = expit(self.rng.normal(self.logits, PATIENT_BY_METHOD_LOGIT_SD))
         seeds = luck + self.unets + [self.luck(INTERACTION_SD, len(self.unets)) for _ in luck]
-        f1 = by_patient + seeds[..., None]  # Not clipped, so that the truth is exact.
+        return self.counted(by_patient + seeds[..., None])
+
+    def counted(self, f1):
+        """It is not clipped, so that the truth is exact."""
         counts = np.stack([f1, 1 - f1, 1 - f1], axis=-1) * self.areas[:, None]
         return Runs(tuple(map(str, range(len(self.areas)))), counts)
 
@@ -73,6 +77,11 @@ class Cohort:
         self.unets = self.luck(UNET_SD, self.design.unets)
         return self.adapted()
 
+    def segmenter(self):
+        """A pretrained one, whose seeds have nothing to do with the U-Nets'."""
+        by_patient = expit(self.rng.normal(self.logits, PATIENT_BY_METHOD_LOGIT_SD))
+        return self.counted(by_patient + self.luck(SEGMENTER_SD, self.design.segmenters)[None, :, None])
+
     def best(self):
         """Of equally good methods. Validation is taken to show the seeds' luck exactly: the worst case."""
         lucks = (self.luck(self.design.translator_sd, self.design.translators) for _ in range(RIVALS))
@@ -89,6 +98,7 @@ CELLS = {
     "F1, adapted": Cohort.adapted,
     "F1 of the best": Cohort.best,
     "F1 of the best after the fact": Cohort.best_after_the_fact,
+    "F1, pretrained segmenter": Cohort.segmenter,
 }
 DIFFERENCES = {
     "Translated minus untranslated": (Cohort.translated, Cohort.untranslated),
@@ -97,6 +107,9 @@ DIFFERENCES = {
     "Translated minus the best": (Cohort.translated, Cohort.best),
     "Adapted minus control": (Cohort.adapted, Cohort.untranslated),
     "Segmentation task": (Cohort.untranslated, Cohort.with_own_unets),
+    "Segmenter minus untranslated": (Cohort.segmenter, Cohort.untranslated),
+    "Segmenter minus the best": (Cohort.segmenter, Cohort.best),
+    "Segmenter minus the best after the fact": (Cohort.segmenter, Cohort.best_after_the_fact),
 }
 
 
@@ -108,7 +121,9 @@ def coverage(kind, design, trials):
         if kind in CELLS:
             _, low, high = interval(CELLS[kind](cohort))
         else:
-            _, low, high = difference(*(draw(cohort) for draw in DIFFERENCES[kind]))
+            draws = DIFFERENCES[kind]
+            shared_seeds = Cohort.segmenter not in draws
+            _, low, high = difference(*(draw(cohort) for draw in draws), shared_seeds=shared_seeds)
         held += low <= truth <= high
     return held / trials
 

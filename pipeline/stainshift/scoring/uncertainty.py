@@ -107,23 +107,28 @@ def _margin(left_out: Values, tail: float, units: float | None = None) -> float:
     return float(stdtrit(max((units or len(left_out)) - 1, 1), 1 - tail)) * error
 
 
-def _half_width(runs: Runs, minus: Runs | None = None) -> float:
+def _shared_unets_margin(signed: list[tuple[int, Runs]]) -> float:
+    """Of a sum of F1 that all come from the same U-Net seeds."""
+    groupings = [side.teachers for _, side in signed if len(set(side.teachers)) > 1]
+    each_alone = range(signed[0][1].counts.shape[1])
+    groups = np.array(min(groupings, key=lambda teachers: len(set(teachers)), default=each_alone))
+    return _margin(np.sum([sign * side.without_each_unet(groups) for sign, side in signed], axis=0), TAIL)
+
+
+def _half_width(runs: Runs, minus: Runs | None = None, *, shared_seeds: bool = True) -> float:
     if runs.known_patients < LEAST_PATIENTS:
         return math.nan
     signed = [(1, runs), (-1, minus)] if minus else [(1, runs)]
     sides = [side for _, side in signed]
-    groupings = [side.teachers for side in sides if len(set(side.teachers)) > 1]
-    coarsest = min(groupings, key=lambda teachers: len(set(teachers)), default=range(runs.counts.shape[1]))
-    groups = np.array(coarsest)
+    sharing_seeds = [signed] if shared_seeds else [[side] for side in signed]
     by_patient = np.sum([sign * side.without_each_patient() for sign, side in signed], axis=0)
-    by_unet = np.sum([sign * side.without_each_unet(groups) for sign, side in signed], axis=0)
     # Choosing the best errs on one side only, so Bonferroni's correction shares out both tails.
     tails = [min(TAIL, 2 * TAIL / side.chosen_among) for side in sides]
     after_the_fact = (tail for tail, side in zip(tails, sides, strict=True) if side.chosen_on_these_patients)
     patients = min(side.effective_patients for side in sides)
     return math.hypot(
         _margin(by_patient, min([PATIENTS_TAIL, *after_the_fact]), patients),
-        _margin(by_unet, TAIL),
+        *map(_shared_unets_margin, sharing_seeds),
         *(_margin(side.without_each_translator(), tail) for tail, side in zip(tails, sides, strict=True)),
     )
 
@@ -144,12 +149,13 @@ def interval(runs: Runs) -> Estimate:
     return Estimate(mean, max(mean - below, 0), min(mean + above, 1))
 
 
-def difference(runs: Runs, other: Runs) -> Estimate:
+def difference(runs: Runs, other: Runs, *, shared_seeds: bool = True) -> Estimate:
     """The difference in F1 to expect between two methods, trained anew, on other patients.
 
-    Both meet the same patients and U-Net seeds. Their translator seeds are unrelated.
+    Both meet the same patients, and their translator seeds are unrelated. With `shared_seeds` they meet the
+    same U-Net seeds too. Without, each has segmenters of its own, in any number.
     """
-    gain, half_width = runs.mean - other.mean, _half_width(runs, other)
+    gain, half_width = runs.mean - other.mean, _half_width(runs, other, shared_seeds=shared_seeds)
     return Estimate(gain, *np.clip([gain - half_width, gain + half_width], -1, 1).tolist())
 
 
