@@ -46,8 +46,17 @@ def runs(image_stain, model_stain, method, f1, *, seeds=3, unets=2, patients=4, 
     ]
 
 
-def tables_of(folder, rows, *, pending=(), flagged=(), label_free=(), **keys):
-    """By name. `pending` rows are planned and not scored; `flagged` names translators as `TRANSLATOR` does."""
+def segmenter_runs(image_stain, model_stain, f1, *, name="dino", seeds=3, **options):
+    """The same of a pretrained segmenter, whose seed takes the U-Net's place among the arguments of `f1`."""
+    rows = runs(image_stain, model_stain, "untranslated", f1, unets=seeds, **options)
+    return [row | {"model_recipe": name} for row in rows]
+
+
+def results_of(folder, rows, *, pending=(), flagged=(), label_free=(), others=(), **keys):
+    """`pending` rows are planned and not scored; `flagged` names translators as `TRANSLATOR` does.
+
+    `others` are the stain, split and patient of images without annotations.
+    """
     planned = pd.DataFrame([*rows, *pending])
     stains = dict.fromkeys(
         stain for row in (*rows, *pending) for stain in (row["image_stain"], row["model_stain"])
@@ -66,6 +75,12 @@ def tables_of(folder, rows, *, pending=(), flagged=(), label_free=(), **keys):
         )
         for row in planned.drop_duplicates("sample").itertuples()
     ]
+    unlabelled = files | {"annotation": None}
+    samples += [
+        Sample(**facts, **unlabelled, sample=f"other {n}", stain=stain, split=split, patient=patient)
+        for n, (stain, split, patient) in enumerate(others)
+    ]
+    stains |= dict.fromkeys(sample.stain for sample in samples)
     results = Results(ResultFiles(folder), study.report)
     Provenance(
         format=1,
@@ -86,9 +101,14 @@ def tables_of(folder, rows, *, pending=(), flagged=(), label_free=(), **keys):
         write_csv(path, pd.DataFrame(rows))
     checks = pd.DataFrame(flagged, columns=TRANSLATOR).assign(epoch="final", flags="inverts brightness")
     write_csv(results.files.checks, checks.assign(brightness_correlation=-1, spread_kept=1, glass_painted=0))
-    results.label_free = pd.DataFrame(label_free, columns=LABEL_FREE)
+    write_csv(results.files.label_free, pd.DataFrame(label_free, columns=LABEL_FREE))
     results.likelihoods = results.reconstructions = pd.DataFrame()
     nothing = SimpleNamespace(files=results.files, plan=SimpleNamespace(all_of=lambda *_: []))
     collect_tasks.run(nothing, Result(key=""))
     results.compute = pd.DataFrame({"step": ["score"], "jobs": 1, "timed": 1, "seconds": 1})
-    return {table.name: table for table in build_tables(results)}
+    return results
+
+
+def tables_of(folder, rows, **options):
+    """By name."""
+    return {table.name: table for table in build_tables(results_of(folder, rows, **options))}

@@ -17,7 +17,7 @@ from stainshift.config.models import AdaptedSettings
 from stainshift.core.csv_files import read_csv
 from stainshift.plan.jobs import LabelFreeJob, ScoreJob, TrainJob
 from stainshift.scoring.label_free import Response, agreement, domain_shift
-from stainshift.scoring.ranking import LABEL_FREE_SCORES, ranking_accuracy
+from stainshift.scoring.ranking import PATCH_SCORES, ranking_accuracy
 from stainshift.training.augment import RandomDraws, draw_mixing, mix_densities
 from stainshift.training.session import train
 from trainings import session_for
@@ -203,7 +203,7 @@ def test_a_score_is_also_tested_on_images_that_it_has_not_read(tmp_path):
     for rank, method in enumerate(methods):
         for split, f1 in (("test", 0.1 + 0.1 * rank), ("val", 0.9 - 0.1 * rank)):
             rows += runs("IHC", "PAS", method, f1, seeds=1, splits=(split,))
-        scores = dict.fromkeys(LABEL_FREE_SCORES, rank)
+        scores = dict.fromkeys(PATCH_SCORES, rank)
         ranked.append(rows[-1] | scores | {"flags": ""})
     found = (
         tables_of(tmp_path, rows, label_free=ranked)["label_free"].values.set_index("score").loc["agreement"]

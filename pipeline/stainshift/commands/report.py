@@ -7,23 +7,33 @@ from pathlib import Path
 from stainshift.core.result_files import RESULTS, RESULTS_SO_FAR
 from stainshift.launch.check import check
 from stainshift.launch.freezing import describe_launch
-from stainshift.plan.jobs import ClassifyJob, CompareJob, Job, LabelFreeJob, ScoreJob
-from stainshift.plan.plan import Launch
+from stainshift.plan.jobs import (
+    ClassifyJob,
+    CompareJob,
+    Job,
+    LabelFreeJob,
+    ScoreFieldsJob,
+    ScoreJob,
+    TranslateFieldsJob,
+)
+from stainshift.plan.plan import Launch, Plan
 from stainshift.steps.support.context import Context
 from stainshift.store import stamps
 from stainshift.store.own_results import writing_results
 from stainshift.store.weights_used import StoredWeights
 
 
-def _cell(job: Job) -> object:
-    """Jobs whose outputs are pooled into one number have the same."""
+def _cell(plan: Plan, job: Job) -> object:
+    """Jobs whose outputs are pooled into one number or one ranking have the same."""
     match job:
         case ScoreJob(recipe="segmentation"):
             return job.recipe, job.translation.method
         case ScoreJob():
             return job.recipe, job.translation.model_dump_json()
-        case LabelFreeJob():
-            return job.step, job.translations[0].image_stain
+        case LabelFreeJob() | TranslateFieldsJob():
+            return "ranking", job.translations[0].image_stain, job.translations[0].model_stain
+        case ScoreFieldsJob():
+            return _cell(plan, plan.all_of(TranslateFieldsJob, job.inputs)[0])
         case CompareJob():
             return job.step, job.translation.method, job.translation.image_stain
         case ClassifyJob():
@@ -38,8 +48,8 @@ def _finished(launch: Launch, store: StoredWeights) -> set[str]:
     done = {
         job.name for job in written if trained >= {*plan.trainings_behind(job)} and not store.is_stale(job)
     }
-    waiting = {_cell(job) for name, job in plan.jobs.items() if name not in done}
-    return {name for name in done if _cell(plan.jobs[name]) not in waiting} | trained
+    waiting = {_cell(plan, job) for name, job in plan.jobs.items() if name not in done}
+    return {name for name in done if _cell(plan, plan.jobs[name]) not in waiting} | trained
 
 
 def write_report_so_far(study_file: Path) -> Path:

@@ -13,3 +13,16 @@ RUN = [*SCORED_TRANSLATION, "model_seed"]
 
 IMAGE = ["split", "sample", "patient"]
 """The image that a row was measured on."""
+
+CHANGES = ["erased", "invented"]
+"""What a translation can do to an object: columns of `label_free.csv`, and kinds of pictures."""
+ON_FIELDS = [
+    "outline_f1",
+    "encoder_kid",
+    "encoder_frechet",
+    "objects",
+    *CHANGES,
+    "labelled_f1",
+    "field_splits",
+]
+"""The last columns of `label_free.csv`. They need a pretrained segmenter, and format 1 may lack them."""

@@ -25,14 +25,14 @@ class OneSeedEstimate(Estimate):
 class Scored:
     runs: Runs
     one_seed: bool
-    """Whether a U-Net or a learnt translator behind it has only one seed."""
+    """Whether a segmenter or a learnt translator behind it has only one seed."""
 
     def f1(self) -> Estimate:
         estimate = interval(self.runs)
         return OneSeedEstimate(*estimate) if self.one_seed else estimate
 
-    def minus(self, other: "Scored") -> Estimate:
-        estimate = difference(self.runs, other.runs)
+    def minus(self, other: "Scored", *, shared_seeds: bool = True) -> Estimate:
+        estimate = difference(self.runs, other.runs, shared_seeds=shared_seeds)
         return OneSeedEstimate(*estimate) if self.one_seed or other.one_seed else estimate
 
 
@@ -66,6 +66,16 @@ def scored_methods(results: Results, direction: Direction, split: str) -> dict[s
     groups = dict(iter(direction.rows(results.scores, split=split, epoch=FINAL).groupby("method")))
     methods = (method for method in results.planned_methods(direction) if method in groups)
     return {method: _scored(results, method, groups[method]) for method in methods}
+
+
+def scored_segmenters(results: Results, direction: Direction, split: str) -> dict[str, Scored]:
+    """The pretrained segmenters that have scores in this direction and split, in the study's order."""
+    scored = {}
+    for name in results.segmenters:
+        scores = direction.rows(results.segmenter_scores, split=split, method=name)
+        if not scores.empty:
+            scored[name] = Scored(Runs.of(scores), one_seed=scores["model_seed"].nunique() == 1)
+    return scored
 
 
 def estimate_text(value: Any, *, signed: bool) -> str:

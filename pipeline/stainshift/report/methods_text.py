@@ -11,6 +11,10 @@ from stainshift.config.models import PixelCNNSettings, UNetSettings
 from stainshift.core.wording import counted, schedule
 from stainshift.report.results import Results
 
+UNSCORED_BACKGROUND = (
+    "Background outside the tissue mask was not scored, so false positives there were not counted."
+)
+
 
 def _data(results: Results) -> str:
     samples = [sample for sample in results.samples.values() if sample.stain in results.stains]
@@ -39,6 +43,36 @@ def _unets(unet: UNetSettings, stains: str) -> str:
         f"{schedule(dict(unet))}. Each augmentation had probability {unet.augment_probability:g}. The stain "
         "augmentation used one H&E-DAB matrix for every stain, and also changed the glass."
     )
+
+
+def _segmenters(results: Results) -> Iterator[str]:
+    trained = results.models[results.models["kind"] == "pretrained"]
+    for name, settings in results.segmenters.items():
+        own = trained[trained["method"] == name].drop_duplicates("stains")
+        if own.empty:
+            continue
+        stains = ", ".join(
+            f"{row['stains']} (at {row['mpp']:g} µm per pixel)" for row in own.to_dict("records")
+        )
+        first, last = settings.facts.read_blocks
+        yield (
+            f"For the segmenter {name} we kept the pretrained vision transformer {settings.encoder} frozen "
+            f"(SHA-256 of its files {settings.facts.sha256[:12]}…), and trained a head of three convolutions "
+            f"({settings.width} filters) on the features of its blocks {first} and {last}. For each of "
+            f"{stains} we trained {counted(settings.seeds, 'head')} on {settings.windows:,} windows of "
+            f"{settings.window_px} px, half of them on objects, for {schedule(dict(settings))}. We scored "
+            "each on untranslated images, and pooled the pixel counts over the images."
+        )
+
+
+def _fields(results: Results) -> Iterator[str]:
+    if results.label_free["field_splits"].notna().any():
+        yield (
+            f"On up to {counted(results.study.evaluation.fields, 'field')} per stain, each one window of the "
+            "pretrained segmenter, we ranked the translators by the F1 between its outlines on the real "
+            "field and the U-Nets' on the translation, and counted the objects that it found on only one of "
+            "the two. We computed KID and the Fréchet distance on its encoder's features, not on Inception's."
+        )
 
 
 def _translators(results: Results) -> Iterator[str]:
@@ -140,6 +174,7 @@ def methods_paragraph(results: Results) -> str:
     sentences = [_data(results)]
     if stains := stains_with("unet"):
         sentences.append(_unets(results.study.unet, stains))
+    sentences += _segmenters(results)
     sentences += _translators(results)
     if stains := stains_with("pixelcnn"):
         sentences.append(_pixelcnns(results.study.pixelcnn, stains))
@@ -154,13 +189,17 @@ def methods_paragraph(results: Results) -> str:
     if not results.scores.empty:
         sentences.append(
             "We scored every translator seed with every U-Net seed on whole images, translating windows of "
-            "the translator's training size, and pooled the pixel counts over the images. Background outside "
-            "the tissue mask was not scored, so false positives there were not counted."
+            "the translator's training size, and pooled the pixel counts over the images. "
+            f"{UNSCORED_BACKGROUND}"
         )
         sentences += _seams(results)
+    elif not results.segmenter_scores.empty:
+        sentences.append(UNSCORED_BACKGROUND)
+    sentences += _fields(results)
     if not results.all_scores.empty:
+        models = "segmenter" if results.segmenters else "U-Net"
         sentences.append(
-            "The 95% intervals add in squares a jackknife t margin for each of patients, U-Net seeds and "
+            f"The 95% intervals add in squares a jackknife t margin for each of patients, {models} seeds and "
             "translator seeds. Where a model has one seed, they hold for that trained model only."
         )
     return " ".join(sentences)

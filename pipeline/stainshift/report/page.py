@@ -12,6 +12,7 @@ from stainshift.report.figures.all_figures import PREVIEWS
 from stainshift.report.methods_text import methods_paragraph
 from stainshift.report.provenance import settings_as_recorded
 from stainshift.report.ranking import rankings, track_record
+from stainshift.report.recommendation import recommendations
 from stainshift.report.results import Results
 from stainshift.report.slider import data_uri, slider_data
 from stainshift.report.tables.all_tables import build_tables
@@ -37,9 +38,10 @@ def write_page(results: Results) -> list[Path]:
         answers=[
             row for table in tables if table.name == "answer" for row in table.values.to_dict("records")
         ],
+        recommendations=recommendations(results),
         rankings=ranked,
         track_record=track_record(ranked),
-        segmenters=adapted.loc[adapted["method"] != CONTROL_RECIPE.label, "model"].tolist(),
+        adapted_unets=adapted.loc[adapted["method"] != CONTROL_RECIPE.label, "model"].tolist(),
         checked=len(checks),
         failures=checks.loc[checks["flags"] != "", "flags"].value_counts().to_dict(),
         snapshots=(snapshots["flags"] != "").tolist(),

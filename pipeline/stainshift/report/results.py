@@ -9,9 +9,10 @@ import pandas as pd
 from stainshift.cohort.samples import Sample
 from stainshift.config.adaptation import AdaptationRecipe, possible_recipes
 from stainshift.config.method import MethodSettings
+from stainshift.config.segmenters import PretrainedSettings
 from stainshift.config.study import UNTRANSLATED, Method, ReportSettings, Study
 from stainshift.config.tasks import Task
-from stainshift.core.columns import SCORED_TRANSLATION
+from stainshift.core.columns import ON_FIELDS, SCORED_TRANSLATION
 from stainshift.core.csv_files import read_csv
 from stainshift.core.hashing import slug
 from stainshift.core.result_files import ResultFiles
@@ -79,10 +80,6 @@ def _recipes_as_methods(rows: pd.DataFrame) -> pd.DataFrame:
     return rows.assign(method=rows["method"].mask(adapted, rows["model_recipe"].map(recipe_row)))
 
 
-def _of_mds1(counts: pd.DataFrame) -> pd.DataFrame:
-    return with_pooled_split(_recipes_as_methods(counts[counts["model_recipe"] != "segmentation"]))
-
-
 class Results:
     """Reads each file when it is first asked for."""
 
@@ -95,28 +92,56 @@ class Results:
         return Provenance.read(self.files.provenance)
 
     @cached_property
+    def segmenters(self) -> dict[str, PretrainedSettings]:
+        """The settings of the pretrained segmenters, by name."""
+        return {segmenter.name: segmenter.settings for segmenter in self.study.segmenters}
+
+    def _of_mds1(self, rows: pd.DataFrame) -> pd.DataFrame:
+        """Those of the plain and the adapted U-Nets."""
+        return _recipes_as_methods(rows[~rows["model_recipe"].isin(["segmentation", *self.segmenters])])
+
+    def _of_segmenters(self, rows: pd.DataFrame) -> pd.DataFrame:
+        """Those of the pretrained segmenters, each with its name in the place of a method's."""
+        own = rows[rows["model_recipe"].isin(list(self.segmenters))]
+        return own.assign(method=own["model_recipe"])
+
+    @cached_property
     def all_scores(self) -> pd.DataFrame:
         return read_csv(self.files.scores).astype({"epoch": str})
 
     @cached_property
     def scores(self) -> pd.DataFrame:
-        return _of_mds1(self.all_scores)
+        return with_pooled_split(self._of_mds1(self.all_scores))
+
+    @cached_property
+    def segmenter_scores(self) -> pd.DataFrame:
+        return with_pooled_split(self._of_segmenters(self.all_scores))
 
     @cached_property
     def chance_levels(self) -> pd.DataFrame:
-        return chance_levels(self.scores)
+        return chance_levels(pd.concat([self.scores, self.segmenter_scores]))
 
     def chance(self, stain: str, split: str) -> float:
         """The pixel F1 of predicting that all that is scored is an object."""
         return float(self.chance_levels["chance"].get((stain, split), math.nan))
 
     @cached_property
+    def _all_objects(self) -> pd.DataFrame:
+        return read_csv(self.files.objects).astype({"epoch": str})
+
+    @cached_property
     def objects(self) -> pd.DataFrame:
-        return _of_mds1(read_csv(self.files.objects).astype({"epoch": str}))
+        return with_pooled_split(self._of_mds1(self._all_objects))
+
+    @cached_property
+    def segmenter_objects(self) -> pd.DataFrame:
+        return with_pooled_split(self._of_segmenters(self._all_objects))
 
     @cached_property
     def label_free(self) -> pd.DataFrame:
-        return read_csv(self.files.label_free).astype({"epoch": str}).fillna({"flags": ""})
+        scores = read_csv(self.files.label_free)
+        scores = scores.reindex(columns=list(dict.fromkeys([*scores, *ON_FIELDS])))
+        return scores.astype({"epoch": str}).fillna({"flags": ""})
 
     @cached_property
     def likelihoods(self) -> pd.DataFrame:
@@ -177,10 +202,19 @@ class Results:
         return {sample.sample: sample for sample in self.provenance.samples}
 
     @cached_property
-    def planned(self) -> pd.DataFrame:
-        """The translations that the study scores, whether or not it has done so yet."""
+    def _all_planned(self) -> pd.DataFrame:
         rows = [scored.model_dump() for scored in self.provenance.scored]
-        return _recipes_as_methods(pd.DataFrame(rows, columns=SCORED_TRANSLATION).query("epoch == @FINAL"))
+        return pd.DataFrame(rows, columns=SCORED_TRANSLATION).query("epoch == @FINAL")
+
+    @cached_property
+    def planned(self) -> pd.DataFrame:
+        """The translations that the study scores with U-Nets, whether or not it has done so yet."""
+        return self._of_mds1(self._all_planned)
+
+    @cached_property
+    def planned_segmenters(self) -> pd.DataFrame:
+        """The same of the pretrained segmenters: a row for each, in each of its directions."""
+        return self._of_segmenters(self._all_planned)
 
     @cached_property
     def recipes(self) -> dict[str, AdaptationRecipe]:

@@ -18,28 +18,43 @@ class LabelFreeScore:
     higher_is_better: bool
 
 
-LABEL_FREE_SCORES = {
+PATCH_SCORES = {
     "domain_shift": LabelFreeScore("Domain shift", higher_is_better=False),
     "agreement": LabelFreeScore("Agreement", higher_is_better=True),
     "likelihood_distance": LabelFreeScore("Likelihood distance", higher_is_better=False),
     "cycle_ssim": LabelFreeScore("Cycle SSIM", higher_is_better=True),
 }
-"""By their columns in `label_free.csv`, in that order."""
+"""By their columns in `label_free.csv`, in that order. They read held-out patches."""
+REALISM_SCORES = {
+    "encoder_kid": LabelFreeScore("Encoder KID", higher_is_better=False),
+    "encoder_frechet": LabelFreeScore("Encoder Fréchet distance", higher_is_better=False),
+}
+OUTLINE_F1, CEILING = "outline_f1", "labelled_f1"
+FIELD_SCORES = {
+    OUTLINE_F1: LabelFreeScore("Outline F1", higher_is_better=True),
+    CEILING: LabelFreeScore("True labels (ceiling)", higher_is_better=True),
+    **REALISM_SCORES,
+}
+"""They read fields, and need a pretrained segmenter. The ceiling alone reads labels, and so never ranks."""
+SCORES = FIELD_SCORES | PATCH_SCORES
 LEAST_CANDIDATES = 4
 LEAST_METHODS = 5
 
 
-def ranking_score(unet_seeds: int) -> str:
-    """The label-free score that ranks a study's translators.
+def ranking_score(candidates: pd.DataFrame, unet_seeds: int) -> str:
+    """The label-free score that ranks the candidates of one direction.
 
-    Agreement did best on the validation split of our kidney study, but needs two U-Nets.
+    Of those that need no pretrained segmenter, agreement did best on the validation split of our kidney
+    study, but needs two U-Nets.
     """
+    if candidates[OUTLINE_F1].notna().any():
+        return OUTLINE_F1
     return "agreement" if unet_seeds > 1 else "domain_shift"
 
 
 def merit(candidates: pd.DataFrame, score: str) -> pd.Series:
     """The score, signed so that more is better."""
-    return candidates[score] * (1 if LABEL_FREE_SCORES[score].higher_is_better else -1)
+    return candidates[score] * (1 if SCORES[score].higher_is_better else -1)
 
 
 def _spearman(first: Values, second: Values) -> float:

@@ -33,7 +33,7 @@ PACKAGES = {
 }
 MODEL_COLUMNS = [
     *("model", "kind", "method", "stains", "seed"),
-    *("steps", "kept_epoch", "validation_loss", "seconds", "devices"),
+    *("steps", "kept_epoch", "validation_loss", "seconds", "devices", "mpp"),
 ]
 HISTORY_COLUMNS = ["model", "step", "epoch", "quantity", "value"]
 
@@ -84,7 +84,7 @@ def run(context: Context, result: Result) -> list[Path]:
         devices |= set(card.devices)
         described = {"model": job.name, "kind": model.settings.kind, "method": job.method, "seed": model.seed}
         joined = {"stains": " ↔ ".join(model.stains), "devices": ", ".join(card.devices)}
-        models.append(card.model_dump() | described | joined)
+        models.append(card.model_dump() | described | joined | {"mpp": model.mpp})
         histories.append(pd.read_csv(stored.history).assign(model=job.name)[HISTORY_COLUMNS])
     write_csv(files.models, pd.DataFrame(models, columns=MODEL_COLUMNS))
     write_csv(files.history, pd.concat(histories) if histories else pd.DataFrame(columns=HISTORY_COLUMNS))

@@ -16,7 +16,15 @@ from PIL import Image
 from stainshift.core.columns import TRANSLATION
 from stainshift.core.csv_files import write_csv
 from stainshift.core.files import replacing
-from stainshift.plan.jobs import CompareJob, DyesJob, GalleryJob, GenerateJob, QualityCheckJob, Result
+from stainshift.plan.jobs import (
+    CompareJob,
+    DyesJob,
+    GalleryJob,
+    GenerateJob,
+    QualityCheckJob,
+    Result,
+    TranslateFieldsJob,
+)
 from stainshift.plan.plan import Plan
 from stainshift.steps.support.context import Context
 from stainshift.steps.support.inputs import Stored
@@ -53,6 +61,14 @@ def _inventions(job: QualityCheckJob) -> Iterator[Picture]:
         for number, found in enumerate(json.loads(str(arrays["checks"]))):
             pair = np.hstack([arrays[f"{number}-{name}"] for name in ("real", "translated")])
             yield found | {"kind": "invention"}, pair, None, None
+
+
+def _changed_objects(job: TranslateFieldsJob) -> Iterator[Picture]:
+    """Each finished translator's largest erased and invented object, with the real field at the left."""
+    with np.load(job.output) as arrays:
+        for number, row in enumerate(json.loads(str(arrays["pictures"]))):
+            pair = arrays[f"picture-{number}"]
+            yield row | {"sample": job.samples[row["image"]]}, pair[..., :3], None, pair[..., 3]
 
 
 def _strips(plan: Plan, job: CompareJob | DyesJob) -> Iterator[Picture]:
@@ -94,6 +110,8 @@ def _pictures(plan: Plan, inputs: tuple[str, ...]) -> Iterator[Picture]:
         for example, rgb in enumerate(np.load(job.output)):
             row = {"kind": "generated", "model_stain": plan.model(job.pixelcnn).stains[0], "example": example}
             yield row, rgb, None, None
+    for on_fields in plan.all_of(TranslateFieldsJob, inputs):
+        yield from _changed_objects(on_fields)
     yield from _thumbnails(plan, Stored(plan, inputs))
 
 

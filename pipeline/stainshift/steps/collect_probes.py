@@ -2,14 +2,17 @@
 
 import json
 from pathlib import Path
+from typing import Any, get_args
 
 import numpy as np
 import pandas as pd
 
-from stainshift.core.columns import TRANSLATION, TRANSLATOR
+from stainshift.cohort.sheet import Split
+from stainshift.core.columns import CHANGES, ON_FIELDS, TRANSLATION, TRANSLATOR
 from stainshift.core.csv_files import write_csv
-from stainshift.plan.jobs import LabelFreeJob, QualityCheckJob, Result
-from stainshift.scoring.ranking import LABEL_FREE_SCORES
+from stainshift.plan.jobs import LabelFreeJob, QualityCheckJob, Result, ScoreFieldsJob, TranslateFieldsJob
+from stainshift.plan.plan import Plan
+from stainshift.scoring.ranking import PATCH_SCORES
 from stainshift.steps.support.context import Context
 
 CHECKS = [
@@ -27,8 +30,33 @@ CHECKS = [
     "mean_change",
     "notes",
 ]
-LABEL_FREE = [*TRANSLATION, *LABEL_FREE_SCORES, "flags", "model"]
+LABEL_FREE = [*TRANSLATION, *PATCH_SCORES, "flags", "model", *ON_FIELDS]
 RECONSTRUCTIONS = [*TRANSLATOR, "content", "patch", "ssim", "psnr"]
+
+
+def _rows_on_fields(plan: Plan, job: TranslateFieldsJob) -> list[dict[str, Any]]:
+    splits = {plan.samples[sample].split for sample in job.samples}
+    field_splits = "+".join(split for split in get_args(Split) if split in splits)
+    models = {translation.method_seed: translation.model for translation in job.translations}
+    with np.load(job.output) as arrays:
+        rows = json.loads(str(arrays["rows"]))
+    return [row | {"model": models[row["method_seed"]], "field_splits": field_splits} for row in rows]
+
+
+def _label_free(plan: Plan, inputs: tuple[str, ...]) -> pd.DataFrame:
+    """A row for each candidate, with what up to three jobs have measured of it."""
+    rows = []
+    for on_patches in plan.all_of(LabelFreeJob, inputs):
+        rows += json.loads(on_patches.output.read_bytes())
+    for on_fields in plan.all_of(TranslateFieldsJob, inputs):
+        rows += _rows_on_fields(plan, on_fields)
+    for with_labels in plan.all_of(ScoreFieldsJob, inputs):
+        rows += json.loads(with_labels.output.read_bytes())
+    candidates: dict[tuple[Any, ...], dict[str, Any]] = {}
+    for row in rows:
+        candidates.setdefault(tuple(row[column] for column in TRANSLATION), {}).update(row)
+    table = pd.DataFrame(list(candidates.values()), columns=LABEL_FREE)
+    return table.astype(dict.fromkeys(["method_seed", "objects", *CHANGES], "Int64"))
 
 
 def run(context: Context, result: Result) -> list[Path]:
@@ -42,8 +70,5 @@ def run(context: Context, result: Result) -> list[Path]:
             reconstructions += [row | job.round_trip[0].columns() for row in patches]
     write_csv(files.checks, pd.DataFrame(checks, columns=CHECKS))
     write_csv(files.reconstructions, pd.DataFrame(reconstructions, columns=RECONSTRUCTIONS))
-    scores = []
-    for scoring in context.plan.all_of(LabelFreeJob, result.inputs):
-        scores += json.loads(scoring.output.read_bytes())
-    write_csv(files.label_free, pd.DataFrame(scores, columns=LABEL_FREE).astype({"method_seed": "Int64"}))
+    write_csv(files.label_free, _label_free(context.plan, result.inputs))
     return [files.checks, files.reconstructions, files.label_free]

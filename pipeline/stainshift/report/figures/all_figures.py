@@ -13,6 +13,7 @@ from stainshift.core.csv_files import write_csv
 from stainshift.core.files import replacing
 from stainshift.report.figures import (
     galleries,
+    hallucination,
     likelihoods,
     quality_checks,
     scores,
@@ -26,12 +27,14 @@ DRAWERS = (
     scores.draw_mds1,
     scores.draw_epochs,
     scores.draw_label_free_scores,
+    scores.draw_realism,
     galleries.draw_stains,
     galleries.draw_overviews,
     galleries.draw_galleries,
     galleries.draw_seeds,
     galleries.draw_epochs,
     quality_checks.draw_inventions,
+    hallucination.draw_changed_objects,
     quality_checks.draw_reconstructions,
     likelihoods.draw_real_likelihoods,
     likelihoods.draw_translated_likelihoods,

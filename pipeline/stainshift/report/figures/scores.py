@@ -9,11 +9,12 @@ from matplotlib.axes import Axes
 
 from stainshift.report.cells import PENDING
 from stainshift.report.comparison import Comparison, comparisons
+from stainshift.report.estimates import estimate_text
 from stainshift.report.figures.style import GREY, Drawing, Grid, method_colours
-from stainshift.report.ranking import rankings
+from stainshift.report.ranking import Ranking, rankings
 from stainshift.report.results import FLAGGED, SPLIT_NAMES, Results
 from stainshift.scoring.f1 import FINAL, pooled
-from stainshift.scoring.ranking import LABEL_FREE_SCORES
+from stainshift.scoring.ranking import LEAST_METHODS, REALISM_SCORES, SCORES
 
 DOT_LOOK: dict[str, Any] = {
     "marker": "o",
@@ -24,6 +25,7 @@ DOT_LOOK: dict[str, Any] = {
     "in_layout": False,
 }
 FLAG_LOOK: dict[str, Any] = DOT_LOOK | {"marker": "x", "ms": 4, "mew": 0.9}
+DOTS = "A dot is one translator seed at one epoch, and a ring is one that failed a check."
 
 
 def _flag_legend(axes: Axes) -> None:
@@ -154,24 +156,56 @@ def draw_epochs(results: Results) -> Iterator[Drawing]:
     yield Drawing("mds1_by_epoch", "stability", caption, grid.figure)
 
 
+def _candidates(axes: Axes, ranking: Ranking, score: str) -> None:
+    """F1 against the score, with a dot for each candidate."""
+    colours = method_colours(ranking.results)
+    for method, own in ranking.ranked.groupby("method"):
+        colour, failed = colours[str(method)], own[own["flags"] != ""]
+        axes.plot(own[score], own["f1"], "o", ms=4, mew=0, color=colour, label=method, gid="legend")
+        axes.plot(failed[score], failed["f1"], "o", ms=1.8, mew=0, color="white")
+
+
 def draw_label_free_scores(results: Results) -> Iterator[Drawing]:
     tested = [ranking for ranking in rankings(results) if ranking.accuracies]
-    colours = method_colours(results)
     if not tested:
         return
+    # Realism has a figure of its own.
+    shown = [[score for score in ranking.shown_scores if score not in REALISM_SCORES] for ranking in tested]
     lines = 4 + 4 * len(tested)
-    grid = Grid(results, len(tested), len(LABEL_FREE_SCORES), aspect=0.8, most=0.25, lines=lines, sharey=True)
-    for row, ranking in zip(grid.panels, tested, strict=True):
+    grid = Grid(
+        results, len(tested), len(shown[0]), aspect=0.8, most=1 / len(shown[0]), lines=lines, sharey=True
+    )
+    for row, ranking, scores in zip(grid.panels, tested, shown, strict=True):
         row[0].set(ylabel=grid.wrapped(f"F1, {ranking.direction}", 0.8), ylim=(-0.03, 1))
-        for axes, (column, score) in zip(row, LABEL_FREE_SCORES.items(), strict=True):
-            axes.set_xlabel(score.title)
-            for method, own in ranking.ranked.groupby("method"):
-                colour, failed = colours[str(method)], own[own["flags"] != ""]
-                axes.plot(own[column], own["f1"], "o", ms=4, mew=0, color=colour, label=method, gid="legend")
-                axes.plot(failed[column], failed["f1"], "o", ms=1.8, mew=0, color="white")
+        for axes, score in zip(row, scores, strict=True):
+            axes.set_xlabel(SCORES[score].title)
+            _candidates(axes, ranking, score)
+    grid.legend()
+    yield Drawing("label_free", "trials", f"Held-out F1 against each label-free score. {DOTS}", grid.figure)
+
+
+def draw_realism(results: Results) -> Iterator[Drawing]:
+    tested = [ranking for ranking in rankings(results) if ranking.accuracies.keys() & REALISM_SCORES]
+    if not tested:
+        return
+    lines = 4 + 5 * len(tested)
+    grid = Grid(results, len(tested), len(REALISM_SCORES), aspect=0.6, most=0.5, lines=lines, sharey=True)
+    for row, ranking in zip(grid.panels, tested, strict=True):
+        label = f"{SPLIT_NAMES[ranking.split or ''].capitalize()} F1, {ranking.direction}"
+        row[0].set(ylabel=grid.wrapped(label, 0.6), ylim=(-0.03, 1))
+        for axes, (column, score) in zip(row, REALISM_SCORES.items(), strict=True):
+            axes.set_xlabel(grid.wrapped(f"{score.title} (lower looks more real)"))
+            _candidates(axes, ranking, column)
+            if accuracy := ranking.accuracies.get(column):
+                correlation = estimate_text(accuracy.correlation, signed=False)
+                axes.set_title(grid.wrapped(f"Rank correlation {correlation}"))
     grid.legend()
     caption = (
-        "Held-out F1 against each label-free score. A dot is one translator seed at one epoch, and a ring is "
-        "one that failed a check."
+        "Does a translation that looks more real segment better? Both distances compare translated fields "
+        "with real ones of the stain that they imitate, in the features of the pretrained segmenter's "
+        "encoder. They are not Inception's KID and FID, and do not compare with published values of those. "
+        "Spearman's correlation is signed so that 1 means that the more real always has the higher F1, and 0 "
+        f"that realism says nothing of its rank. In brackets, from {LEAST_METHODS} methods on, its 95% "
+        f"interval for other methods like these. {DOTS}"
     )
-    yield Drawing("label_free", "trials", caption, grid.figure)
+    yield Drawing("realism", "realism", caption, grid.figure)

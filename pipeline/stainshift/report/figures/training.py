@@ -19,6 +19,8 @@ QUANTITIES = {
 
 def _flagged(results: Results, model: dict[Any, Any]) -> bool:
     """Whether the model failed a quality check in any direction that it serves."""
+    if model["kind"] == "pretrained":  # It may have the name of a method.
+        return False
     stains = set(model["stains"].split(" ↔ "))
     for way in (*results.all_directions, *results.normalising):
         serves = stains == {way.image_stain, way.model_stain} or stains == {way.model_stain}

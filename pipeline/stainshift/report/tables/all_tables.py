@@ -12,9 +12,11 @@ from stainshift.report.cells import MISSING, number
 from stainshift.report.results import SPLIT_NAMES, Results, directions_of, flag_mark
 from stainshift.report.tables.adaptation import adaptation_tables
 from stainshift.report.tables.formats import Table, write_table
+from stainshift.report.tables.hallucination import hallucination_tables
 from stainshift.report.tables.quality_checks import quality_check_tables
 from stainshift.report.tables.ranking import ranking_tables
 from stainshift.report.tables.scores import score_tables
+from stainshift.report.tables.segmenters import segmenter_tables
 from stainshift.report.tables.tasks import task_tables
 from stainshift.report.tables.uncertainty import uncertainty_tables
 
@@ -100,11 +102,13 @@ def _compute(results: Results) -> Iterator[Table]:
 def build_tables(results: Results) -> list[Table]:
     builders = (
         uncertainty_tables,
+        segmenter_tables,
         score_tables,
         ranking_tables,
         adaptation_tables,
         task_tables,
         quality_check_tables,
+        hallucination_tables,
         _reconstructions,
         _likelihoods,
         _cohort,

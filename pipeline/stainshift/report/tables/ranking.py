@@ -10,7 +10,7 @@ from stainshift.report.estimates import estimate_columns, estimate_text
 from stainshift.report.ranking import Ranking, rankings
 from stainshift.report.results import SPLIT_NAMES, Results, flag_mark
 from stainshift.report.tables.formats import Table
-from stainshift.scoring.ranking import LABEL_FREE_SCORES, LEAST_METHODS
+from stainshift.scoring.ranking import CEILING, LEAST_METHODS, SCORES
 from stainshift.scoring.uncertainty import Estimate
 
 SHOWN_RANKS = 10
@@ -24,7 +24,8 @@ def _ranking_table(ranking: Ranking) -> Table:
         "Seed": [MISSING if pd.isna(seed) else str(seed) for seed in first["method_seed"]],
         "Epoch": first["epoch"],
     }
-    for column, score in LABEL_FREE_SCORES.items():
+    for column in ranking.shown_scores:
+        score = SCORES[column]
         arrow = "↑" if score.higher_is_better else "↓"
         shown[f"{score.title} {arrow}"] = first[column].map(number)
     if ranking.split:
@@ -38,39 +39,62 @@ def _ranking_table(ranking: Ranking) -> Table:
     return Table(name, section, caption, pd.DataFrame(shown), ranked)
 
 
+def _accuracy_caption(every: list[Ranking]) -> str:
+    images = (
+        "Score and F1 come from the same images, which can flatter the score; against the F1 of the "
+        "validation images they do not."
+    )
+    if any(ranking.field_splits for ranking in every):
+        images = (
+            "“F1 from” says whether that F1 comes from images that the score reads, which can flatter it. "
+            "The correlation with the F1 of the validation images is given for scores that do not read them. "
+            "The CSV file also has the scores that are not shown."
+        )
+    if any(CEILING in ranking.accuracies for ranking in every):
+        images += (
+            " The ceiling is outline F1 with true labels in the place of the segmenter's outlines, on the "
+            "same fields. A score without labels can be expected to beat it only by luck."
+        )
+    return (
+        "Each label-free score against held-out F1: Spearman's correlation, signed so that 1 is a perfect "
+        f"ranking, and the F1 lost by trusting its first choice or a random one. {images} The "
+        f"95% intervals are for other methods like these. They need {LEAST_METHODS} methods, since the seeds "
+        "and snapshots of one count once."
+    )
+
+
 def _accuracy_table(every: list[Ranking]) -> Iterator[Table]:
+    has_fields = any(ranking.field_splits for ranking in every)
     shown: list[dict[str, str]] = []
     values: list[dict[str, Any]] = []
     for ranking in every:
         for score, accuracy in ranking.accuracies.items():
             elsewhere = ranking.on_other_images.get(score, Estimate(float("nan")))
-            shown.append(
-                {
-                    "Direction": str(ranking.direction),
-                    "Score": LABEL_FREE_SCORES[score].title,
-                    "Candidates": str(accuracy.candidates),
-                    "Rank correlation": estimate_text(accuracy.correlation, signed=False),
-                    "On validation images": estimate_text(elsewhere, signed=False),
-                    "F1 lost": number(accuracy.lost),
-                    "Lost at random": number(accuracy.lost_at_random),
-                }
-            )
+            if score in (*ranking.shown_scores, CEILING):
+                shown.append(
+                    {
+                        "Direction": str(ranking.direction),
+                        "Score": SCORES[score].title,
+                        **({"F1 from": ranking.tested_on(score)} if has_fields else {}),
+                        "Candidates": str(accuracy.candidates),
+                        "Rank correlation": estimate_text(accuracy.correlation, signed=False),
+                        "On validation images": estimate_text(elsewhere, signed=False),
+                        "F1 lost": number(accuracy.lost),
+                        "Lost at random": number(accuracy.lost_at_random),
+                    }
+                )
             names = {"direction": str(ranking.direction), "split": ranking.split, "score": score}
             values.append(
                 names
                 | vars(accuracy)
                 | estimate_columns("correlation", accuracy.correlation)
                 | estimate_columns("validation_correlation", elsewhere)
+                | ({"f1_from": ranking.tested_on(score)} if has_fields else {})
             )
-    caption = (
-        "Each label-free score against held-out F1: Spearman's correlation, signed so that 1 is a perfect "
-        "ranking, and the F1 lost by trusting its first choice or a random one. Score and F1 come from the "
-        "same images, which can flatter the score; against the F1 of the validation images they do not. The "
-        f"95% intervals are for other methods like these. They need {LEAST_METHODS} methods, since the seeds "
-        "and snapshots of one count once."
-    )
     if shown:
-        yield Table("label_free", "trials", caption, pd.DataFrame(shown), pd.DataFrame(values))
+        yield Table(
+            "label_free", "trials", _accuracy_caption(every), pd.DataFrame(shown), pd.DataFrame(values)
+        )
 
 
 def ranking_tables(results: Results) -> Iterator[Table]:

@@ -1,0 +1,154 @@
+"""A pretrained segmenter in the report: its tables, the recommendation and the page, from known counts."""
+
+import html
+
+import pandas as pd
+import pytest
+
+from counts import results_of, runs, segmenter_runs, tables_of
+from stainshift.config.segmenters import EncoderFacts
+from stainshift.core.csv_files import write_csv
+from stainshift.report.figures.all_figures import write_figures
+from stainshift.report.page import write_page
+from stainshift.report.recommendation import recommendations
+from stainshift.steps import collect_models, collect_pictures
+
+INSTANCE = "cyclegan-instance"
+BOTH = {"splits": ("val", "test")}
+DINO = {"segmenters": [{"name": "dino"}]}
+SEGMENT = "stainshift segment models/head-0 IMAGE -o OUT.geojson"
+
+
+def by_split(val, test):
+    return lambda *arguments: {"val": val, "test": test}[arguments[-1]]
+
+
+def translations(f1=0.7):
+    return runs("B", "PAS", "untranslated", 0.5, **BOTH) + runs("B", "PAS", INSTANCE, f1, **BOTH)
+
+
+def ranked(stain):
+    return [
+        {"image_stain": stain, "model_stain": "PAS", "method": INSTANCE, "method_seed": seed, "epoch": epoch}
+        | {"model": f"gan-{stain}-{seed}", "outline_f1": score, "field_splits": "train"}
+        for seed, epoch, score in ((1, "final", 0.5), (2, "final", 0.6), (3, "final", 0.7), (1, "4", 0.9))
+    ]
+
+
+def with_models(results):
+    trained = [(f"head-{n}", "pretrained", name) for n, name in enumerate(results.segmenters)]
+    if not results.planned.empty:
+        trained.append(("unet-1", "unet", "unet"))
+    models = pd.DataFrame(trained, columns=["model", "kind", "method"])
+    models = models.assign(stains="PAS", seed=1, steps=1, mpp=1.7).reindex(
+        columns=collect_models.MODEL_COLUMNS
+    )
+    write_csv(results.files.models, models)
+    return results
+
+
+def recommended(folder, rows, **options):
+    results = with_models(results_of(folder, rows, **DINO | options))
+    return {each.direction.image_stain: each for each in recommendations(results)}
+
+
+def test_a_segmenter_disturbs_no_other_table(tmp_path):
+    rows = translations() + runs("PAS", "PAS", "untranslated", 0.9, **BOTH)
+    rows += runs("B", "B", "untranslated", 0.8, **BOTH)
+    own = [row for a in ("B", "PAS") for b in ("B", "PAS") for row in segmenter_runs(a, b, 0.95, **BOTH)]
+    before, after = tables_of(tmp_path, rows), tables_of(tmp_path, rows + own, **DINO)
+    assert after.keys() - before.keys() == {"segmenter_answer", "segmenters", "segmenters_val"}
+    for name, table in before.items():
+        assert (after[name].rows, after[name].caption) == (table.rows, table.caption)
+        pd.testing.assert_frame_equal(after[name].values, table.values)
+
+
+@pytest.mark.parametrize("name", ["dino", "007", "=1+1", INSTANCE, "untranslated"])
+def test_its_table_has_each_stains_labels_on_each_stains_images(name, tmp_path):
+    rows = segmenter_runs("B", "PAS", lambda _, seed, *__: 0.78 + 0.01 * seed, name=name)
+    rows += segmenter_runs("PAS", "PAS", 0.9, name=name, seeds=1)
+    waiting = segmenter_runs("PAS", "B", 0.9, name=name)
+    table = tables_of(tmp_path, rows, pending=waiting, segmenters=[{"name": name}])["segmenters"]
+    other, own, pending = table.rows[1:]
+    assert other[:4] + other[5:] == [name, "PAS", "B", "test", "0.010", "0.800", "0.182"]
+    assert other[4].startswith("0.800 [")
+    assert own[4].endswith("]°")
+    assert pending[1:5] == ["B", "PAS", "test", "pending"]
+
+
+def test_the_answer_pairs_it_with_the_best_translation_whatever_their_seeds(tmp_path):
+    def f1(level, per_seed):
+        return lambda _, seed, patient, __: level + 0.03 * patient + per_seed * (seed - 2)
+
+    rows = translations(f1(0.7, 0)) + segmenter_runs("B", "PAS", f1(0.8, 0.01), **BOTH)
+    (answer,) = tables_of(tmp_path, rows, **DINO)["segmenter_answer"].shown.to_dict("records")
+    assert answer["Best translation"] == INSTANCE
+    assert answer["Segmenter minus U-Nets"] == "+0.100 [+0.075, +0.125]"
+
+
+def test_the_choice_follows_validation_against_the_test_split(tmp_path):
+    rows = translations() + segmenter_runs("B", "PAS", by_split(0.8, 0.3), **BOTH)
+    choice = recommended(tmp_path, rows)["B"]
+    assert "use the pretrained segmenter dino" in choice.headline
+    assert "0.800" in choice.reasons
+    assert choice.command == SEGMENT
+
+    rows = translations(lambda seed, *_: 0.75 if seed == 2 else 0.7)
+    rows += segmenter_runs("B", "PAS", by_split(0.6, 0.99), **BOTH)
+    choice = recommended(tmp_path, rows, label_free=ranked("B"))["B"]
+    assert f"use the U-Nets after {INSTANCE}" in choice.headline
+    assert choice.command == "stainshift segment models/unet-1 IMAGE --through models/gan-B-2 -o OUT.geojson"
+
+
+def test_of_several_segmenters_the_best_on_validation_is_chosen(tmp_path):
+    rows = segmenter_runs("B", "PAS", by_split(0.7, 0.9), **BOTH)
+    rows += segmenter_runs("B", "PAS", by_split(0.8, 0.5), name="other", **BOTH)
+    choice = recommended(tmp_path, rows, segmenters=[{"name": "dino"}, {"name": "other"}])["B"]
+    assert "models/head-1" in choice.command
+
+
+def test_test_labels_alone_make_no_choice(tmp_path):
+    rows = runs("B", "PAS", "untranslated", 0.9) + segmenter_runs("B", "PAS", 0.3)
+    choice = recommended(tmp_path, rows)["B"]
+    assert "unproven" in choice.reasons
+    assert choice.command == SEGMENT
+
+
+@pytest.mark.parametrize(("f1", "command"), [(0.8, SEGMENT), (0.6, "--through models/gan-C-3")])
+def test_a_target_without_labels_follows_the_labelled_ones_and_is_unproven(f1, command, tmp_path):
+    rows = translations() + segmenter_runs("B", "PAS", f1, **BOTH)
+    choice = recommended(tmp_path, rows, others=[("C", "train", "p")], label_free=ranked("C"))["C"]
+    assert "unproven on C" in choice.reasons
+    assert f"validation images of B, dino has an F1 of {f1:.3f}" in choice.reasons
+    assert command in choice.command
+
+
+def test_nothing_is_recommended_early_or_at_chance(tmp_path):
+    own = segmenter_runs("B", "PAS", 0.1, **BOTH)
+    early = recommended(tmp_path, own, pending=translations())["B"]
+    assert "nothing can be recommended yet" in early.headline
+    useless = recommended(tmp_path, own)["B"]
+    assert "0.182" in useless.reasons
+    assert not early.command + useless.command
+
+
+def test_a_study_of_segmenters_alone_has_a_page_without_translation(tmp_path):
+    name = "<b>&"
+    rows = [row for stain in ("B", "PAS") for row in segmenter_runs(stain, "PAS", 0.8, name=name, **BOTH)]
+    keys = {"segmenters": [{"name": name}], "methods": [], "unet": {"stains": []}}
+    results = with_models(results_of(tmp_path, rows, **keys))
+    facts = EncoderFacts(sha256="0" * 64, token_px=14, width=384, blocks=12)
+    results.segmenters[name] = results.segmenters[name].model_copy(update={"encoder_facts": facts})
+    write_csv(results.files.pictures / "index.csv", pd.DataFrame(columns=collect_pictures.COLUMNS))
+    write_csv(results.files.history, pd.DataFrame(columns=collect_models.HISTORY_COLUMNS))
+    results.likelihoods = pd.DataFrame(columns=["image_stain", "model_stain", "method", "split"])
+    results.reconstructions = pd.DataFrame(columns=["image_stain", "model_stain", "method"])
+    write_figures(results)
+    page = write_page(results)[0].read_text().split("All settings")[0]
+    assert name not in page
+    for said in (f"use the pretrained segmenter {html.escape(name)}", SEGMENT, "table-segmenters"):
+        assert said in page
+    for method in ("facebook/dinov2-small", "PAS (at 1.7 µm per pixel)", "windows of 336 px", "with Adam"):
+        assert method in page
+    for absent in ("MDS1", "translators failed", "Best translation", "PixelCNN"):
+        assert absent not in page
