@@ -66,7 +66,7 @@ def _segmenters(results: Results) -> Iterator[str]:
 
 
 def _fields(results: Results) -> Iterator[str]:
-    if results.label_free["field_splits"].notna().any():
+    if results.segmenters and results.label_free["field_splits"].notna().any():
         yield (
             f"On up to {counted(results.study.evaluation.fields, 'field')} per stain, each one window of the "
             "pretrained segmenter, we ranked the translators by the F1 between its outlines on the real "
