@@ -8,9 +8,9 @@ from stainshift.report.results import Results
 from stainshift.scoring.f1 import FINAL
 
 OPINION = (
-    "This is the segmenter's opinion, and no annotation enters it: an “invented” object may be one that it "
-    "missed on the real image, and an “erased” one may never have been an object, or may still be plain to "
-    "the eye."
+    "This is the segmenter's opinion, and is not checked against annotations: an “invented” object may be "
+    "one that it missed on the real image, and an “erased” one may never have been an object, or may still "
+    "be plain to the eye."
 )
 
 

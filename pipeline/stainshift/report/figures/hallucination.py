@@ -32,14 +32,14 @@ def _show_pair(results: Results, panels: list[Axes], case: Picture) -> None:
     """The real field and its translation, with the same outline on both."""
     fields = np.array_split(style.load_picture(results, case["file"]), 2, axis=1)
     masks = np.array_split(style.load_picture(results, case["overlay"])[..., 1] > 0, 2, axis=1)
-    halo: list[Any] = [withStroke(linewidth=1.6, foreground="black")]
+    halo: list[Any] = [withStroke(linewidth=2, foreground="black")]
     for axes, rgb, mask in zip(panels, fields, masks, strict=True):
         style.show_tissue(axes, rgb)
         height, width = mask.shape
         closed = np.pad(mask, 1)  # So that the outline also runs along the field's edge.
         xs, ys = np.arange(-1, width + 1), np.arange(-1, height + 1)
         if mask.any():
-            axes.contour(xs, ys, closed, [0.5], colors=style.PREDICTION, linewidths=0.8).set_path_effects(
+            axes.contour(xs, ys, closed, [0.5], colors=style.PREDICTION, linewidths=1.2).set_path_effects(
                 halo
             )
         axes.set(xlim=(-0.5, width - 0.5), ylim=(height - 0.5, -0.5))

@@ -190,6 +190,7 @@ def draw_realism(results: Results) -> Iterator[Drawing]:
         return
     lines = 4 + 5 * len(tested)
     grid = Grid(results, len(tested), len(REALISM_SCORES), aspect=0.6, most=0.5, lines=lines, sharey=True)
+    grid.figure.set_layout_engine("constrained", hspace=0.1)  # Keeps a title apart from the label above it.
     for row, ranking in zip(grid.panels, tested, strict=True):
         label = f"{SPLIT_NAMES[ranking.split or ''].capitalize()} F1, {ranking.direction}"
         row[0].set(ylabel=grid.wrapped(label, 0.6), ylim=(-0.03, 1))
