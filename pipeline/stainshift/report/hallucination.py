@@ -10,7 +10,7 @@ from stainshift.scoring.f1 import FINAL
 OPINION = (
     "This is the segmenter's opinion, and is not checked against annotations: an “invented” object may be "
     "one that it missed on the real image, and an “erased” one may never have been an object, or may still "
-    "be plain to the eye."
+    "be plain to the eye. It may also take a translator's artefacts for objects."
 )
 
 

@@ -26,6 +26,10 @@ DOT_LOOK: dict[str, Any] = {
 }
 FLAG_LOOK: dict[str, Any] = DOT_LOOK | {"marker": "x", "ms": 4, "mew": 0.9}
 DOTS = "A dot is one translator seed at one epoch, and a ring is one that failed a check."
+BLIND_TO_STAIN = (
+    "An encoder that works on any stain may hardly notice the stain. If the untranslated images lie near the "
+    "left, the distances measure artefacts more than likeness to the other stain."
+)
 
 
 def _flag_legend(axes: Axes) -> None:
@@ -207,6 +211,6 @@ def draw_realism(results: Results) -> Iterator[Drawing]:
         "encoder. They are not Inception's KID and FID, and do not compare with published values of those. "
         "Spearman's correlation is signed so that 1 means that the more real always has the higher F1, and 0 "
         f"that realism says nothing of its rank. In brackets, from {LEAST_METHODS} methods on, its 95% "
-        f"interval for other methods like these. {DOTS}"
+        f"interval for other methods like these. {DOTS} {BLIND_TO_STAIN}"
     )
     yield Drawing("realism", "realism", caption, grid.figure)
