@@ -41,7 +41,7 @@ def stored_translator(
     folder: Path, to: str, epoch: int | None, device: torch.device
 ) -> tuple[ModelSpec, Translator]:
     stored = StoredModel(folder)
-    model = stored.card().model
+    model = stored.spec_for(epoch)
     if not isinstance(model.settings, MethodSettings):
         raise Problem(f"{folder} holds a {model.settings.kind} model, which does not translate.")
     destinations = model.settings.destinations(model.stains)

@@ -3,6 +3,7 @@
 from datetime import timedelta
 from pathlib import Path
 
+from stainshift.config.model_spec import ModelSpec
 from stainshift.plan.plan import Plan
 from stainshift.store import lineage
 from stainshift.store.models import DAMAGED, StoredModel
@@ -16,8 +17,25 @@ def states(folder: Path, plan: Plan) -> dict[str, str]:
         name: f"outdated: it learnt from other weights of {teacher}"
         for name, teacher in lineage.outdated(store).items()
     }
-    stored = {model.folder: store.stored(model.folder) for model in plan.models}
-    return {model.folder.name: outdated.get(name) or _describe(model) for name, model in stored.items()}
+    found = {}
+    for model in plan.models:
+        stored = store.stored(model.folder)
+        found[stored.folder.name] = outdated.get(model.folder) or _describe(stored) + _failed_checks(
+            stored, model
+        )
+    return found
+
+
+def _failed_checks(stored: StoredModel, model: ModelSpec) -> str:
+    """Of the newest snapshot."""
+    by_epoch = stored.snapshot_flags()
+    if not by_epoch:
+        return ""
+    epoch = max(by_epoch)
+    failures = zip(model.stains, by_epoch[epoch], strict=False)
+    return "".join(
+        f"; at epoch {epoch} it {', '.join(flags)} (into {stain})" for stain, flags in failures if flags
+    )
 
 
 def _describe(stored: StoredModel) -> str:

@@ -96,7 +96,7 @@ class StandIns:
 
     def translator(self, kind: str) -> Translator:
         weights = self.folder / f"{kind}.safetensors"
-        save_weights(weights, copy_weights(self.network(kind)))
+        save_weights(weights, copy_weights(self.network(kind)) if method_kinds()[kind].recipe else {})
         return translator_from(settings_for(kind, self.preset), weights, 0, self.device)
 
     def normaliser(self, kind: str, device: torch.device) -> Translator:

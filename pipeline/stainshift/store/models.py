@@ -5,6 +5,9 @@ weights.safetensors
 encoder/                a pretrained segmenter's encoder, as Hugging Face has it
 history.csv, train.log
 snapshots/epoch-N.safetensors
+snapshots/epoch-N.json  the quality checks that this snapshot failed when it was stored
+snapshots/epoch-N.png   a fixed set of its translations: a row for each stain that it translates into
+unfinished.json         what is being trained, so that snapshots can be applied before the end
 resume/step-N.pt        the two newest checkpoints, until the model is finished
 progress.json           how far the last job got, and why it failed
 learnt-from.json        the hashes of other models' weights, if it learns from any
@@ -114,6 +117,10 @@ class StoredModel:
         return self.folder / "resume"
 
     @property
+    def unfinished_file(self) -> Path:
+        return self.folder / "unfinished.json"
+
+    @property
     def encoder_folder(self) -> Path:
         return self.folder / "encoder"
 
@@ -163,6 +170,20 @@ class StoredModel:
         except (ValueError, KeyError, TypeError) as error:
             raise Problem(f"{self.card_file} is damaged ({error}). Restore it from a backup.") from None
 
+    def spec_for(self, epoch: int | None) -> ModelSpec:
+        """A snapshot can be applied before the model is finished."""
+        if self.finished or self.damaged or not self.unfinished_file.is_file():
+            return self.card().model
+        if epoch is None:
+            epochs = ", ".join(map(str, self.snapshot_epochs())) or "none yet"
+            raise Problem(f"{self.folder} is not finished. Choose a snapshot with --epoch. It has: {epochs}.")
+        return ModelSpec.model_validate_json(self.unfinished_file.read_bytes())
+
+    def snapshot_flags(self) -> dict[int, list[list[str]]]:
+        """By epoch, and then for each stain that it translates into, the quality checks that failed."""
+        files = {epoch: self.snapshot(epoch).with_suffix(".json") for epoch in self.snapshot_epochs()}
+        return {epoch: json.loads(file.read_bytes()) for epoch, file in files.items() if file.is_file()}
+
     def relabel(self, name: str, stains: tuple[str, ...]) -> None:
         content = json.loads(self.card_file.read_bytes())
         content["model"] |= {"name": name, "stains": stains}
@@ -182,6 +203,7 @@ class StoredModel:
         names = [path.name for path in (self.card_file, self.weights, self.history, self.log)]
         patterns = [*names, "progress.json", "learnt-from.json", ".lock", ".trainer", ".used-by/*"]
         patterns += ["snapshots/epoch-*[0-9].safetensors", "resume/step-*[0-9].pt", f"**/{PARTIAL_PREFIX}*"]
+        patterns += ["unfinished.json", "snapshots/epoch-*[0-9].json", "snapshots/epoch-*[0-9].png"]
         patterns += [f"encoder/{pattern}" for pattern in ENCODER_FILES]
         found = (path for pattern in patterns for path in self.folder.glob(pattern))
         return [path for path in dict.fromkeys(found) if path.is_file() and not path.parent.is_symlink()]

@@ -7,7 +7,9 @@ import re
 from collections import defaultdict
 from pathlib import Path
 
+from stainshift.config.model_spec import ModelSpec
 from stainshift.core.errors import Problem
+from stainshift.core.files import write_text
 from stainshift.core.hashing import slug
 from stainshift.plan.jobs import TrainJob
 from stainshift.plan.plan import Plan
@@ -108,6 +110,11 @@ def _rename(
         spec = stored.card().model
         if spec.stains != stains or (in_card and name != stored.name):
             stored.relabel(name if in_card else spec.name, stains)
+    elif stored.unfinished_file.is_file():
+        spec = ModelSpec.model_validate_json(stored.unfinished_file.read_bytes())
+        write_text(
+            stored.unfinished_file, spec.model_copy(update={"name": name, "stains": stains}).model_dump_json()
+        )
     destination = stored.folder.with_name(f"{name}-{stored.key}")
     if (
         destination.is_symlink()

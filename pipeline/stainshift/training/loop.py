@@ -61,7 +61,9 @@ class Trainer:
         spec: ModelSpec,
         stored: StoredModel,
         make_update: Callable[[Recipe], Update] = EagerUpdate,
+        on_snapshot: Callable[[int], None] | None = None,
     ) -> None:
+        self.on_snapshot = on_snapshot
         self.recipe = recipe
         self.spec = spec
         self.stored = stored
@@ -152,7 +154,13 @@ class Trainer:
         step, steps = self.record.step, self.recipe.steps
         seconds_left = (time.monotonic() - self.started) / (step - self.first_step) * (steps - step)
         self.stored.record(Progress(step=step, steps=steps, seconds_left=seconds_left))
+        self._write_history()
         return timedelta(seconds=round(seconds_left))
+
+    def _write_history(self) -> None:
+        history = io.StringIO()
+        csv.writer(history).writerows([("step", "epoch", "quantity", "value"), *self.record.history])
+        write_text(self.stored.history, history.getvalue())
 
     def _end_epoch(self, epoch: int) -> None:
         recipe, record = self.recipe, self.record
@@ -168,7 +176,10 @@ class Trainer:
                 record.best_weights = copy_weights(recipe.product())
         if recipe.snapshot_epochs and epoch % recipe.snapshot_epochs == 0 and self.leads:
             self._require_finite()
+            write_text(self.stored.unfinished_file, self.spec.model_dump_json())
             save_weights(self.stored.snapshot(epoch), copy_weights(recipe.product()))
+            if self.on_snapshot:
+                self.on_snapshot(epoch)
 
     def _require_finite(self) -> None:
         values = [*self.recipe.state_dict().values(), *self.record.losses.values()]
@@ -198,9 +209,7 @@ class Trainer:
     def _finish(self) -> None:
         record, stored = self.record, self.stored
         self._require_finite()
-        history = io.StringIO()
-        csv.writer(history).writerows([("step", "epoch", "quantity", "value"), *record.history])
-        write_text(stored.history, history.getvalue())
+        self._write_history()
         save_weights(stored.weights, record.best_weights or copy_weights(self.recipe.product()))
         card = ModelCard(
             model=self.spec,
@@ -211,5 +220,6 @@ class Trainer:
             devices=tuple(record.devices),
         )
         write_text(stored.card_file, card.model_dump_json(indent=2))
+        stored.unfinished_file.unlink(missing_ok=True)
         shutil.rmtree(stored.resume_folder, ignore_errors=True)
         log.info("Finished, keeping epoch %d of %d", card.kept_epoch, self.recipe.epochs)

@@ -43,6 +43,8 @@ class Session:
     start: Path | None = None
     tuning: Tuning | None = None
     """Decides whether steps are tuned. With None, they are eager."""
+    on_snapshot: Callable[[int], None] | None = None
+    """Called with the epoch of each snapshot, once that is stored."""
 
 
 def train(session: Session) -> None:
@@ -121,7 +123,7 @@ def _run(
     )
     torch.manual_seed(model.seed)
     recipe = recipe_class(model.settings)(model.settings, data, model.seed, device)
-    trainer = Trainer(recipe, model, session.stored, make_update)
+    trainer = Trainer(recipe, model, session.stored, make_update, session.on_snapshot)
     trainer.run(checkpoint_seconds=session.checkpoint_seconds, stop_requested=stop_requested)
 
 

@@ -115,5 +115,5 @@ def load_translator(
     `epoch` selects a snapshot, and `options` override the method's settings for test time.
     """
     stored = StoredModel(folder)
-    settings = stored.card().model.settings.model_copy(update=options)
+    settings = stored.spec_for(epoch).settings.model_copy(update=options)
     return translator_from(settings, stored.snapshot(epoch) if epoch else stored.weights, destination, device)

@@ -1,4 +1,4 @@
-"""A CycleGAN that learns only a correction to its input (de Bel et al. 2021), and keeps its fine structure."""
+"""A CycleGAN that learns only a correction to its input (de Bel et al. 2021), and keeps fine structure."""
 
 from collections.abc import Sequence
 from functools import partial
