@@ -92,6 +92,7 @@ def test_its_provenance_is_read_whole_and_written_with_the_same_keys(stored, tmp
         assert written[key] == recorded[key]
     for before, after in zip(recorded["samples"], written["samples"], strict=True):
         assert before.items() <= after.items()
+    assert recorded["study"].pop("evaluation").items() <= written["study"]["evaluation"].items()
     dropped = {key for key, value in recorded["study"].items() if written["study"].get(key) != value}
     assert dropped == {
         "cyclegan",
