@@ -13,7 +13,9 @@ import numpy as np
 import torch
 
 from stainshift.config.methods.colouring import RestainNetSettings, STSTSettings
+from stainshift.config.methods.cut import CUTSettings
 from stainshift.config.methods.cyclegan import CycleGANSettings, StainGANSettings
+from stainshift.config.methods.residual import ResidualSettings
 from stainshift.config.methods.stainnet import StainNetSettings
 from stainshift.config.model_spec import ModelSpec
 from stainshift.config.models import PixelCNNSettings, UNetSettings
@@ -31,6 +33,8 @@ SETTINGS = {
     "restainnet": (RestainNetSettings, {"patch_px": 16, "patches": 8}),
     "pixelcnn": (PixelCNNSettings, {"patch_px": 16, "patches": 3, "batch_size": 3}),
     "staingan": (StainGANSettings, {"patch_px": 16}),
+    "cyclegan-residual": (ResidualSettings, {"patch_px": 16}),
+    "cut": (CUTSettings, {"patch_px": 16}),
     "stainnet": (StainNetSettings, {"patch_px": 16, "patches": 8}),
     "stst": (STSTSettings, {"patch_px": 16, "patches": 8}),
     "segmentation": (SegmentationSettings, {"patch_px": 16, "steps_per_epoch": 4}),
@@ -47,7 +51,9 @@ def session_for(kind, folder, *, processes=1, seed=1, **changes):
     """Three epochs of four steps, with a checkpoint after each step."""
     settings_class, own = SETTINGS[kind]
     settings = settings_class(**preset_values("smoke")[kind] | own | {"epochs": 3} | changes)
-    stains = ("A", "B") if kind in ("cyclegan", "staingan", "stainnet") else ("A",)
+    stains = (
+        ("A", "B") if kind in ("cyclegan", "cyclegan-residual", "cut", "staingan", "stainnet") else ("A",)
+    )
     rng = np.random.default_rng(0)
     folder.mkdir(parents=True, exist_ok=True)
 

@@ -20,9 +20,8 @@ def states(folder: Path, plan: Plan) -> dict[str, str]:
     found = {}
     for model in plan.models:
         stored = store.stored(model.folder)
-        found[stored.folder.name] = outdated.get(model.folder) or _describe(stored) + _failed_checks(
-            stored, model
-        )
+        state = _describe(stored) + _failed_checks(stored, model)
+        found[stored.folder.name] = outdated.get(model.folder, state)
     return found
 
 

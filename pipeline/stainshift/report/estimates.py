@@ -38,7 +38,7 @@ class Scored:
 
 def is_learnt(results: Results, method: str) -> bool:
     """Whether it is a translator whose seed matters."""
-    return method in results.method_settings and not results.method_settings[method].fitted_per_slide
+    return method in results.method_settings and results.method_settings[method].recipe is not None
 
 
 def taught(results: Results, teacher: str | None, scores: pd.DataFrame) -> Scored:

@@ -86,6 +86,9 @@ def run(context: Context, result: Result) -> list[Path]:
         joined = {"stains": " ↔ ".join(model.stains), "devices": ", ".join(card.devices)}
         models.append(card.model_dump() | described | joined | {"mpp": model.mpp})
         histories.append(pd.read_csv(stored.history).assign(model=job.name)[HISTORY_COLUMNS])
+    for job in context.unfinished:
+        if (history := StoredModel(plan.model_folder(job.name)).history).is_file():
+            histories.append(pd.read_csv(history).assign(model=job.name)[HISTORY_COLUMNS])
     write_csv(files.models, pd.DataFrame(models, columns=MODEL_COLUMNS))
     write_csv(files.history, pd.concat(histories) if histories else pd.DataFrame(columns=HISTORY_COLUMNS))
     _provenance(context, devices).write(files.provenance)

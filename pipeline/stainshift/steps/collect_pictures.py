@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 from PIL import Image
 
+from stainshift.config.method import MethodSettings
 from stainshift.core.columns import TRANSLATION
 from stainshift.core.csv_files import write_csv
 from stainshift.core.files import replacing
@@ -23,16 +24,18 @@ from stainshift.plan.jobs import (
     GenerateJob,
     QualityCheckJob,
     Result,
+    TrainJob,
     TranslateFieldsJob,
 )
 from stainshift.plan.plan import Plan
 from stainshift.steps.support.context import Context
 from stainshift.steps.support.inputs import Stored
+from stainshift.store.models import StoredModel
 
 MAX_THUMBNAILS = 300
 COLUMNS = [
     *("kind", "file", "overlay", "mpp", *TRANSLATION),
-    *("example", "sample", "invention", "x", "y", "psnr"),
+    *("example", "sample", "invention", "x", "y", "psnr", "model", "flags"),
 ]
 Picture = tuple[dict[str, Any], np.ndarray, np.ndarray | None, np.ndarray | None]
 """Its row of the index, its RGB pixels, and the red and green channels of its overlay."""
@@ -97,7 +100,21 @@ def _thumbnails(plan: Plan, stored: Stored) -> Iterator[Picture]:
         yield row, rgb, annotation.labels_at(xs, ys) if annotation else None, np.asarray(tissue)
 
 
-def _pictures(plan: Plan, inputs: tuple[str, ...]) -> Iterator[Picture]:
+def _snapshots(plan: Plan, job: TrainJob) -> Iterator[Picture]:
+    """For each checked snapshot and stain, a strip of real patches and then their translations."""
+    stored, settings = StoredModel(plan.model_folder(job.name)), job.model.settings
+    for epoch, flags in stored.snapshot_flags().items():
+        assert isinstance(settings, MethodSettings)
+        with Image.open(stored.snapshot(epoch).with_suffix(".png")) as image:
+            strips = np.vsplit(np.asarray(image), len(flags))
+        for stain, strip, failed in zip(job.model.stains, strips, flags, strict=False):
+            row = {"kind": "snapshot", "model": job.name, "model_stain": stain, "epoch": epoch}
+            mpp = job.model.mpp * (settings.window_px or len(strip)) / len(strip)
+            yield row | {"flags": ", ".join(failed), "mpp": mpp}, strip, None, None
+
+
+def _pictures(context: Context, inputs: tuple[str, ...]) -> Iterator[Picture]:
+    plan = context.plan
     for gallery in plan.all_of(GalleryJob, inputs):
         yield from _gallery(gallery)
     for check in plan.all_of(QualityCheckJob, inputs):
@@ -113,6 +130,8 @@ def _pictures(plan: Plan, inputs: tuple[str, ...]) -> Iterator[Picture]:
     for on_fields in plan.all_of(TranslateFieldsJob, inputs):
         yield from _changed_objects(on_fields)
     yield from _thumbnails(plan, Stored(plan, inputs))
+    for training in context.unfinished:
+        yield from _snapshots(plan, training)
 
 
 def _save(path: Path, pixels: np.ndarray) -> str:
@@ -123,7 +142,7 @@ def _save(path: Path, pixels: np.ndarray) -> str:
 
 def run(context: Context, result: Result) -> list[Path]:
     rows, folder = [], context.files.pictures
-    for number, (row, rgb, labels, mask) in enumerate(_pictures(context.plan, result.inputs)):
+    for number, (row, rgb, labels, mask) in enumerate(_pictures(context, result.inputs)):
         name = f"{row['kind']}-{number}"
         rows.append({"mpp": context.plan.study.mpp, "file": _save(folder / f"{name}.png", rgb), **row})
         if labels is not None or mask is not None:

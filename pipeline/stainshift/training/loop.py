@@ -176,6 +176,7 @@ class Trainer:
                 record.best_weights = copy_weights(recipe.product())
         if recipe.snapshot_epochs and epoch % recipe.snapshot_epochs == 0 and self.leads:
             self._require_finite()
+            self._write_history()
             write_text(self.stored.unfinished_file, self.spec.model_dump_json())
             save_weights(self.stored.snapshot(epoch), copy_weights(recipe.product()))
             if self.on_snapshot:

@@ -16,6 +16,7 @@ from stainshift.report.figures import (
     hallucination,
     likelihoods,
     quality_checks,
+    running,
     scores,
     tasks,
     training,
@@ -47,6 +48,7 @@ DRAWERS = (
     tasks.draw_normalised,
     tasks.draw_confusion,
     training.draw_training_curves,
+    running.draw_running_trainings,
 )
 PREVIEWS = "previews"
 """The folder of the smaller copies that the page holds."""

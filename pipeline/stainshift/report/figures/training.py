@@ -17,6 +17,10 @@ QUANTITIES = {
 }
 
 
+def quantity_title(quantity: str) -> str:
+    return QUANTITIES.get(quantity, f"{quantity.capitalize()} loss")
+
+
 def _flagged(results: Results, model: dict[Any, Any]) -> bool:
     """Whether the model failed a quality check in any direction that it serves."""
     if model["kind"] == "pretrained":  # It may have the name of a method.
@@ -62,9 +66,10 @@ def draw_training_curves(results: Results) -> Iterator[Drawing]:
             row[-1].set_ylim(0, 1.1 * row[-1].get_ylim()[1])
             row[-1].ticklabel_format(axis="y", scilimits=(0, 0), useOffset=False)
         for top, bottom, quantity in zip(panels[0], panels[-1], quantities, strict=True):
-            title = QUANTITIES.get(quantity, f"{quantity.capitalize()} loss")
             is_f1 = (kind, quantity) == ("classification", "validation")
-            top.set_title(grid.wrapped("1 − validation F1" if is_f1 else title, 0.8), pad=12)
+            top.set_title(
+                grid.wrapped("1 − validation F1" if is_f1 else quantity_title(quantity), 0.8), pad=12
+            )
             bottom.set_xlabel("Epoch")
         grid.legend()
         kept_note = " A dot marks the epoch that was kept." if "validation" in quantities else ""
