@@ -7,6 +7,7 @@ from typing import Any
 from pydantic import BaseModel
 
 from stainshift.config.cluster import Cluster
+from stainshift.config.outside import FILLED_IN, OnnxSegmenterSettings, OnnxTranslatorSettings
 from stainshift.config.presets import PRESETS, SEGMENTER_PRESETS, preset_values
 from stainshift.config.registry import named_methods
 from stainshift.config.segmenters import PretrainedSettings
@@ -33,11 +34,12 @@ def table(title: str, model: type[BaseModel], presets: dict[str, Any]) -> Iterat
     )
     yield "|" + "---|" * (3 + len(presets))
     for name, field in model.model_fields.items():
-        if name != "kind" and not section_of(field.annotation):
+        if name not in ("kind", *FILLED_IN) and not section_of(field.annotation):
             default = "required" if field.is_required() else code(field.default)
             overrides = (code(values.get(name)) for values in presets.values())
+            key = getattr(field.validation_alias, "choices", [name])[0]
             meaning = " ".join((field.description or "").split())
-            yield "| " + " | ".join([code(name), default, *overrides, meaning]) + " |"
+            yield "| " + " | ".join([code(key), default, *overrides, meaning]) + " |"
 
 
 def reference() -> Iterator[str]:
@@ -59,6 +61,8 @@ def reference() -> Iterator[str]:
     for lines, names in alike.items():
         yield from ("", f"## {', '.join(names)}", *lines)
     yield from table("An entry of `segmenters`, besides its `name`", PretrainedSettings, SEGMENTER_PRESETS)
+    yield from table("An exported translator under `methods`", OnnxTranslatorSettings, {})
+    yield from table("An exported segmenter, besides its `name` and `stain`", OnnxSegmenterSettings, {})
     yield from table("`cluster.yaml`", Cluster, {})
 
 

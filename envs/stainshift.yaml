@@ -11,6 +11,8 @@ dependencies:
       - jinja2==3.1.6
       - matplotlib==3.11.2
       - numpy==2.4.6
+      - onnx==1.24.0
+      - onnxruntime==1.32.0
       - openslide-bin==4.0.1.2
       - openslide-python==1.4.7
       - pandas==3.1.2

@@ -6,17 +6,18 @@ from typing import Annotated, Literal
 
 import typer
 
+from stainshift import __version__
 from stainshift.commands.check import print_check
 from stainshift.commands.prune import delete_models, size_bytes, unused_models
 from stainshift.commands.report import write_report_so_far
 from stainshift.commands.run import run_study
 from stainshift.commands.status import states
+from stainshift.config.plugins import load_plugins
 from stainshift.config.presets import Preset
 from stainshift.core.errors import Problem, problems_listed
 from stainshift.launch.check import check as check_study
 
 app = typer.Typer(
-    help="Stain translation studies, from whole-slide images to a report.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
@@ -29,6 +30,24 @@ PixelSize = Annotated[
     float | None, typer.Option(min=0.01, max=100, help="Overrides the image's µm per pixel.")
 ]
 SceneNumber = Annotated[int | None, typer.Option(min=1, help="Which scene of a TIFF that has several.")]
+Plugins = Annotated[
+    list[Path] | None, typer.Option("--plugin", metavar="FILE.py", help="The plugin of the model's method.")
+]
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"stainshift {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    """Stain translation studies, from whole-slide images to a report."""
 
 
 @app.command(
@@ -122,12 +141,14 @@ def translate(
     mpp: PixelSize = None,
     scene: SceneNumber = None,
     epoch: Annotated[int | None, typer.Option(min=1, help="Use this epoch's snapshot.")] = None,
+    plugins: Plugins = None,
 ) -> None:
     """Translate a whole slide into a pyramidal TIFF, at the model's resolution."""
     from stainshift.commands.translate import translate_image  # The other commands start without torch.
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # Removes the partial file, as Ctrl-C does.
     with problems_listed():
+        load_plugins(plugins or ())
         translate_image(model, image, output, to=to, mpp=mpp, scene=scene, epoch=epoch)
         print(f"Wrote {output}")
 
@@ -143,13 +164,31 @@ def segment(
         Path | None, typer.Option(metavar="MODEL_DIR", help="First translate with this model, as MDS1 does.")
     ] = None,
     label: Annotated[str, typer.Option(help="The outlines' class in QuPath.")] = "Predicted",
+    plugins: Plugins = None,
 ) -> None:
     """Outline the objects that a segmenter finds, as GeoJSON for QuPath."""
     from stainshift.commands.segment import segment_image
 
     with problems_listed():
+        load_plugins(plugins or ())
         count = segment_image(model, image, output, mpp=mpp, scene=scene, through=through, label=label)
         print(f"Wrote {count} outlines to {output}")
+
+
+@app.command()
+def export(
+    study: StudyFile,
+    output: Annotated[Path, typer.Option("--output", "-o", metavar="DIR", help="A new folder.")],
+    patch_px: Annotated[int | None, typer.Option(min=8, max=4096, help="Default: the CycleGAN's.")] = None,
+    patches: Annotated[int | None, typer.Option(min=1, help="Per stain. Default: the CycleGAN's.")] = None,
+) -> None:
+    """Write the training patches as trainA and trainB folders, for a translator that trains elsewhere."""
+    from stainshift.commands.export import export_patches
+
+    with problems_listed():
+        print(
+            f"Wrote {export_patches(study, output, patch_px=patch_px, patches=patches):,} patches to {output}"
+        )
 
 
 @app.command()

@@ -170,7 +170,8 @@ def test_a_checkpoint_of_format_1_is_taken_up(tmp_path):
     ("file", "old", "new", "message"),
     [
         ("model.json", b'"format": 1', b'"format": 99', "has format 99.*Upgrade"),
-        ("model.json", b'"kind": "cyclegan"', b'"kind": "os"', "model.json is damaged"),
+        ("model.json", b'"kind": "cyclegan"', b'"kind": "os"', "unknown method 'os'. Install its plugin"),
+        ("model.json", b'"seed"', b'"sead"', "model.json is damaged"),
         ("weights.safetensors", b"dtype", b"", "weights.safetensors is damaged"),
     ],
 )

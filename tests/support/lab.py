@@ -10,6 +10,7 @@ import time
 from collections import Counter
 from pathlib import Path
 
+import pandas as pd
 import pytest
 import torch
 from ruamel.yaml import YAML
@@ -17,8 +18,11 @@ from typer.testing import CliRunner
 
 from stainshift.cli import app
 from stainshift.launch.check import check
+from stainshift.launch.freezing import launch_study
 from stainshift.launch.job import run
-from stainshift.plan.jobs import PatchesJob
+from stainshift.plan.jobs import PatchesJob, ScoreJob
+from stainshift.plan.plan import PLAN_VARIABLE
+from stainshift.steps.support.context import Context
 
 ROOT = Path(__file__).resolve().parents[2]
 STORED = ROOT / "tests" / "stored"
@@ -196,3 +200,16 @@ def command(*arguments, status=0):
 
 def change(lab, image, /, **cells):
     lab.rows = [row | cells if image in row["image"] else row for row in lab.rows]
+
+
+def counts_in_process(lab, wanted=lambda job: True):
+    """By method and recipe, the counts of the score jobs for IHC → PAS. The current folder is the study's."""
+    context, found = Context(launch_study(lab.file), "local", 0), {}
+    del os.environ[PLAN_VARIABLE]
+    for job in context.plan.all_of(ScoreJob):
+        if (job.translation.image_stain, job.translation.model_stain) == ("IHC", "PAS") and wanted(job):
+            make(context, job.name)
+            found[job.translation.method, job.recipe] = pd.read_csv(job.output)[
+                ["tp", "fp", "fn", "tn"]
+            ].values
+    return found

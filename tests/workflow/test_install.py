@@ -4,6 +4,7 @@ import json
 import os
 import re
 import shutil
+import signal
 import subprocess
 import sys
 import zipfile
@@ -12,7 +13,7 @@ from importlib import metadata
 import pytest
 from ruamel.yaml import YAML
 
-from lab import ROOT, Lab
+from lab import ROOT, Lab, stretches, wait_for
 from stainshift.config.study import PhantomSettings
 from stainshift.launch.check import check
 from stainshift.launch.freezing import conda_environment, describe_launch, frozen_environment
@@ -128,6 +129,42 @@ def test_no_pin_names_a_server():
         assert not re.search("://|index-url|find-links", (ROOT / name).read_text())
 
 
+def train_the_example_plugin_through_a_kill(lab):
+    shutil.copytree(ROOT / "docs/examples", lab.folder / "mine")
+    lab.cluster(checkpoint_seconds=0.5)
+    lab.write(
+        samples="slides/samples.tsv",
+        plugins=["mine/colouriser.py"],
+        methods=["colouriser"],
+        colouriser={"seeds": 1, "steps": 3000},
+        unet={"stains": ["PAS"]},
+        pixelcnn={"stains": []},
+    )
+    with lab.start("stainshift", "run", "study.yaml", output=subprocess.DEVNULL) as running:
+        checkpoint = wait_for(lambda: next(lab.folder.glob("models/colouriser-*/resume/step-*.pt"), None))
+        os.killpg(running.pid, signal.SIGKILL)
+    model = checkpoint.parents[1]
+    assert not (model / "model.json").exists()
+    with lab.start("stainshift", "run", "study.yaml", output=subprocess.DEVNULL) as running:
+        wait_for(lambda: len(stretches(model)) == 2)
+        (lab.folder / "mine").rename(lab.folder / "moved")  # The jobs have their own copy.
+    assert running.returncode == 0 and stretches(model)[1] > 0
+    assert "For colouriser we trained Colouriser models" in (lab.folder / "results/report.html").read_text()
+
+    translate = (
+        "stainshift",
+        "translate",
+        model,
+        "slides/phantom-test1-IHC.tif",
+        "--to",
+        "PAS",
+        "-o",
+        "out.tif",
+    )
+    assert "unknown method 'colouriser'" in lab.execute(*translate, status=2).text
+    lab.execute(*translate, "--plugin", "moved/colouriser.py")
+
+
 @pytest.mark.study
 @pytest.mark.wheel
 def test_the_wheel_runs_the_commands_of_the_manual(tmp_path):
@@ -149,6 +186,11 @@ def test_the_wheel_runs_the_commands_of_the_manual(tmp_path):
     assert "ranks first" in (tmp_path / "slides/results/report.html").read_text()
     assert Slide(tmp_path / "as-PAS.tif").width == 384
     assert json.loads((tmp_path / "found.geojson").read_text())["type"] == "FeatureCollection"
+
+    own = Lab(tmp_path / "own")
+    own.environment = lab.environment
+    draw_cohort(own.folder / "slides/samples.tsv", PhantomSettings(stains=2, train=1, test=1, size_px=384))
+    train_the_example_plugin_through_a_kill(own)
 
     (tmp_path / "demo").mkdir()
     lab.folder /= "demo"

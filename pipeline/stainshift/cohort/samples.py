@@ -16,6 +16,15 @@ class File(Frozen):
     """Size and dates. While they stay the same, the content is not hashed again."""
 
 
+class GivenImage(Frozen):
+    """An image's translation by another tool."""
+
+    file: File
+    mpp: float
+    """At which it covers its original."""
+    resembles: bool
+
+
 class Facts(Frozen):
     """What opening an image and its annotation shows. Lengths are in full-resolution pixels."""
 
@@ -55,6 +64,8 @@ class Sample(Facts):
     scene: int | None = None
     label: str | None = None
     pair: str | None = None
+    given: dict[str, dict[str, GivenImage]] = {}
+    """By method, and then by the stain that it has been translated into."""
 
     @property
     def tissue_um2(self) -> float:
@@ -67,6 +78,10 @@ class Sample(Facts):
     @property
     def glass_um2(self) -> float:
         return (1 - self.tissue_fraction) * self.width * self.height * self.mpp**2
+
+    def given_content(self, method: str, stain: str) -> tuple[str, float] | None:
+        image = self.given.get(method, {}).get(stain)
+        return (image.file.fingerprint, image.mpp) if image else None
 
     def content(self, *, labelled: bool) -> tuple[str, float, str]:
         """What a key holds of this sample. Sorting by it gives an order that no renaming changes."""

@@ -6,8 +6,8 @@ import torch
 
 from stainshift.config.method import MethodSettings
 from stainshift.config.model_spec import ModelSpec
+from stainshift.config.patches import COARSER_REFUSED
 from stainshift.core.errors import Problem
-from stainshift.slides.inspection import COARSER_REFUSED
 from stainshift.slides.slide import NoPixelSize, Slide, View
 from stainshift.slides.writing import is_our_own
 from stainshift.store.models import StoredModel
@@ -21,6 +21,10 @@ def open_for_model(image: Path, mpp: float | None, scene: int | None, model: Mod
         slide = Slide(image, mpp, scene)
     except NoPixelSize as problem:
         raise Problem(f"{problem.fault} Give its µm per pixel with --mpp.") from None
+    return at_models_resolution(slide, model)
+
+
+def at_models_resolution(slide: Slide, model: ModelSpec) -> View:
     if slide.mpp > COARSER_REFUSED * model.mpp:
         raise Problem(
             f"{slide.name} has {slide.mpp:g} µm per pixel, much coarser than the model's {model.mpp:g}. "
@@ -29,11 +33,11 @@ def open_for_model(image: Path, mpp: float | None, scene: int | None, model: Mod
     return slide.at(model.mpp)
 
 
-def require_free(output: Path, image: Path, endings: tuple[str, ...]) -> None:
+def require_free(output: Path, image: Path | None, endings: tuple[str, ...]) -> None:
     """Refuse an output that has the wrong ending, or that would overwrite a file of the user's."""
     if output.suffix.lower() not in endings or output.name.lower().endswith((".ome.tif", ".ome.tiff")):
         raise Problem(f"The output's name must end in a plain {endings[0]}, unlike {output.name}.")
-    if output.exists() and (output.samefile(image) or not is_our_own(output)):
+    if output.exists() and ((image and output.samefile(image)) or not is_our_own(output)):
         raise Problem(f"{output} exists, and is not an earlier output of this command. Choose another name.")
 
 

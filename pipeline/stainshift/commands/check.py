@@ -18,25 +18,37 @@ from stainshift.plan.jobs import TrainJob
 
 def _as_json(checked: Checked) -> str:
     samples = [
-        sample.model_dump(exclude={"image", "annotation", "roles", "pixels", "sketch"}, exclude_none=True)
+        sample.model_dump(
+            exclude={"image", "annotation", "roles", "pixels", "sketch", "given"}, exclude_none=True
+        )
         for sample in checked.samples
     ]
     models = [
         {"name": model.name, "key": model.key, "kind": model.settings.kind}
         for model in (checked.plan.models if checked.plan else ())
     ]
-    return json.dumps({"samples": samples, "problems": checked.problems, "models": models}, indent=2)
+    return json.dumps(
+        {
+            "samples": samples,
+            "problems": checked.problems,
+            "models": models,
+            "given_files": checked.plan.given_files if checked.plan else (),
+        },
+        indent=2,
+    )
 
 
 def _label(job: TrainJob) -> str:
     kind = job.model.settings.kind
+    if job.borrowed_from:
+        return f"{job.method} (from {job.borrowed_from})"
     if kind == "adapted":
         return f"U-Net {job.method}"
     if kind == "pretrained":
         return f"{job.method} at {job.model.mpp:g} µm per pixel"
     if kind in ("segmentation", "classification"):
         return f"{kind} after {job.method}"
-    return job.method + " (from another study)" * bool(job.borrowed_from)
+    return job.method
 
 
 def _print_table(header: list[str], rows: list[list[str]]) -> None:
@@ -62,8 +74,12 @@ def _print_plan(checked: Checked) -> None:
         print(f"\nThe plan has {len(trainings)} models:")
         for (label, stains), seeds in Counter((_label(job), job.model.stains) for job in trainings).items():
             print(f"  {seeds} × {label}: {' ↔ '.join(stains)}")
+        if checked.plan.given_files:
+            print("It reads these translations:", *checked.plan.given_files, sep="\n  ")
         for note in checked.plan.notes:
             print(f"Note: {note}")
+    for finding in checked.findings:
+        print(finding)
 
 
 def _try_cluster(checked: Checked, profile: str, wait_minutes: float) -> None:

@@ -35,7 +35,7 @@ class MethodSettings(ModelSettings):
 
     def described(self) -> str:
         """What follows "we" in the report's methods paragraph."""
-        raise NotImplementedError
+        return f"trained {self.title} models with {counted(self.seeds, 'seed')}"
 
     def taught_by(self) -> str | None:
         """The method whose translations it learns from. Its recipe then gets real and translated patches."""

@@ -8,6 +8,8 @@ Placement = Literal["objects", "background", "tissue", "glass"]
 # Raising this retrains every model. A fix to reading belongs in `Facts.image_reading` instead, and another
 # tissue mask is a new rule.
 EXTRACTION_VERSION = 1
+COARSER_NOTED, COARSER_REFUSED = 1.25, 2.1
+"""How many times an image may be enlarged without a note, and at all."""
 
 
 class TissueSettings(Frozen):

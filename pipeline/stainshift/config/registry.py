@@ -3,13 +3,19 @@
 import importlib
 import pkgutil
 from functools import cache
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, TypeVar, cast
 
 from pydantic import BeforeValidator, SerializeAsAny
 
 from stainshift.config import methods as built_in
 from stainshift.config.method import MethodSettings
 from stainshift.config.models import AdaptedSettings, ModelSettings, PixelCNNSettings, UNetSettings
+from stainshift.config.outside import (
+    ImagesSettings,
+    OnnxSegmenterSettings,
+    OnnxTranslatorSettings,
+    OutsideMethod,
+)
 from stainshift.config.segmenters import PretrainedSettings
 from stainshift.config.tasks import ClassifierSettings, SegmentationSettings
 
@@ -20,8 +26,14 @@ _registered: dict[str, type[ModelSettings]] = {}
 def register(settings: SettingsClass) -> SettingsClass:
     """A decorator for a class of settings that states its `kind`."""
     kind = settings.stated_kind()
+    if not isinstance(kind, str):
+        raise ValueError(f'{settings.__name__} needs a line such as `kind: Literal["mine"] = "mine"`')
+    fields = cast("type[ModelSettings]", settings).model_fields
+    required = [name for name, field in fields.items() if field.is_required()]
+    if required and issubclass(settings, MethodSettings) and not issubclass(settings, OutsideMethod):
+        raise ValueError(f"{settings.__name__}.{required[0]} needs a default")
     if _registered.setdefault(kind, settings) is not settings:
-        raise ValueError(f"Two classes of settings have the kind '{kind}'.")
+        raise ValueError(f"Two classes of settings have the kind '{kind}'")
     return settings
 
 
@@ -34,6 +46,9 @@ def _register_built_in() -> None:
         SegmentationSettings,
         ClassifierSettings,
         PretrainedSettings,
+        ImagesSettings,
+        OnnxTranslatorSettings,
+        OnnxSegmenterSettings,
     ):
         register(settings)
     for module in pkgutil.iter_modules(built_in.__path__, f"{built_in.__name__}."):
@@ -46,8 +61,11 @@ def model_kinds() -> dict[str, type[ModelSettings]]:
 
 
 def method_kinds() -> dict[str, type[MethodSettings]]:
+    """The methods that are trained or fitted here."""
     return {
-        kind: settings for kind, settings in model_kinds().items() if issubclass(settings, MethodSettings)
+        kind: settings
+        for kind, settings in model_kinds().items()
+        if issubclass(settings, MethodSettings) and not issubclass(settings, OutsideMethod)
     }
 
 

@@ -1,5 +1,6 @@
 """The study: a study file's keys, resolved against its preset."""
 
+from collections.abc import Callable
 from typing import Annotated, Literal, Self
 
 from pydantic import (
@@ -15,7 +16,7 @@ from stainshift.config.model_spec import ModelSpec
 from stainshift.config.models import PixelCNNSettings, Probability, UNetRecipe, UNetSettings
 from stainshift.config.patches import TissueSettings
 from stainshift.config.presets import Preset
-from stainshift.config.registry import AnyMethod
+from stainshift.config.registry import AnyMethod, AnyModel
 from stainshift.config.segmenters import NamedSegmenter
 from stainshift.config.tasks import ClassifierSettings, PairedSettings, SegmentationSettings, Task
 from stainshift.core.records import Frozen, Name
@@ -38,6 +39,15 @@ class Method(Frozen):
     settings: AnyMethod
     borrowed: Borrowed | None = None
     teacher: "Method | None" = None
+
+
+class OutsideSegmenter(Frozen):
+    """A segmenter that the study does not train. It judges every translation into its stain."""
+
+    name: Name
+    stain: Name
+    settings: AnyModel
+    borrowed: Borrowed | None = None
 
 
 class Target(Frozen):
@@ -149,10 +159,13 @@ class Study(Frozen):
     """A list of stains, or a mapping that gives each stain keys of its own. Default: every other stain."""
     methods: tuple[Method, ...] = ()
     """Built-in names, or variants such as `{name: wide, base: cyclegan-instance, width: 64}`, or models of
-    other studies, such as `{name: mitos, model: DIR}`."""
-    segmenters: tuple[NamedSegmenter, ...] = ()
+    other studies, such as `{name: mitos, model: DIR}`, or [your own](own-methods.md) `images` or `file`."""
+    plugins: tuple[Name, ...] = ()
+    """Python files that [register further methods](own-methods.md#a-method-that-trains-here)."""
+    segmenters: tuple[NamedSegmenter | OutsideSegmenter, ...] = ()
     """[Segmenters on a pretrained encoder](segmenters.md), such as
-    `{name: dino, encoder: facebook/dinov2-small}`. The first of them also ranks the translators."""
+    `{name: dino, encoder: facebook/dinov2-small}`. The first of them also ranks the translators. Or
+    [your own](own-segmenter.md), by `file` or `model`."""
     tasks: Annotated[tuple[Task, ...], Field(min_length=1)] = ("mds1",)
     """The experiments: `mds1`, `paired`, `segmentation` and `classification`."""
     classes: Annotated[tuple[Name, ...], Field(min_length=1)] | None = None
@@ -212,6 +225,30 @@ class Study(Frozen):
     def all_methods(self) -> tuple[Method, ...]:
         own = (method for target in self.targets or () for method in self.methods_for(target))
         return tuple({method.name: method for method in (*self.methods, *own)}.values())
+
+    def with_methods(self, change: Callable[[Method], Method]) -> Self:
+        """The study with each method changed once, wherever it stands."""
+        changed: dict[str, Method] = {}
+
+        def each(method: Method) -> Method:
+            if method.name not in changed:
+                teacher = method.teacher and each(method.teacher)
+                changed[method.name] = change(method).model_copy(update={"teacher": teacher})
+            return changed[method.name]
+
+        targets = self.targets and {
+            stain: own.model_copy(update={"methods": own.methods and tuple(map(each, own.methods))})
+            for stain, own in self.targets.items()
+        }
+        return self.model_copy(update={"methods": tuple(map(each, self.methods)), "targets": targets})
+
+    @property
+    def pretrained_segmenters(self) -> list[NamedSegmenter]:
+        return [segmenter for segmenter in self.segmenters if isinstance(segmenter, NamedSegmenter)]
+
+    @property
+    def outside_segmenters(self) -> list[OutsideSegmenter]:
+        return [segmenter for segmenter in self.segmenters if isinstance(segmenter, OutsideSegmenter)]
 
     def is_intra_stain(self, stain: str) -> bool:
         return (self.targets or {}).get(stain, Target()).intra_stain

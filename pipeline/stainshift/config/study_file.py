@@ -14,18 +14,26 @@ from ruamel.yaml.error import MarkedYAMLError, YAMLError
 from stainshift.config.adaptation import CONTROL_RECIPE
 from stainshift.config.method import MethodSettings
 from stainshift.config.model_spec import ModelSpec
-from stainshift.config.models import UNetRecipe
+from stainshift.config.models import SegmenterSettings, UNetRecipe
+from stainshift.config.outside import (
+    FILLED_IN,
+    ImagesSettings,
+    OnnxSegmenterSettings,
+    OnnxSettings,
+    OnnxTranslatorSettings,
+    OutsideMethod,
+)
 from stainshift.config.presets import SEGMENTER_PRESETS, preset_values
 from stainshift.config.registry import method_kinds, named_methods
 from stainshift.config.segmenters import DEFAULT_ENCODER, NamedSegmenter, PretrainedSettings
-from stainshift.config.study import UNTRANSLATED, Borrowed, Method, Study
+from stainshift.config.study import UNTRANSLATED, Borrowed, Method, OutsideSegmenter, Study
 from stainshift.core.errors import Problem
 from stainshift.core.files import read_text
 
 Record = TypeVar("Record", bound=BaseModel)
 Lender = Callable[[str], ModelSpec]
 """Describes the model in the folder that a method's `model` names."""
-RESERVED_RECIPES = "plain", "segmentation", CONTROL_RECIPE.label, *get_args(UNetRecipe)
+RESERVED_RECIPES = "plain", "unet", "segmentation", CONTROL_RECIPE.label, *get_args(UNetRecipe)
 """The U-Nets' values of `model_recipe`."""
 
 
@@ -105,7 +113,7 @@ def resolve_study(written: dict[str, Any], file_name: str, lender: Lender | None
 
     methods = _MethodResolver(values, file_name, lender)
     values["methods"] = methods.resolve(values.get("methods", []))
-    values["segmenters"] = _segmenters(values, file_name, methods.problems)
+    values["segmenters"] = _segmenters(values, file_name, lender, methods.problems)
     targets = values.get("targets")
     if isinstance(targets, list) and all(isinstance(stain, str) for stain in targets):
         targets = dict.fromkeys(targets)
@@ -125,7 +133,46 @@ def resolve_study(written: dict[str, Any], file_name: str, lender: Lender | None
     return Study(**{key: getattr(study, key) for key in stated})
 
 
-def _segmenter(entry: Any, preset: str, file_name: str) -> NamedSegmenter:
+def _stated(entry: dict[str, Any], where: str, *besides: str) -> dict[str, Any]:
+    """An entry's settings, without its name."""
+    for key in (*FILLED_IN, "kind"):
+        if key in entry:
+            raise Problem(f"{where}: unknown key '{key}'.")
+    return {key: value for key, value in entry.items() if key not in ("name", *besides) and value is not None}
+
+
+def _lent(lender: Lender | None, path: Any, where: str) -> ModelSpec:
+    assert lender is not None
+    try:
+        model = lender(str(path))
+    except Problem as problem:
+        raise Problem(f"{where}: {problem}") from None
+    if isinstance(model.settings, OnnxSettings | ImagesSettings):
+        raise Problem(f"{where}: {path} was not trained by a study. Name its `file` or `images` instead.")
+    return model
+
+
+def _outside_segmenter(
+    name: str, entry: dict[str, Any], where: str, lender: Lender | None
+) -> OutsideSegmenter:
+    stated = {"name": name} | ({"stain": entry["stain"]} if "stain" in entry else {})
+    if "model" not in entry:
+        settings = validated(OnnxSegmenterSettings, _stated(entry, where, "stain"), where)
+        return validated(OutsideSegmenter, stated | {"settings": settings}, where)
+    if others := _stated(entry, where, "stain", "model"):
+        raise Problem(f"{where}: a trained model brings its settings. Leave out '{min(others)}'.")
+    model = _lent(lender, entry["model"], where)
+    if not isinstance(model.settings, SegmenterSettings):
+        raise Problem(
+            f"{where}: {entry['model']} holds a {model.settings.kind} model, which does not segment."
+        )
+    brought = {"settings": model.settings, "borrowed": Borrowed(path=entry["model"], model=model)}
+    return validated(OutsideSegmenter, {"stain": model.stains[0]} | stated | brought, where)
+
+
+def _segmenter(
+    entry: Any, preset: str, file_name: str, lender: Lender | None
+) -> NamedSegmenter | OutsideSegmenter:
     if not isinstance(entry, dict) or not isinstance(entry.get("name"), str):
         raise Problem(
             f"{file_name}: a segmenter is written as {{name: dino, encoder: {DEFAULT_ENCODER}}}; "
@@ -136,18 +183,20 @@ def _segmenter(entry: Any, preset: str, file_name: str) -> NamedSegmenter:
         raise Problem(
             f"{file_name}: a segmenter cannot be named '{name}'. Choose another name, without a colon."
         )
-    if "encoder_facts" in entry:
-        raise Problem(f"{file_name}, {name}: unknown key 'encoder_facts'.")
-    own = {key: value for key, value in entry.items() if key != "name" and value is not None}
-    settings = validated(PretrainedSettings, SEGMENTER_PRESETS.get(preset, {}) | own, f"{file_name}, {name}")
+    where = f"{file_name}, {name}"
+    if entry.keys() & {"file", "model"}:
+        return _outside_segmenter(name, entry, where, lender)
+    settings = validated(PretrainedSettings, SEGMENTER_PRESETS.get(preset, {}) | _stated(entry, where), where)
     return NamedSegmenter(name=name, settings=settings)
 
 
-def _segmenters(values: dict[str, Any], file_name: str, problems: list[str]) -> list[NamedSegmenter]:
-    entries, found = values.get("segmenters", []), dict[str, NamedSegmenter]()
+def _segmenters(
+    values: dict[str, Any], file_name: str, lender: Lender | None, problems: list[str]
+) -> list[NamedSegmenter | OutsideSegmenter]:
+    entries, found = values.get("segmenters", []), dict[str, NamedSegmenter | OutsideSegmenter]()
     for entry in entries if isinstance(entries, list) else [entries]:
         try:
-            segmenter = _segmenter(entry, str(values.get("preset")), file_name)
+            segmenter = _segmenter(entry, str(values.get("preset")), file_name, lender)
         except Problem as problem:
             problems += problem.messages
             continue
@@ -187,7 +236,8 @@ class _MethodResolver:
         if isinstance(entry, str) and entry in self.variants:
             return [self.variants[entry]]
         own = {"name": entry, "base": entry} if isinstance(entry, str) else entry
-        origin = "model" if isinstance(own, dict) and "model" in own else "base"
+        origins = ("model", "images", "file") if isinstance(own, dict) else ()
+        origin = next((key for key in origins if key in own), "base")
         if not isinstance(own, dict) or not all(isinstance(own.get(key), str) for key in ("name", origin)):
             raise Problem(
                 f"{self.file_name}: a method is a built-in name, or a variant such as "
@@ -195,6 +245,8 @@ class _MethodResolver:
             )
         if origin == "model":
             return self._borrowed(own)
+        if origin != "base":
+            return self._outside(ImagesSettings if origin == "images" else OnnxTranslatorSettings, own)
         name, base = own["name"], own["base"]
         if base == UNTRANSLATED:
             return []
@@ -224,15 +276,19 @@ class _MethodResolver:
             self.variants[name] = Method(name=name, settings=settings, teacher=teachers[0])
         return [self.variants[name]]
 
+    def _outside(self, settings_class: type[OutsideMethod], own: dict[str, Any]) -> list[Method]:
+        name, where = own["name"], f"{self.file_name}, {own['name']}"
+        if name == UNTRANSLATED or name in self.named:
+            raise Problem(f"{self.file_name}: '{name}' is a built-in name. Give your method another.")
+        settings = validated(settings_class, _stated(own, where), where)
+        self.variants[name] = validated(Method, {"name": name, "settings": settings}, where)
+        return [self.variants[name]]
+
     def _borrowed(self, own: dict[str, Any]) -> list[Method]:
         """A trained model brings its settings. Only those for test time can still be changed."""
-        assert self.lender is not None
         name, path = own["name"], own["model"]
         where = f"{self.file_name}, {name}"
-        try:
-            model = self.lender(path)
-        except Problem as problem:
-            raise Problem(f"{where}: {problem}") from None
+        model = _lent(self.lender, path, where)
         trained = model.settings
         if not isinstance(trained, MethodSettings):
             raise Problem(f"{where}: {path} holds a {trained.kind} model, which does not translate.")

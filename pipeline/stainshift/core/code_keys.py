@@ -62,6 +62,11 @@ def _without_docstrings(source: Path) -> ast.Module:
     return tree
 
 
+def file_key(path: Path) -> str:
+    """Of one file alone. That of a Python file ignores comments, docstrings and layout."""
+    return digest(ast.unparse(_without_docstrings(path))) if path.suffix == ".py" else sha256(path)
+
+
 def _code(tree: ast.AST) -> Code:
     mentions = set()
     for node in ast.walk(tree):

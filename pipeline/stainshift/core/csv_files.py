@@ -8,7 +8,7 @@ from stainshift.core.files import write_text
 
 NAME_COLUMNS = (
     *("image_stain", "model_stain", "stain", "stains", "method", "sample", "patient", "flags"),
-    *("label", "predicted", "pair", "problem", "model_recipe"),
+    *("label", "predicted", "pair", "problem", "model_recipe", "segmenter"),
 )
 FORMULA_START = r"'*[=+\-@]"
 

@@ -4,6 +4,7 @@ import hashlib
 import json
 import re
 import unicodedata
+from collections.abc import Iterable
 
 KEY_LENGTH = 12
 
@@ -22,3 +23,8 @@ def slug(*words: str) -> str:
     """Users' words made safe for a path, a wildcard and a shell. Only an appended key makes it unique."""
     plain = (unicodedata.normalize("NFKD", word).encode("ascii", "ignore").decode() for word in words)
     return "-".join(re.sub(r"[^A-Za-z0-9]+", "-", word)[:32].strip("-") or "x" for word in plain)
+
+
+def joint_hash(hashes: Iterable[str]) -> str:
+    """The SHA-256 of several files, from theirs."""
+    return hashlib.sha256("".join(hashes).encode()).hexdigest()

@@ -1,7 +1,6 @@
 """Checking a study: opening every file, listing all problems at once, and planning if there are none."""
 
 import os
-import re
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
@@ -15,6 +14,7 @@ from stainshift.cohort.samples import Sample
 from stainshift.cohort.sheet import Row, conflicts, read_sheet
 from stainshift.config.cluster import CLUSTER_FILE, Cluster
 from stainshift.config.model_spec import ModelSpec
+from stainshift.config.plugins import load_plugins
 from stainshift.config.study import Study
 from stainshift.config.study_file import Lender, read_yaml, resolve_study, study_file_keys, validated
 from stainshift.core.errors import Problem
@@ -22,13 +22,14 @@ from stainshift.core.files import write_text
 from stainshift.core.hashing import digest
 from stainshift.core.result_files import RESULTS
 from stainshift.launch.inspection import CACHE, Cache, inspect_all, read_cache
+from stainshift.launch.outside import Outside
 from stainshift.launch.tissue_rule import require_tissue_rule
 from stainshift.plan.jobs import QualityCheckJob
 from stainshift.plan.plan import STATE, Plan
 from stainshift.plan.planner import make_plan
 from stainshift.store import lineage, model_owners, relabelling
 from stainshift.store.encoders import with_encoders
-from stainshift.store.models import StoredModel, require_known_format, stored_models
+from stainshift.store.models import StoredModel, require_known_results, stored_models
 from stainshift.store.weights_used import StoredWeights
 
 OWNER = STATE / "study"
@@ -42,6 +43,8 @@ class Checked:
     problems: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     """Of the folder's present state. Unlike the plan's notes, they enter no result."""
+    findings: list[str] = field(default_factory=list)
+    """What trying the exported networks has shown."""
     samples: list[Sample] = field(default_factory=list)
     cluster: Cluster = field(default_factory=Cluster)
     plan: Plan | None = None
@@ -62,10 +65,14 @@ def check(study_file: Path) -> Checked:
         checked.problems += problem.messages
     try:
         _require_own_folder(folder, name)
-        _require_known_results(folder / RESULTS.provenance)
+        require_known_results(folder / RESULTS.provenance)
         cache = read_cache(folder)
-        before = dict(cache.files), dict(cache.facts)
-        study = _study(read_yaml(study_file), name, checked.problems, partial(_lend, folder, cache))
+        before, written = [dict(part) for _, part in cache], read_yaml(study_file)
+        plugins = written.get("plugins")
+        load_plugins(
+            folder / Path(str(path)).expanduser() for path in (plugins if isinstance(plugins, list) else ())
+        )
+        study = _study(written, name, checked.problems, partial(_lend, folder, cache))
         if study.phantom:
             from stainshift.slides.synthetic.cohort import draw_cohort
 
@@ -75,7 +82,12 @@ def check(study_file: Path) -> Checked:
         if rows and study.source != STAND_IN:
             checked.problems += consistency.unknown_stains(study, {row.stain for row in rows}, name)
         checked.samples = inspect_all(folder, study, rows, cache, checked.problems)
-        if (cache.files, cache.facts) != before:
+        if checked.samples and len(checked.samples) == len(rows):
+            outside = Outside(folder, study, checked.samples, cache)
+            study = outside.checked_study()
+            checked.problems += outside.problems
+            checked.findings += outside.findings
+        if [part for _, part in cache] != before:
             write_text(folder / CACHE, cache.model_dump_json())
         _name_absent_annotations(rows, cache, checked)
         checked.problems += consistency.repeated_images(checked.samples) + near_copies(checked.samples)
@@ -137,14 +149,6 @@ def _require_own_folder(folder: Path, name: str) -> None:
             f"This folder holds the study {owner}, whose results {name} would overwrite and whose models it "
             f"would prune. Move {name} into a folder of its own."
         )
-
-
-def _require_known_results(provenance: Path) -> None:
-    """A run would overwrite those of a newer release. The format is the file's first key."""
-    if provenance.is_file():
-        with provenance.open("rb") as file:
-            if stated := re.search(rb'"format": (\d+)', file.read(64)):
-                require_known_format(int(stated[1]), provenance)
 
 
 def _require_snapshots(folder: Path, plan: Plan) -> None:

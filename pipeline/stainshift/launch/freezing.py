@@ -1,5 +1,6 @@
 """Launching a study: freezing its plan, its code and its rules where the jobs will read them."""
 
+import hashlib
 import os
 import re
 import shlex
@@ -11,6 +12,8 @@ from importlib import metadata
 from pathlib import Path
 
 from stainshift import BUNDLED, PACKAGE
+from stainshift.config.models import ModelSettings
+from stainshift.config.plugins import is_plugin, source_files
 from stainshift.config.study_file import read_yaml
 from stainshift.core.errors import Problem
 from stainshift.core.files import read_text, write_text
@@ -19,9 +22,10 @@ from stainshift.launch.check import Checked, check
 from stainshift.launch.obstacles import obstacles
 from stainshift.plan.frozen_plan import read_launch, write_launch
 from stainshift.plan.jobs import TrainJob
-from stainshift.plan.plan import PLAN_VARIABLE, PLANS, STATE, Launch
+from stainshift.plan.plan import PLAN_VARIABLE, PLANS, STATE, Launch, Plan
 from stainshift.store import lineage, model_owners
 from stainshift.store.models import StoredModel
+from stainshift.store.outside_models import bring_in
 from stainshift.store.weights_used import StoredWeights
 
 FROZEN_WORKFLOW = Path(PACKAGE.name, "bundled")
@@ -37,18 +41,34 @@ def conda_environment(torch_version: str) -> str:
     return re.sub(r"(?m)^ +- torch==.*$", pins, read_text(BUNDLED / ENVIRONMENT))
 
 
-def _freeze_code(folder: Path) -> Path:
-    sources = [path for ending in ("py", "html", "js") for path in PACKAGE.rglob(f"*.{ending}")]
-    contents = {str(source.relative_to(PACKAGE.parent)): source.read_text("utf-8") for source in sources}
-    for source in (path for pattern in WORKFLOW_FILES for path in BUNDLED.glob(pattern)):
-        contents[str(FROZEN_WORKFLOW / source.relative_to(BUNDLED))] = source.read_text("utf-8")
-    contents[str(FROZEN_WORKFLOW / ENVIRONMENT)] = conda_environment(metadata.version("torch"))
-    code = folder / STATE / "code" / digest(contents)
+def _plugins_of(plan: Plan) -> list[ModelSettings]:
+    every = [
+        *(method.settings for method in plan.study.all_methods),
+        *(model.settings for model in plan.models),
+    ]
+    return list(filter(is_plugin, every))
+
+
+def _freeze_code(folder: Path, plugins: list[ModelSettings]) -> Path:
+    own = (path for ending in ("py", "html", "js") for path in PACKAGE.rglob(f"*.{ending}"))
+    sources = {str(path.relative_to(PACKAGE.parent)): path for path in own}
+    for path in (path for pattern in WORKFLOW_FILES for path in BUNDLED.glob(pattern)):
+        sources[str(FROZEN_WORKFLOW / path.relative_to(BUNDLED))] = path
+    for settings in plugins:
+        sources |= source_files(settings)
+    contents = {name: path.read_bytes() for name, path in sources.items()}
+    contents[str(FROZEN_WORKFLOW / ENVIRONMENT)] = conda_environment(metadata.version("torch")).encode()
+    code = (
+        folder
+        / STATE
+        / "code"
+        / digest({name: hashlib.sha256(c).hexdigest() for name, c in contents.items()})
+    )
     if not code.exists():
         partial = code.with_name(f".partial-{uuid.uuid4().hex}")
         for name, content in contents.items():
             (partial / name).parent.mkdir(parents=True, exist_ok=True)
-            (partial / name).write_text(content, "utf-8")
+            (partial / name).write_bytes(content)
         try:
             partial.rename(code)
         except OSError:  # Another launch was quicker.
@@ -76,7 +96,7 @@ def describe_launch(checked: Checked) -> Launch:
     stored = {model.folder: StoredModel(folder / plan.model_folder(model.folder)) for model in plan.models}
     for job in plan.all_of(TrainJob):
         if job.borrowed_from and not stored[job.name].finished:
-            stored[job.name].copy_from(StoredModel(folder / Path(job.borrowed_from).expanduser()))
+            bring_in(folder, job, stored[job.name])
     outdated = lineage.outdated(StoredWeights(folder, plan))
     finished = [name for name, model in stored.items() if model.finished and name not in outdated]
     return Launch(
@@ -84,7 +104,8 @@ def describe_launch(checked: Checked) -> Launch:
         plan=plan,
         cluster=checked.cluster,
         finished=tuple(finished),
-        code=_freeze_code(folder),
+        code=_freeze_code(folder, _plugins_of(plan)),
+        plugins=tuple(sorted({type(settings).__module__ for settings in _plugins_of(plan)})),
         revision=_revision(),
     )
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from stainshift.cohort.fingerprints import fingerprint
-from stainshift.cohort.samples import Facts, File, Sample
+from stainshift.cohort.samples import Facts, File, GivenImage, Sample
 from stainshift.cohort.sheet import Row
 from stainshift.config.study import Study
 from stainshift.core.code_keys import code_key
@@ -25,6 +25,11 @@ class Cache(Frozen):
 
     files: dict[str, File] = {}
     facts: dict[str, Facts] = {}
+    given: dict[str, GivenImage] = {}
+    weights_files: dict[str, tuple[str, ...]] = {}
+    """By the hash of an ONNX file."""
+    trials: dict[str, tuple[int, str]] = {}
+    """The exported networks and plugins that have passed: the side of the output, and what was found."""
 
 
 def read_cache(folder: Path) -> Cache:

@@ -3,10 +3,14 @@
 A study may have 300,000 samples, of which a job needs a few. So they are read as they are asked for.
 """
 
+import importlib
 import sqlite3
+import sys
 from collections.abc import Iterator, Mapping
 from contextlib import closing
 from pathlib import Path
+
+from pydantic import BaseModel
 
 from stainshift.cohort.samples import Sample
 from stainshift.core.files import write_bytes, write_text
@@ -56,7 +60,20 @@ def write_launch(launch: Launch, folder: Path) -> Path:
     return path
 
 
+class _Code(BaseModel):
+    """What has to be imported before the rest of a launch can be read."""
+
+    code: Path
+    plugins: tuple[str, ...]
+
+
 def read_launch(path: Path) -> Launch:
-    launch = Launch.model_validate_json(path.read_bytes())
+    content = path.read_bytes()
+    frozen = _Code.model_validate_json(content)
+    if frozen.plugins and str(frozen.code) not in sys.path:
+        sys.path.append(str(frozen.code))
+    for module in frozen.plugins:
+        importlib.import_module(module)
+    launch = Launch.model_validate_json(content)
     plan = launch.plan.model_copy(update={"samples": StoredSamples(path.with_suffix(SAMPLES_SUFFIX))})
     return launch.model_copy(update={"plan": plan})

@@ -7,6 +7,7 @@ from typing import Any
 
 from stainshift.cohort.samples import Sample
 from stainshift.cohort.sheet import Split
+from stainshift.config.outside import ImagesSettings
 from stainshift.config.patches import (
     AnnotatedPatches,
     ClassPatches,
@@ -78,6 +79,8 @@ class JobGraph:
         self._outlines_jobs: dict[str, str] = {}
         self._patch_jobs: dict[object, tuple[str, ...]] = {}
         self._fit_jobs: dict[str, str] = {}
+        self.given: set[tuple[str, str, str]] = set()
+        """The method, destination stain and sample of each translated image that a job has to be given."""
         self.samples = {sample.sample: sample for sample in samples}
         for sample in self.samples.values():
             self._groups[sample.stain, sample.split].append(sample)
@@ -116,11 +119,13 @@ class JobGraph:
         labelled: bool = False,
         needs: Iterable[str | None] = (),
         code: Iterable[str] = (),
+        files: Sequence[object] = (),
     ) -> str:
         """Name a job by all that decides its output, and return that name.
 
         `needs` are the jobs whose outputs it reads; those for the samples' tissue masks and outlines are
         added here. `code` names the modules that its step imports only at run time, besides its models'.
+        `files` is the content of any others that it reads.
         """
         inputs = [name for name in needs if name]
         key = digest(
@@ -128,6 +133,7 @@ class JobGraph:
             inputs,
             [sample.content(labelled=labelled) for sample in samples],
             self.reading,
+            files,
             code_key(job.step_module, *sorted({*code, *self._model_code(inputs)})),
         )
         if not isinstance(job, TissueJob | OutlinesJob):
@@ -155,15 +161,24 @@ class JobGraph:
         patches = list(patches)
         methods = [self.training(t.model).model.settings for t in translations if t.model]
         needs = [*needs, *patches, *(t.model for t in translations)]
+        names = [*(s.sample for s in samples), *(n for cut in patches for n in self.jobs[cut].samples)]
         if any(getattr(settings, "fitted_per_slide", False) for settings in methods):
-            names = [*(s.sample for s in samples), *(n for cut in patches for n in self.jobs[cut].samples)]
             needs += map(self._fit_job, dict.fromkeys(self._tissue_jobs[name] for name in names))
         last = translations[-1]
         words = [last.image_stain, "to", last.model_stain]
         if len({t.method for t in translations}) == 1:
             run = ("seed", last.method_seed), ("epoch", last.epoch)
             words += [last.method, *(f"{name}{value}" for name, value in run if value)]
-        return self.add(job, words, samples, labelled=labelled, needs=dict.fromkeys(needs))
+        files = [content for t in translations for content in self.given_files(t, names)]
+        return self.add(job, words, samples, labelled=labelled, needs=dict.fromkeys(needs), files=files)
+
+    def given_files(self, t: Translation, names: Iterable[str]) -> list[object]:
+        """The content of the files that a translation reads for these samples, if it is of given images."""
+        if t.model is None or not isinstance(self.training(t.model).model.settings, ImagesSettings):
+            return []
+        samples = [self.samples[name] for name in names if self.samples[name].stain == t.image_stain]
+        self.given |= {(t.method, t.model_stain, sample.sample) for sample in samples}
+        return [sample.given_content(t.method, t.model_stain) for sample in samples]
 
     def _fit_job(self, tissue_job: str) -> str:
         if tissue_job not in self._fit_jobs:

@@ -126,7 +126,7 @@ class TrainJob(Job):
     start: str | None = None
     """The training whose weights it goes on from."""
     borrowed_from: str | None = None
-    """The folder of a model that another study trained. The launch copies it into the store."""
+    """The folder or file of a model that was made elsewhere. The launch copies it into the store."""
 
     @property
     def rule_name(self) -> str:

@@ -30,6 +30,8 @@ class Plan(Frozen):
     """By the module of `stainshift.steps` that writes them."""
     notes: tuple[str, ...]
     """What the user should know about how the plan follows from the sheet."""
+    given_files: tuple[str, ...] = ()
+    """The images that other tools have translated, and that jobs read."""
     folders: dict[str, str] = {}
     """For the trainings whose model is stored under another name than theirs, that name."""
 
@@ -71,4 +73,6 @@ class Launch(Frozen):
     """The training jobs that need not run."""
     code: Path
     """A copy of the package with its rules, so that editing or upgrading them does not change queued jobs."""
+    plugins: tuple[str, ...] = ()
+    """The modules in that copy which register the study's further methods."""
     revision: str | None

@@ -1,9 +1,11 @@
 """From a study and its samples to the plan. Nothing here reads a slide, a date or the store."""
 
+from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 
 from stainshift.cohort.samples import Sample
 from stainshift.cohort.sheet import UNKNOWN_PATIENT
+from stainshift.config.outside import ImagesSettings
 from stainshift.config.study import Study
 from stainshift.config.tasks import Task
 from stainshift.core.errors import Problem
@@ -45,12 +47,15 @@ def make_plan(
     if "mds1" in used:
         used["mds1"] += plan_adaptation(trainings, targets)
         plan_label_free_scores(trainings, targets)
+    elif study.outside_segmenters:
+        trainings.problems.append(f"{study.outside_segmenters[0].name} needs `mds1` among the tasks.")
     plan_segmenters(trainings, targets)
     exported = plan_slides(trainings, targets)
     if trainings.problems:
         raise Problem(*dict.fromkeys(trainings.problems))
     add_quality_checks(graph, [t for translations in (*used.values(), exported) for t in translations])
     add_dye_variations(graph, [t for task in used if task != "mds1" for t in used[task]])
+    given_files = _given_files(graph, trainings.notes)
     task_methods: dict[Task, tuple[str, ...]] = {
         task: tuple(dict.fromkeys(t.method for t in translations)) for task, translations in used.items()
     }
@@ -63,7 +68,33 @@ def make_plan(
         jobs=graph.jobs,
         results=result_keys(study, list(graph.samples.values()), graph.jobs, notes),
         notes=notes,
+        given_files=given_files,
     )
+
+
+def _given_files(graph: JobGraph, notes: list[str]) -> tuple[str, ...]:
+    """The paths of the translated images that the jobs read. A missing one is a problem."""
+    folders = {
+        m.name: m.settings.images for m in graph.study.all_methods if isinstance(m.settings, ImagesSettings)
+    }
+    paths, missing = [], defaultdict(list)
+    for method, stain, sample in sorted(graph.given):
+        image = graph.samples[sample].given.get(method, {}).get(stain)
+        if image is None:
+            missing[f"{method} lacks these images in {folders.get(method, 'its folder')}/{stain}"].append(
+                sample
+            )
+            continue
+        paths.append(image.file.path)
+        if not image.resembles:
+            notes.append(
+                f"{image.file.path} does not resemble its original. It is scored, and marked as failed."
+            )
+    if missing:
+        raise Problem(
+            *(f"{lacks}, each with any ending: {', '.join(names)}." for lacks, names in missing.items())
+        )
+    return tuple(paths)
 
 
 def _limits(study: Study, samples: Sequence[Sample]) -> list[str]:

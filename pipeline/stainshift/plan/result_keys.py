@@ -23,7 +23,9 @@ def result_keys(
     study: Study, samples: Sequence[Sample], jobs: Mapping[str, Job], notes: tuple[str, ...]
 ) -> dict[str, Result]:
     """In an order in which the steps can run. The `report` settings enter only those that draw."""
-    described = [sample.model_dump(mode="json", exclude={"image", "annotation"}) for sample in samples]
+    described = [
+        sample.model_dump(mode="json", exclude={"image", "annotation", "given"}) for sample in samples
+    ]
     contents = [sample.content(labelled=True) for sample in samples]
     context = digest(study.model_dump(mode="json", exclude={"report"}), described, contents, notes)
     described_by = sorted({type(method.settings).__module__ for method in study.all_methods})

@@ -8,8 +8,10 @@ from stainshift.cohort.sheet import Split
 from stainshift.config.method import MethodSettings
 from stainshift.config.methods.classical import ClassicalSettings
 from stainshift.config.model_spec import ModelSpec
-from stainshift.config.models import ModelSettings
-from stainshift.config.patches import EXTRACTION_VERSION
+from stainshift.config.models import ModelSettings, SegmenterSettings
+from stainshift.config.outside import ImagesSettings, OnnxSettings, OutsideMethod
+from stainshift.config.patches import COARSER_NOTED, COARSER_REFUSED, EXTRACTION_VERSION
+from stainshift.config.plugins import is_plugin, source_key
 from stainshift.config.study import UNTRANSLATED, Borrowed, Method
 from stainshift.core.hashing import digest, slug
 from stainshift.plan.graph import JobGraph, needs_outlines
@@ -48,6 +50,8 @@ class Trainings:
             self.notes.append(
                 f"{label} of {stains[0]} has no validation patches, so it keeps its last epoch."
             )
+        if is_plugin(settings):
+            read = read, source_key(settings)
         key = digest(settings.keyed(), seed, read, self.graph.reading, EXTRACTION_VERSION)
         with_kind = named_by_kind and not isinstance(settings, MethodSettings)
         kind = dict.fromkeys([settings.kind, label] if with_kind else [label])
@@ -68,11 +72,15 @@ class Trainings:
         keeps = stored and (key in self.linked or not mislabelled)
         return self.names.setdefault(key, stored if keeps else f"{start}-{end}")
 
-    def decided_by(self, t: Translation) -> object:
-        """What the key of a model holds of a translation that it learns from."""
+    def decided_by(self, t: Translation, splits: tuple[Split, ...] = ("train",)) -> object:
+        """What the key of a model holds of a translation of these splits that it learns from."""
         if t.model is None:
             return None
         parent = self.graph.training(t.model)
+        if isinstance(parent.model.settings, ImagesSettings):
+            return [
+                s.given_content(t.method, t.model_stain) for s in self.graph.select(t.image_stain, *splits)
+            ]
         fields = type(parent.model.settings).model_fields
         return parent.model.key, t.destination, {k: v for k, v in t.options.items() if v != fields[k].default}
 
@@ -109,7 +117,7 @@ class Trainings:
         if not (taught and real):
             return None
         images = [sample.content(labelled=False) for sample in self.graph.select(image_stain, *splits)]
-        read, train = (images, self.decided_by(taught)), (real, self.translated_patches(taught, real))
+        read, train = (images, self.decided_by(taught, splits)), (real, self.translated_patches(taught, real))
         words = "from", image_stain
         return self.add(
             method.name, method.settings, (model_stain,), seed, read=read, train=train, val=(), words=words
@@ -133,7 +141,7 @@ class Trainings:
             self.notes.append(f"{named} is of {sample.stain}, so {stain}'s reference is its training tissue.")
         return sample.sample if sample and sample.stain == stain else None
 
-    def _borrow(self, label: str, borrowed: Borrowed) -> str:
+    def borrow(self, label: str, borrowed: Borrowed) -> str:
         theirs = borrowed.model
         name = self._name(theirs.key, slug(label), "borrowed")
         model = theirs.model_copy(update={"name": name})
@@ -144,9 +152,48 @@ class Trainings:
             f"{label} was trained in another study, on {' and '.join(model.stains)} at {model.mpp:g} µm per "
             "pixel. Whether it saw this study's held-out images is unchecked."
         )
-        if not math.isclose(model.mpp, self.study.mpp, rel_tol=0.25):
+        resampled = isinstance(model.settings, SegmenterSettings)
+        if not resampled and not math.isclose(model.mpp, self.study.mpp, rel_tol=0.25):
             self.notes.append(f"{label} is applied at {self.study.mpp:g} µm per pixel, unlike its training.")
         return self.graph.jobs.setdefault(job.name, job).name
+
+    def take_in(self, label: str, settings: ModelSettings, stain: str) -> str:
+        """Plan the model that stands for an exported network or for given images."""
+        assert isinstance(settings, OnnxSettings | ImagesSettings)
+        exported = isinstance(settings, OnnxSettings)
+        path, mpp = (
+            (settings.file, settings.mpp) if isinstance(settings, OnnxSettings) else (settings.images, None)
+        )
+        key = digest(settings.keyed(), stain, mpp or self.study.mpp)
+        name = self._name(key, slug(label if exported else settings.kind), slug(stain))
+        model = ModelSpec(
+            name=name, key=key, settings=settings, seed=1, stains=(stain,), mpp=mpp or self.study.mpp
+        )
+        job = TrainJob(name=model.folder, model=model, method=label, train=(), val=(), borrowed_from=path)
+        self.notes.append(f"{label} was made elsewhere. Whether it learnt from held-out images is unchecked.")
+        return self.graph.jobs.setdefault(job.name, job).name
+
+    def note_enlarging(self, name: str) -> None:
+        """A network from outside gets real and translated images alike, by way of the study's resolution."""
+        job, mpp = self.graph.training(name), self.study.mpp
+        finer = f"{job.method} expects {job.model.mpp:g} µm per pixel, and the study's images have {mpp:g}."
+        if mpp > COARSER_REFUSED * job.model.mpp:
+            self.problems.append(f"{finer} Lower the study's mpp.")
+        elif mpp > COARSER_NOTED * job.model.mpp:
+            self.notes.append(f"{finer} It gets them enlarged, which may lower its scores.")
+
+    def _outside(self, name: str, settings: OutsideMethod, image_stain: str, model_stain: str) -> str | None:
+        if not settings.serves(image_stain, model_stain):
+            lacks = (
+                f"has no folder {settings.images}/{model_stain}"
+                if isinstance(settings, ImagesSettings)
+                else "translates otherwise"
+            )
+            self.notes.append(f"{name} {lacks}, so it is left out for {image_stain} → {model_stain}.")
+            return None
+        job = self.take_in(name, settings, model_stain)
+        self.note_enlarging(job)
+        return job
 
     def translation(
         self, method: Method, image_stain: str, model_stain: str, seed: int, *, any_colours: bool = False
@@ -169,7 +216,11 @@ class Trainings:
                 return None
             if model_stain not in stains:
                 self.notes.append(f"{method.name} normalises to {stains[0]}, not to {model_stain}.")
-            job = self._borrow(method.name, method.borrowed)
+            job = self.borrow(method.name, method.borrowed)
+        elif isinstance(settings, OutsideMethod):
+            stains, job = (model_stain,), self._outside(method.name, settings, image_stain, model_stain)
+            if job is None:
+                return None
         elif method.teacher:
             stains = tuple(dict.fromkeys((model_stain, image_stain)))
             job = self._taught(method, method.teacher, image_stain, model_stain, seed)

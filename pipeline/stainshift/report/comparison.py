@@ -64,7 +64,7 @@ class Comparison:
             obstacles.append(
                 f"there are too few translator seeds ({seeds} of the {SEEDS_FOR_A_VERDICT} needed)"
             )
-        if unets == 1:
+        if unets == 1 and self.direction.model_stain not in self.results.stand_ins:
             obstacles.append("there is only one U-Net seed")
         if not self.has_validation and len(self.candidates) > 2:
             obstacles.append(f"the method was chosen after the fact, on the {SPLIT_NAMES[self.split]} split")

@@ -6,6 +6,7 @@ from typing import Any
 
 import pandas as pd
 
+from stainshift.config.outside import OutsideMethod
 from stainshift.report.cells import MISSING, ONE_SEED, number
 from stainshift.report.results import Direction, Results
 from stainshift.scoring.f1 import FINAL
@@ -58,7 +59,8 @@ def _scored(results: Results, method: str, scores: pd.DataFrame) -> Scored:
         return taught(results, recipe.method.name if recipe.method else None, scores)
     runs = Runs.of(scores)
     translators, unets = runs.counts.shape[:2]
-    return Scored(runs, unets == 1 or (translators == 1 and is_learnt(results, method)))
+    has_seeds = is_learnt(results, method) or isinstance(results.method_settings.get(method), OutsideMethod)
+    return Scored(runs, unets == 1 or (translators == 1 and has_seeds))
 
 
 def scored_methods(results: Results, direction: Direction, split: str) -> dict[str, Scored]:

@@ -104,7 +104,8 @@ def _seams(results: Results) -> Iterator[str]:
     """
     unet = results.study.unet
     crossed: dict[str, list[str]] = {}
-    for name in results.planned_methods(*results.all_directions):
+    with_unets = [way for way in results.all_directions if way.model_stain not in results.stand_ins]
+    for name in results.planned_methods(*with_unets):
         settings = results.method_settings.get(name)
         if settings and (window_px := settings.window_px):
             windows = math.ceil(unet.patch_px / window_px)
@@ -171,10 +172,14 @@ def methods_paragraph(results: Results) -> str:
     def stains_with(kind: str) -> str:
         return ", ".join(results.models.loc[results.models["kind"] == kind, "stains"].unique())
 
-    sentences = [_data(results)]
+    sentences, models = [_data(results)], "segmenter" if results.study.segmenters else "U-Net"
     if stains := stains_with("unet"):
         sentences.append(_unets(results.study.unet, stains))
     sentences += _segmenters(results)
+    for own in results.study.outside_segmenters:
+        sentences.append(
+            f"The segmenter {own.name} had been trained elsewhere, on {own.stain}, and was not changed."
+        )
     sentences += _translators(results)
     if stains := stains_with("pixelcnn"):
         sentences.append(_pixelcnns(results.study.pixelcnn, stains))
@@ -188,8 +193,8 @@ def methods_paragraph(results: Results) -> str:
         sentences.append("Models with a validation loss kept their best epoch, and the others their last.")
     if not results.scores.empty:
         sentences.append(
-            "We scored every translator seed with every U-Net seed on whole images, translating windows of "
-            "the translator's training size, and pooled the pixel counts over the images. "
+            f"We scored every translator seed with every {models} seed on whole images, translating "
+            "windows of the translator's training size, and pooled the pixel counts over the images. "
             f"{UNSCORED_BACKGROUND}"
         )
         sentences += _seams(results)
@@ -197,7 +202,6 @@ def methods_paragraph(results: Results) -> str:
         sentences.append(UNSCORED_BACKGROUND)
     sentences += _fields(results)
     if not results.all_scores.empty:
-        models = "segmenter" if results.segmenters else "U-Net"
         sentences.append(
             f"The 95% intervals add in squares a jackknife t margin for each of patients, {models} seeds and "
             "translator seeds. Where a model has one seed, they hold for that trained model only."

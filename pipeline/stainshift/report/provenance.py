@@ -67,7 +67,13 @@ class Provenance(Frozen):
     def write(self, path: Path) -> None:
         left_out: dict[str, Any] = {
             "study": {"report"},
-            "samples": {"__all__": {"image": {"stat"}, "annotation": {"stat"}}},
+            "samples": {
+                "__all__": {
+                    "image": {"stat"},
+                    "annotation": {"stat"},
+                    "given": {"__all__": {"__all__": {"file": {"stat"}}}},
+                }
+            },
         }
         content = self.model_dump(mode="json", exclude=left_out)
         write_text(path, json.dumps(content, indent=2, ensure_ascii=False))

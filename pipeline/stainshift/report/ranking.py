@@ -7,6 +7,7 @@ from functools import cached_property
 import pandas as pd
 
 from stainshift.cohort.sheet import UNKNOWN_PATIENT
+from stainshift.config.outside import ImagesSettings
 from stainshift.core.columns import ON_FIELDS
 from stainshift.report.cells import number
 from stainshift.report.estimates import estimate_text
@@ -53,7 +54,8 @@ class Ranking:
 
     @cached_property
     def score(self) -> str:
-        return ranking_score(self._candidates, self.results.study.unet.seeds)
+        stands_in = self.direction.model_stain in self.results.stand_ins
+        return ranking_score(self._candidates, 1 if stands_in else self.results.study.unet.seeds)
 
     @property
     def score_name(self) -> str:
@@ -128,11 +130,16 @@ class Ranking:
             return f"By {self.score_name}, leaving the images untranslated ranks first."
         epoch = "" if first["epoch"] == FINAL else f" at epoch {first['epoch']}"
         failed = f" It {first['flags']}." if first["flags"] else ""
+        if isinstance(self.results.method_settings.get(first["method"]), ImagesSettings):
+            return f"By {self.score_name}, {first['method']} ranks first.{failed}"
         return f"By {self.score_name}, {first['method']} ranks first: models/{first['model']}{epoch}.{failed}"
 
 
 def rankings(results: Results) -> list[Ranking]:
-    return [Ranking(results, way) for way in results.all_directions if not way.rows(results.label_free).empty]
+    every = (
+        Ranking(results, way) for way in results.all_directions if not way.rows(results.label_free).empty
+    )
+    return [own for own in every if own.score != "likelihood_distance" or own.ranked[own.score].notna().any()]
 
 
 def _record_on_fields(ranking: Ranking, accuracy: RankingAccuracy) -> str:

@@ -10,11 +10,12 @@ from typing import Any
 
 import pandas as pd
 
+from stainshift.config.outside import ImagesSettings
 from stainshift.config.study import UNTRANSLATED
 from stainshift.core.wording import counted
 from stainshift.report.estimates import Scored, scored_methods, scored_segmenters
 from stainshift.report.ranking import Ranking
-from stainshift.report.results import Direction, Results
+from stainshift.report.results import OUTSIDE, Direction, Results
 from stainshift.scoring.f1 import FINAL, pooled
 
 
@@ -109,13 +110,15 @@ def _use_unets(
     results: Results, direction: Direction, method: str, seed: Any, reasons: str
 ) -> Recommendation:
     headline, unet = f"{_task(direction)}, use {_unets(method)}.", _model(results, "unet", "unet")
+    if name := results.stand_ins.get(results.source):
+        headline, unet = headline.replace("the U-Nets", name, 1), _model(results, OUTSIDE, name)
     if method == UNTRANSLATED:
         return Recommendation(direction, headline, reasons, _command(unet))
     if flags := results.flags(direction, method):
         reasons += f" A translator of {method} {flags}."
     finished = direction.rows(results.label_free, epoch=FINAL)
     translators = finished.loc[(finished["method"] == method) & (finished["method_seed"] == seed), "model"]
-    if translators.empty:
+    if translators.empty or isinstance(results.method_settings[method], ImagesSettings):
         return Recommendation(direction, headline, reasons)
     if (finished["model"] == translators.iloc[0]).sum() > 1:
         reasons += (

@@ -19,6 +19,7 @@ from stainshift.core.result_files import ResultFiles
 from stainshift.report.provenance import Provenance
 from stainshift.scoring.f1 import FINAL, POOLED_SPLIT, chance_levels, with_pooled_split
 
+OUTSIDE = "outside"
 FLAGGED = "†"
 FLAGGED_MEANS = f"{FLAGGED} A translator failed a check."
 OPTIONAL_CHECKS = "structure_kept", "patches_erased", "glass_darkened", "glass_as_tissue", "mean_change"
@@ -83,9 +84,25 @@ def _recipes_as_methods(rows: pd.DataFrame) -> pd.DataFrame:
 class Results:
     """Reads each file when it is first asked for."""
 
-    def __init__(self, files: ResultFiles, settings: ReportSettings) -> None:
+    def __init__(self, files: ResultFiles, settings: ReportSettings, judge: str | None = None) -> None:
         self.files = files
         self.settings = settings
+        self._judge = judge
+
+    def judged_by(self, name: str) -> "Results":
+        """The same results, with this segmenter from outside in the place of the U-Nets."""
+        return Results(self.files, self.settings, name)
+
+    @cached_property
+    def stand_ins(self) -> dict[str, str]:
+        """By stain, the segmenter from outside whose scores count as those of its U-Nets."""
+        outside = self.study.outside_segmenters
+        if self._judge:
+            return {own.stain: own.name for own in outside if own.name == self._judge}
+        with_unets = {
+            scored.model_stain for scored in self.provenance.scored if scored.model_recipe == "plain"
+        }
+        return {own.stain: own.name for own in reversed(outside) if own.stain not in with_unets}
 
     @cached_property
     def provenance(self) -> Provenance:
@@ -94,11 +111,14 @@ class Results:
     @cached_property
     def segmenters(self) -> dict[str, PretrainedSettings]:
         """The settings of the pretrained segmenters, by name."""
-        return {segmenter.name: segmenter.settings for segmenter in self.study.segmenters}
+        return {segmenter.name: segmenter.settings for segmenter in self.study.pretrained_segmenters}
 
     def _of_mds1(self, rows: pd.DataFrame) -> pd.DataFrame:
-        """Those of the plain and the adapted U-Nets."""
-        return _recipes_as_methods(rows[~rows["model_recipe"].isin(["segmentation", *self.segmenters])])
+        """Those of the plain and the adapted U-Nets, and of the `stand_ins`."""
+        stands_in = rows["model_recipe"].isin(list(self.stand_ins.values()))
+        of_unets = ~rows["model_recipe"].isin(["segmentation", *(own.name for own in self.study.segmenters)])
+        rows = rows.assign(model_recipe=rows["model_recipe"].mask(stands_in, "plain"))
+        return _recipes_as_methods(rows[stands_in if self._judge else stands_in | of_unets])
 
     def _of_segmenters(self, rows: pd.DataFrame) -> pd.DataFrame:
         """Those of the pretrained segmenters, each with its name in the place of a method's."""
@@ -187,7 +207,12 @@ class Results:
 
     @cached_property
     def models(self) -> pd.DataFrame:
-        return read_csv(self.files.models)
+        """A segmenter from outside has the kind `outside` here, whatever it is."""
+        models = read_csv(self.files.models)
+        for own in self.study.outside_segmenters:
+            its_row = (models["method"] == own.name) & (models["kind"] == own.settings.kind)
+            models.loc[its_row, "kind"] = OUTSIDE
+        return models
 
     @cached_property
     def compute(self) -> pd.DataFrame:
@@ -339,4 +364,6 @@ class Results:
             sentences.append("Smoke preset: these numbers mean nothing.")
         if self.provenance.unfinished:
             sentences.append("Unfinished study.")
+        for stain, name in self.stand_ins.items():
+            sentences.append(f"For {stain}, the segmenter {name} stands in the place of U-Nets.")
         return " ".join(sentences)

@@ -41,7 +41,7 @@ LEAST_CANDIDATES = 4
 LEAST_METHODS = 5
 
 
-def ranking_score(candidates: pd.DataFrame, unet_seeds: int) -> str:
+def ranking_score(candidates: pd.DataFrame, segmenter_seeds: int) -> str:
     """The label-free score that ranks the candidates of one direction.
 
     Of those that need no pretrained segmenter, agreement did best on the validation split of our kidney
@@ -49,7 +49,10 @@ def ranking_score(candidates: pd.DataFrame, unet_seeds: int) -> str:
     """
     if candidates[OUTLINE_F1].notna().any():
         return OUTLINE_F1
-    return "agreement" if unet_seeds > 1 else "domain_shift"
+    if segmenter_seeds > 1:
+        return "agreement"
+    shows_features = candidates["domain_shift"].notna().any()  # An exported network does not.
+    return "domain_shift" if shows_features else "likelihood_distance"
 
 
 def merit(candidates: pd.DataFrame, score: str) -> pd.Series:

@@ -106,13 +106,20 @@ def predictions(
         yield from zip(places, items, predicted().swapaxes(0, 1), strict=True)
 
 
+def predicted_tiles(
+    view: View, tiles: Iterable[Window], tissue: Tissue, segmenter: Segmenter, translator: Translator | None
+) -> Iterator[tuple[Window, NDArray[np.bool_]]]:
+    """The tiles with tissue, and what MDS1 would count as predicted on their part within the image."""
+    on_tissue = ((tile, mask) for tile in tiles if (mask := tissue.within(view, tile)).any())
+    for tile, mask, (predicted,) in predictions(view, on_tissue, [segmenter], translator):
+        yield tile, (predicted & mask)[: view.height - tile.y, : view.width - tile.x]
+
+
 def predicted_outlines(
     view: View, tiles: Iterable[Window], tissue: Tissue, segmenter: Segmenter, translator: Translator | None
 ) -> list[BaseGeometry]:
-    """What MDS1 would count as predicted within the tissue, in the slide's full-resolution pixels."""
+    """In the slide's full-resolution pixels."""
     pieces = []
-    on_tissue = ((tile, mask) for tile in tiles if (mask := tissue.within(view, tile)).any())
-    for tile, mask, (predicted,) in predictions(view, on_tissue, [segmenter], translator):
-        inside = (predicted & mask)[: view.height - tile.y, : view.width - tile.x]
+    for tile, inside in predicted_tiles(view, tiles, tissue, segmenter, translator):
         pieces += [piece for _, piece in traced(inside.astype(np.int64), tile.x, tile.y)]
     return [affinity.scale(shape, view.scale, view.scale, origin=(0, 0)) for shape in joined(pieces)]

@@ -64,6 +64,23 @@ def _colour_fixes(page: tifffile.TiffPage) -> set[str]:
     return {"ycbcr"} if is_raw_ycbcr(page) or sign_of_ycbcr(page) == "subsampling" else set()
 
 
+class ArrayPyramid:
+    """An image in memory."""
+
+    mpp: tuple[float, float] | None = None
+    bounds: tuple[int, int, int, int] | None = None
+    bounds_are_disputed, orientation = False, 1
+
+    def __init__(self, pixels: Pixels) -> None:
+        if pixels.dtype != np.uint8 or pixels.ndim != 3 or pixels.shape[2] != 3 or not pixels.size:
+            raise Problem(f"An image is an (H, W, 3) array of uint8, not {pixels.shape} of {pixels.dtype}.")
+        self.pixels, self.sizes, self.downsamples = pixels, [(pixels.shape[1], pixels.shape[0])], [1.0]
+        self.fixes: list[set[str]] = [set()]
+
+    def region(self, level: int, x: int, y: int, width: int, height: int) -> Pixels:
+        return np.ascontiguousarray(self.pixels[y : y + height, x : x + width])
+
+
 class VendorPyramid:
     """Any slide that OpenSlide opens. Plain JPEG tiles are read directly, which is three times as quick."""
 

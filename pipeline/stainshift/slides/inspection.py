@@ -11,7 +11,7 @@ from PIL import Image
 from stainshift.cohort.near_copies import SKETCH_CELLS
 from stainshift.cohort.samples import Facts
 from stainshift.config.annotations import Classes
-from stainshift.config.patches import TissueSettings
+from stainshift.config.patches import COARSER_NOTED, COARSER_REFUSED, TissueSettings
 from stainshift.core.errors import Problem
 from stainshift.slides.annotations.facts import with_annotation
 from stainshift.slides.slide import Slide, View, Window
@@ -20,7 +20,6 @@ from stainshift.slides.tissue.glass import plain_glass
 from stainshift.slides.tissue.mask import find_tissue, overview
 from stainshift.slides.tissue.overview_filters import by_strips, grain_of
 
-COARSER_NOTED, COARSER_REFUSED = 1.25, 2.1
 LEAST_GLASS = 0.02
 MAX_VERIFIED_PX = 500_000_000
 VERIFIED_TILE_PX = 4096

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stainshift.core.errors import Problem
-from stainshift.slides.formats import READ_ERRORS, Pixels, one_line
+from stainshift.slides.formats import READ_ERRORS, ArrayPyramid, Pixels, one_line
 from stainshift.slides.levels import downsample_by_size
 from stainshift.slides.opening import open_pyramid
 from stainshift.slides.resampling import reach_px, resampled
@@ -57,13 +57,15 @@ class Window:
 class Slide:
     """The scanned part of an image file, which is also what QuPath shows of it."""
 
-    def __init__(self, path: Path, mpp: float | None = None, scene: int | None = None) -> None:
-        self.name = path.name
-        self.pyramid = open_pyramid(path, scene)
+    def __init__(self, image: Path | Pixels, mpp: float | None = None, scene: int | None = None) -> None:
+        self.path = image if isinstance(image, Path) else None
+        self.name = self.path.name if self.path else "The array"
+        self.pyramid = open_pyramid(image, scene) if isinstance(image, Path) else ArrayPyramid(image)
         self.left, self.top, self.width, self.height = self.pyramid.bounds or (0, 0, *self.pyramid.sizes[0])
         if max(self.width, self.height) > MAX_SIDE_PX:
             raise Problem(f"{self.name} has a side of over {MAX_SIDE_PX:,} pixels. Export a part of it.")
-        self._require_overview(path)
+        if self.path:
+            self._require_overview(self.path)
         self.mpp = mpp or self._stated_mpp()
 
     def _require_overview(self, path: Path) -> None:

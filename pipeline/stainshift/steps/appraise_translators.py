@@ -12,10 +12,10 @@ from stainshift.scoring import quality_checks
 from stainshift.scoring.image_quality import ssim
 from stainshift.scoring.label_free import agreement, domain_shift, respond
 from stainshift.scoring.likelihood import load_pixelcnn, spread_indices, tile_bits
-from stainshift.segmentation.interface import load_segmenter
 from stainshift.steps.probe_translator import fault_measures, snapshots_of
 from stainshift.steps.support.context import Context
 from stainshift.steps.support.device import device_for
+from stainshift.steps.support.job_segmenters import job_segmenters
 from stainshift.steps.support.job_translator import JobTranslator
 from stainshift.training.patches import Patches
 
@@ -34,7 +34,7 @@ def _cycle_ssim(context: Context, job: LabelFreeJob, there: JobTranslator, t: Tr
 
 def run(context: Context, job: LabelFreeJob) -> None:
     plan, device, rows = context.plan, device_for(context), []
-    segmenters = [load_segmenter(plan.model_folder(name), device) for name in job.segmenters]
+    segmenters = job_segmenters(context, job.segmenters)
     pixelcnn = load_pixelcnn(plan.model_folder(job.pixelcnn), device) if job.pixelcnn else None
 
     def bits(patches: np.ndarray) -> np.ndarray:

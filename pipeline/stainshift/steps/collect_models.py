@@ -30,6 +30,8 @@ PACKAGES = {
     "pyvips-binary",
     "tifffile",
     "imagecodecs",
+    "transformers",
+    "onnxruntime",
 }
 MODEL_COLUMNS = [
     *("model", "kind", "method", "stains", "seed"),

@@ -31,6 +31,7 @@ CHECKS = [
     "notes",
 ]
 LABEL_FREE = [*TRANSLATION, *PATCH_SCORES, "flags", "model", *ON_FIELDS]
+UNLIKE = "has images unlike their originals"
 RECONSTRUCTIONS = [*TRANSLATOR, "content", "patch", "ssim", "psnr"]
 
 
@@ -41,6 +42,18 @@ def _rows_on_fields(plan: Plan, job: TranslateFieldsJob) -> list[dict[str, Any]]
     with np.load(job.output) as arrays:
         rows = json.loads(str(arrays["rows"]))
     return [row | {"model": models[row["method_seed"]], "field_splits": field_splits} for row in rows]
+
+
+def _with_unlike_images(plan: Plan, row: dict[str, Any]) -> dict[str, Any]:
+    """One given image that does not resemble its original fails the method, however good the others are."""
+    read = set(plan.given_files)
+    samples = (
+        (sample for sample in plan.samples.values() if sample.stain == row["image_stain"]) if read else ()
+    )
+    images = (sample.given.get(row["method"], {}).get(row["model_stain"]) for sample in samples)
+    if not any(image and image.file.path in read and not image.resembles for image in images):
+        return row
+    return row | {"flags": ", ".join(filter(None, [row.get("flags"), UNLIKE]))}
 
 
 def _label_free(plan: Plan, inputs: tuple[str, ...]) -> pd.DataFrame:
@@ -55,7 +68,7 @@ def _label_free(plan: Plan, inputs: tuple[str, ...]) -> pd.DataFrame:
     candidates: dict[tuple[Any, ...], dict[str, Any]] = {}
     for row in rows:
         candidates.setdefault(tuple(row[column] for column in TRANSLATION), {}).update(row)
-    table = pd.DataFrame(list(candidates.values()), columns=LABEL_FREE)
+    table = pd.DataFrame([_with_unlike_images(plan, row) for row in candidates.values()], columns=LABEL_FREE)
     return table.astype(dict.fromkeys(["method_seed", "objects", *CHANGES], "Int64"))
 
 
@@ -68,7 +81,9 @@ def run(context: Context, result: Result) -> list[Path]:
             patches = json.loads(str(arrays["reconstructions"]))
         if job.round_trip:
             reconstructions += [row | job.round_trip[0].columns() for row in patches]
-    write_csv(files.checks, pd.DataFrame(checks, columns=CHECKS))
+    write_csv(
+        files.checks, pd.DataFrame([_with_unlike_images(context.plan, row) for row in checks], columns=CHECKS)
+    )
     write_csv(files.reconstructions, pd.DataFrame(reconstructions, columns=RECONSTRUCTIONS))
     write_csv(files.label_free, _label_free(context.plan, result.inputs))
     return [files.checks, files.reconstructions, files.label_free]

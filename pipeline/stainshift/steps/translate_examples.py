@@ -10,13 +10,13 @@ from PIL import Image
 from stainshift.core.files import replacing
 from stainshift.networks.tensors import centre
 from stainshift.plan.jobs import GalleryJob
-from stainshift.segmentation.interface import load_segmenter
 from stainshift.segmentation.tiling import segment_area
 from stainshift.slides.patches import object_windows, uniform_windows
 from stainshift.slides.slide import View, Window
 from stainshift.steps.support.context import Context
 from stainshift.steps.support.device import device_for
 from stainshift.steps.support.inputs import Opened, open_samples
+from stainshift.steps.support.job_segmenters import job_segmenters
 from stainshift.steps.support.job_translator import JobTranslator
 from stainshift.translation.interface import Place, Translator
 
@@ -56,9 +56,7 @@ def _reduced(pixels: np.ndarray, factor: int) -> np.ndarray:
 def run(context: Context, job: GalleryJob) -> None:
     plan, device = context.plan, device_for(context)
     job_translators = [JobTranslator(context, job, translation) for translation in job.translations]
-    segmenters = {
-        name: load_segmenter(plan.model_folder(name), device) for name in set(job.segmenters) if name
-    }
+    segmenters = {name: job_segmenters(context, [name]) for name in set(job.segmenters) if name}
     size_px = job.tile_px * max(LEAST_TILES, math.ceil(LEAST_SIDE_PX / job.tile_px))
     factor = math.ceil(size_px / MOST_STORED_PX)
     arrays: dict[str, Any] = {}
@@ -74,7 +72,7 @@ def run(context: Context, job: GalleryJob) -> None:
         )
         for column, (translator, name) in enumerate(zip(translators, job.segmenters, strict=False)):
             if name:
-                rgb, (predicted,) = segment_area(opened.view, window, [segmenters[name]], translator)
+                rgb, (predicted,) = segment_area(opened.view, window, segmenters[name], translator)
                 made = {"rgb": rgb, "predicted": predicted}
             else:
                 made = {"rgb": _translated(opened.view, window, translator, device)}

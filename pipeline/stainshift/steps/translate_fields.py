@@ -21,6 +21,7 @@ from stainshift.steps.probe_translator import snapshots_of
 from stainshift.steps.support.context import Context
 from stainshift.steps.support.device import device_for
 from stainshift.steps.support.inputs import open_samples
+from stainshift.steps.support.job_segmenters import job_segmenters
 from stainshift.steps.support.job_translator import JobTranslator
 from stainshift.steps.support.stored_fields import Field, read_fields
 
@@ -61,7 +62,7 @@ class FieldScores:
         self.context, self.job = context, job
         self.fields = read_fields(plan.jobs[job.fields].output)
         self.real_features = [field.features for field in read_fields(plan.jobs[job.real_fields].output)]
-        self.unets = [load_segmenter(plan.model_folder(name), device) for name in job.segmenters]
+        self.unets = job_segmenters(context, job.segmenters)
         self.pretrained = [load_segmenter(plan.model_folder(name), device) for name in job.pretrained]
         self.least_px = job.least_object_um2 / plan.study.mpp**2
 

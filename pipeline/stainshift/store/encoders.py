@@ -115,16 +115,16 @@ def with_encoders(folder: Path, study: Study) -> Study:
         known = _KNOWN.validate_json((folder / KNOWN).read_bytes())
     except (FileNotFoundError, ValidationError):
         known = {}
-    names = dict.fromkeys(segmenter.settings.encoder for segmenter in study.segmenters)
+    names = dict.fromkeys(segmenter.settings.encoder for segmenter in study.pretrained_segmenters)
     fetched = {name: _fetch(folder, name, known.get(name)) for name in names}
     if known | fetched != known:
         write_bytes(folder / KNOWN, _KNOWN.dump_json(known | fetched))
     segmenters = []
-    for segmenter in study.segmenters:
+    for segmenter in study.pretrained_segmenters:
         settings = segmenter.settings
         settings = settings.model_copy(update={"encoder_facts": fetched[settings.encoder].facts})
         segmenters.append(segmenter.model_copy(update={"settings": settings}))
-    return study.model_copy(update={"segmenters": tuple(segmenters)})
+    return study.model_copy(update={"segmenters": (*segmenters, *study.outside_segmenters)})
 
 
 def give_encoder(source: Path, destination: Path) -> None:

@@ -73,7 +73,9 @@ def move(folder: Path, stored: StoredModel, destination: Path) -> None:
 
 def borrowed_folders(folder: Path, plan: Plan) -> set[Path]:
     """The model folders that the study file names under `model:`, with links followed."""
-    paths = (method.borrowed.path for method in plan.study.all_methods if method.borrowed)
+    lent = [method.borrowed for method in plan.study.all_methods]
+    lent += [segmenter.borrowed for segmenter in plan.study.outside_segmenters]
+    paths = (borrowed.path for borrowed in lent if borrowed)
     return {(folder / Path(path).expanduser()).resolve() for path in paths}
 
 

@@ -3,6 +3,7 @@
 model.json              written last, so a model that has one is finished
 weights.safetensors
 encoder/                a pretrained segmenter's encoder, as Hugging Face has it
+onnx/                   an exported network, with its external weights
 history.csv, train.log
 snapshots/epoch-N.safetensors
 snapshots/epoch-N.json  the quality checks that this snapshot failed when it was stored
@@ -27,9 +28,10 @@ from typing import BinaryIO
 from pydantic import ValidationError
 
 from stainshift.config.model_spec import STORE, ModelSpec
+from stainshift.config.registry import model_kinds
 from stainshift.core import locks
 from stainshift.core.errors import Problem
-from stainshift.core.files import PARTIAL_PREFIX, write_bytes, write_text
+from stainshift.core.files import PARTIAL_PREFIX, write_text
 from stainshift.core.hashing import KEY_LENGTH
 from stainshift.core.records import Frozen
 
@@ -43,6 +45,7 @@ ENCODER_FILES = (
     "model*.safetensors",
     "model.safetensors.index.json",
 )
+EMPTY_HISTORY = "step,epoch,quantity,value\n"
 MAX_HEADER_BYTES = 100_000_000
 Teachers = dict[str, str | None]
 """By a model's key, the hash of its weights. None if they were gone when the note was made."""
@@ -70,6 +73,14 @@ class Progress(Frozen):
 def require_known_format(found: int, path: Path) -> None:
     if found > FORMAT:
         raise Problem(f"{path} has format {found}, and this stainshift reads up to {FORMAT}. Upgrade it.")
+
+
+def require_known_results(provenance: Path) -> None:
+    """A run would overwrite those of a newer release, and a reader misread them."""
+    if provenance.is_file():
+        with provenance.open("rb") as file:  # The format is its first key.
+            if stated := re.search(rb'"format": (\d+)', file.read(64)):
+                require_known_format(int(stated[1]), provenance)
 
 
 def _is_whole(weights: Path) -> bool:
@@ -125,6 +136,15 @@ class StoredModel:
         return self.folder / "encoder"
 
     @property
+    def onnx_folder(self) -> Path:
+        return self.folder / "onnx"
+
+    def network_files(self) -> list[Path]:
+        """Those of a pretrained encoder or an exported network."""
+        patterns = [*(f"encoder/{pattern}" for pattern in ENCODER_FILES), "onnx/**/*"]
+        return [path for pattern in patterns for path in self.folder.glob(pattern) if path.is_file()]
+
+    @property
     def trainer_file(self) -> Path:
         return self.folder / ".trainer"
 
@@ -166,6 +186,11 @@ class StoredModel:
         try:
             content = json.loads(self.card_file.read_bytes())
             require_known_format(content["format"], self.card_file)
+            if (kind := content["model"]["settings"]["kind"]) not in model_kinds():
+                raise Problem(
+                    f"{self.folder} holds a model of the unknown method '{kind}'. Install its plugin, or "
+                    "name that with --plugin or under the study's `plugins`."
+                )
             return ModelCard.model_validate(content)
         except (ValueError, KeyError, TypeError) as error:
             raise Problem(f"{self.card_file} is damaged ({error}). Restore it from a backup.") from None
@@ -204,8 +229,7 @@ class StoredModel:
         patterns = [*names, "progress.json", "learnt-from.json", ".lock", ".trainer", ".used-by/*"]
         patterns += ["snapshots/epoch-*[0-9].safetensors", "resume/step-*[0-9].pt", f"**/{PARTIAL_PREFIX}*"]
         patterns += ["unfinished.json", "snapshots/epoch-*[0-9].json", "snapshots/epoch-*[0-9].png"]
-        patterns += [f"encoder/{pattern}" for pattern in ENCODER_FILES]
-        found = (path for pattern in patterns for path in self.folder.glob(pattern))
+        found = [*(path for pattern in patterns for path in self.folder.glob(pattern)), *self.network_files()]
         return [path for path in dict.fromkeys(found) if path.is_file() and not path.parent.is_symlink()]
 
     def delete(self) -> None:
@@ -213,13 +237,9 @@ class StoredModel:
         for path in self.own_files():
             path.unlink()
         subfolders = self.snapshot(1).parent, self.resume_folder, self.encoder_folder, self.users_folder
-        for folder in (*subfolders, self.folder):
+        for folder in (*subfolders, self.onnx_folder, self.folder):
             with suppress(OSError):
                 folder.rmdir()
-
-    def copy_from(self, other: "StoredModel") -> None:
-        for path in (other.history, other.weights, other.card_file):
-            write_bytes(self.folder / path.name, path.read_bytes())
 
     def progress(self) -> Progress:
         try:

@@ -14,7 +14,7 @@ from torch import Tensor, nn
 from stainshift.config.model_spec import ModelSpec
 from stainshift.core.errors import Problem
 from stainshift.core.files import write_bytes, write_text
-from stainshift.store.models import FORMAT, ModelCard, StoredModel, require_known_format
+from stainshift.store.models import EMPTY_HISTORY, FORMAT, ModelCard, StoredModel, require_known_format
 
 Network = TypeVar("Network", bound=nn.Module)
 log = logging.getLogger(__name__)
@@ -33,7 +33,7 @@ def store_untrained(
     model: ModelSpec, weights: dict[str, Tensor], stored: StoredModel, seconds: float
 ) -> None:
     """Finish a model that takes no training step."""
-    write_text(stored.history, "step,epoch,quantity,value\n")
+    write_text(stored.history, EMPTY_HISTORY)
     save_weights(stored.weights, weights)
     card = ModelCard(
         model=model, steps=0, kept_epoch=0, validation_loss=None, seconds=round(seconds, 1), devices=()

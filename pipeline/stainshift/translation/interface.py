@@ -14,6 +14,7 @@ import torch
 from torch import Tensor
 
 from stainshift.config.models import ModelSettings
+from stainshift.slides.slide import View
 from stainshift.store.models import StoredModel
 
 
@@ -26,6 +27,8 @@ class SlideInfo(NamedTuple):
     """The resolution of the pixels that the translator is given."""
     statistics: list[float] | None = None
     """For a method that is fitted per slide: what was measured, unless that failed."""
+    translated: View | None = None
+    """For a method of given images: this one's, at that resolution."""
 
 
 class Place(NamedTuple):
@@ -47,6 +50,10 @@ class Translator:
     """Whether it leaves images as they are, because their slide or the reference could not be fitted."""
 
     def for_slide(self, slide: SlideInfo) -> "Translator":
+        return self
+
+    def zoomed(self, zoom: float) -> "Translator":
+        """For images whose pixels are `zoom` times as wide as its own. Only an exported network resamples."""
         return self
 
     def seamless(self, size_px: int) -> "Translator":

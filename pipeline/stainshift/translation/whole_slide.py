@@ -106,6 +106,17 @@ def fitted_to_slide(translator: Translator, sample: str, view: View, tissue: Tis
     return fitted
 
 
+def translated_view(view: View, tissue: Tissue, translator: Translator, device: torch.device) -> Pixels:
+    """The pixels that `write_translated` writes, in memory."""
+    translator = fitted_to_slide(translator, view.slide.name, view, tissue)
+    blocks, whole = view.blocks(block_px(translator)), np.empty((view.height, view.width, 3), np.uint8)
+    made = translated_blocks(view, tissue, for_blocks(translator, blocks[0].width), blocks, device)
+    for block, pixels in zip(blocks, made, strict=True):
+        place = whole[block.y : block.y + block.height, block.x : block.x + block.width]
+        place[:] = pixels[: place.shape[0], : place.shape[1]]
+    return whole
+
+
 def write_translated(
     output: Path, sample: str, view: View, translator: Translator, device: torch.device
 ) -> None:

@@ -1,8 +1,8 @@
 """The residual CycleGAN. A default must never change, because keys hold only what differs from it."""
 
-from typing import ClassVar, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
-from pydantic import NonNegativeFloat
+from pydantic import Field, NonNegativeFloat
 
 from stainshift.config.method import Presets
 from stainshift.config.methods.cyclegan import CycleSettings
@@ -21,6 +21,8 @@ class ResidualSettings(CycleSettings):
     recipe = "stainshift.translation.methods.residual:ResidualTraining"
     loader = "stainshift.translation.methods.residual:load"
     presets: ClassVar[Presets] = CycleSettings.presets
+    not_in_key: ClassVar[set[str]] = {*CycleSettings.not_in_key, "strength"}
+    at_test_time: ClassVar[set[str]] = {"strength"}
     kind: Literal["cyclegan-residual"] = "cyclegan-residual"
     norm: Literal["none"] = "none"
     """The generators have no norm, so a pixel's translation does not depend on the window."""
@@ -30,14 +32,22 @@ class ResidualSettings(CycleSettings):
     """Weight of the loss that keeps the input's fine structure."""
     glass_share: Probability = 0.05
     """The share of the training patches that are centred on glass."""
+    strength: Annotated[float, Field(gt=0, le=1)] = 1
+    """The share of the learnt correction that is applied. Changing this retrains nothing."""
+
+    @classmethod
+    def named_variants(cls) -> dict[str, dict[str, Any]]:
+        return {"cyclegan-residual": {}, "cyclegan-residual-half": {"strength": 0.5}}
 
     def described(self) -> str:
-        return self._trained(
+        applied = f", and applied {self.strength:.0%} of its correction" if self.strength < 1 else ""
+        trained = self._trained(
             f"a residual CycleGAN per stain pair (a colour map and a generator of {self.width} filters and "
             f"{counted(self.blocks, 'residual block')}, both added to the input; cycle, identity and detail "
             f"weights {self.cycle_weight:g}, {self.identity_weight:g} and {self.detail_weight:g}; each patch "
             "cropped, turned and flipped anew at each step)"
         )
+        return trained + applied
 
     def patch_requests(self) -> dict[str, PatchRequest]:
         stored_px = self.patch_px + self.patch_px // 4

@@ -13,6 +13,7 @@ from stainshift.cohort.samples import Sample
 from stainshift.config.cluster import CLUSTER_FILE, Cluster
 from stainshift.config.method import MethodSettings
 from stainshift.config.models import BaseUNetSettings, PixelCNNSettings
+from stainshift.config.outside import OnnxSegmenterSettings
 from stainshift.config.patches import ObjectPatches, channels
 from stainshift.config.segmenters import PretrainedSettings
 from stainshift.launch.cost.rates import ModelCost, measured_rate, model_cost
@@ -108,6 +109,9 @@ class Estimator:
                 model.settings.scored_px,
                 job.segmenters[:1],
             )
+        elif isinstance(model.settings, OnnxSegmenterSettings):  # Its own operations are not counted.
+            window_px, networks = model.settings.patch_px, job.segmenters
+            scored_px = model.settings.scored_px or window_px
         else:
             assert isinstance(model.settings, BaseUNetSettings)
             window_px, scored_px, networks = model.settings.patch_px, model.settings.scored_px, job.segmenters

@@ -109,8 +109,11 @@ class _Task:
             train = self._normalised_patches(normalisation, "train")
             val = self._normalised_patches(normalisation, "val")
             read = [
-                [(content, self.trainings.decided_by(normalisation[stain])) for content, stain, _ in images]
-                for images in self.images.values()
+                [
+                    (content, self.trainings.decided_by(normalisation[stain], (split,)))
+                    for content, stain, _ in images
+                ]
+                for split, images in self.images.items()
             ]
             method = normalisation[self.stains[0]].method
             models = (

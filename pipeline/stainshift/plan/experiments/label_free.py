@@ -8,7 +8,8 @@ from itertools import groupby
 from stainshift.cohort.samples import Sample
 from stainshift.config.patches import UniformPatches
 from stainshift.config.segmenters import PretrainedSettings
-from stainshift.plan.experiments.mds1 import mean_object_um2, pixelcnns_of, unets_of
+from stainshift.plan.experiments.mds1 import main_segmenters_of, mean_object_um2, pixelcnns_of
+from stainshift.plan.experiments.outside_segmenters import window_px_of
 from stainshift.plan.experiments.quality_checks import glass_sample, held_out
 from stainshift.plan.experiments.segmenters import seeds_of
 from stainshift.plan.graph import JobGraph, shares
@@ -26,7 +27,7 @@ def _on_patches(trainings: Trainings, methods: Methods, unets: tuple[str, ...]) 
     graph, study = trainings.graph, trainings.study
     image_stain, model_stain = methods[0][0].image_stain, methods[0][0].model_stain
     shared_px = study.evaluation.patch_px  # The shared sample serves, unless it is too small for the U-Net.
-    patch_px = -(-study.unet.patch_px // shared_px) * shared_px
+    patch_px = -(-window_px_of(trainings, unets[0]) // shared_px) * shared_px
     request = UniformPatches(patch_px=patch_px, count=study.evaluation.patches)
     real = graph.patches(model_stain, (held_out(graph, model_stain),), request)
     tissue = graph.patches(image_stain, (held_out(graph, image_stain),), request)
@@ -86,7 +87,7 @@ def _on_fields(
 
 def _pretrained_of(trainings: Trainings, stain: str) -> tuple[str, ...]:
     """The seeds of the first segmenter that learns this stain."""
-    trained = (seeds_of(trainings, segmenter, stain) for segmenter in trainings.study.segmenters)
+    trained = (seeds_of(trainings, segmenter, stain) for segmenter in trainings.study.pretrained_segmenters)
     return next(filter(None, trained), ())
 
 
@@ -94,10 +95,10 @@ def plan_label_free_scores(trainings: Trainings, targets: tuple[str, ...]) -> No
     """Into the source and, in a study with a pretrained segmenter, also into each target that has U-Nets."""
     study, source = trainings.study, trainings.study.source
     directions = [(target, source) for target in targets]
-    if study.segmenters:
+    if study.pretrained_segmenters:
         directions += [(source, target) for target in targets if not study.is_intra_stain(target)]
     for image_stain, model_stain in directions:
-        unets = unets_of(trainings, model_stain)
+        unets = main_segmenters_of(trainings, model_stain)
         every = trainings.translations(image_stain, model_stain) if unets else []
         methods = [tuple(seeds) for _, seeds in groupby(every, lambda translation: translation.method)]
         if len(methods) > 1:

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from stainshift.cohort.samples import Sample
 from stainshift.cohort.sheet import Split
 from stainshift.config.models import PixelCNNSettings, UNetSettings
+from stainshift.plan.experiments.outside_segmenters import outside_segmenters_of
 from stainshift.plan.experiments.quality_checks import add_gallery, held_out, shared_sample
 from stainshift.plan.graph import JobGraph, shards
 from stainshift.plan.jobs import (
@@ -27,6 +28,11 @@ def unets_of(trainings: Trainings, stain: str) -> tuple[str, ...]:
     return _own_models(trainings, trainings.study.unet, stain, trainings.study.unet.seeds)
 
 
+def main_segmenters_of(trainings: Trainings, stain: str) -> tuple[str, ...]:
+    """Those that show and rank translations into a stain: its U-Nets, or else the first from outside."""
+    return unets_of(trainings, stain) or tuple(outside_segmenters_of(trainings, stain).values())[:1]
+
+
 def pixelcnns_of(trainings: Trainings, stain: str) -> tuple[str, ...]:
     return _own_models(trainings, trainings.study.pixelcnn, stain, 1)
 
@@ -36,25 +42,35 @@ def plan_mds1(trainings: Trainings, targets: tuple[str, ...]) -> list[Translatio
     stains = source, *targets
     unets = {stain: unets_of(trainings, stain) for stain in stains}
     pixelcnns = {stain: pixelcnns_of(trainings, stain) for stain in stains}
-    both_ways = [t for t in targets if (unets[t] or pixelcnns[t]) and not study.is_intra_stain(t)]
+    outside = {stain: outside_segmenters_of(trainings, stain) for stain in stains}
+    for segmenter in study.outside_segmenters:
+        if segmenter.stain not in stains:
+            trainings.problems.append(
+                f"{segmenter.name} is of {segmenter.stain}. Add that stain to `targets`."
+            )
+    both_ways = [
+        t for t in targets if (unets[t] or pixelcnns[t] or outside[t]) and not study.is_intra_stain(t)
+    ]
     directions = [*((target, source) for target in targets), *((source, target) for target in both_ways)]
     every = [untranslated(stain, stain) for stain in stains]
     for direction in directions:
         translations = list(_with_snapshots(graph, trainings.translations(*direction)))
         every += translations
         shown = tuple(t for t in translations if t.epoch is None or t.method_seed == 1)
-        segmenters = (next(iter(unets[direction[1]]), None),) * len(shown)
+        segmenters = (next(iter(main_segmenters_of(trainings, direction[1])), None),) * len(shown)
         add_gallery(
             graph,
             GalleryJob(task="mds1", translations=shown, segmenters=segmenters, tile_px=study.unet.scored_px),
         )
     for t in every:
-        is_ranked = t.model_stain == source or bool(study.segmenters)
-        if unets[t.model_stain] and (t.epoch is None or is_ranked):
-            least = least_object_um2(graph.select(t.model_stain, "train", labelled=True))
-            add_scores(
-                graph, ScoreJob(translation=t, segmenters=unets[t.model_stain], least_object_um2=least)
-            )
+        is_ranked = t.model_stain == source or bool(study.pretrained_segmenters)
+        recipes = {"plain": unets[t.model_stain]} | {n: (job,) for n, job in outside[t.model_stain].items()}
+        for recipe, seeds in recipes.items():
+            if seeds and (t.epoch is None or is_ranked):
+                least = least_object_um2(with_typical_objects(graph, t.model_stain))
+                add_scores(
+                    graph, ScoreJob(translation=t, segmenters=seeds, least_object_um2=least, recipe=recipe)
+                )
     for stain in stains:
         for pixelcnn in pixelcnns[stain]:
             _likelihoods(graph, pixelcnn, [t for t in every if t.model_stain == stain and t.epoch is None])
@@ -90,6 +106,16 @@ def _with_snapshots(graph: JobGraph, translations: list[Translation]) -> Iterato
             epochs = () if methods[t.method].borrowed else methods[t.method].settings.snapshots()
             yield from (t.model_copy(update={"epoch": epoch}) for epoch in epochs)
         yield t
+
+
+def with_typical_objects(graph: JobGraph, stain: str) -> list[Sample]:
+    """The stain's training images or, for a segmenter from outside that has none, all annotated images."""
+    learnt = graph.select(stain, "train", labelled=True)
+    return (
+        learnt
+        if any(sample.objects for sample in learnt)
+        else [s for s in graph.samples.values() if s.annotation]
+    )
 
 
 def mean_object_um2(learnt: Sequence[Sample]) -> float:

@@ -61,7 +61,7 @@ def seeds_of(trainings: Trainings, segmenter: NamedSegmenter, stain: str) -> tup
 
 def plan_segmenters(trainings: Trainings, targets: tuple[str, ...]) -> None:
     graph, stains = trainings.graph, (trainings.study.source, *targets)
-    for segmenter in trainings.study.segmenters:
+    for segmenter in trainings.study.pretrained_segmenters:
         trained = {stain: seeds for stain in stains if (seeds := seeds_of(trainings, segmenter, stain))}
         for stain in segmenter.settings.stains or ():
             if stain not in trained:

@@ -18,7 +18,7 @@ def plan_slides(trainings: Trainings, targets: tuple[str, ...]) -> list[Translat
             continue
         for other in targets if sample.stain == study.source else [study.source]:
             for translation in trainings.translations(sample.stain, other, only=asked.methods, seeds=1):
-                if translation.model:
+                if translation.model and graph.training(translation.model).model.settings.kind != "images":
                     graph.add(
                         SlideJob(translation=translation),
                         (name, "to", other, translation.method),

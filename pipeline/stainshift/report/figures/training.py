@@ -7,7 +7,7 @@ from typing import Any
 from stainshift.config.registry import model_kinds
 from stainshift.report.figures import style
 from stainshift.report.figures.style import Drawing, Grid
-from stainshift.report.results import FLAGGED, Results, recipe_row
+from stainshift.report.results import FLAGGED, OUTSIDE, Results, recipe_row
 
 QUANTITIES = {
     "learning_rate": "Learning rate",
@@ -35,8 +35,9 @@ def _flagged(results: Results, model: dict[Any, Any]) -> bool:
 
 def draw_training_curves(results: Results) -> Iterator[Drawing]:
     colours = style.method_colours(results)
+    trained = results.models[(results.models["steps"] > 1) & (results.models["kind"] != OUTSIDE)]
     histories = dict(iter(results.history.groupby("model")))
-    for kind, models in results.models.query("steps > 1").groupby("kind", sort=False):
+    for kind, models in trained.groupby("kind", sort=False):
         found = results.history.loc[results.history["model"].isin(models["model"]), "quantity"].unique()
         quantities = sorted(found, key=lambda quantity: quantity == "learning_rate")
         rows = models["stains"].nunique()

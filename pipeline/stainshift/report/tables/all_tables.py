@@ -13,6 +13,7 @@ from stainshift.report.results import SPLIT_NAMES, Results, directions_of, flag_
 from stainshift.report.tables.adaptation import adaptation_tables
 from stainshift.report.tables.formats import Table, write_table
 from stainshift.report.tables.hallucination import hallucination_tables
+from stainshift.report.tables.outside_segmenters import outside_segmenter_tables
 from stainshift.report.tables.quality_checks import quality_check_tables
 from stainshift.report.tables.ranking import ranking_tables
 from stainshift.report.tables.scores import score_tables
@@ -101,6 +102,7 @@ def _compute(results: Results) -> Iterator[Table]:
 
 def build_tables(results: Results) -> list[Table]:
     builders = (
+        outside_segmenter_tables,
         uncertainty_tables,
         segmenter_tables,
         score_tables,

@@ -3,16 +3,20 @@
 import csv
 import json
 from collections.abc import Callable, Iterator
+from functools import lru_cache
 from itertools import groupby
 from operator import itemgetter
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from stainshift.cohort.samples import Sample
+from stainshift.cohort.fingerprints import unchanged
+from stainshift.cohort.samples import GivenImage, Sample
 from stainshift.plan.gpu_memory import INFERENCE_PX
 from stainshift.plan.jobs import FitJob, Job, Translation
 from stainshift.plan.plan import Plan
+from stainshift.slides.slide import Slide, View
 from stainshift.steps.support.context import Context
 from stainshift.steps.support.device import device_for
 from stainshift.steps.support.inputs import entry
@@ -46,20 +50,29 @@ class JobTranslator:
         self.plan, self.device = context.plan, device_for(context)
         self.translator: Translator | None = None
         self._fits: dict[str, dict[str, Any]] = {}
+        self._translation, self._open_given = translation, lru_cache(maxsize=1)(self._given_view)
         if model := translation.model:
             folder, kind = self.plan.model_folder(model), self.plan.model(model).settings.kind
             self.translator = load_translator(
                 folder, translation.destination, self.device, epoch=translation.epoch, **translation.options
             )
+            self.translator = self.translator.zoomed(self.plan.study.mpp / self.plan.model(model).mpp)
             for fitting in self.plan.all_of(FitJob, job.inputs):
                 self._fits |= json.loads(fitting.output.read_bytes()).get(kind, {})
+
+    def _given_view(self, image: GivenImage) -> View:
+        return Slide(unchanged(Path(), image.file), image.mpp).at(self.plan.study.mpp)
 
     def on(self, sample: Sample) -> Translator | None:
         """None if the images stay as they are."""
         if self.translator is None:
             return None
         statistics = self._fits[entry(sample)].get("statistics") if self._fits else None
-        return self.translator.for_slide(SlideInfo(sample.sample, self.plan.study.mpp, statistics))
+        given = sample.given.get(self._translation.method, {}).get(self._translation.model_stain)
+        translated = self._open_given(given) if given else None
+        return self.translator.for_slide(
+            SlideInfo(sample.sample, self.plan.study.mpp, statistics, translated)
+        )
 
     def _start(self, batch: PatchBatch, seamless: bool) -> Callable[[], np.ndarray]:
         """The returned function waits for the result."""

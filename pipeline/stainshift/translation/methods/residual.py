@@ -1,7 +1,6 @@
 """A CycleGAN that learns only a correction to its input (de Bel et al. 2021), and keeps fine structure."""
 
 from collections.abc import Sequence
-from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -31,7 +30,9 @@ def _generators(settings: ResidualSettings) -> nn.ModuleList:
 
 def load(settings: ResidualSettings, weights: Path, destination: int, device: torch.device) -> Translator:
     generator = load_weights(_generators(settings), weights, device)[destination]
-    return WindowTranslator(settings.patch_px, partial(generate, generator))
+    return WindowTranslator(
+        settings.patch_px, lambda rgb: rgb.lerp(generate(generator, rgb), settings.strength)
+    )
 
 
 def detail(images: Tensor) -> Tensor:

@@ -1,0 +1,144 @@
+"""Checking what a study takes from outside: translated images, exported networks and plugins."""
+
+import subprocess
+import sys
+from pathlib import Path
+from typing import TypeVar
+
+from stainshift.cohort.fingerprints import fingerprint
+from stainshift.cohort.samples import Sample
+from stainshift.config.annotations import folded
+from stainshift.config.outside import (
+    ImagesSettings,
+    OnnxFacts,
+    OnnxSegmenterSettings,
+    OnnxSettings,
+    OnnxTranslatorSettings,
+)
+from stainshift.config.plugins import is_plugin, source_key
+from stainshift.config.study import Method, OutsideSegmenter, Study
+from stainshift.core.errors import Problem
+from stainshift.core.hashing import digest, joint_hash
+from stainshift.launch.inspection import Cache
+
+Exported = TypeVar("Exported", bound=OnnxSettings)
+
+
+class Outside:
+    """Fills in what the files say. The modules that open them are imported only if a study has such files."""
+
+    def __init__(self, folder: Path, study: Study, samples: list[Sample], cache: Cache) -> None:
+        self.folder, self.study, self.samples, self.cache = folder, study, samples, cache
+        self.stains = sorted({sample.stain for sample in samples})
+        self.problems: list[str] = []
+        self.findings: list[str] = []
+
+    def checked_study(self) -> Study:
+        """Afterwards, `samples` have their given translations."""
+        study = self.study.with_methods(self._method)
+        segmenters = [
+            self._segmenter(own) if isinstance(own, OutsideSegmenter) else own for own in study.segmenters
+        ]
+        return study.model_copy(update={"segmenters": tuple(segmenters)})
+
+    def _method(self, method: Method) -> Method:
+        settings = method.settings
+        try:
+            if isinstance(settings, ImagesSettings):
+                settings = self._images(method.name, settings)
+            elif isinstance(settings, OnnxTranslatorSettings):
+                self._require_stain(settings.destination)
+                settings = self._network(settings, settings.image_stain)
+            elif is_plugin(settings):
+                self._try_plugin(method)
+        except Problem as problem:
+            self.problems += [f"{method.name}: {message}" for message in problem.messages]
+        return method.model_copy(update={"settings": settings})
+
+    def _segmenter(self, segmenter: OutsideSegmenter) -> OutsideSegmenter:
+        settings = segmenter.settings
+        try:
+            self._require_stain(segmenter.stain)
+            if isinstance(settings, OnnxSegmenterSettings):
+                settings = self._network(settings, segmenter.stain)
+        except Problem as problem:
+            self.problems += [f"{segmenter.name}: {message}" for message in problem.messages]
+        return segmenter.model_copy(update={"settings": settings})
+
+    def _require_stain(self, stain: str) -> None:
+        if stain not in self.stains:
+            raise Problem(f"the sheet has no stain '{stain}'. Name one of {', '.join(self.stains)}.")
+
+    def _images(self, name: str, settings: ImagesSettings) -> ImagesSettings:
+        from stainshift.launch.given_images import GivenImages
+
+        given = GivenImages(self.folder, settings, self.study.mpp, self.cache)
+        folders = {stain for stain in self.stains if folded(stain) in given.stains}
+        for number, sample in enumerate(self.samples):
+            try:
+                found = {stain: image for stain in self.stains if (image := given.of(sample, stain))}
+            except Problem as problem:
+                self.problems += [f"{name}: {message}" for message in problem.messages]
+                continue
+            folders |= found.keys()
+            self.samples[number] = sample.model_copy(update={"given": sample.given | {name: found}})
+        # Without any folder, the plan's problem lists the files that belong into the source's.
+        return settings.model_copy(update={"folders": tuple(sorted(folders or [self.study.source]))})
+
+    def _hash(self, path: Path) -> str:
+        known = self.cache.files.get(str(path))
+        if not (self.folder / path).is_file():
+            if known is None:
+                raise Problem(f"{path} is missing. Correct the path; it is relative to the study file.")
+            self.findings.append(f"{path} is absent, and is taken as it was when last seen.")
+        self.cache.files[str(path)] = fingerprint(self.folder, str(path), known)
+        return self.cache.files[str(path)].fingerprint
+
+    def _network(self, settings: Exported, stain: str | None) -> Exported:
+        path = Path(settings.file).expanduser()
+        main = self._hash(path)
+        if main not in self.cache.weights_files:
+            from stainshift.networks.onnx import weights_files
+
+            self.cache.weights_files[main] = weights_files(self.folder / path)
+        names = self.cache.weights_files[main]
+        content = joint_hash([main, *(self._hash(path.parent / name) for name in names)])
+        key = digest(content, settings.keyed(), stain, self.study.mpp)
+        if key not in self.cache.trials:
+            from stainshift.launch.onnx_trial import try_network
+
+            self.cache.trials[key] = try_network(self.folder, self.study, self._example(stain), settings)
+        output_px, finding = self.cache.trials[key]
+        self.findings.append(finding)
+        facts = OnnxFacts(sha256=content, output_px=output_px)
+        return settings.model_copy(update={"weights_files": names, "facts": facts})
+
+    def _example(self, stain: str | None) -> Sample:
+        if stain:
+            self._require_stain(stain)
+        own = [sample for sample in self.samples if stain in (None, sample.stain) and sample.tissue_fraction]
+        if not own:
+            raise Problem(f"no image of {stain or 'the sheet'} shows tissue on which to try it.")
+        return min(own, key=lambda sample: (not sample.objects, sample.split == "test", sample.sample))
+
+    def _try_plugin(self, method: Method) -> None:
+        """In a process of its own, since planning imports no torch."""
+        try:
+            key = digest(source_key(method.settings), method.settings.model_dump(mode="json"))
+        except SyntaxError as error:
+            raise Problem(f"its plugin cannot be read. {error}.") from None
+        if key in self.cache.trials:
+            return
+        plugins = [str(self.folder / Path(path).expanduser()) for path in self.study.plugins]
+        command = [
+            sys.executable,
+            "-P",
+            "-m",
+            "stainshift.launch.plugin_trial",
+            method.settings.model_dump_json(),
+        ]
+        trial = subprocess.run([*command, *plugins], capture_output=True, text=True, check=False)
+        if trial.returncode:
+            cause = next(reversed(trial.stderr.splitlines()), f"It ended with status {trial.returncode}")
+            raise Problem(f"its plugin fails on synthetic patches. {cause}.")
+        self.cache.trials[key] = 0, ""
