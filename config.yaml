@@ -15,9 +15,9 @@ targets:
   PAS scanner B: {intra_stain: true, methods: [restainnet, reinhard, macenko, vahadane]}
 
 # Shorter than the preset's trainings, so that the study fits into ten minutes on two cores.
-methods: [cyclegan-instance, restainnet]
+methods: [cyclegan-residual-half, cyclegan-residual, restainnet]
 unet: {seeds: 1, patch_px: 64, levels: 4, epochs: 4, steps_per_epoch: 80}
-cyclegan: {patch_px: 32, width: 8, blocks: 2, patches: 500, epochs: 4, learning_rate: 1e-3}
+cyclegan-residual: {patch_px: 32, width: 8, blocks: 2, patches: 500, epochs: 4, learning_rate: 1e-3}
 restainnet: {patch_px: 32, patches: 400, epochs: 6}
 pixelcnn: {patches: 400, epochs: 3}
 evaluation: {patch_px: 64, patches: 48}

@@ -39,7 +39,7 @@ def f1_scores(context: Context) -> list[np.ndarray]:
                 found = count_errors(
                     each.view, each.tissue, each.annotation, unets, job_translator.on(each.sample)
                 )
-                counts[translation.model_dump_json(), each.sample.split] += found[0]
+                counts[translation.model_dump_json(), each.sample.split] += found.pixels[0]
     return [2 * tp / (2 * tp + fp + fn) for tp, fp, fn, _ in map(np.transpose, counts.values())]
 
 

@@ -96,7 +96,9 @@ def main(study: str, method: str, split: str = "test") -> None:
                 written = copy.copy(view)
                 written.read = partial(read_from, first)
                 seen, through = (view, translator) if translate is by_window else (written, None)
-                found["counts"] += count_errors(seen, opened.tissue, opened.annotation, unets, through)[0]
+                found["counts"] += count_errors(
+                    seen, opened.tissue, opened.annotation, unets, through
+                ).pixels[0]
     for (stain, name), found in sums.items():
         border, borders, other, others = found["steps"]
         tp, fp, fn, _ = found["counts"].T

@@ -58,7 +58,7 @@ def test_the_manuals_example_runs_on_a_stored_study_and_agrees_with_the_commands
     np.testing.assert_array_equal(stainshift.open_slide("as-PAS.tif").read(), written)
     np.testing.assert_array_equal(found["translator"].translate(found["slide"], to="PAS"), written)
     mask, outlines = found["segmenter"].segment(found["slide"]), found["segmenter"].outline(found["slide"])
-    assert sum(shapely.area(outlines)) == pytest.approx(mask.sum()) and mask.any()
+    assert sum(shapely.area(outlines["Predicted"])) == pytest.approx(mask.sum()) and mask.any()
     assert found["outlines"] != outlines
 
 

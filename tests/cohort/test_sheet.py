@@ -62,7 +62,10 @@ def read(folder, text):
 def content(result):
     rows, problems = result
     assert not problems
-    return [row.model_dump(exclude={"where", "scene", "label", "pair"}) for row in rows]
+    return [
+        row.model_dump(exclude={"where", "scene", "label", "pair", "fold", "annotated_classes"})
+        for row in rows
+    ]
 
 
 @pytest.mark.parametrize("form", AS_SAVED)

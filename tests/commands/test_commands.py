@@ -102,7 +102,7 @@ def test_status_shows_how_far_each_model_is(lab):
 
 def test_prune_deletes_only_unused_models_and_only_when_told(finished):
     before = finished.store()
-    assert command("status", finished.file).stdout.count("  done\n") == 7
+    assert command("status", finished.file).stdout.count("  done") == 7
     finished.write(methods=["restainnet"])
     (finished.folder / "models" / "my notes").mkdir()
     assert "cyclegan-instance-PAS-IHC-seed1" in command("prune", finished.file).stdout
@@ -149,3 +149,12 @@ def test_init_marks_what_it_cannot_tell_and_overwrites_nothing(tmp_path):
     sheet.write_text("edited")
     assert "exists, and nothing was written" in command("init", tmp_path, status=2).stderr
     assert sheet.read_text() == "edited"
+
+
+@pytest.mark.parametrize(
+    ("given", "way"), [("slides", "`stainshift init slides`"), ("samples.tsv", "Name study.yaml")]
+)
+def test_a_folder_or_a_sheet_does_not_start_the_demo(lab, monkeypatch, given, way):
+    monkeypatch.chdir(lab.folder)
+    assert way in command("run", given, status=2).output
+    assert not (lab.folder / "config.yaml").exists()

@@ -63,7 +63,7 @@ def test_it_opens_retrains_nothing_and_its_models_give_its_scores(stored):
     for job in launch.plan.all_of(ScoreJob, tuple(scoring)):
         pd.read_csv(job.output).assign(dropped_px=123_456_789).to_csv(job.output, index=False)
     collect(launch, "collect_scores", scoring)
-    assert RESULTS.scores.read_text().splitlines()[1].endswith(",123456789")
+    assert RESULTS.scores.read_text().splitlines()[1].endswith(",123456789,,")
 
 
 def test_its_results_give_a_chance_level_without_a_record_of_what_was_dropped(stored):
@@ -92,7 +92,8 @@ def test_its_provenance_is_read_whole_and_written_with_the_same_keys(stored, tmp
         assert written[key] == recorded[key]
     for before, after in zip(recorded["samples"], written["samples"], strict=True):
         assert before.items() <= after.items()
-    assert recorded["study"].pop("evaluation").items() <= written["study"]["evaluation"].items()
+    for section in ("evaluation", "unet", "segmentation", "whole_slides"):
+        assert recorded["study"].pop(section).items() <= written["study"][section].items()
     dropped = {key for key, value in recorded["study"].items() if written["study"].get(key) != value}
     assert dropped == {
         "cyclegan",

@@ -11,6 +11,7 @@ import pytest
 from counts import results_of, runs, tables_of
 from layout import overlaps
 from stainshift.commands.report import _finished
+from stainshift.config.study import Study
 from stainshift.core.columns import ON_FIELDS
 from stainshift.core.csv_files import read_csv, write_csv
 from stainshift.core.result_files import ResultFiles
@@ -64,7 +65,7 @@ def jobs_of(image_stain, model_stain):
         fields="",
         real_fields="",
         pretrained=(),
-        least_object_um2=1,
+        least_object_um2=[1],
     )
     labels = ScoreFieldsJob(name=f"labels-{patches.name}", fields="", inputs=(fields.name,))
     for job in (patches, fields, labels):
@@ -92,9 +93,11 @@ def jobs_of(image_stain, model_stain):
 def context_of(jobs, folder):
     samples = {"a": SimpleNamespace(split="train"), "b": SimpleNamespace(split="val")}
     plan = Plan.model_construct(
-        jobs={job.name: job for job in jobs}, samples=samples, study=SimpleNamespace(mpp=1)
+        jobs={job.name: job for job in jobs},
+        samples=samples,
+        study=Study(samples="s", source="PAS", mpp=1, preset="smoke"),
     )
-    return SimpleNamespace(plan=plan, files=ResultFiles(folder))
+    return SimpleNamespace(plan=plan, files=ResultFiles(folder), unfinished=[])
 
 
 def test_three_jobs_give_one_row_for_each_candidate(tmp_path, monkeypatch):
@@ -103,11 +106,11 @@ def test_three_jobs_give_one_row_for_each_candidate(tmp_path, monkeypatch):
     collect_probes.run(context, Result(key="", inputs=tuple(context.plan.jobs)))
     assert context.files.label_free.read_text().splitlines() == [
         "image_stain,model_stain,method,method_seed,epoch,domain_shift,agreement,likelihood_distance,cycle_ssim,"
-        "flags,model,outline_f1,encoder_kid,encoder_frechet,objects,erased,invented,labelled_f1,field_splits",
-        "B,PAS,reinhard,1,2,,0,,,,m,0,,,7,0,,0.25,train+val",
-        "B,PAS,reinhard,1,final,,1,,,,m,0.5,,,7,1,,0,train+val",
-        "PAS,B,reinhard,1,2,,,,,,m,0,,,7,0,,,train+val",
-        "PAS,B,reinhard,1,final,,,,,,m,0.5,,,7,1,,,train+val",
+        "flags,model,outline_f1,encoder_kid,encoder_frechet,objects,erased,invented,labelled_f1,field_splits,class,fold",
+        "B,PAS,reinhard,1,2,,0,,,,m,0,,,7,0,,0.25,train+val,,",
+        "B,PAS,reinhard,1,final,,1,,,,m,0.5,,,7,1,,0,train+val,,",
+        "PAS,B,reinhard,1,2,,,,,,m,0,,,7,0,,,train+val,,",
+        "PAS,B,reinhard,1,final,,,,,,m,0.5,,,7,1,,,train+val,,",
     ]
 
 

@@ -19,7 +19,7 @@ from stainshift.translation.interface import WindowTranslator
 
 
 def count_pixels(*arguments):
-    return count_errors(*arguments)[0]
+    return count_errors(*arguments).pixels[0]
 
 
 def counts_of(predicted, truth, counted):
@@ -124,7 +124,11 @@ def test_generated_tiles_follow_from_the_seed():
 def object_counts(folder, predicted, annotation, settings=PADDED, **options):
     rgb = np.repeat(255 * predicted[..., None].astype(np.uint8), 3, axis=2)
     view, everywhere = slide_of(folder, rgb).at(1), Tissue(np.ones((1, 1), bool), 1000)
-    return count_errors(view, everywhere, annotation, [RedIsObject(settings)], None, **options)[1][0].tolist()
+    return (
+        count_errors(view, everywhere, annotation, [RedIsObject(settings)], None, **options)
+        .objects[0, 0]
+        .tolist()
+    )
 
 
 @pytest.mark.parametrize("settings", [UNPADDED, PADDED])
@@ -138,7 +142,7 @@ def test_objects_are_matched_once_across_tile_borders(settings, tmp_path):
     predicted[110:112, 10:12] = True  # A speck.
     objects = [(12, 12, 72, 72), (80, 10, 100, 20), (80, 30, 90, 40), (91, 30, 101, 40), (30, 90, 50, 110)]
     annotation = Annotation([shapely.box(*bounds) for bounds in objects])
-    assert object_counts(tmp_path, predicted, annotation, settings, least_object_um2=5) == [1, 3, 4]
+    assert object_counts(tmp_path, predicted, annotation, settings, least_object_um2=[5]) == [1, 3, 4]
     assert object_counts(tmp_path, predicted, annotation, settings) == [1, 4, 4]
 
 

@@ -169,7 +169,7 @@ def test_it_learns_the_glomeruli_and_its_folder_is_whole_by_itself(study, tmp_pa
     elsewhere = shutil.copytree(stored.folder, tmp_path / "sent")
     shutil.rmtree(study.folder / ".stainshift")
     image, output = study.folder / "slides/phantom-train1-PAS.tif", tmp_path / "found.geojson"
-    command("segment", elsewhere, image, "-o", output)
+    command("segment", elsewhere, image, "-o", output, "--min-area", 0)
     found, truth = (
         shapely.union_all(shapely.from_geojson(path.read_text()))
         for path in (output, image.with_suffix(".geojson"))
@@ -226,6 +226,7 @@ def test_logits_of_another_resolution_land_on_the_studys_pixels(height, width, s
         rgb[top:bottom, left:right, 0] = 255
     view = Slide(write_tiff(tmp_path / "a.tif", [rgb]), 1).at(study_mpp)
     errors = count_errors(view, Tissue.everywhere(view), Annotation(boxes), [RedAtItsOwnResolution()], None)
+    errors = errors._replace(pixels=errors.pixels[0], objects=errors.objects[0])
     (tp, fp, fn, tn), (objects,) = errors.pixels[0], errors.objects
     assert tp + fp + fn + tn == view.width * view.height
     assert (fp + fn <= 8, list(objects)) == (True, [2, 0, 0])

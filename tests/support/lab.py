@@ -8,6 +8,7 @@ import subprocess
 import sys
 import time
 from collections import Counter
+from contextlib import chdir
 from pathlib import Path
 
 import pandas as pd
@@ -28,6 +29,7 @@ ROOT = Path(__file__).resolve().parents[2]
 STORED = ROOT / "tests" / "stored"
 CPU = torch.device("cpu")
 TRAINING_RULES = {"train_unet", "train_translator", "train_pixelcnn"}
+PRETRAINED_RULES = {"encode_windows", "train_segmenter", "outline_fields", "translate_fields", "score_fields"}
 ONE_UNET = {"methods": [], "targets": [], "pixelcnn": {"stains": []}}
 UNET = "unet-PAS-seed1"
 STAINSHIFT = sys.executable, "-P", "-m", "stainshift"
@@ -178,6 +180,16 @@ def make(context, name):
         for needed in job.inputs:
             make(context, needed)
         run(context, name)
+
+
+def run_in_process(lab):
+    """Every job but the drawing of the report, without the seconds that each process takes to start."""
+    with chdir(lab.folder):
+        context = Context(launch_study(lab.file), "local", 0)
+        del os.environ[PLAN_VARIABLE]
+        for name in context.plan.jobs:
+            make(context, name)
+    return lab
 
 
 def splits_behind(plan, job):

@@ -5,6 +5,7 @@ Run this file for the coverage table of docs/report.md.
 
 import itertools
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -16,7 +17,9 @@ from stainshift.scoring.uncertainty import Runs, difference, interval
 
 PATIENT_LOGIT_SD, PATIENT_BY_METHOD_LOGIT_SD, LOG_AREA_SD = 0.8, 0.5, 0.6
 UNET_SD, INTERACTION_SD, SEGMENTER_SD = 0.02, 0.01, 0.04
-RIVALS = 7
+RIVALS, FOLDS = 7, 3
+TRAINING_SD = 0.03
+"""By how much the F1 of a method differs between two sets of training patients."""
 
 
 @dataclass(frozen=True)
@@ -45,6 +48,10 @@ class Cohort:
         self.areas = rng.lognormal(0, LOG_AREA_SD, design.patients)
         self.logits = rng.normal(design.logit, PATIENT_LOGIT_SD, design.patients)
         self.unets = self.luck(UNET_SD, design.unets)
+
+    @cached_property
+    def unets_of_folds(self):
+        return np.stack([self.luck(UNET_SD, self.design.unets) for _ in range(FOLDS)], axis=1)
 
     def luck(self, sd, seeds):
         return self.rng.normal(0, sd * (seeds > 1), seeds)
@@ -82,6 +89,32 @@ class Cohort:
         by_patient = expit(self.rng.normal(self.logits, PATIENT_BY_METHOD_LOGIT_SD))
         return self.counted(by_patient + self.luck(SEGMENTER_SD, self.design.segmenters)[None, :, None])
 
+    def in_folds(self, seeds=None):
+        """Each fold's models have luck of their own, and learn from the other folds' patients.
+
+        Each patient makes the models of the other folds better or worse, for all of their seeds.
+        """
+        design = self.design
+        folds, seeds = np.arange(design.patients) % FOLDS, seeds or design.translators
+        helpfulness = self.rng.normal(0, TRAINING_SD, design.patients)
+        learnt = np.array([helpfulness[folds != f].sum() / np.sqrt((folds != f).sum()) for f in range(FOLDS)])
+        luck = self.rng.normal(0, design.translator_sd * (seeds > 1), (seeds, 1, FOLDS)) + learnt
+        by_patient = expit(self.rng.normal(self.logits, PATIENT_BY_METHOD_LOGIT_SD))
+        return self.counted(by_patient + (luck + self.unets_of_folds)[..., folds])
+
+    def untranslated_in_folds(self):
+        return self.in_folds(seeds=1)
+
+    def best_in_folds(self):
+        best = max((self.in_folds() for _ in range(RIVALS)), key=lambda runs: runs.mean)
+        return replace(best, chosen_among=RIVALS + 1, chosen_on_these_patients=True)
+
+    def two_classes(self):
+        """The second is missing in half of the patients."""
+        first, second = self.translated(), self.translated()
+        has_it = (np.arange(self.design.patients) % 2 == 0)[:, None]
+        return replace(first, counts=np.concatenate([first.counts, second.counts * has_it], axis=3))
+
     def best(self):
         """Of equally good methods. Validation is taken to show the seeds' luck exactly: the worst case."""
         lucks = (self.luck(self.design.translator_sd, self.design.translators) for _ in range(RIVALS))
@@ -99,12 +132,16 @@ CELLS = {
     "F1 of the best": Cohort.best,
     "F1 of the best after the fact": Cohort.best_after_the_fact,
     "F1, pretrained segmenter": Cohort.segmenter,
+    "F1 in folds": Cohort.in_folds,
+    "F1 of two classes": Cohort.two_classes,
 }
 DIFFERENCES = {
     "Translated minus untranslated": (Cohort.translated, Cohort.untranslated),
     "Best minus untranslated": (Cohort.best, Cohort.untranslated),
     "Best after the fact minus untranslated": (Cohort.best_after_the_fact, Cohort.untranslated),
     "Translated minus the best": (Cohort.translated, Cohort.best),
+    "In folds, translated minus untranslated": (Cohort.in_folds, Cohort.untranslated_in_folds),
+    "In folds, best minus untranslated": (Cohort.best_in_folds, Cohort.untranslated_in_folds),
     "Adapted minus control": (Cohort.adapted, Cohort.untranslated),
     "Segmentation task": (Cohort.untranslated, Cohort.with_own_unets),
     "Segmenter minus untranslated": (Cohort.segmenter, Cohort.untranslated),

@@ -19,10 +19,11 @@ from pictures import outlines_of, save, slide_of, tissue, write_tiff
 from red import PADDED, RedIsObject
 from stainshift.config.methods.cyclegan import CycleGANSettings
 from stainshift.networks.norms import SlidingNorm, norm_layer
+from stainshift.segmentation.found import Found
 from stainshift.segmentation.tiling import predicted_outlines
 from stainshift.slides.slide import Slide, Window
 from stainshift.slides.tissue.mask import Tissue
-from stainshift.slides.writing import write_geojson, write_pyramid
+from stainshift.slides.writing import write_pyramid
 from stainshift.training.weights import copy_weights, save_weights
 from stainshift.translation.methods import cyclegan
 from stainshift.translation.whole_slide import for_blocks, translated_blocks
@@ -206,7 +207,8 @@ def test_predicted_outlines_are_valid_and_land_on_their_objects(tmp_path):
     found = predicted_outlines(
         view, view.blocks(PADDED.scored_px), Tissue.everywhere(view), RedIsObject(PADDED), None
     )
-    write_geojson(tmp_path / "found.geojson", found, "Glomerulus")
+    found = found[1]
+    Found(["Glomerulus"], [found], 1, 0, [0]).write(tmp_path / "found.geojson")
 
     written = json.loads((tmp_path / "found.geojson").read_text())["features"]
     assert all(shapely.geometry.shape(feature["geometry"]).is_valid for feature in written)

@@ -11,7 +11,7 @@ from PIL import Image
 import stainshift
 from encoders import write_encoder
 from exported import dark_is_object, export, pointwise
-from lab import CPU, ROOT, command, counts_in_process
+from lab import CPU, ROOT, command, counts_in_process, run_in_process
 from stainshift.networks.precision import OVERRIDE
 from stainshift.scoring.mds1 import count_errors
 from stainshift.segmentation.interface import load_segmenter
@@ -64,7 +64,7 @@ def test_written_translations_score_as_the_whole_slide_translation(lab, monkeypa
         view.scale, _ = 2, view.whole  # Outlines are in the pixels of the original.
         segmenters = [load_segmenter(lab.model("dark-PAS"), CPU)]
         wanted = count_errors(view, stored.tissue(sample), stored.annotation(sample), segmenters, None)
-        assert found.tolist() == wanted.pixels[0].tolist() and found[:2].sum()
+        assert found.tolist() == wanted.pixels[0, 0].tolist() and found[:2].sum()
 
 
 def test_a_study_without_training_annotations_gives_the_whole_report(lab):
@@ -86,7 +86,8 @@ def test_a_study_without_training_annotations_gives_the_whole_report(lab):
         ],
         segmenters=[segmenter, segmenter | {"name": "wrong range", "std": 0.004}],
         pixelcnn={"stains": ["PAS"]},
-    ).run()
+    )
+    run_in_process(lab).run()
 
     results, methods = stainshift.read_results(lab.file), {"untranslated", "copies", "flipped", "exported"}
     for name in ("scores", "likelihoods", "label_free", "tables/differences", "tables/own_segmenters"):

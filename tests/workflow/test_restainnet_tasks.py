@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 from PIL import Image
 
-from lab import ROOT, Lab, splits_behind
+from lab import PRETRAINED_RULES, ROOT, Lab, splits_behind
 from layout import overlaps
 from pictures import save
 from stainshift.config.study import PhantomSettings
@@ -248,13 +248,15 @@ def result(lab, name):
     return read_csv(lab.folder / "results" / f"{name}.csv")
 
 
-def test_every_rule_runs_in_one_paper_or_the_other(first_run, tasks_run):
+def test_every_rule_of_the_papers_runs_in_one_or_the_other(first_run, tasks_run):
     rules = {
         name
         for file in ROOT.glob("workflow/rules/*.smk")
         for name in re.findall(r"(?m)^rule (\w+):", file.read_text())
     }
-    assert set(first_run.outcome.jobs + tasks_run.outcome.jobs) == rules
+    assert set(first_run.outcome.jobs + tasks_run.outcome.jobs) == rules - PRETRAINED_RULES - {
+        "segment_slide"
+    }
 
 
 def test_a_borrowed_model_is_not_trained_and_outlives_its_folder(tasks_run):

@@ -12,7 +12,7 @@ from PIL import Image
 from playwright.sync_api import sync_playwright
 from ruamel.yaml import YAML
 
-from lab import ROOT, STAINSHIFT, Lab, skip_outside_ci
+from lab import ROOT, STAINSHIFT, Lab, run_in_process, skip_outside_ci
 from layout import overlaps
 from pictures import tissue, write_geojson, write_tiff
 from stainshift.core.csv_files import read_csv
@@ -92,7 +92,7 @@ def papers_run(cohort, tmp_path_factory):
         "report": study["report"]
         | {"formats": ["png", "svg"], "dpi": 100, "width_in": 7, "colours": {NORMS[0]: "#123456"}},
     }
-    lab.write(**study | cuts).run()
+    run_in_process(lab.write(**study | cuts)).run()
     return lab
 
 

@@ -3,6 +3,7 @@
 import pytest
 
 from encoders import write_encoder
+from lab import PRETRAINED_RULES, run_in_process
 from stainshift.core.csv_files import read_csv
 
 pytestmark = pytest.mark.study
@@ -16,13 +17,14 @@ def test_a_study_of_the_segmenter_alone_gives_a_report(lab):
         unet={"stains": []},
         pixelcnn={"stains": []},
         segmenters=[SEGMENTERS[0] | {"stains": ["PAS"]}],
-    ).run()
+    )
+    run_in_process(lab).run()
     scores = read_csv(lab.folder / "results/scores.csv")
     assert set(zip(scores["model_recipe"], scores["model_stain"], scores["image_stain"], strict=True)) == {
         ("<dino>", "PAS", stain) for stain in ("PAS", "IHC")
     }
     page = (lab.folder / "results/report.html").read_text()
-    assert "stainshift segment models/pretrained-dino-PAS-seed1-" in page
+    assert "To segment IHC from PAS labels alone" in page
     assert "<dino>" not in page
 
 
@@ -30,6 +32,7 @@ def test_adding_it_retrains_nothing_else_and_ranks_the_translators_both_ways(fin
     write_encoder(finished.folder / "tiny")
     outcome = finished.write(segmenters=SEGMENTERS).run()
     assert outcome.trained == ["pretrained-dino-IHC-seed1", "pretrained-dino-PAS-seed1"]
+    assert set(outcome.jobs) >= PRETRAINED_RULES
     ranked = read_csv(finished.folder / "results/label_free.csv")
     assert ranked.groupby("image_stain").size().to_dict() == {"IHC": 4, "PAS": 4}
     assert ranked[["outline_f1", "encoder_kid", "encoder_frechet", "labelled_f1"]].notna().all().all()

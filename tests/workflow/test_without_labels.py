@@ -11,7 +11,7 @@ from safetensors.torch import load_file
 from scipy.stats import spearmanr
 
 from counts import runs, tables_of
-from lab import STORED, change, command, splits_behind
+from lab import STORED, change, command, run_in_process, splits_behind
 from stainshift.config.adaptation import possible_recipes
 from stainshift.config.models import AdaptedSettings
 from stainshift.core.csv_files import read_csv
@@ -214,7 +214,7 @@ def test_a_score_is_also_tested_on_images_that_it_has_not_read(tmp_path):
 
 def test_deleting_a_targets_annotations_changes_no_ranking_and_no_adapted_unet(finished):
     results, ranking = finished.folder / "results", "tables/ranking_1_IHC-to-PAS.csv"
-    finished.write(**STUDY).run()
+    run_in_process(finished.write(**STUDY)).run()
     keys, labelled = adapted(finished), read_csv(results / ranking)
     assert len(keys) == len(labelled) == labelled["f1"].count() == 4
     assert "its rank correlation with F1 is" in (results / "report.html").read_text()

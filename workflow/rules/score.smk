@@ -24,10 +24,34 @@ rule score_mds1:
         "exec python -P -m stainshift.launch.job {wildcards.job} {resources.gpu} >{log} 2>&1"
 
 
+rule segment_slide:
+    """Outline the objects on a whole slide, if the study asks for that."""
+    input:
+        tissue=study.outputs_of("find_tissue"),
+        translators=study.outputs_of("train_translator", "fit_reference"),
+        segmenters=study.outputs_of("train_unet", "train_segmenter"),
+    output:
+        "results/outlines/{job}.geojson",
+    log:
+        "work/logs/segment_slide/{job}.log",
+    benchmark:
+        "work/benchmarks/segment_slide/{job}.tsv"
+    group:
+        needs.group
+    conda:
+        study.environment
+    threads: needs.threads("infer")
+    resources:
+        **needs.resources("infer", short=True),
+    shell:
+        "exec python -P -m stainshift.launch.job {wildcards.job} {resources.gpu} >{log} 2>&1"
+
+
 rule collect_scores:
     """Gather the raw counts."""
     input:
         counts=study.all_outputs_of("score_mds1", into="collect_scores"),
+        outlines=study.all_outputs_of("segment_slide", into="collect_scores"),
     output:
         scores=study.result(RESULTS.scores),
         objects=study.result(RESULTS.objects),

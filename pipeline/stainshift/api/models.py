@@ -3,14 +3,13 @@
 from collections.abc import Iterable
 from pathlib import Path
 
-import numpy as np
-from numpy.typing import NDArray
 from shapely.geometry.base import BaseGeometry
 
 from stainshift.api.slides import Pixels, Slide, open_slide
 from stainshift.commands.any_slide import at_models_resolution, require_free, stored_translator
-from stainshift.commands.segment import Segmenting
+from stainshift.commands.segment import stored_segmenting
 from stainshift.config.plugins import load_plugins
+from stainshift.segmentation.whole_slide import DEFAULT_LABEL
 from stainshift.slides.slide import View
 from stainshift.slides.tissue.mask import Tissue
 from stainshift.store.models import StoredModel
@@ -31,6 +30,7 @@ class Model:
         self.kind: str = self._spec.settings.kind
         self.stains: tuple[str, ...] = self._spec.stains
         self.mpp: float = self._spec.mpp
+        self.classes: tuple[str, ...] = dict(self._spec.settings).get("class_names") or (DEFAULT_LABEL,)
 
     def _open(self, image: Slide | Pixels) -> tuple[View, Tissue]:
         if isinstance(image, Slide):
@@ -52,13 +52,17 @@ class Model:
         require_free(Path(output), view.slide.path, (".tif", ".tiff"))
         write_translated(Path(output), view.slide.name, view, translator, device)
 
-    def segment(self, image: Slide | Pixels, through: "Model | None" = None) -> NDArray[np.bool_]:
-        """(H, W) at the model's resolution, true on objects. `through` translates the image first."""
-        return Segmenting(self.folder, through.folder if through else None).mask(*self._open(image))
+    def segment(self, image: Slide | Pixels, through: "Model | None" = None) -> Pixels:
+        """(H, W) at the model's `mpp`: 0 for background, then the `classes`. `through` translates first."""
+        return stored_segmenting(self.folder, through.folder if through else None).labels(*self._open(image))
 
-    def outline(self, image: Slide | Pixels, through: "Model | None" = None) -> list[BaseGeometry]:
-        """The objects as shapely polygons in the image's full-resolution pixels, for a slide of any size."""
-        return Segmenting(self.folder, through.folder if through else None).outlines(*self._open(image))
+    def outline(
+        self, image: Slide | Pixels, through: "Model | None" = None, *, min_area_um2: float | None = None
+    ) -> dict[str, list[BaseGeometry]]:
+        """By class, shapely polygons in the image's full-resolution pixels, without specks."""
+        segmenting = stored_segmenting(self.folder, through.folder if through else None)
+        found = segmenting.find(*self._open(image), least_um2=min_area_um2)
+        return dict(zip(found.classes, found.shapes, strict=True))
 
     def __repr__(self) -> str:
         return f"<Model {self.folder.name}: {self.kind} of {', '.join(self.stains)} at {self.mpp:g} µm>"

@@ -56,7 +56,7 @@ def _fault_of_copies(copies: list[Sample]) -> str | None:
     blank = not any(sample.tissue_fraction for sample in copies)
     if blank and len({sample.image.fingerprint for sample in copies}) == len(copies):
         return None
-    if named := _differing(copies, "split"):
+    if named := _differing(copies, "group"):
         return f"{named} are the same image, which leaks between the splits. Keep one."
     if blank:
         return None
@@ -110,7 +110,7 @@ def absent_classes(study: Study, samples: list[Sample], file_name: str) -> list[
     return [
         f"{file_name}: {key} names '{name}', which no outline has. The classes found are: {_quoted(labels)}."
         for key in ("classes", "region_classes", "ignore_classes", "hole_classes")
-        for name in getattr(study, key) or ()
+        for name in (study.object_names if key == "classes" else getattr(study, key))
         if folded(name) not in names
     ]
 

@@ -32,7 +32,7 @@ def _own_parts(path: Path) -> list[Path]:
     return [path, *dicom.others_of_slide(path)] if path.suffix.lower() == ".dcm" else _parts(path)
 
 
-def _stat(path: Path) -> str:
+def stat_of(path: Path) -> str:
     # The change time gives away a file that was replaced by one of the same size and date.
     stats = [part.stat() for part in _parts(path)]
     return digest([(stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns) for stat in stats])
@@ -46,7 +46,7 @@ def fingerprint(folder: Path, path: str, known: File | None) -> File:
         if known is None:
             raise Problem(f"{path} is missing. Correct the path; it is relative to the sheet.")
         return known
-    stat = _stat(folder / path)
+    stat = stat_of(folder / path)
     if known is not None and known.stat == stat:
         return known
     own, *companions = map(sha256, _own_parts(folder / path))

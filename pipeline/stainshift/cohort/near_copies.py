@@ -6,13 +6,11 @@ Each image has a sketch: its mean brightness on a small grid, which those change
 import base64
 from collections.abc import Iterator
 from itertools import combinations
-from typing import get_args
 
 import numpy as np
 from numpy.typing import NDArray
 
 from stainshift.cohort.samples import Sample
-from stainshift.cohort.sheet import Split
 
 SKETCH_CELLS = 8
 TOLERANCE = 2
@@ -46,8 +44,10 @@ def _matches(few: NDArray[np.int16], many: NDArray[np.int16]) -> Iterator[tuple[
 def near_copies(samples: list[Sample]) -> list[str]:
     """A problem for each image that has an altered copy in another split. Exact copies are left out."""
     splits = []
-    for split in get_args(Split):
-        telling, sketches = _telling_sketches([sample for sample in samples if sample.split == split])
+    for group in sorted(
+        {sample.group for sample in samples}, key=lambda name: (name != "train", name != "val", name)
+    ):
+        telling, sketches = _telling_sketches([sample for sample in samples if sample.group == group])
         if telling:
             splits.append((telling, sketches))
     splits.sort(key=lambda found: len(found[0]))
@@ -57,7 +57,7 @@ def near_copies(samples: list[Sample]) -> list[str]:
             one, other = few[in_few], many[in_many]
             if one.pixels != other.pixels:
                 problems.append(
-                    f"'{one.sample}' ({one.split}) and '{other.sample}' ({other.split}) are the same image "
+                    f"'{one.sample}' ({one.group}) and '{other.sample}' ({other.group}) are the same image "
                     "but for compression, size or orientation, which leaks between the splits. Keep one."
                 )
     return problems

@@ -41,6 +41,8 @@ class Facts(Frozen):
     """Names each fix by which the image's pixels differ from what `EXTRACTION_VERSION` stands for."""
     objects: int | None = None
     annotated_px: float | None = None
+    by_class: tuple[tuple[int, float], ...] = ()
+    """With several classes, those two for each."""
     roles: dict[str, Role] = {}
     """What the study makes of each class that the annotation file states, as keys hold it."""
     annotation_reading: str = ""
@@ -64,8 +66,22 @@ class Sample(Facts):
     scene: int | None = None
     label: str | None = None
     pair: str | None = None
+    fold: int | None = None
+    """The fold in which it is tested."""
+    unannotated: tuple[int, ...] = ()
+    """The classes, from 1, that were not marked on it completely."""
     given: dict[str, dict[str, GivenImage]] = {}
     """By method, and then by the stain that it has been translated into."""
+
+    @property
+    def class_counts(self) -> tuple[tuple[int, float], ...]:
+        """The objects and annotated pixels of each class, or of the only one."""
+        return self.by_class or ((self.objects or 0, self.annotated_px or 0),)
+
+    @property
+    def group(self) -> str:
+        """No patient or image may be in two of these."""
+        return f"fold {self.fold}" if self.fold else self.split
 
     @property
     def tissue_um2(self) -> float:
@@ -87,5 +103,6 @@ class Sample(Facts):
         """What a key holds of this sample. Sorting by it gives an order that no renaming changes."""
         labels = ""
         if labelled and self.annotation:
-            labels = digest(self.annotation.fingerprint + self.annotation_reading, self.roles)
+            reading = self.annotation_reading + "".join(f", without {number}" for number in self.unannotated)
+            labels = digest(self.annotation.fingerprint + reading, self.roles)
         return self.image.fingerprint + self.image_reading, self.mpp, labels

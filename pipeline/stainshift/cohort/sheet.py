@@ -28,7 +28,7 @@ SPLITS: dict[str, Split] = {
     "adapt": "adapt",
 }
 REQUIRED = ("image", "stain", "patient", "split")
-OPTIONAL = ("sample", "annotation", "mpp", "scene", "label", "pair")
+OPTIONAL = ("sample", "annotation", "mpp", "scene", "label", "pair", "fold", "annotated_classes")
 UNKNOWN_PATIENT = "unknown"
 MAX_SHEET_BYTES = 500_000_000
 
@@ -48,10 +48,15 @@ class Row(Frozen):
     scene: int | None = None
     label: str | None
     pair: str | None
+    fold: int | None = None
+    annotated_classes: str = ""
 
 
-def read_sheet(folder: Path, sheet: str) -> tuple[list[Row], list[str]]:
-    """The sound rows of the sheet, and what is wrong with the others."""
+def read_sheet(
+    folder: Path, sheet: str, required: tuple[str, ...] = REQUIRED, *, folds: bool = False
+) -> tuple[list[Row], list[str]]:
+    """The sound rows of the sheet, and what is wrong with the others. Only `folds` reads that column."""
+    required = tuple(name for name in required if name != "split" or not folds)
     path = folder / sheet
     if not path.is_file():
         raise Problem(f"The sample sheet {path} is missing. Correct `samples` in the study file.")
@@ -60,7 +65,7 @@ def read_sheet(folder: Path, sheet: str) -> tuple[list[Row], list[str]]:
     cells = _workbook_cells(path) if path.suffix.lower() == ".xlsx" else text_cells(path)[0]
     table = [[unicodedata.normalize("NFC", cell).strip() for cell in line] for line in cells]
     start = header_index(table)
-    header = _columns(table[start] if table else [], path.name)
+    header = _columns(table[start] if table else [], path.name, required)
 
     rows, problems = [], []
     for number, line in enumerate(table[start + 1 :], start + 2):
@@ -69,9 +74,8 @@ def read_sheet(folder: Path, sheet: str) -> tuple[list[Row], list[str]]:
             problems.append(f"{where} has more cells than the header. Quote cells that hold the separator.")
         elif any(line) and line != table[start]:
             try:
-                rows.append(
-                    _row(dict(zip(header, line, strict=False)), where, folder, PurePath(sheet).parent)
-                )
+                own = dict(zip(header, line, strict=False)) | ({} if folds else {"fold": ""})
+                rows.append(_row(own, where, folder, PurePath(sheet).parent, required))
             except Problem as problem:
                 problems += problem.messages
     if not rows and not problems:
@@ -126,18 +130,18 @@ def _workbook_cells(path: Path) -> list[list[str]]:
     return (sheets or tables)[0]
 
 
-def _columns(line: list[str], file_name: str) -> list[str]:
+def _columns(line: list[str], file_name: str, required: tuple[str, ...]) -> list[str]:
     header = [cell.casefold() for cell in line]
-    problems = [f"{file_name} has no '{name}' column. Add it." for name in REQUIRED if name not in header]
+    problems = [f"{file_name} has no '{name}' column. Add it." for name in required if name not in header]
     problems += [
         f"{file_name} has the column '{name}' twice. Keep one."
         for name in (*REQUIRED, *OPTIONAL)
-        if header.count(name) > 1
+        if header.count(name) > 1 and (name != "fold" or "split" not in required)
     ]
     problems += [
         f"{file_name} has a column '{name}s', which would be ignored. Name it '{name}'."
         for name in OPTIONAL
-        if f"{name}s" in header and name not in header
+        if f"{name}s" in header and name not in header and (name != "fold" or "split" not in required)
     ]
     if problems:
         raise Problem(*problems)
@@ -159,8 +163,10 @@ def _as_on_disk(folder: Path, path: PurePath) -> PurePath:
     return found
 
 
-def _row(cells: dict[str, str], where: str, folder: Path, sheet_folder: PurePath) -> Row:
-    problems = [f"{where}: {name} is empty. Fill it in." for name in REQUIRED if not cells.get(name)]
+def _row(
+    cells: dict[str, str], where: str, folder: Path, sheet_folder: PurePath, required: tuple[str, ...]
+) -> Row:
+    problems = [f"{where}: {name} is empty. Fill it in." for name in required if not cells.get(name)]
     if cells.get("split") and cells["split"].casefold() not in SPLITS:
         problems.append(f"{where}: the split is '{cells['split']}'. Use train, val, test or adapt.")
     try:
@@ -174,8 +180,12 @@ def _row(cells: dict[str, str], where: str, folder: Path, sheet_folder: PurePath
         problems.append(
             f"{where}: scene is '{cells['scene']}'. Give its number in the file, counting from 1."
         )
+    fold = re.fullmatch(r"0*([1-9][0-9]*)(\.0)?", cells.get("fold", ""))
+    if cells.get("fold") and not fold:
+        problems.append(f"{where}: fold is '{cells['fold']}'. Give its number, counting from 1.")
     if problems:
         raise Problem(*problems)
+    patient = cells.get("patient") or UNKNOWN_PATIENT
 
     def located(written: str) -> str:
         path = sheet_folder / Path(written.replace("\\", "/")).expanduser()
@@ -185,15 +195,17 @@ def _row(cells: dict[str, str], where: str, folder: Path, sheet_folder: PurePath
     return Row(
         where=where,
         sample=cells.get("sample") or unicodedata.normalize("NFC", PurePath(image).stem).removesuffix(".ome"),
-        patient=UNKNOWN_PATIENT if cells["patient"].casefold() == UNKNOWN_PATIENT else cells["patient"],
-        stain=cells["stain"],
-        split=SPLITS[cells["split"].casefold()],
+        patient=UNKNOWN_PATIENT if patient.casefold() == UNKNOWN_PATIENT else patient,
+        stain=cells.get("stain", ""),
+        split=SPLITS[(cells.get("split") or "test").casefold()],
         image=image,
         annotation=located(cells["annotation"]) if cells.get("annotation") else None,
         mpp=mpp,
         scene=int(scene[1]) if scene else None,
         label=cells.get("label") or None,
         pair=cells.get("pair") or None,
+        fold=int(fold[1]) if fold else None,
+        annotated_classes=cells.get("annotated_classes", ""),
     )
 
 
@@ -273,6 +285,10 @@ def _pair_conflicts(rows: list[Row]) -> list[str]:
             problems.append(
                 f"{row.where}: the pair '{row.pair}' has its {row.stain} image in {twin.where}. "
                 "Give each piece of tissue a pair name of its own."
+            )
+        elif other.fold != row.fold:
+            problems.append(
+                f"{row.where}: the pair '{row.pair}' is of another patient in {other.where}. Correct one."
             )
         elif other.split != row.split:
             problems.append(

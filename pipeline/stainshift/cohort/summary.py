@@ -12,7 +12,7 @@ def cohort_rows(samples: Iterable[Sample]) -> list[list[str]]:
     """A header, then a row of text for each stain and split."""
     groups: dict[tuple[str, int], list[Sample]] = defaultdict(list)
     for sample in samples:
-        groups[sample.stain, get_args(Split).index(sample.split)].append(sample)
+        groups[sample.stain, sample.fold or get_args(Split).index(sample.split)].append(sample)
     rows = [["Stain", "Split", "Patients", "Images", "Annotated", "Objects", "Tissue (mm²)"]]
     for _, group in sorted(groups.items()):
         patients = {sample.patient for sample in group}
@@ -20,7 +20,7 @@ def cohort_rows(samples: Iterable[Sample]) -> list[list[str]]:
         rows.append(
             [
                 group[0].stain,
-                group[0].split,
+                group[0].group,
                 UNKNOWN_PATIENT if UNKNOWN_PATIENT in patients else str(len(patients)),
                 str(len(group)),
                 str(len(objects)),

@@ -42,7 +42,7 @@ def require_free(output: Path, image: Path | None, endings: tuple[str, ...]) -> 
 
 
 def stored_translator(
-    folder: Path, to: str, epoch: int | None, device: torch.device
+    folder: Path, to: str, epoch: int | None, device: torch.device, strength: float | None = None
 ) -> tuple[ModelSpec, Translator]:
     stored = StoredModel(folder)
     model = stored.spec_for(epoch)
@@ -55,4 +55,7 @@ def stored_translator(
     if epoch and not stored.snapshot(epoch).is_file():
         epochs = ", ".join(map(str, stored.snapshot_epochs())) or "none"
         raise Problem(f"{folder} has no snapshot of epoch {epoch}. It has: {epochs}.")
-    return model, load_translator(folder, stains.index(to.casefold()), device, epoch=epoch)
+    if strength and "strength" not in model.settings.at_test_time:
+        raise Problem(f"{folder} holds a {model.settings.kind} model, which has no strength.")
+    options = {"strength": strength} if strength else {}
+    return model, load_translator(folder, stains.index(to.casefold()), device, epoch=epoch, **options)

@@ -70,6 +70,12 @@ def _print_plan(checked: Checked) -> None:
     for note in (note for sample in checked.samples for note in sample.notes):
         print(f"Warning: {note}")
     if checked.plan:
+        for fold, validation in checked.plan.validation.items():
+            tested = sorted({sample.patient for sample in checked.samples if sample.fold == fold})
+            print(
+                f"Fold {fold} tests {', '.join(tested)}, and validates on "
+                f"{', '.join(validation) or 'nobody'}."
+            )
         trainings = checked.plan.all_of(TrainJob)
         print(f"\nThe plan has {len(trainings)} models:")
         for (label, stains), seeds in Counter((_label(job), job.model.stains) for job in trainings).items():
@@ -93,10 +99,13 @@ def _try_cluster(checked: Checked, profile: str, wait_minutes: float) -> None:
 
 
 def _print_estimate(checked: Checked) -> None:
-    from stainshift.launch.cost.estimate import Estimator  # Needs torch, which `run` and `--json` do without.
+    from stainshift.launch.cost.estimate import TOTAL, Estimator  # Needs torch, unlike `run` and `--json`.
 
     estimator = Estimator(checked.require_plan(), checked.cluster)
     if stages := estimator.stages(checked.study_file.parent):
+        for fold in range(1, (estimator.plan.study.folds or 0) + 1):
+            if total := estimator.stages(checked.study_file.parent, fold).get(TOTAL):
+                stages[f"  of which fold {fold}"] = total
         print(f"\nStill to do, {estimator.basis}:")
         _print_table(
             ["Stage", "Jobs", "Device hours", "Disk (GB)"],

@@ -11,6 +11,7 @@ from typing import Any
 import pandas as pd
 from PIL import Image
 
+from stainshift.cohort.folds import in_fold
 from stainshift.config.methods.cyclegan import CycleGANSettings
 from stainshift.config.patches import UniformPatches
 from stainshift.config.presets import preset_values
@@ -57,8 +58,9 @@ def _write_patches(
                 )
 
 
-def _export(plan: Plan, request: UniformPatches, output: Path) -> list[dict[str, Any]]:
-    graph, source, rows = JobGraph(plan.study, plan.samples.values()), plan.study.source, []
+def _export(plan: Plan, request: UniformPatches, output: Path, fold: int | None) -> list[dict[str, Any]]:
+    samples = [in_fold(own, fold, plan.validation[fold]) if fold else own for own in plan.samples.values()]
+    graph, source, rows = JobGraph(plan.study, samples, fold), plan.study.source, []
     targets = [stain for stain in plan.targets if graph.patches(stain, ("train", "adapt"), request)]
     if not targets or not graph.patches(source, ("train", "adapt"), request):
         raise Problem(f"{source} and a target both need tissue in the train or adapt split.")
@@ -87,7 +89,11 @@ def export_patches(study_file: Path, output: Path, *, patch_px: int | None, patc
     plan, partial = checked.require_plan(), output.with_name(f"{PARTIAL_PREFIX}{uuid.uuid4().hex[:8]}")
     try:
         with chdir(checked.study_file.parent):
-            rows = _export(plan, _request(plan, patch_px, patches), partial)
+            request, rows = _request(plan, patch_px, patches), []
+            for fold in plan.validation or [None]:
+                inside = Path(f"fold{fold}" if fold else "")
+                own = _export(plan, request, partial / inside, fold)
+                rows += [row | {"file": str(inside / row["file"]), "fold": fold} for row in own]
         write_csv(partial / "patches.csv", pd.DataFrame(rows))
         partial.rename(output)
     finally:

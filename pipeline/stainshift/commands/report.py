@@ -29,7 +29,7 @@ def _cell(plan: Plan, job: Job) -> object:
         case ScoreJob(recipe="segmentation"):
             return job.recipe, job.translation.method
         case ScoreJob():
-            return job.recipe, job.translation.model_dump_json()
+            return job.recipe, *job.translation.columns().values()
         case LabelFreeJob() | TranslateFieldsJob():
             return "ranking", job.translations[0].image_stain, job.translations[0].model_stain
         case ScoreFieldsJob():

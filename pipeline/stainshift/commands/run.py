@@ -120,8 +120,23 @@ def _snakemake(command: list[str]) -> tuple[int, bool]:
     return process.returncode, stopped or process.returncode < 0
 
 
+def _refuse_slides(first: Path) -> None:
+    """Without a study file, the demo would start and take a user's folder or sheet for one of its targets."""
+    of_the_demo = first.parts[:1] in ((RESULTS.folder.name,), ("work",))
+    if not of_the_demo and (first.is_dir() or first.suffix.lower() in (".csv", ".tsv", ".xlsx")):
+        study_file = (first if first.is_dir() else first.parent) / "study.yaml"
+        way = (
+            f"Name {study_file}"
+            if study_file.is_file()
+            else f"`stainshift init {study_file.parent}` writes one"
+        )
+        raise Problem(f"{first} is not a study file. {way}.")
+
+
 def run_study(arguments: list[str]) -> int:
     study_file, options = split_arguments(arguments)
+    if study_file is None and options:
+        _refuse_slides(Path(options[0]))
     print(f"Checking {study_file or 'the demo, and drawing its slides'}", file=sys.stderr)
     launch = launch_study(study_file or demo_study(Path.cwd()))
     folder = launch.study_file.parent

@@ -1,76 +1,81 @@
-"""`stainshift segment`: outlining the objects on any slide with a stored model."""
+"""`stainshift segment`: outlining the objects on any slides with a stored model."""
 
+from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
-from shapely.geometry.base import BaseGeometry
+import pandas as pd
 
 from stainshift.commands.any_slide import open_for_model, require_free, stored_translator
+from stainshift.commands.archive import RECORDS, Archive, Image, find_images, is_one_file, models_key
 from stainshift.config.models import SegmenterSettings
+from stainshift.core.columns import FOUND_COLUMNS
+from stainshift.core.csv_files import write_csv
 from stainshift.core.errors import Problem
+from stainshift.core.ownership import Ownership, guarded
 from stainshift.segmentation.interface import load_segmenter
-from stainshift.segmentation.tiling import predicted_outlines, predicted_tiles, tiles_of
-from stainshift.slides.slide import View
-from stainshift.slides.tissue.mask import Tissue
-from stainshift.slides.writing import write_geojson
+from stainshift.segmentation.whole_slide import Segmenting
 from stainshift.store.models import StoredModel
 from stainshift.training.devices import choose_device
-from stainshift.translation.interface import Translator
-from stainshift.translation.whole_slide import default_tissue, fitted_to_slide, with_progress
+from stainshift.translation.whole_slide import default_tissue
 
 
-class Segmenting:
-    """A stored segmenter and, if images go `through` one first, a translator."""
-
-    def __init__(self, folder: Path, through: Path | None) -> None:
-        self.model, device = StoredModel(folder).card().model, choose_device(gpu_required=False)
-        if not isinstance(self.model.settings, SegmenterSettings):
-            raise Problem(f"{folder} holds a {self.model.settings.kind} model, which does not segment.")
-        self.on_glass = self.model.settings.scored_on_glass
-        self.segmenter = load_segmenter(folder, device)
-        self.translator: Translator | None = None
-        if through and self.segmenter.mpp:
-            raise Problem(f"{folder} takes any stain as it is. Leave out --through.")
-        if through:
-            other, self.translator = stored_translator(through, self.model.stains[0], None, device)
-            if other.mpp != self.model.mpp:
-                raise Problem(
-                    f"{through} works at {other.mpp:g} µm per pixel, and {folder} at {self.model.mpp:g}."
-                )
-
-    def _for_slide(self, view: View, tissue: Tissue) -> tuple[Tissue, Translator | None]:
-        translator = self.translator and fitted_to_slide(self.translator, view.slide.name, view, tissue)
-        return Tissue.everywhere(view) if self.on_glass else tissue, translator
-
-    def outlines(self, view: View, tissue: Tissue) -> list[BaseGeometry]:
-        area, translator = self._for_slide(view, tissue)
-        with with_progress(tiles_of(view, self.segmenter), "Segmenting") as tiles:
-            return predicted_outlines(view, tiles, area, self.segmenter, translator)
-
-    def mask(self, view: View, tissue: Tissue) -> NDArray[np.bool_]:
-        (area, translator), mask = self._for_slide(view, tissue), np.zeros((view.height, view.width), bool)
-        for tile, predicted in predicted_tiles(
-            view, tiles_of(view, self.segmenter), area, self.segmenter, translator
-        ):
-            mask[tile.y : tile.y + tile.height, tile.x : tile.x + tile.width] = predicted
-        return mask
+def stored_segmenting(folder: Path, through: Path | None, strength: float | None = None) -> Segmenting:
+    model, device = StoredModel(folder).card().model, choose_device(gpu_required=False)
+    if not isinstance(model.settings, SegmenterSettings):
+        raise Problem(f"{folder} holds a {model.settings.kind} model, which does not segment.")
+    segmenter = load_segmenter(folder, device)
+    if through is None:
+        if strength:
+            raise Problem("--strength is that of a translator. Give one with --through.")
+        return Segmenting(model, segmenter, None)
+    if segmenter.mpp:
+        raise Problem(f"{folder} takes any stain as it is. Leave out --through.")
+    other, translator = stored_translator(through, model.stains[0], None, device, strength)
+    if other.mpp != model.mpp:
+        raise Problem(f"{through} works at {other.mpp:g} µm per pixel, and {folder} at {model.mpp:g}.")
+    return Segmenting(model, segmenter, translator)
 
 
-def segment_image(
+def _write_tables(archive: Archive) -> None:
+    ownership = Ownership(archive.folder, archive.folder / RECORDS / "tables.sha256", list)
+    with guarded(lambda _: ownership):
+        for table, columns in FOUND_COLUMNS.items():
+            rows = [row | {"sample": name} for name, found in archive.records.items() for row in found[table]]
+            write_csv(archive.folder / f"{table}.csv", pd.DataFrame(rows, columns=columns))
+
+
+def segment_images(
     folder: Path,
-    image: Path,
+    inputs: Sequence[Path],
     output: Path,
     *,
     mpp: float | None,
     scene: int | None,
+    stain: str | None,
     through: Path | None,
-    label: str,
-) -> int:
-    """Returns the number of outlines."""
-    segmenting = Segmenting(folder, through)
-    view = open_for_model(image, mpp, scene, segmenting.model)
-    require_free(output, image, (".geojson", ".json"))
-    outlines = segmenting.outlines(view, default_tissue(view.slide))
-    write_geojson(output, outlines, label)
-    return len(outlines)
+    strength: float | None,
+    label: str | None,
+    min_area_um2: float | None,
+) -> bool:
+    """Returns whether every image was segmented."""
+    segmenting = stored_segmenting(folder, through, strength)
+    if label and segmenting.settings.class_names:
+        raise Problem(f"{folder} has several classes, which keep their names. Leave out --label.")
+
+    def segment(image: Image, file: Path) -> dict[str, list[dict[str, Any]]]:
+        view = open_for_model(image.path, image.mpp, image.scene, segmenting.model)
+        require_free(file, image.path, (".geojson", ".json"))
+        found = segmenting.find(view, default_tissue(view.slide), label=label, least_um2=min_area_um2)
+        found.write(file)
+        return found.rows()
+
+    images = find_images(inputs, output, mpp=mpp, scene=scene, stain=stain)
+    if is_one_file(inputs, output):
+        print(f"Wrote {len(segment(images[0], output)['objects'])} outlines to {output}")
+        return True
+    archive = Archive(output, ".geojson", (models_key(folder, through), strength, label, min_area_um2))
+    archive.fill(images, segment)
+    print(archive.summary())
+    _write_tables(archive)
+    return not archive.failures

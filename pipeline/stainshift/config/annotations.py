@@ -25,6 +25,8 @@ class Classes(Frozen):
     """What the study says about its annotation files. The names are `folded`."""
 
     foreground: tuple[str, ...] | None = None
+    groups: tuple[tuple[str, ...], ...] = ()
+    """With several classes, the names among `foreground` that make up each."""
     region: tuple[str, ...] = ()
     ignore: tuple[str, ...] = ()
     hole: tuple[str, ...] = ()
@@ -72,6 +74,13 @@ class Classes(Frozen):
         if label is None:
             return "foreground"
         return self.named_role(label, stated) or ("foreground" if self.foreground is None else "unnamed")
+
+    def number(self, *labels: str | None) -> int:
+        """The class of an object with these labels, from 1, or else 0. The narrowest name decides."""
+        if not self.groups:
+            return 1
+        names = (name for label in labels if label for name in self.names_of(label))
+        return next((n for name in names for n, group in enumerate(self.groups, 1) if name in group), 0)
 
     def is_unnamed_object(self, *value: str) -> bool:
         """Whether a mask's value is an object only because the study gives it no other role."""

@@ -17,6 +17,8 @@ class ModelSpec(Frozen):
     stains: tuple[str, ...]
     """The stains that it learns from. A translator's destination is an index into these."""
     mpp: float
+    least_object_um2: tuple[int, ...] = ()
+    """For a segmenter, by class: the area below which a region is a speck. Version 0.1 stored none."""
 
     @property
     def folder(self) -> str:

@@ -60,6 +60,13 @@ class SegmenterSettings(ModelSettings):
 
     scored_on_glass: ClassVar[bool] = False
     """Whether it learns and is scored outside the tissue mask too."""
+    class_names: tuple[str, ...] = ()
+    """If there are several. The study fills them in."""
+
+    @property
+    def outputs(self) -> int:
+        """The classes, with the background."""
+        return max(2, 1 + len(self.class_names))
 
     def code_modules(self) -> list[str]:
         assert self.loader is not None

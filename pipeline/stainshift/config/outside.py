@@ -103,8 +103,9 @@ class OnnxSegmenterSettings(OnnxSettings, SegmenterSettings):
     scored_px: PositiveInt | None = None
     """Side of the centre of its output that counts. Default: all of it."""
     object_channels: Annotated[tuple[PositiveInt, ...], Field(min_length=1)] | None = None
-    """Which channels of its output are the objects, if it has more than two. Channel 0 is the background."""
+    """Which channels of its output are the objects, if it has more than two. Channel 0 is the background.
+    With several classes, one for each in their order. Default: 1, 2 and so on."""
 
 
-FILLED_IN = "folders", "weights_files", "facts", "encoder_facts"
+FILLED_IN = "folders", "weights_files", "facts", "encoder_facts", "class_names"
 """The settings that a study file cannot state."""

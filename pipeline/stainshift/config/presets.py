@@ -10,7 +10,7 @@ Preset = Literal["paper", "gpu", "cpu", "smoke"]
 PRESETS: dict[str, dict[str, Any]] = {
     "paper": {"methods": [*(f"cyclegan-{norm}" for norm in PAPER_NORMS), "restainnet"]},
     "gpu": {
-        "methods": ["cyclegan-instance", "restainnet", "macenko"],
+        "methods": ["cyclegan-residual-half", "cyclegan-instance", "restainnet", "macenko"],
         "unet": {
             "seeds": 3,
             "batch_norm": True,
@@ -25,7 +25,13 @@ PRESETS: dict[str, dict[str, Any]] = {
         "classification": {"epochs": 20, "steps_per_epoch": 250},
     },
     "cpu": {
-        "methods": ["cyclegan-instance", "cyclegan-batch", "restainnet"],
+        "methods": [
+            "cyclegan-residual-half",
+            "cyclegan-residual",
+            "cyclegan-instance",
+            "cyclegan-batch",
+            "restainnet",
+        ],
         "unet": {
             "seeds": 2,
             "patch_px": 96,

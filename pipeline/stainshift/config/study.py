@@ -1,13 +1,15 @@
 """The study: a study file's keys, resolved against its preset."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Annotated, Literal, Self
 
 from pydantic import (
+    BeforeValidator,
     Field,
     NonNegativeInt,
     PositiveFloat,
     PositiveInt,
+    TypeAdapter,
     model_validator,
 )
 
@@ -19,9 +21,20 @@ from stainshift.config.presets import Preset
 from stainshift.config.registry import AnyMethod, AnyModel
 from stainshift.config.segmenters import NamedSegmenter
 from stainshift.config.tasks import ClassifierSettings, PairedSettings, SegmentationSettings, Task
+from stainshift.core.labels import MOST_CLASSES
 from stainshift.core.records import Frozen, Name
 
 UNTRANSLATED = "untranslated"
+Names = Annotated[tuple[Name, ...], Field(min_length=1)]
+_LIST, _MAPPING = (
+    TypeAdapter(Names),
+    TypeAdapter(Annotated[dict[Name, Names], Field(min_length=1, max_length=MOST_CLASSES)]),
+)
+ClassKey = Annotated[
+    Names | dict[Name, Names],
+    # By its form, so that a fault is reported once and not for each side of the union.
+    BeforeValidator(lambda value: (_MAPPING if isinstance(value, dict) else _LIST).validate_python(value)),
+]
 
 
 class Borrowed(Frozen):
@@ -80,13 +93,25 @@ class AdaptationSettings(Frozen):
     """The chance that a patch is mixed."""
 
 
-class WholeSlideSettings(Frozen):
-    """The images to write as translated pyramids into `results/slides/`, by each method's first seed."""
+def _all_or_names(value: object) -> object:
+    return value if value == "all" else TypeAdapter(tuple[Name, ...]).validate_python(value)
 
-    samples: tuple[Name, ...] = ()
-    """Their `sample` names. A target's image is translated to the source, and the source's to each target."""
+
+class WholeSlideSettings(Frozen):
+    """The images to translate into `results/slides/` or segment into `results/outlines/`, by first seeds."""
+
+    samples: Annotated[Literal["all"] | tuple[Name, ...], BeforeValidator(_all_or_names)] = ()
+    """Their `sample` names, or `all`."""
+    stains: tuple[Name, ...] | None = None
+    """Only those of these stains. Without `samples`, all of them."""
     methods: tuple[Name, ...] | None = None
-    """Default: all."""
+    """A target's image is translated to the source, and the source's to each target. Default: by all methods
+    or, with `segment`, by none."""
+    segment: Name | None = None
+    """A segmenter of the source: its name under `segmenters`, `unet`, or an adapted U-Net's
+    `model_recipe`."""
+    through: Name | None = None
+    """The method that translates a target's image for that segmenter. Default: none."""
 
 
 class EvaluationSettings(Frozen):
@@ -140,6 +165,8 @@ class PhantomSettings(Frozen):
     """Test patients."""
     size_px: Annotated[int, Field(ge=384, le=4096)] = 768
     """Side of a slide, at 1.5 µm per pixel."""
+    tubules: bool = False
+    """Also outline the tubules, as the class `Tubule` beside `Glomerulus`."""
     second_scanner: bool = False
     """Also scan each PAS section with other colours, pixel size and position, as `PAS scanner B`."""
 
@@ -168,8 +195,12 @@ class Study(Frozen):
     [your own](own-segmenter.md), by `file` or `model`."""
     tasks: Annotated[tuple[Task, ...], Field(min_length=1)] = ("mds1",)
     """The experiments: `mds1`, `paired`, `segmentation` and `classification`."""
-    classes: Annotated[tuple[Name, ...], Field(min_length=1)] | None = None
-    """The classes of outlines, or the values of masks, that are the objects. Needed if there are several."""
+    classes: ClassKey | None = None
+    """The classes of outlines, or the values of masks, that are the objects. Needed if there are several. A
+    list makes one class of them, and a mapping [several](annotations.md#several-classes)."""
+    folds: Annotated[int, Field(ge=2, le=50)] | None = None
+    """[Cross-validation](cross-validation.md) over so many folds of patients, in place of the sheet's
+    splits."""
     region_classes: tuple[Name, ...] = ()
     """U-Nets learn and are scored only inside these outlines, on slides that have any."""
     ignore_classes: tuple[Name, ...] = ()
@@ -202,12 +233,39 @@ class Study(Frozen):
     phantom: PhantomSettings | None = None
 
     @property
+    def class_names(self) -> tuple[str, ...]:
+        """The keys of a mapping under `classes`."""
+        return tuple(self.classes) if isinstance(self.classes, dict) else ()
+
+    @property
+    def object_names(self) -> tuple[str, ...]:
+        """All that `classes` lists."""
+        groups = self.classes.values() if isinstance(self.classes, dict) else [self.classes or ()]
+        return tuple(name for group in groups for name in group)
+
+    def with_class_names(self) -> Self:
+        """The study with several classes filled into the settings of the segmenters that it trains."""
+        if len(self.class_names) < 2:
+            return self
+        named = {"class_names": self.class_names}
+        segmenters = tuple(
+            own
+            if getattr(own, "borrowed", None)
+            else own.model_copy(update={"settings": own.settings.model_copy(update=named)})
+            for own in self.segmenters
+        )
+        unets = {key: getattr(self, key).model_copy(update=named) for key in ("unet", "segmentation")}
+        return self.model_copy(update=unets | {"segmenters": segmenters})
+
+    @property
     def annotation_classes(self) -> Classes:
         def each(names: tuple[str, ...]) -> tuple[str, ...]:
             return tuple(sorted(set(map(folded, names))))
 
+        several = self.classes if isinstance(self.classes, dict) and len(self.classes) > 1 else {}
         return Classes(
-            foreground=self.classes and each(self.classes),
+            foreground=each(self.object_names) or None,
+            groups=tuple(map(each, several.values())),
             region=each(self.region_classes),
             ignore=each(self.ignore_classes),
             hole=each(self.hole_classes),
@@ -258,9 +316,22 @@ class Study(Frozen):
         classes = self.annotation_classes
         if classes.all_values_are_objects and classes.objects_are_values:
             raise ValueError("classes names values of masks, and mask_values takes all of them; keep one")
+        grouped = [name for group in classes.groups for name in group]
+        if twice := [name for name in grouped if grouped.count(name) > 1]:
+            raise ValueError(f"'{twice[0]}' is in two entries of classes; keep it in one")
+        if len(set(map(folded, self.class_names))) < len(self.class_names):
+            raise ValueError("two entries of classes differ only in case; rename one")
         for key, names in {"hole_classes": classes.hole, "background_classes": classes.background}.items():
             if twice := [name for name in names if name in (classes.foreground or ())]:
                 raise ValueError(f"'{twice[0]}' is under both classes and {key}; keep one")
+        return self
+
+    @model_validator(mode="after")
+    def _folds_fit_the_tasks(self) -> Self:
+        if self.folds and (others := {"paired", "classification"} & {*self.tasks}):
+            raise ValueError(
+                f"folds serves the tasks mds1 and segmentation; run {min(others)} in a study of its own"
+            )
         return self
 
     @model_validator(mode="after")
@@ -278,10 +349,11 @@ class Study(Frozen):
             for method in methods:
                 if names.count(method.name) > 1 or first.setdefault(method.name, method) != method:
                     raise ValueError(f"two methods are named '{method.name}'; give each its own name")
-        named = {
+        named: dict[str, Iterable[str]] = {
             "stability.methods": self.stability.methods or (),
             "adaptation.methods": self.adaptation.methods or (),
             "whole_slides.methods": self.whole_slides.methods or (),
+            "whole_slides.through": filter(None, [self.whole_slides.through]),
             "report.colours": self.report.colours,
         }
         for key, listed in named.items():

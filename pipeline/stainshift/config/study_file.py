@@ -112,6 +112,9 @@ def resolve_study(written: dict[str, Any], file_name: str, lender: Lender | None
             values[key] = value
 
     methods = _MethodResolver(values, file_name, lender)
+    for section in ("unet", "segmentation"):
+        if isinstance(values.get(section), dict) and "class_names" in values[section]:
+            methods.problems.append(f"{file_name}: unknown key '{section}.class_names'. Use `classes`.")
     values["methods"] = methods.resolve(values.get("methods", []))
     values["segmenters"] = _segmenters(values, file_name, lender, methods.problems)
     targets = values.get("targets")
@@ -130,7 +133,7 @@ def resolve_study(written: dict[str, Any], file_name: str, lender: Lender | None
     if methods.problems:
         raise Problem(*methods.problems)
     stated = study.model_fields_set & Study.model_fields.keys()
-    return Study(**{key: getattr(study, key) for key in stated})
+    return Study(**{key: getattr(study, key) for key in stated}).with_class_names()
 
 
 def _stated(entry: dict[str, Any], where: str, *besides: str) -> dict[str, Any]:

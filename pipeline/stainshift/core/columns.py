@@ -14,6 +14,14 @@ RUN = [*SCORED_TRANSLATION, "model_seed"]
 IMAGE = ["split", "sample", "patient"]
 """The image that a row was measured on."""
 
+CLASS_AND_FOLD = ["class", "fold"]
+"""Empty in a study with one unnamed class and without folds. Format 1 may lack them."""
+FOUND_COLUMNS = {
+    "objects": ["sample", "class", "object", "area_um2", "x", "y"],
+    "slides": ["sample", "class", "objects", "object_area_um2", "tissue_mm2", "least_object_um2"],
+}
+"""The tables of what a segmenter has found on whole slides."""
+
 CHANGES = ["erased", "invented"]
 """What a translation can do to an object: columns of `label_free.csv`, and kinds of pictures."""
 ON_FIELDS = [

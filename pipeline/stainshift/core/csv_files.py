@@ -8,7 +8,7 @@ from stainshift.core.files import write_text
 
 NAME_COLUMNS = (
     *("image_stain", "model_stain", "stain", "stains", "method", "sample", "patient", "flags"),
-    *("label", "predicted", "pair", "problem", "model_recipe", "segmenter"),
+    *("label", "predicted", "pair", "problem", "model_recipe", "segmenter", "class"),
 )
 FORMULA_START = r"'*[=+\-@]"
 

@@ -2,6 +2,10 @@
 
 BACKGROUND = 0
 OBJECT = 1
+"""The only class, or the first of several."""
+PERHAPS = 128
+"""In training patches, with a bit added for each class that was not annotated: background or one of those."""
+MOST_CLASSES, MOST_PARTLY_ANNOTATED = 32, 7
 IGNORED = 255
 """Neither learnt from nor scored."""
 UNCLASSIFIED = "unclassified"

@@ -9,6 +9,7 @@ from typing import Any
 
 from stainshift.cohort import consistency
 from stainshift.cohort.fingerprints import fingerprint
+from stainshift.cohort.folds import dealt
 from stainshift.cohort.near_copies import near_copies
 from stainshift.cohort.samples import Sample
 from stainshift.cohort.sheet import Row, conflicts, read_sheet
@@ -77,7 +78,11 @@ def check(study_file: Path) -> Checked:
             from stainshift.slides.synthetic.cohort import draw_cohort
 
             draw_cohort(folder / study.samples, study.phantom)
-        rows, faults = read_sheet(folder, study.samples)
+        rows, faults = read_sheet(folder, study.samples, folds=bool(study.folds))
+        if study.folds and not faults:
+            rows = dealt(rows, study.folds)
+        elif study.folds:
+            raise Problem(*faults)
         checked.problems += faults + conflicts(rows, allow_patient_overlap=study.allow_patient_overlap)
         if rows and study.source != STAND_IN:
             checked.problems += consistency.unknown_stains(study, {row.stain for row in rows}, name)

@@ -1,6 +1,7 @@
 """Opening each row's files to learn their facts. What has not changed is taken from a cache."""
 
 import os
+import re
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -9,10 +10,12 @@ from pydantic import ValidationError
 from stainshift.cohort.fingerprints import fingerprint
 from stainshift.cohort.samples import Facts, File, GivenImage, Sample
 from stainshift.cohort.sheet import Row
+from stainshift.config.annotations import folded
 from stainshift.config.study import Study
 from stainshift.core.code_keys import code_key
 from stainshift.core.errors import Problem
 from stainshift.core.hashing import digest
+from stainshift.core.labels import MOST_PARTLY_ANNOTATED
 from stainshift.core.records import Frozen
 from stainshift.plan.plan import STATE
 
@@ -57,6 +60,22 @@ def inspect_all(
     return [outcome for outcome in outcomes if isinstance(outcome, Sample)]
 
 
+def _unannotated(row: Row, names: tuple[str, ...]) -> tuple[int, ...]:
+    """The numbers of the classes that the row's `annotated_classes` leaves out. An empty cell names all."""
+    listed = {folded(name) for name in re.split("[;,]", row.annotated_classes) if name.strip()}
+    if not listed or not row.annotation:
+        return ()
+    if unknown := listed - set(map(folded, names)):
+        known = f"Its entries are {', '.join(names)}." if names else "Write `classes` as a mapping."
+        raise Problem(f"annotated_classes names '{min(unknown)}', which is no entry of `classes`. {known}")
+    left_out = tuple(number for number, name in enumerate(names, 1) if folded(name) not in listed)
+    if left_out and len(names) > MOST_PARTLY_ANNOTATED:
+        raise Problem(
+            f"annotated_classes works with up to {MOST_PARTLY_ANNOTATED} classes, not {len(names)}."
+        )
+    return left_out
+
+
 def _sample(folder: Path, study: Study, row: Row, cache: Cache, reading: str) -> Sample:
     paths = [path for path in (row.image, row.annotation) if path]
     files, faults = [], []
@@ -86,6 +105,7 @@ def _sample(folder: Path, study: Study, row: Row, cache: Cache, reading: str) ->
             tissue=study.tissue,
             classes=study.annotation_classes,
         )
-    named = row.model_dump(include={"sample", "patient", "stain", "split", "scene", "label", "pair"})
+    named = row.model_dump(include={"sample", "patient", "stain", "split", "scene", "label", "pair", "fold"})
+    named["unannotated"] = _unannotated(row, study.class_names)
     annotation = files[1] if row.annotation else None
     return Sample(**dict(cache.facts[key]), **named, image=files[0], annotation=annotation)

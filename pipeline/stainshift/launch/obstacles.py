@@ -6,7 +6,7 @@ from pathlib import Path
 from stainshift.config.model_spec import STORE
 from stainshift.core.ownership import not_ours
 from stainshift.core.result_files import RESULTS, ResultFiles
-from stainshift.plan.jobs import SlideJob, TrainJob
+from stainshift.plan.jobs import SegmentSlideJob, SlideJob, TrainJob
 from stainshift.plan.plan import Plan
 from stainshift.store import stamps
 from stainshift.store.models import DAMAGED, StoredModel
@@ -36,7 +36,7 @@ def _users_results(folder: Path, plan: Plan) -> Iterator[Path]:
 
 
 def _users_slides(folder: Path, plan: Plan) -> Iterator[Path]:
-    for path in (folder / job.output for job in plan.all_of(SlideJob)):
+    for path in (folder / job.output for job in (*plan.all_of(SlideJob), *plan.all_of(SegmentSlideJob))):
         if path.is_file():
             from stainshift.slides.writing import is_our_own  # Most launches need no slide reader.
 

@@ -8,8 +8,8 @@ from stainshift.cohort.samples import Sample
 from stainshift.config.outside import OnnxSegmenterSettings, OnnxSettings
 from stainshift.config.study import Study
 from stainshift.core.errors import Problem
-from stainshift.core.labels import IGNORED, OBJECT
-from stainshift.networks.onnx import Floats, OnnxNetwork, object_logits
+from stainshift.core.labels import IGNORED
+from stainshift.networks.onnx import Floats, OnnxNetwork, class_logits
 from stainshift.slides.annotations.annotation import Annotation, read_outlines
 from stainshift.slides.formats import Pixels
 from stainshift.slides.patches import object_windows, uniform_windows
@@ -48,7 +48,13 @@ def _require_logits(name: str, output: Floats, settings: OnnxSegmenterSettings) 
         raise Problem(
             f"{name} gives an output of {output_px} px, so scored_px cannot be {settings.scored_px}."
         )
-    if channels > 2 and settings.object_channels is None:
+    chosen = len(set(settings.object_channels)) if settings.object_channels else channels - 1
+    if settings.class_names and not chosen == len(settings.class_names) < channels:
+        raise Problem(
+            f"{name} has {channels} channels, and the study {len(settings.class_names)} classes besides the "
+            "background. List a channel for each class under object_channels."
+        )
+    if channels > settings.outputs and settings.object_channels is None:
         raise Problem(
             f"{name} has {channels} classes. Which are the objects? Say so, as in object_channels: [1]."
         )
@@ -61,15 +67,14 @@ def _require_logits(name: str, output: Floats, settings: OnnxSegmenterSettings) 
 
 
 def _segmenting(output: Floats, labels: Pixels | None, settings: OnnxSegmenterSettings) -> str:
-    background, objects = object_logits(output, settings.object_channels)[0]
-    predicted = objects > background
-    found = f"marks {predicted.mean():.0%}"
+    predicted = class_logits(output, settings)[0].argmax(axis=0)
+    found = f"marks {(predicted > 0).mean():.0%}"
     if labels is None:
         return found
     start = (len(labels) - len(predicted)) // 2
     labels = labels[start : start + len(predicted), start : start + len(predicted)]
-    predicted, truth = predicted & (labels != IGNORED), labels == OBJECT
-    f1 = 2 * (predicted & truth).sum() / max(1, predicted.sum() + truth.sum())
+    marked, truth = (predicted > 0) & (labels != IGNORED), (labels > 0) & (labels != IGNORED)
+    f1 = 2 * (marked & (predicted == labels)).sum() / max(1, marked.sum() + truth.sum())
     return f"{found} where {truth.mean():.0%} is annotated, with an F1 of {f1:.2f}"
 
 

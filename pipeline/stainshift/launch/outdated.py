@@ -2,7 +2,7 @@
 
 from functools import cached_property
 
-from stainshift.plan.jobs import PatchesJob, SlideJob, TrainJob
+from stainshift.plan.jobs import Job, PatchesJob, SegmentSlideJob, SlideJob, TrainJob
 from stainshift.plan.plan import Launch
 from stainshift.store import stamps
 from stainshift.store.relabelling import located
@@ -40,9 +40,10 @@ class Outdated:
         return trainable
 
     @property
-    def whole_slides(self) -> list[SlideJob]:
-        """The translated slides to write: those whose input slide is on this machine."""
-        return [job for job in self.plan.all_of(SlideJob) if self._is_here(job.samples[0])]
+    def whole_slides(self) -> list[Job]:
+        """The translated slides and outlines to write: those whose input slide is on this machine."""
+        jobs = [*self.plan.all_of(SlideJob), *self.plan.all_of(SegmentSlideJob)]
+        return [job for job in jobs if self._is_here(job.samples[0])]
 
     @cached_property
     def _about_to_train(self) -> set[str]:

@@ -59,6 +59,10 @@ class Outside:
         settings = segmenter.settings
         try:
             self._require_stain(segmenter.stain)
+            ours, theirs = self.study.unet.class_names, dict(settings)["class_names"]
+            if list(map(folded, ours)) != list(map(folded, theirs)):
+                known, wanted = (", ".join(names) or "one class" for names in (theirs, ours))
+                raise Problem(f"it has learnt {known}, and the study has {wanted}. Make `classes` alike.")
             if isinstance(settings, OnnxSegmenterSettings):
                 settings = self._network(settings, segmenter.stain)
         except Problem as problem:

@@ -9,7 +9,7 @@ import onnx
 import onnxruntime
 from numpy.typing import NDArray
 
-from stainshift.config.outside import OnnxSettings
+from stainshift.config.outside import OnnxSegmenterSettings, OnnxSettings
 from stainshift.core.errors import Problem
 
 Floats = NDArray[np.float32]
@@ -104,9 +104,11 @@ class OnnxNetwork:
         return output[:, self.order] * self.std + self.mean
 
 
-def object_logits(output: Floats, object_channels: tuple[int, ...] | None) -> Floats:
-    """A segmenter's (N, C, h, w) as the two logits of the background and of the objects."""
+def class_logits(output: Floats, settings: OnnxSegmenterSettings) -> Floats:
+    """A segmenter's (N, C, h, w) as the logits of the background, and then of each of the study's classes."""
     if output.shape[1] == 1:
         return np.concatenate([np.zeros_like(output), output], axis=1)
-    is_object = np.isin(np.arange(output.shape[1]), object_channels or 1)
-    return np.stack([output[:, ~is_object].max(axis=1), output[:, is_object].max(axis=1)], axis=1)
+    channels = list(settings.object_channels or range(1, settings.outputs))
+    background = np.delete(output, channels, axis=1).max(axis=1, keepdims=True)
+    objects = output[:, channels] if settings.class_names else output[:, channels].max(axis=1, keepdims=True)
+    return np.concatenate([background, objects], axis=1)

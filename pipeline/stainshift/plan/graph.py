@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from itertools import accumulate, pairwise
+from statistics import geometric_mean
 from typing import Any
 
 from stainshift.cohort.samples import Sample
@@ -23,6 +24,7 @@ from stainshift.plan.jobs import AnyJob, FitJob, OutlinesJob, PatchesJob, Tissue
 
 SHARD_PX = 250_000_000
 """Small images share a job up to this many pixels: starting a job costs more than scoring a field."""
+MOST_PER_CLASS = 2000
 
 
 def shards(samples: Sequence[Sample]) -> list[list[Sample]]:
@@ -44,6 +46,25 @@ def shares(total: int, weights: Sequence[float]) -> list[int]:
     return [after - before for before, after in pairwise(marks)]
 
 
+def _in_order(samples: Iterable[Sample], *, labelled: bool) -> list[Sample]:
+    """All or the `labelled` ones, in an order that depends on their content alone."""
+    chosen = [sample for sample in samples if sample.annotation or not labelled]
+    return sorted(chosen, key=lambda sample: (sample.content(labelled=labelled), sample.sample))
+
+
+def class_shares(each: int, samples: Sequence[Sample]) -> list[tuple[int, ...]]:
+    """Each image's share of so many patches on `each` class."""
+    by_class = zip(*(sample.class_counts for sample in samples), strict=True)
+    return list(zip(*(shares(each, [objects for objects, _ in own]) for own in by_class), strict=True))
+
+
+def _patches_per_class(samples: Sequence[Sample]) -> int:
+    """With several classes, all get as many patches: the geometric mean of their numbers of objects."""
+    by_class = zip(*(sample.class_counts for sample in samples), strict=True)
+    totals = [sum(objects for objects, _ in own) for own in by_class]
+    return min(MOST_PER_CLASS, round(geometric_mean([total for total in totals if total] or [0.1])))
+
+
 def needs_outlines(request: PatchRequest) -> bool:
     placed = isinstance(request, PlacedPatches) and request.on in ("objects", "background")
     return placed or isinstance(request, ObjectPatches | AnnotatedPatches)
@@ -53,6 +74,8 @@ def _counts(samples: Sequence[Sample], request: PatchRequest) -> tuple[str, list
     """A word for the kind of patch, and each image's share of them."""
     objects, tissue = [sample.objects or 0 for sample in samples], [sample.tissue_um2 for sample in samples]
     match request:
+        case ObjectPatches() if any(sample.by_class for sample in samples):
+            return "labelled", shares(request.tissue_per_object * _patches_per_class(samples), tissue)
         case ObjectPatches():
             return "labelled", shares(request.tissue_per_object * sum(objects), tissue)
         case AnnotatedPatches():
@@ -70,8 +93,9 @@ def _counts(samples: Sequence[Sample], request: PatchRequest) -> tuple[str, list
 
 
 class JobGraph:
-    def __init__(self, study: Study, samples: Iterable[Sample]) -> None:
-        self.study = study
+    def __init__(self, study: Study, samples: Iterable[Sample], fold: int | None = None) -> None:
+        """With a `fold`, the samples have the splits of that fold."""
+        self.study, self.fold = study, fold
         self.jobs: dict[str, AnyJob] = {}
         self.reading: dict[str, Any] = {"mpp": study.mpp, **study.tissue.keyed()}
         self._groups: dict[tuple[str, Split], list[Sample]] = defaultdict(list)
@@ -84,13 +108,21 @@ class JobGraph:
         self.samples = {sample.sample: sample for sample in samples}
         for sample in self.samples.values():
             self._groups[sample.stain, sample.split].append(sample)
-        for stain, split in sorted(self._groups):
-            for shard in shards(self.select(stain, split)):
-                name = self.add(TissueJob(), (stain, split), shard)
+        in_any_fold = defaultdict(list)
+        for sample in self.samples.values():
+            in_any_fold[sample.stain, sample.group].append(sample)
+        for words, group in sorted(in_any_fold.items()):
+            for shard in shards(_in_order(group, labelled=False)):
+                name = self.add(TissueJob(), words, shard)
                 self._tissue_jobs |= dict.fromkeys((sample.sample for sample in shard), name)
-            for shard in shards(self.select(stain, split, labelled=True)):
-                name = self.add(OutlinesJob(), (stain, split), shard, labelled=True)
+            for shard in shards(_in_order(group, labelled=True)):
+                name = self.add(OutlinesJob(), words, shard, labelled=True)
                 self._outlines_jobs |= dict.fromkeys((sample.sample for sample in shard), name)
+
+    @property
+    def is_first_fold(self) -> bool:
+        """Pictures, likelihoods, rankings and whole slides are made once."""
+        return self.fold in (None, 1)
 
     def training(self, name: str) -> TrainJob:
         job = self.jobs[name]
@@ -101,10 +133,8 @@ class JobGraph:
         return (stain, split) in self._groups
 
     def select(self, stain: str, *splits: Split, labelled: bool = False) -> list[Sample]:
-        """These samples in an order that depends on their content alone."""
         found = (sample for split in splits for sample in self._groups.get((stain, split), ()))
-        chosen = [sample for sample in found if sample.annotation or not labelled]
-        return sorted(chosen, key=lambda sample: (sample.content(labelled=labelled), sample.sample))
+        return _in_order(found, labelled=labelled)
 
     def _model_code(self, inputs: list[str]) -> list[str]:
         trainings = (job for name in inputs if isinstance(job := self.jobs[name], TrainJob))
@@ -128,6 +158,8 @@ class JobGraph:
         `files` is the content of any others that it reads.
         """
         inputs = [name for name in needs if name]
+        if not isinstance(job, TissueJob | OutlinesJob | FitJob):  # All folds share those.
+            job = job.model_copy(update={"fold": self.fold})
         key = digest(
             job.model_dump(mode="json"),
             inputs,
@@ -188,7 +220,7 @@ class JobGraph:
             kinds = tuple(sorted({settings.kind for settings in fitted}))
             code = [module for settings in fitted for module in settings.code_modules()]
             shard = [self.samples[name] for name in self.jobs[tissue_job].samples]
-            words = shard[0].stain, shard[0].split
+            words = shard[0].stain, shard[0].group
             self._fit_jobs[tissue_job] = self.add(FitJob(kinds=kinds), words, shard, code=code)
         return self._fit_jobs[tissue_job]
 
@@ -216,11 +248,18 @@ class JobGraph:
         count_of = {sample.sample: count for sample, count in zip(samples, counts, strict=True)}
         all_objects = isinstance(request, ObjectPatches)
         giving = [sample for sample in samples if count_of[sample.sample] or (all_objects and sample.objects)]
+        fairly = (
+            class_shares(_patches_per_class(samples), samples)
+            if all_objects and self.study.unet.class_names
+            else []
+        )
+        on_classes = dict(zip((sample.sample for sample in samples), fairly, strict=False))
         for shard in shards(giving):
             job = PatchesJob(
                 request=request,
                 counts=tuple(count_of[sample.sample] for sample in shard),
                 labels=tuple(sample.label or "" for sample in shard if isinstance(request, ClassPatches)),
+                on_classes=tuple(on_classes[sample.sample] for sample in shard if on_classes),
             )
             yield self.add(
                 job, (*words, kind, str(request.patch_px)), shard, labelled=needs_outlines(request)

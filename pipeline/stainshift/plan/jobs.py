@@ -33,6 +33,7 @@ STEPS = {
     "train": Step("train", "Training", ("collect_models",)),
     "translate": Step("translate_patches", "Translating"),
     "slide": Step("translate_slide", "Translating"),
+    "outline": Step("segment_slide", "Scoring", ("collect_scores",)),
     "gallery": Step("translate_examples", "Translating", ("collect_pictures",)),
     "probe": Step("probe_translator", "Translating", ("collect_probes", "collect_pictures")),
     "dyes": Step("vary_dyes", "Translating", ("collect_tasks", "collect_pictures")),
@@ -57,6 +58,8 @@ class Job(Frozen):
     """The names of the jobs whose outputs it reads."""
     samples: tuple[str, ...] = ()
     """The images that it opens. Its output refers to them by position, so renaming them reruns nothing."""
+    fold: int | None = None
+    """The fold whose splits it was planned with."""
 
     @property
     def output(self) -> Path:
@@ -89,6 +92,8 @@ class PatchesJob(Job):
     """Each image's share of the patches that are drawn at random."""
     labels: tuple[str, ...] = ()
     """Each image's class, if the patches carry it."""
+    on_classes: tuple[tuple[int, ...], ...] = ()
+    """With several classes of objects, each image's number of patches on each."""
 
 
 class FitJob(Job):
@@ -107,8 +112,8 @@ class EncodeJob(Job):
     encoder: EncoderFacts
     request: EncodedPatches
     mpp: float
-    on_objects: tuple[int, ...]
-    """Each image's number of windows that hold an object."""
+    on_objects: tuple[tuple[int, ...], ...]
+    """Each image's number of windows that hold an object, for each class."""
     on_tissue: tuple[int, ...]
 
 
@@ -185,12 +190,26 @@ class SlideJob(Job):
         return Path("results", "slides", self.name + self.suffix)
 
 
+class SegmentSlideJob(Job):
+    """Its one sample is segmented whole, for the user."""
+
+    step: Literal["outline"] = "outline"
+    suffix = ".geojson"
+    translation: Translation
+    segmenter: str
+    label: str | None
+
+    @property
+    def output(self) -> Path:
+        return Path("results", "outlines", self.name + self.suffix)
+
+
 class ScoreJob(Job):
     step: Literal["score"] = "score"
     suffix = ".csv"
     translation: Translation
     segmenters: tuple[str, ...]
-    least_object_um2: int
+    least_object_um2: tuple[int, ...]
     recipe: str = "plain"
     """Its `model_recipe`: `plain`, `segmentation`, a recipe of adaptation, or a segmenter's name."""
 
@@ -282,7 +301,7 @@ class TranslateFieldsJob(Job):
     segmenters: tuple[str, ...]
     """That stain's U-Nets."""
     pretrained: tuple[str, ...]
-    least_object_um2: int
+    least_object_um2: tuple[int, ...]
 
 
 class ScoreFieldsJob(Job):
@@ -329,6 +348,7 @@ AnyJob = Annotated[
     | TrainJob
     | TranslateJob
     | SlideJob
+    | SegmentSlideJob
     | ScoreJob
     | ClassifyJob
     | RegisterJob

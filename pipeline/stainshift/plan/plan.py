@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import TypeVar
 
+from stainshift.cohort.folds import in_fold
 from stainshift.cohort.samples import Sample
 from stainshift.config.cluster import Cluster
 from stainshift.config.model_spec import STORE, ModelSpec
@@ -32,12 +33,19 @@ class Plan(Frozen):
     """What the user should know about how the plan follows from the sheet."""
     given_files: tuple[str, ...] = ()
     """The images that other tools have translated, and that jobs read."""
+    validation: dict[int, tuple[str, ...]] = {}
+    """By fold, its validation patients."""
     folders: dict[str, str] = {}
     """For the trainings whose model is stored under another name than theirs, that name."""
 
     def all_of(self, kind: type[SomeJob], among: tuple[str, ...] | None = None) -> list[SomeJob]:
         jobs = self.jobs.values() if among is None else (self.jobs[name] for name in among)
         return [job for job in jobs if isinstance(job, kind)]
+
+    def sample_in(self, job: Job, name: str) -> Sample:
+        """With the split that it has in the job's fold."""
+        sample = self.samples[name]
+        return in_fold(sample, job.fold, self.validation[job.fold]) if job.fold else sample
 
     def outputs(self, names: tuple[str, ...]) -> list[Path]:
         return [self.jobs[name].output for name in names]

@@ -1,8 +1,9 @@
 """From a study and its samples to the plan. Nothing here reads a slide, a date or the store."""
 
 from collections import defaultdict
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
+from stainshift.cohort.folds import in_fold, validation_patients
 from stainshift.cohort.samples import Sample
 from stainshift.cohort.sheet import UNKNOWN_PATIENT
 from stainshift.config.outside import ImagesSettings
@@ -18,10 +19,16 @@ from stainshift.plan.experiments.quality_checks import add_dye_variations, add_q
 from stainshift.plan.experiments.segmenters import plan_segmenters
 from stainshift.plan.experiments.whole_slides import plan_slides
 from stainshift.plan.graph import JobGraph
+from stainshift.plan.jobs import AnyJob, ScoreJob, Translation
+from stainshift.plan.object_sizes import mean_object_um2
 from stainshift.plan.plan import Plan
 from stainshift.plan.result_keys import result_keys
 from stainshift.plan.trainings import Trainings
 
+IN_FOLDS = (
+    "With `folds`, the sheet's splits are not used. Pictures, likelihoods, rankings without labels and the "
+    "models in the commands are those of fold 1."
+)
 # Each adds the jobs of a task, and returns the translations that those use.
 TASKS = {
     "mds1": plan_mds1,
@@ -39,46 +46,100 @@ def make_plan(
     A model keeps its name unless that has other stains than the sheet. The keys in `linked` are of other
     studies' models, which always do.
     """
-    graph = JobGraph(study, sorted(samples, key=lambda sample: sample.sample))
+    samples = sorted(samples, key=lambda sample: sample.sample)
     others = sorted({sample.stain for sample in samples} - {study.source})
     targets = tuple(others if study.targets is None else study.targets)
-    trainings = Trainings(graph, stored_names, linked)
-    used = {task: TASKS[task](trainings, targets) for task in dict.fromkeys(study.tasks)}
-    if "mds1" in used:
-        used["mds1"] += plan_adaptation(trainings, targets)
-        plan_label_free_scores(trainings, targets)
-    elif study.outside_segmenters:
-        trainings.problems.append(f"{study.outside_segmenters[0].name} needs `mds1` among the tasks.")
-    plan_segmenters(trainings, targets)
-    exported = plan_slides(trainings, targets)
-    if trainings.problems:
-        raise Problem(*dict.fromkeys(trainings.problems))
-    add_quality_checks(graph, [t for translations in (*used.values(), exported) for t in translations])
-    add_dye_variations(graph, [t for task in used if task != "mds1" for t in used[task]])
-    given_files = _given_files(graph, trainings.notes)
-    task_methods: dict[Task, tuple[str, ...]] = {
-        task: tuple(dict.fromkeys(t.method for t in translations)) for task, translations in used.items()
-    }
-    notes = tuple(dict.fromkeys([*trainings.notes, *_limits(study, samples)]))
+    validation = {fold: validation_patients(samples, fold) for fold in range(1, (study.folds or 0) + 1)}
+    graphs = [
+        JobGraph(study, [in_fold(sample, fold, patients) for sample in samples], fold)
+        for fold, patients in validation.items()
+    ] or [JobGraph(study, samples)]
+    jobs: dict[str, AnyJob] = {}
+    names: dict[str, str] = {}
+    methods: dict[Task, list[str]] = defaultdict(list)
+    notes = []
+    for graph in graphs:
+        trainings = Trainings(graph, stored_names, linked, names)
+        for task, translations in _plan_experiments(trainings, targets).items():
+            methods[task] += [translation.method for translation in translations]
+        notes += trainings.notes
+        jobs |= {name: job for name, job in graph.jobs.items() if name not in jobs}
+    _require_like_folds(jobs.values())
+    given_files = _given_files(graphs, notes)
+    all_notes = tuple(dict.fromkeys([*notes, *_limits(study, samples)]))
     return Plan(
         study=study,
-        samples=graph.samples,
+        samples={sample.sample: sample for sample in samples},
         targets=targets,
-        task_methods=task_methods,
-        jobs=graph.jobs,
-        results=result_keys(study, list(graph.samples.values()), graph.jobs, notes),
-        notes=notes,
+        task_methods={task: tuple(dict.fromkeys(own)) for task, own in methods.items()},
+        jobs=jobs,
+        results=result_keys(study, samples, jobs, all_notes),
+        notes=all_notes,
         given_files=given_files,
+        validation=validation,
     )
 
 
-def _given_files(graph: JobGraph, notes: list[str]) -> tuple[str, ...]:
+def _plan_experiments(trainings: Trainings, targets: tuple[str, ...]) -> dict[Task, list[Translation]]:
+    """Add all jobs of the study or of one fold, and return the translations that each task uses."""
+    graph, study = trainings.graph, trainings.study
+    used = {task: TASKS[task](trainings, targets) for task in dict.fromkeys(study.tasks)}
+    if "mds1" in used:
+        used["mds1"] += plan_adaptation(trainings, targets)
+        if graph.is_first_fold:
+            plan_label_free_scores(trainings, targets)
+    elif study.outside_segmenters:
+        trainings.problems.append(f"{study.outside_segmenters[0].name} needs `mds1` among the tasks.")
+    plan_segmenters(trainings, targets)
+    exported = plan_slides(trainings, targets) if graph.is_first_fold else []
+    _note_unlearnt_classes(trainings)
+    if trainings.problems:
+        where = f"In fold {graph.fold}: " if graph.fold else ""
+        raise Problem(*(where + problem for problem in dict.fromkeys(trainings.problems)))
+    add_quality_checks(graph, [t for translations in (*used.values(), exported) for t in translations])
+    add_dye_variations(
+        graph, [t for task in used if task != "mds1" and graph.is_first_fold for t in used[task]]
+    )
+    return used
+
+
+def _note_unlearnt_classes(trainings: Trainings) -> None:
+    graph = trainings.graph
+    for stain in sorted({sample.stain for sample in graph.samples.values()}):
+        learnt = graph.select(stain, "train", labelled=True)
+        for name, mean in zip(graph.study.unet.class_names, mean_object_um2(learnt), strict=False):
+            if not mean:
+                trainings.notes.append(
+                    f"The training images of {stain} have no {name}, so its segmenters find none."
+                )
+
+
+def _require_like_folds(jobs: Iterable[AnyJob]) -> None:
+    """Pooled scores compare only if every fold that has images of a stain scores them in every way."""
+    folds: dict[str, dict[tuple[str, str, str], set[int | None]]] = defaultdict(lambda: defaultdict(set))
+    for job in jobs:
+        if isinstance(job, ScoreJob):
+            t = job.translation
+            folds[t.image_stain][t.model_stain, t.method, job.recipe].add(job.fold)
+    for image_stain, ways in folds.items():
+        every = set[int | None]().union(*ways.values())
+        for (model_stain, method, _), own in ways.items():
+            if own != every:
+                raise Problem(
+                    f"Fold {min(filter(None, every - own))} has no training images with which to score "
+                    f"{image_stain} → "
+                    f"{model_stain} by {method}. Each stain needs patients in at least two folds."
+                )
+
+
+def _given_files(graphs: list[JobGraph], notes: list[str]) -> tuple[str, ...]:
     """The paths of the translated images that the jobs read. A missing one is a problem."""
+    graph = graphs[0]
     folders = {
         m.name: m.settings.images for m in graph.study.all_methods if isinstance(m.settings, ImagesSettings)
     }
     paths, missing = [], defaultdict(list)
-    for method, stain, sample in sorted(graph.given):
+    for method, stain, sample in sorted({needed for own in graphs for needed in own.given}):
         image = graph.samples[sample].given.get(method, {}).get(stain)
         if image is None:
             missing[f"{method} lacks these images in {folders.get(method, 'its folder')}/{stain}"].append(
@@ -106,5 +167,6 @@ def _limits(study: Study, samples: Sequence[Sample]) -> list[str]:
             any(sample.patient == UNKNOWN_PATIENT for sample in samples)
         ),
         "Patients may be in several splits, so test scores may be too high.": study.allow_patient_overlap,
+        IN_FOLDS: bool(study.folds),
     }
     return [limit for limit, applies in limits.items() if applies]

@@ -16,6 +16,7 @@ from stainshift.config.study import UNTRANSLATED, Borrowed, Method
 from stainshift.core.hashing import digest, slug
 from stainshift.plan.graph import JobGraph, needs_outlines
 from stainshift.plan.jobs import TrainJob, TranslateJob, Translation
+from stainshift.plan.object_sizes import least_object_um2, with_typical_objects
 
 
 def untranslated(image_stain: str, model_stain: str) -> Translation:
@@ -23,10 +24,13 @@ def untranslated(image_stain: str, model_stain: str) -> Translation:
 
 
 class Trainings:
-    def __init__(self, graph: JobGraph, stored_names: Mapping[str, str], linked: Collection[str]) -> None:
+    def __init__(
+        self, graph: JobGraph, stored_names: Mapping[str, str], linked: Collection[str], names: dict[str, str]
+    ) -> None:
+        """`names` gathers the name of each key, for all folds."""
         self.graph, self.study = graph, graph.study
         self.stored_names, self.linked = stored_names, linked
-        self.names: dict[str, str] = {}
+        self.names = names
         self.notes: list[str] = []
         self.problems: list[str] = []
 
@@ -53,17 +57,36 @@ class Trainings:
         if is_plugin(settings):
             read = read, source_key(settings)
         key = digest(settings.keyed(), seed, read, self.graph.reading, EXTRACTION_VERSION)
+        fold = [f"fold{self.graph.fold}"] if self.graph.fold else []
         with_kind = named_by_kind and not isinstance(settings, MethodSettings)
         kind = dict.fromkeys([settings.kind, label] if with_kind else [label])
-        name = self._name(key, slug(*kind), slug(*stains, *words, f"seed{seed}"))
+        name = self._name(key, slug(*kind), slug(*stains, *words, *fold, f"seed{seed}"))
         model = ModelSpec(
-            name=name, key=key, settings=settings, seed=seed, stains=stains, mpp=mpp or self.study.mpp
+            name=name,
+            key=key,
+            settings=settings,
+            seed=seed,
+            stains=stains,
+            mpp=mpp or self.study.mpp,
+            least_object_um2=self._specks(settings, stains[0]),
         )
         inputs = tuple(job for jobs in (*train, val) for job in jobs) + ((start,) if start else ())
         job = TrainJob(
-            name=model.folder, inputs=inputs, model=model, method=label, train=train, val=val, start=start
+            name=model.folder,
+            inputs=inputs,
+            model=model,
+            method=label,
+            train=train,
+            val=val,
+            start=start,
+            fold=self.graph.fold,
         )
         return self.graph.jobs.setdefault(job.name, job).name
+
+    def _specks(self, settings: ModelSettings, stain: str) -> tuple[int, ...]:
+        if not isinstance(settings, SegmenterSettings):
+            return ()
+        return least_object_um2(with_typical_objects(self.graph, stain))
 
     def _name(self, key: str, start: str, end: str) -> str:
         """The stored name, unless it is of our form and its `end` has other stains."""
@@ -131,6 +154,8 @@ class Trainings:
         named = f"The reference '{settings.reference}' of {settings.kind}"
         if sample is None:
             self.problems.append(f"{named} is no sample of the sheet. Add its row, and give its sample name.")
+        elif self.graph.fold:
+            self.problems.append(f"{named} is held out in fold {sample.fold}. With `folds`, leave it out.")
         elif sample.split not in ("train", "adapt"):
             self.problems.append(f"{named} is held out as {sample.split}. Name one of split train or adapt.")
         elif not sample.tissue_fraction:
@@ -167,7 +192,13 @@ class Trainings:
         key = digest(settings.keyed(), stain, mpp or self.study.mpp)
         name = self._name(key, slug(label if exported else settings.kind), slug(stain))
         model = ModelSpec(
-            name=name, key=key, settings=settings, seed=1, stains=(stain,), mpp=mpp or self.study.mpp
+            name=name,
+            key=key,
+            settings=settings,
+            seed=1,
+            stains=(stain,),
+            mpp=mpp or self.study.mpp,
+            least_object_um2=self._specks(settings, stain),
         )
         job = TrainJob(name=model.folder, model=model, method=label, train=(), val=(), borrowed_from=path)
         self.notes.append(f"{label} was made elsewhere. Whether it learnt from held-out images is unchecked.")

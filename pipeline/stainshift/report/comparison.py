@@ -31,7 +31,8 @@ class Comparison:
             runs = replace(
                 chosen.runs,
                 chosen_among=len(self.candidates),
-                chosen_on_these_patients=not self.has_validation,
+                # One fold's validation patients are tested in another.
+                chosen_on_these_patients=not self.has_validation or bool(results.study.folds),
             )
             self.scored[self.best] = replace(chosen, runs=runs)
 

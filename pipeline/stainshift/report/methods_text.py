@@ -173,6 +173,18 @@ def methods_paragraph(results: Results) -> str:
         return ", ".join(results.models.loc[results.models["kind"] == kind, "stains"].unique())
 
     sentences, models = [_data(results)], "segmenter" if results.study.segmenters else "U-Net"
+    if folds := results.study.folds:
+        sentences.append(
+            f"We dealt the patients into {folds} folds, balanced over the stains, trained every model once "
+            "per fold "
+            "on the other folds less some validation patients, and pooled the counts of all folds' test "
+            "patients."
+        )
+    if names := results.study.unet.class_names:
+        sentences.append(
+            f"The classes were {', '.join(names)}. Where outlines overlapped, the smaller counted. Each "
+            "class got as many training patches, and we averaged F1 over the classes."
+        )
     if stains := stains_with("unet"):
         sentences.append(_unets(results.study.unet, stains))
     sentences += _segmenters(results)

@@ -136,6 +136,7 @@ class Ranking:
 
 
 def rankings(results: Results) -> list[Ranking]:
+    results = results.first_fold
     every = (
         Ranking(results, way) for way in results.all_directions if not way.rows(results.label_free).empty
     )

@@ -88,10 +88,11 @@ def _model(results: Results, kind: str, method: str) -> str | None:
     return next(iter(own.loc[own["stains"] == results.source, "model"]), None)
 
 
-def _command(segmenter: str | None, translator: str | None = None) -> str:
+def _command(segmenter: str | None, translator: str | None = None, strength: float | None = None) -> str:
     if segmenter is None:
         return ""
     through = ["--through", f"models/{translator}"] if translator else []
+    through += ["--strength", f"{strength:g}"] if strength else []
     return shlex.join(
         ["stainshift", "segment", f"models/{segmenter}", "IMAGE", *through, "-o", "OUT.geojson"]
     )
@@ -120,19 +121,22 @@ def _use_unets(
     translators = finished.loc[(finished["method"] == method) & (finished["method_seed"] == seed), "model"]
     if translators.empty or isinstance(results.method_settings[method], ImagesSettings):
         return Recommendation(direction, headline, reasons)
-    if (finished["model"] == translators.iloc[0]).sum() > 1:
+    strength = dict(results.method_settings[method]).get("strength")
+    if (finished["model"] == translators.iloc[0]).sum() > 1 and not strength:
         reasons += (
             " Methods that differ only at test time share this translator. The command applies the settings "
             f"in its model.json, which may not be those of {method}."
         )
-    return Recommendation(direction, headline, reasons, _command(unet, translators.iloc[0]))
+    return Recommendation(direction, headline, reasons, _command(unet, translators.iloc[0], strength))
 
 
 def _by_validation(results: Results, validation: Validation, segmenter: str) -> Recommendation:
     direction, method = validation.direction, validation.method
     whose = f" of {counted(validation.patients, 'patient')}" if validation.patients else ""
     reasons = f"On the validation images{whose}, {validation.finding(segmenter)}."
-    if method or len(validation.segmenters) > 1:
+    if results.study.folds:
+        reasons += " These are the folds' validation patients, whom other folds test."
+    elif method or len(validation.segmenters) > 1:
         reasons += " The choice rests on these means alone, and not on the test split."
     else:
         reasons += " The study has no U-Net to compare it with."
@@ -153,7 +157,7 @@ def _first_finished(results: Results, direction: Direction) -> "pd.Series[Any] |
     """Of the label-free ranking. `stainshift segment` takes no snapshot."""
     if direction.rows(results.label_free, epoch=FINAL).empty:
         return None
-    ranked = Ranking(results, direction).ranked
+    ranked = Ranking(results.first_fold, direction).ranked
     return ranked[ranked["epoch"] == FINAL].iloc[0]
 
 

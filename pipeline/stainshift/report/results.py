@@ -2,10 +2,12 @@
 
 import math
 from functools import cached_property
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import pandas as pd
 
+from stainshift.cohort.folds import in_fold, validation_patients
 from stainshift.cohort.samples import Sample
 from stainshift.config.adaptation import AdaptationRecipe, possible_recipes
 from stainshift.config.method import MethodSettings
@@ -84,14 +86,39 @@ def _recipes_as_methods(rows: pd.DataFrame) -> pd.DataFrame:
 class Results:
     """Reads each file when it is first asked for."""
 
-    def __init__(self, files: ResultFiles, settings: ReportSettings, judge: str | None = None) -> None:
+    def __init__(
+        self,
+        files: ResultFiles,
+        settings: ReportSettings,
+        judge: str | None = None,
+        one_class: str | None = None,
+        fold: int | None = None,
+    ) -> None:
         self.files = files
         self.settings = settings
-        self._judge = judge
+        self._judge, self.one_class, self._fold = judge, one_class, fold
 
     def judged_by(self, name: str) -> "Results":
         """The same results, with this segmenter from outside in the place of the U-Nets."""
-        return Results(self.files, self.settings, name)
+        return Results(self.files, self.settings, name, self.one_class, self._fold)
+
+    @cached_property
+    def class_views(self) -> list["Results"]:
+        """With several classes, the same results for each alone. These have their mean."""
+        names = () if self.one_class else self.study.unet.class_names
+        return [Results(self.files, self.settings, self._judge, name, self._fold) for name in names]
+
+    @cached_property
+    def first_fold(self) -> "Results":
+        """The results of the only fold that has pictures and label-free scores."""
+        if not self.study.folds or self._fold:
+            return self
+        return Results(self.files, self.settings, self._judge, self.one_class, 1)
+
+    def _counts(self, path: Path) -> pd.DataFrame:
+        counts = read_csv(path).astype({"epoch": str})
+        counts = counts[counts["class"] == self.one_class] if self.one_class else counts
+        return counts[counts["fold"] == self._fold] if self._fold else counts
 
     @cached_property
     def stand_ins(self) -> dict[str, str]:
@@ -127,7 +154,7 @@ class Results:
 
     @cached_property
     def all_scores(self) -> pd.DataFrame:
-        return read_csv(self.files.scores).astype({"epoch": str})
+        return self._counts(self.files.scores)
 
     @cached_property
     def scores(self) -> pd.DataFrame:
@@ -147,7 +174,7 @@ class Results:
 
     @cached_property
     def _all_objects(self) -> pd.DataFrame:
-        return read_csv(self.files.objects).astype({"epoch": str})
+        return self._counts(self.files.objects)
 
     @cached_property
     def objects(self) -> pd.DataFrame:
@@ -160,7 +187,8 @@ class Results:
     @cached_property
     def label_free(self) -> pd.DataFrame:
         scores = read_csv(self.files.label_free)
-        scores = scores.reindex(columns=list(dict.fromkeys([*scores, *ON_FIELDS])))
+        scores = scores.reindex(columns=list(dict.fromkeys([*scores, *ON_FIELDS, "class"])))
+        scores = scores[scores["class"] == self.one_class if self.one_class else scores["class"].isna()]
         return scores.astype({"epoch": str}).fillna({"flags": ""})
 
     @cached_property
@@ -224,7 +252,11 @@ class Results:
 
     @cached_property
     def samples(self) -> dict[str, Sample]:
-        return {sample.sample: sample for sample in self.provenance.samples}
+        samples = self.provenance.samples
+        if self._fold:
+            validation = validation_patients(samples, self._fold)
+            samples = tuple(in_fold(sample, self._fold, validation) for sample in samples)
+        return {sample.sample: sample for sample in samples}
 
     @cached_property
     def _all_planned(self) -> pd.DataFrame:
@@ -323,9 +355,18 @@ class Results:
         scored = {method for direction in directions for method in direction.rows(self.planned)["method"]}
         return [method for method in (*self.methods, *self.recipes) if method in scored]
 
+    @cached_property
+    def _validated_in_folds(self) -> set[str]:
+        samples = self.provenance.samples
+        folds = range(1, (self.study.folds or 0) + 1) if self._fold is None else ()
+        patients = {patient for fold in folds for patient in validation_patients(samples, fold)}
+        return {sample.stain for sample in samples if sample.annotation and sample.patient in patients}
+
     def splits(self, stain: str) -> list[str]:
         """The splits on which a stain's F1 is reported: the held-out ones with annotations, test first."""
         annotated: set[str] = {s.split for s in self.samples.values() if s.stain == stain and s.annotation}
+        if stain in self._validated_in_folds:
+            annotated.add("val")
         if {"test", "adapt"} <= annotated:
             annotated.add(POOLED_SPLIT)
         return [split for split in ("test", "adapt", POOLED_SPLIT, "val") if split in annotated]
@@ -364,6 +405,8 @@ class Results:
             sentences.append("Smoke preset: these numbers mean nothing.")
         if self.provenance.unfinished:
             sentences.append("Unfinished study.")
+        if self.class_views:
+            sentences.append("F1 is the mean of the classes, unless one is named.")
         for stain, name in self.stand_ins.items():
             sentences.append(f"For {stain}, the segmenter {name} stands in the place of U-Nets.")
         return " ".join(sentences)

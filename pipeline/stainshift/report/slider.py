@@ -9,11 +9,10 @@ import pandas as pd
 from PIL import Image
 
 from stainshift.config.study import UNTRANSLATED
-from stainshift.core.labels import OBJECT
 from stainshift.report.cells import Cells
 from stainshift.report.figures.galleries import Pictures
 from stainshift.report.figures.montage import Picture
-from stainshift.report.figures.style import PREDICTION, TRUTH, load_picture
+from stainshift.report.figures.style import load_picture, outline_colours
 from stainshift.report.results import SPLIT_NAMES, Results
 from stainshift.report.thumbnails import draw_rim
 
@@ -32,8 +31,9 @@ def _layers(results: Results, picture: Picture) -> dict[str, str]:
         small = Image.fromarray(load_picture(results, picture["overlay"]))
         overlay = np.asarray(small.resize((OUTLINES_PX, OUTLINES_PX), Image.Resampling.NEAREST))
         rgba = np.zeros((OUTLINES_PX, OUTLINES_PX, 4), np.uint8)
-        draw_rim(rgba, overlay[..., 0] == OBJECT, TRUTH)
-        draw_rim(rgba, overlay[..., 1] > 0, PREDICTION)
+        for number in reversed(range(1, results.study.unet.outputs)):
+            for channel, colour in enumerate(outline_colours(number)):
+                draw_rim(rgba, overlay[..., channel] == number, colour)
         layers["outlines"] = data_uri(Image.fromarray(rgba), lossless=True)
     return layers
 

@@ -7,8 +7,8 @@ import numpy as np
 from PIL import Image, ImageColor
 from scipy import ndimage
 
-from stainshift.core.labels import IGNORED, OBJECT
-from stainshift.report.figures.style import PREDICTION, TRUTH, load_picture
+from stainshift.core.labels import IGNORED
+from stainshift.report.figures.style import PREDICTION, load_picture, outline_colours
 from stainshift.report.results import Results
 
 
@@ -33,5 +33,6 @@ def thumbnails(results: Results) -> Iterator[Thumbnail]:
         rgb[~tissue & diagonals] = ImageColor.getrgb(PREDICTION)
         rgb[labels == IGNORED] //= 2
         draw_rim(rgb, tissue, PREDICTION)
-        draw_rim(rgb, labels == OBJECT, TRUTH)
+        for number in reversed(range(1, results.study.unet.outputs)):
+            draw_rim(rgb, labels == number, outline_colours(number)[0])
         yield Thumbnail(row["sample"], Image.fromarray(rgb))

@@ -25,12 +25,16 @@ def ratios(counts: pd.DataFrame) -> pd.DataFrame:
     )
 
 
+def with_classes(scores: pd.DataFrame) -> pd.DataFrame:
+    """The only class of a study has an empty name, or no column at all."""
+    return scores.assign(**{"class": scores["class"].fillna("") if "class" in scores else ""})
+
+
 def pooled(scores: pd.DataFrame) -> pd.DataFrame:
-    """The ratios of each pair of seeds and each epoch, from counts pooled over the images."""
-    runs = scores.groupby([*CELL, "epoch", "method_seed", "model_seed"], dropna=False, sort=False)[
-        COUNTS
-    ].sum()
-    return ratios(runs).reset_index()
+    """The ratios of each pair of seeds and each epoch: pooled over the images, and averaged over classes."""
+    run = [*CELL, "epoch", "method_seed", "model_seed"]
+    by_class = ratios(with_classes(scores).groupby([*run, "class"], dropna=False, sort=False)[COUNTS].sum())
+    return by_class.reset_index().groupby(run, dropna=False, sort=False)[[*by_class]].mean().reset_index()
 
 
 def summarise(scores: pd.DataFrame, measure: str = "f1") -> pd.DataFrame:
@@ -52,14 +56,15 @@ def chance_levels(scores: pd.DataFrame) -> pd.DataFrame:
     `chance` counts the pixels that are scored, and `chance_without_mask` the dropped ones as well. All that
     needs `dropped_px` is missing where the scores lack it.
     """
-    images = scores.drop_duplicates(["image_stain", "split", "sample"])
+    images = with_classes(scores).drop_duplicates(["image_stain", "split", "sample", "class"])
     areas = images.assign(
         object_px=images["tp"] + images["fn"], background_px=images["fp"] + images["tn"]
-    ).reindex(columns=["image_stain", "split", "object_px", "background_px", "dropped_px"])
-    sums = areas.groupby(["image_stain", "split"]).sum(min_count=1)
+    ).reindex(columns=["image_stain", "split", "class", "object_px", "background_px", "dropped_px"])
+    sums = areas.groupby(["image_stain", "split", "class"]).sum(min_count=1)
     objects, background, dropped = (sums[column].astype(float) for column in sums)
-    return sums.assign(
+    levels = sums.assign(
         dropped_share=dropped / (objects + background + dropped),
         chance=2 * objects / (2 * objects + background),
         chance_without_mask=2 * objects / (2 * objects + background + dropped),
     )
+    return levels.groupby(["image_stain", "split"]).mean()

@@ -13,7 +13,7 @@ from scipy import ndimage
 from torch.nn import functional as F
 
 from stainshift.segmentation.interface import Segmenter
-from stainshift.segmentation.tiling import is_object
+from stainshift.segmentation.tiling import likeliest
 from stainshift.slides.formats import Pixels
 from stainshift.slides.slide import View, Window
 from stainshift.slides.tissue.mask import Mask, Tissue
@@ -39,8 +39,8 @@ def choose_fields(
 
 
 class Reading(NamedTuple):
-    objects: Mask
-    """Within the tissue."""
+    objects: Pixels
+    """Each pixel's class, within the tissue."""
     features: NDArray[np.float32]
     """(cells on tissue, channels)."""
 
@@ -55,10 +55,10 @@ def read_field(rgb: Pixels, tissue: Mask, mpp: float, seeds: Sequence[Segmenter]
     window = torch.tensor(rgb, device=first.device).permute(2, 0, 1)[None] / 255
     logits, features = first.mean_output(seeds, F.interpolate(window, size, mode="bicubic", antialias=True))
     assert features is not None
-    objects = is_object(F.interpolate(logits, tissue.shape, mode="bilinear"))[0].cpu().numpy()
+    objects = likeliest(F.interpolate(logits, tissue.shape, mode="bilinear"))[0].cpu().numpy()
     cells = (max(1, features.shape[2] // CELL_TOKENS), max(1, features.shape[3] // CELL_TOKENS))
     on_tissue = F.adaptive_avg_pool2d(torch.tensor(tissue)[None].float(), cells)[0] > 0.5
-    return Reading(objects & tissue, F.adaptive_avg_pool2d(features, cells)[0].cpu()[:, on_tissue].T.numpy())
+    return Reading(objects * tissue, F.adaptive_avg_pool2d(features, cells)[0].cpu()[:, on_tissue].T.numpy())
 
 
 def objects_in(mask: Mask, least_px: float) -> list[Mask]:
@@ -81,3 +81,17 @@ def pooled_f1(predicted: Sequence[Mask], wanted: Sequence[Mask]) -> float:
     common = np.sum([(found & truth).sum(axis=(1, 2)) for found, truth in pairs], axis=0)
     both = np.sum([found.sum(axis=(1, 2)) + truth.sum() for found, truth in pairs], axis=0)
     return float(np.mean(2 * common / both)) if np.all(both) else np.nan
+
+
+def f1_by_class(predicted: Sequence[Pixels], wanted: Sequence[Pixels], classes: int) -> list[float]:
+    """`pooled_f1` of each class, from labels."""
+    return [
+        pooled_f1([own == number for own in predicted], [own == number for own in wanted])
+        for number in range(1, classes + 1)
+    ]
+
+
+def mean_of_classes(f1: Sequence[float]) -> float:
+    """Without those that have nothing to count."""
+    counted = [own for own in f1 if not np.isnan(own)]
+    return float(np.mean(counted)) if counted else np.nan

@@ -13,7 +13,7 @@ from torch import Tensor
 
 from stainshift.networks.tensors import centre
 from stainshift.segmentation.interface import Segmenter
-from stainshift.segmentation.tiling import batches, is_object
+from stainshift.segmentation.tiling import batches, likeliest
 
 
 @dataclass(frozen=True)
@@ -22,7 +22,7 @@ class Response:
 
     features: NDArray[np.float32] | None
     """(segmenters, N, channels): the mean of each channel of their features, if they show any."""
-    predicted: NDArray[np.bool_]
+    predicted: NDArray[np.uint8]
     """(segmenters, N, S, S)."""
 
 
@@ -40,7 +40,7 @@ def respond(segmenters: Sequence[Segmenter], patches: NDArray[np.uint8]) -> Resp
         rgb = centre(stored, window_px, window_px) / 255
         for number, segmenter in enumerate(segmenters):
             output = segmenter.with_features(rgb)
-            predicted[number].append(is_object(centre(output.logits, scored_px, scored_px)).cpu())
+            predicted[number].append(likeliest(centre(output.logits, scored_px, scored_px)).cpu())
             if output.features is not None:
                 features[number].append(output.features.mean(dim=(2, 3)).cpu())
     return Response(_joined(features) if all(features) else None, _joined(predicted))
@@ -66,7 +66,7 @@ def agreement(real: Response, translated: Response) -> float:
         return np.nan
     kappas = []
     for first, second in combinations(translated.predicted, 2):
-        by_chance = first.mean() * (1 - second.mean()) + second.mean() * (1 - first.mean())
+        by_chance = 1 - sum((first == label).mean() * (second == label).mean() for label in np.unique(first))
         kappas.append(1 - (first != second).mean() / by_chance if by_chance else 0)
-    found, expected = translated.predicted.mean(), real.predicted.mean()
+    found, expected = (translated.predicted > 0).mean(), (real.predicted > 0).mean()
     return float(np.mean(kappas) * (found / expected if found < expected else 1))

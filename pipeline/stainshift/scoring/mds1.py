@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from stainshift.core.labels import BACKGROUND, IGNORED, OBJECT
+from stainshift.core.labels import BACKGROUND, IGNORED
 from stainshift.scoring.objects import ObjectTally
 from stainshift.segmentation.interface import Segmenter
 from stainshift.segmentation.tiling import predictions, tiles_of
@@ -42,9 +42,9 @@ def confusion_counts(predicted: NDArray[np.bool_], truth: NDArray[np.bool_], cou
 
 class Errors(NamedTuple):
     pixels: NDArray[np.int64]
-    """For each segmenter its tp, fp, fn and tn."""
+    """For each class and segmenter, its tp, fp, fn and tn."""
     objects: NDArray[np.int64]
-    """For each segmenter its tp, fp and fn."""
+    """For each class and segmenter, its tp, fp and fn."""
     dropped_px: int
     """The annotated background that lies outside the tissue mask, and is not scored."""
 
@@ -56,11 +56,15 @@ def count_errors(
     segmenters: Sequence[Segmenter],
     translator: Translator | None,
     *,
-    least_object_um2: float = 0,
+    least_object_um2: Sequence[float] = (0,),
 ) -> Errors:
-    objects, dropped_px = annotation.objects, 0
-    pixel_counts = np.zeros((len(segmenters), 4), np.int64)
-    tallies = [ObjectTally(len(objects.shapes), least_object_um2 / view.mpp**2) for _ in segmenters]
+    """`least_object_um2` has a value for each class."""
+    by_class = [annotation.of_class(number).objects for number in range(1, len(least_object_um2) + 1)]
+    pixel_counts, dropped_px = np.zeros((len(by_class), len(segmenters), 4), np.int64), 0
+    tallies = [
+        [ObjectTally(len(objects.shapes), least / view.mpp**2) for _ in segmenters]
+        for objects, least in zip(by_class, least_object_um2, strict=True)
+    ]
 
     def scored_tiles() -> Iterator[tuple[Window, Pixels]]:
         nonlocal dropped_px
@@ -70,10 +74,15 @@ def count_errors(
                 yield tile, labels
 
     for tile, labels, by_segmenter in predictions(view, scored_tiles(), segmenters, translator):
-        counted, truth = labels != IGNORED, labels == OBJECT
-        numbers = objects.number(*view.centres(tile)) * counted
-        for counts, tally, predicted in zip(pixel_counts, tallies, by_segmenter & counted, strict=True):
-            counts += confusion_counts(predicted, truth, int(np.count_nonzero(counted)))
-            tally.add(tile, predicted, numbers)
-    wanted = annotation.counted(objects.centres())
-    return Errors(pixel_counts, np.array([tally.counts(wanted) for tally in tallies]), dropped_px)
+        counted = labels != IGNORED
+        for index, objects in enumerate(by_class):
+            truth, found = labels == index + 1, (by_segmenter == index + 1) & counted
+            numbers = objects.number(*view.centres(tile)) * truth
+            for counts, tally, predicted in zip(pixel_counts[index], tallies[index], found, strict=True):
+                counts += confusion_counts(predicted, truth, int(np.count_nonzero(counted)))
+                tally.add(tile, predicted, numbers)
+    object_counts = [
+        [tally.counts(annotation.counted(objects.centres())) for tally in own]
+        for objects, own in zip(by_class, tallies, strict=True)
+    ]
+    return Errors(pixel_counts, np.array(object_counts), dropped_px)

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from scipy.special import expit, logit, stdtrit
 
 from stainshift.cohort.sheet import UNKNOWN_PATIENT
-from stainshift.scoring.f1 import COUNTS
+from stainshift.scoring.f1 import COUNTS, with_classes
 
 LEAST_PATIENTS = 3
 TAIL = 0.025
@@ -34,9 +34,11 @@ class Estimate(NamedTuple):
 
 
 def _f1(counts: Values) -> Values:
-    tp, fp, fn = np.moveaxis(counts, -1, 0)
+    """The mean over the classes that have anything to count."""
+    tp, fp, fn = (counts[..., start::3] for start in range(3))
     with np.errstate(invalid="ignore"):
-        return 2 * tp / (2 * tp + fp + fn)
+        f1 = 2 * tp / (2 * tp + fp + fn)
+        return np.nansum(f1, axis=-1) / (~np.isnan(f1)).sum(axis=-1)
 
 
 def _mean(f1: Values) -> Values:
@@ -51,7 +53,7 @@ class Runs:
 
     patients: tuple[str, ...]
     counts: Values
-    """(translator seeds, U-Net seeds, patients, 3): true positives, false positives, false negatives."""
+    """(translator seeds, U-Net seeds, patients, 3 × classes): tp, fp and fn of one class after another."""
     teachers: tuple[int, ...] = ()
     """For each U-Net, the seed of any translator that it learnt from. Those that share one count once."""
     chosen_among: int = 1
@@ -60,10 +62,11 @@ class Runs:
 
     @classmethod
     def of(cls, scores: pd.DataFrame) -> Self:
-        axes = ["method_seed", "model_seed", "patient"]
-        sums = scores.groupby(axes, dropna=False)[COUNTS].sum()
-        shape = [scores[axis].nunique(dropna=False) for axis in axes]
-        return cls(tuple(sorted(set(scores["patient"]))), sums.to_numpy(float).reshape(*shape, 3))
+        scores = with_classes(scores).fillna({"method_seed": 0})
+        axes = ["method_seed", "model_seed", "patient", "class"]
+        values = [sorted(set(scores[axis])) for axis in axes]
+        sums = scores.groupby(axes)[COUNTS].sum().reindex(pd.MultiIndex.from_product(values), fill_value=0)
+        return cls(tuple(values[2]), sums.to_numpy(float).reshape(*map(len, values[:3]), -1))
 
     @property
     def known_patients(self) -> int:
@@ -72,8 +75,8 @@ class Runs:
     @property
     def effective_patients(self) -> float:
         """Kish's number: pooled counts in which a few patients dominate are worth fewer patients."""
-        weights = self.counts.sum(axis=(0, 1)) @ [2, 1, 1]
-        return float(weights.sum() ** 2 / (weights**2).sum()) if weights.any() else 0
+        by_class = (self.counts.sum(axis=(0, 1)).reshape(len(self.patients), -1, 3) @ [2, 1, 1]).T
+        return min((float(own.sum() ** 2 / (own**2).sum()) for own in by_class if own.any()), default=0)
 
     def f1(self) -> Values:
         """(translator seeds, U-Net seeds): each run's F1, from counts pooled over the patients."""

@@ -27,8 +27,6 @@ class Segmenter(nn.Module):
     window_px: int
     scored_px: int
     """The side of the centre of a window in which its logits count."""
-    classes: int = 2
-    """With the background."""
     mpp: float | None = None
     """The resolution at which it sees, if that is its own and not the study's."""
     token_px: int = 1

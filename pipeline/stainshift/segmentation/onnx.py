@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from stainshift.config.outside import OnnxSegmenterSettings
-from stainshift.networks.onnx import OnnxNetwork, object_logits
+from stainshift.networks.onnx import OnnxNetwork, class_logits
 from stainshift.segmentation.interface import Segmenter
 from stainshift.store.models import StoredModel
 
@@ -23,7 +23,7 @@ class OnnxSegmenter(Segmenter):
         return self._device
 
     def forward(self, rgb: Tensor) -> Tensor:
-        logits = object_logits(self.network(rgb.cpu().numpy()), self.settings.object_channels)
+        logits = class_logits(self.network(rgb.cpu().numpy()), self.settings)
         return torch.from_numpy(logits).to(rgb.device)
 
 

@@ -25,7 +25,7 @@ class Head(nn.Sequential):
             nn.GELU(),
             nn.Conv2d(settings.width, settings.width, 3, padding=1),
             nn.GELU(),
-            nn.Conv2d(settings.width, Segmenter.classes, 3, padding=1),
+            nn.Conv2d(settings.width, settings.outputs, 3, padding=1),
         )
         self.token_px = settings.facts.token_px
 

@@ -7,6 +7,7 @@ from torch.nn import functional as F
 from stainshift.config.segmenters import PretrainedSettings
 from stainshift.core.labels import IGNORED
 from stainshift.segmentation.encoder import ZERO_LEVEL, from_bytes, padded_to
+from stainshift.segmentation.loss import cross_entropy
 from stainshift.segmentation.pretrained import Head
 from stainshift.training.patches import batch_indices
 from stainshift.training.recipe import Batch, Losses, Recipe, TrainingData, adam, descend
@@ -49,8 +50,8 @@ class HeadTraining(Recipe):
         facts, stored = self.settings.facts, batch["stored"]
         logits = self.head(from_bytes(stored[:, : facts.features]) * batch["feature_weights"])
         labels = F.pixel_shuffle(stored[:, facts.features :], facts.token_px)[:, 0].long()
-        total = F.cross_entropy(logits, labels, ignore_index=IGNORED, reduction="sum")
-        loss = total / (labels != IGNORED).sum().clamp(min=1)
+        total, pixels = cross_entropy(logits, labels)
+        loss = total / pixels.clamp(min=1)
         descend(self.optimisers[0], loss)
         return {"cross_entropy": loss}
 

@@ -3,6 +3,7 @@
 The segmenters of one call are seeds of one model, so they all take the same windows.
 """
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from typing import Any, TypeVar
@@ -36,9 +37,11 @@ def tiles_of(view: View, segmenter: Segmenter) -> list[Window]:
     return view.blocks(windows_for(view, [segmenter], None).tile_px)
 
 
-def is_object(logits: Tensor) -> Tensor:
-    """(..., classes, h, w) to (..., h, w)."""
-    return logits[..., OBJECT, :, :] > logits[..., BACKGROUND, :, :]
+def likeliest(logits: Tensor) -> Tensor:
+    """(..., classes, h, w) to the uint8 labels (..., h, w). The earlier class wins a tie."""
+    if logits.shape[-3] == 2:
+        return (logits[..., OBJECT, :, :] > logits[..., BACKGROUND, :, :]).to(torch.uint8)
+    return logits.max(dim=-3).indices.to(torch.uint8)
 
 
 def _not_finite(view: View) -> Problem:
@@ -59,7 +62,7 @@ def _stitched(tiles: Tensor, across: int) -> Tensor:
 
 def segment_area(
     view: View, area: Window, segmenters: Sequence[Segmenter], translator: Translator | None
-) -> tuple[Pixels, NDArray[np.bool_]]:
+) -> tuple[Pixels, NDArray[np.uint8]]:
     """The area as the segmenters saw it, (H, W, 3), and their predictions, (segmenters, H, W)."""
     windows = CentredWindows(view, segmenters, translator)
     tile_px, seen, predicted = windows.tile_px, [], []
@@ -71,7 +74,7 @@ def segment_area(
         if not logits.isfinite().all():
             raise _not_finite(view)
         seen.append(centre(images, tile_px, tile_px).cpu())
-        predicted.append(is_object(logits).transpose(0, 1).cpu())
+        predicted.append(likeliest(logits).transpose(0, 1).cpu())
     rgb, masks = (
         _stitched(torch.cat(parts), len(columns))[:, : area.height, : area.width]
         for parts in (seen, predicted)
@@ -84,7 +87,7 @@ def predictions(
     tiles: Iterable[tuple[Window, Item]],
     segmenters: Sequence[Segmenter],
     translator: Translator | None,
-) -> Iterator[tuple[Window, Item, NDArray[np.bool_]]]:
+) -> Iterator[tuple[Window, Item, NDArray[np.uint8]]]:
     """Each tile, what came with it, and the (segmenters, S, S) predictions.
 
     Threads read ahead, and a GPU computes the next batch while the caller works on this one.
@@ -98,7 +101,7 @@ def predictions(
         for batch in batches(ahead(read, tiles, readers(segmenters[0].device)), segmenters[0]):
             places, items, pixels = zip(*batch, strict=True)
             logits = windows.logits(places, windows.images(places, pixels))
-            yield places, items, fetch(logits.isfinite().all()), fetch(is_object(logits))
+            yield places, items, fetch(logits.isfinite().all()), fetch(likeliest(logits))
 
     for places, items, finite, predicted in one_behind(started()):
         if not finite():
@@ -108,18 +111,22 @@ def predictions(
 
 def predicted_tiles(
     view: View, tiles: Iterable[Window], tissue: Tissue, segmenter: Segmenter, translator: Translator | None
-) -> Iterator[tuple[Window, NDArray[np.bool_]]]:
+) -> Iterator[tuple[Window, NDArray[np.uint8]]]:
     """The tiles with tissue, and what MDS1 would count as predicted on their part within the image."""
     on_tissue = ((tile, mask) for tile in tiles if (mask := tissue.within(view, tile)).any())
     for tile, mask, (predicted,) in predictions(view, on_tissue, [segmenter], translator):
-        yield tile, (predicted & mask)[: view.height - tile.y, : view.width - tile.x]
+        yield tile, (predicted * mask)[: view.height - tile.y, : view.width - tile.x]
 
 
 def predicted_outlines(
     view: View, tiles: Iterable[Window], tissue: Tissue, segmenter: Segmenter, translator: Translator | None
-) -> list[BaseGeometry]:
-    """In the slide's full-resolution pixels."""
-    pieces = []
+) -> dict[int, list[BaseGeometry]]:
+    """By class, in the slide's full-resolution pixels."""
+    pieces = defaultdict(list)
     for tile, inside in predicted_tiles(view, tiles, tissue, segmenter, translator):
-        pieces += [piece for _, piece in traced(inside.astype(np.int64), tile.x, tile.y)]
-    return [affinity.scale(shape, view.scale, view.scale, origin=(0, 0)) for shape in joined(pieces)]
+        for number, piece in traced(inside.astype(np.int64), tile.x, tile.y):
+            pieces[number].append(piece)
+    return {
+        number: [affinity.scale(shape, view.scale, view.scale, origin=(0, 0)) for shape in joined(own)]
+        for number, own in pieces.items()
+    }

@@ -28,7 +28,7 @@ class UNetSegmenter(Segmenter):
         self.settings = settings
         self.window_px, self.scored_px = settings.patch_px, settings.scored_px
         self.unet = UNet(
-            outputs=2,
+            outputs=settings.outputs,
             levels=settings.levels,
             width=settings.width,
             padded=settings.padded,

@@ -4,11 +4,10 @@ import math
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional as F
 
 from stainshift.config.models import AugmentedSettings, BaseUNetSettings
-from stainshift.core.labels import IGNORED
 from stainshift.networks.tensors import centre
+from stainshift.segmentation.loss import cross_entropy
 from stainshift.segmentation.unet import UNetSegmenter
 from stainshift.training.augment import (
     RandomDraws,
@@ -50,9 +49,7 @@ class UNetTraining(Recipe):
     def _cross_entropy(self, rgb: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
         """The loss summed over the labelled pixels, and their number."""
         logits = self.segmenter(rgb)
-        labels = centre(labels, *logits.shape[-2:])
-        total = F.cross_entropy(logits, labels, ignore_index=IGNORED, reduction="sum")
-        return total, (labels != IGNORED).sum()
+        return cross_entropy(logits, centre(labels, *logits.shape[-2:]))
 
     def indices(self, step: int) -> list[int]:
         count, batch_size = len(self.data.train[0]), self.settings.batch_size

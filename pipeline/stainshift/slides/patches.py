@@ -1,5 +1,7 @@
 """Placing patches on a slide, and cutting them."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -35,6 +37,16 @@ def uniform_windows(
 
 def object_windows(view: View, annotation: Annotation, *, patch_px: int) -> list[Window]:
     return [Window.around(x, y, patch_px) for x, y in annotation.object_centres() / view.scale]
+
+
+def class_centres(
+    annotation: Annotation, counts: Sequence[int], rng: np.random.Generator
+) -> NDArray[np.float64]:
+    """So many centres of each class's objects, in full-resolution pixels. Too few are repeated."""
+    classes = (annotation.of_class(number).object_centres() for number in range(1, len(counts) + 1))
+    return np.concatenate(
+        [np.resize(rng.permutation(own), (count, 2)) for own, count in zip(classes, counts, strict=True)]
+    )
 
 
 def background_windows(
@@ -78,4 +90,4 @@ def tissue_colours(view: View, tissue: Tissue, rng: np.random.Generator) -> Pixe
 def cut(view: View, window: Window, annotation: Annotation | None) -> Pixels:
     """(H, W, 3) RGB, with the labels as a fourth channel if there is an annotation."""
     rgb = view.read(window)
-    return rgb if annotation is None else np.dstack([rgb, annotation.labels(view, window)])
+    return rgb if annotation is None else np.dstack([rgb, annotation.training_labels(view, window)])

@@ -2,10 +2,10 @@
 
 import json
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import product
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 import numpy as np
 import shapely
@@ -19,6 +19,16 @@ from stainshift.slides.formats import Pixels
 SMALLEST_LEVEL_PX = 128
 SMALLEST_TILE_PX = 256
 MAKER = "stainshift"
+CLASS_COLOURS = (
+    (0, 158, 115),
+    (230, 159, 0),
+    (86, 180, 233),
+    (240, 228, 66),
+    (213, 94, 0),
+    (204, 121, 167),
+    (0, 114, 178),
+)
+"""Those of Okabe and Ito, which colour-blind readers can tell apart."""
 
 
 def _halving(tiles: Iterable[Pixels], scratch: IO[bytes], tile_px: int) -> Iterator[Pixels]:
@@ -75,19 +85,27 @@ def write_pyramid(
         scratch.close()
 
 
-def write_geojson(path: Path, shapes: Iterable[BaseGeometry], label: str, *, coloured: bool = True) -> None:
-    """Coordinates are full-resolution pixels, from the corner of the slide's scanned part."""
-    colour = {"color": [0, 158, 115]} if coloured else {}  # QuPath refuses a class that has only a name.
-    properties = {"objectType": "annotation", "classification": {"name": label, **colour}}
-    features = [
-        {"type": "Feature", "geometry": shapely.geometry.mapping(shape), "properties": properties}
-        for shape in map(shapely.orient_polygons, shapes)
-    ]
-    write_text(path, json.dumps({"maker": MAKER, "type": "FeatureCollection", "features": features}))
+def feature(
+    shape: BaseGeometry, label: str, colour: Sequence[int] = (), measurements: dict[str, float] | None = None
+) -> dict[str, Any]:
+    """Coordinates are full-resolution pixels, from the corner of the slide's scanned part.
+
+    QuPath refuses a class that has a name and no colour.
+    """
+    classification = {"name": label} | ({"color": [*colour]} if colour else {})
+    properties: dict[str, Any] = {"objectType": "annotation", "classification": classification}
+    properties |= {"measurements": measurements} if measurements else {}
+    geometry = shapely.geometry.mapping(shapely.orient_polygons(shape))
+    return {"type": "Feature", "geometry": geometry, "properties": properties}
+
+
+def write_features(path: Path, features: list[dict[str, Any]], **members: Any) -> None:
+    content = {"maker": MAKER, "type": "FeatureCollection", **members, "features": features}
+    write_text(path, json.dumps(content))
 
 
 def is_our_own(path: Path) -> bool:
-    """Whether `write_pyramid` or `write_geojson` wrote the file. Both name their maker at its start."""
+    """Whether `write_pyramid` or `write_features` wrote the file. Both name their maker at its start."""
     with path.open("rb") as file:
         start = file.read(1024)
     return start.startswith(b'{"maker": "%b"' % MAKER.encode()) or b"\0%b\0" % MAKER.encode() in start

@@ -10,7 +10,7 @@ from stainshift.plan.jobs import LikelihoodJob, PatchesJob, PatchSet, Result
 from stainshift.plan.plan import Plan
 from stainshift.steps.support.context import Context
 
-COLUMNS = [*TRANSLATOR, *IMAGE, "patch", "tile", "bits_per_dim"]
+COLUMNS = [*TRANSLATOR, *IMAGE, "patch", "tile", "bits_per_dim", "fold"]
 
 
 def _origins(plan: Plan, patch_set: PatchSet) -> pd.DataFrame:
@@ -18,7 +18,7 @@ def _origins(plan: Plan, patch_set: PatchSet) -> pd.DataFrame:
     rows = []
     for job in plan.all_of(PatchesJob, patch_set.real):
         for name, count in zip(job.samples, job.counts, strict=True):
-            rows += [plan.samples[name].model_dump(include=set(IMAGE))] * count
+            rows += [plan.sample_in(job, name).model_dump(include=set(IMAGE))] * count
     return pd.DataFrame(rows)
 
 
@@ -28,7 +28,7 @@ def run(context: Context, result: Result) -> list[Path]:
         tiles = pd.read_csv(job.output)
         for number, patch_set in enumerate(job.sets):
             own = tiles[tiles["set"] == number].join(_origins(context.plan, patch_set), on="patch")
-            parts.append(own.assign(**patch_set.translation.columns())[COLUMNS])
+            parts.append(own.assign(**patch_set.translation.columns(), fold=job.fold)[COLUMNS])
     table = pd.concat(parts) if parts else pd.DataFrame(columns=COLUMNS)
-    write_csv(context.files.likelihoods, table.astype({"method_seed": "Int64"}))
+    write_csv(context.files.likelihoods, table.astype({"method_seed": "Int64", "fold": "Int64"}))
     return [context.files.likelihoods]

@@ -35,7 +35,7 @@ PACKAGES = {
 }
 MODEL_COLUMNS = [
     *("model", "kind", "method", "stains", "seed"),
-    *("steps", "kept_epoch", "validation_loss", "seconds", "devices", "mpp"),
+    *("steps", "kept_epoch", "validation_loss", "seconds", "devices", "mpp", "fold"),
 ]
 HISTORY_COLUMNS = ["model", "step", "epoch", "quantity", "value"]
 
@@ -86,12 +86,12 @@ def run(context: Context, result: Result) -> list[Path]:
         devices |= set(card.devices)
         described = {"model": job.name, "kind": model.settings.kind, "method": job.method, "seed": model.seed}
         joined = {"stains": " ↔ ".join(model.stains), "devices": ", ".join(card.devices)}
-        models.append(card.model_dump() | described | joined | {"mpp": model.mpp})
+        models.append(card.model_dump() | described | joined | {"mpp": model.mpp, "fold": job.fold})
         histories.append(pd.read_csv(stored.history).assign(model=job.name)[HISTORY_COLUMNS])
     for job in context.unfinished:
         if (history := StoredModel(plan.model_folder(job.name)).history).is_file():
             histories.append(pd.read_csv(history).assign(model=job.name)[HISTORY_COLUMNS])
-    write_csv(files.models, pd.DataFrame(models, columns=MODEL_COLUMNS))
+    write_csv(files.models, pd.DataFrame(models, columns=MODEL_COLUMNS).astype({"fold": "Int64"}))
     write_csv(files.history, pd.concat(histories) if histories else pd.DataFrame(columns=HISTORY_COLUMNS))
     _provenance(context, devices).write(files.provenance)
     return [files.models, files.history, files.provenance]

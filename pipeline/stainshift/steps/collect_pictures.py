@@ -118,7 +118,8 @@ def _pictures(context: Context, inputs: tuple[str, ...]) -> Iterator[Picture]:
     for gallery in plan.all_of(GalleryJob, inputs):
         yield from _gallery(gallery)
     for check in plan.all_of(QualityCheckJob, inputs):
-        yield from _inventions(check)
+        if check.fold in (None, 1):
+            yield from _inventions(check)
     for comparing in plan.all_of(CompareJob, inputs):
         yield from _strips(plan, comparing)
     for varying in plan.all_of(DyesJob, inputs):

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from stainshift.cohort.sheet import Split
-from stainshift.core.columns import CHANGES, ON_FIELDS, TRANSLATION, TRANSLATOR
+from stainshift.core.columns import CHANGES, CLASS_AND_FOLD, ON_FIELDS, TRANSLATION, TRANSLATOR
 from stainshift.core.csv_files import write_csv
 from stainshift.plan.jobs import LabelFreeJob, QualityCheckJob, Result, ScoreFieldsJob, TranslateFieldsJob
 from stainshift.plan.plan import Plan
@@ -29,14 +29,15 @@ CHECKS = [
     "glass_as_tissue",
     "mean_change",
     "notes",
+    "fold",
 ]
-LABEL_FREE = [*TRANSLATION, *PATCH_SCORES, "flags", "model", *ON_FIELDS]
+LABEL_FREE = [*TRANSLATION, *PATCH_SCORES, "flags", "model", *ON_FIELDS, *CLASS_AND_FOLD]
 UNLIKE = "has images unlike their originals"
-RECONSTRUCTIONS = [*TRANSLATOR, "content", "patch", "ssim", "psnr"]
+RECONSTRUCTIONS = [*TRANSLATOR, "content", "patch", "ssim", "psnr", "fold"]
 
 
 def _rows_on_fields(plan: Plan, job: TranslateFieldsJob) -> list[dict[str, Any]]:
-    splits = {plan.samples[sample].split for sample in job.samples}
+    splits = {plan.sample_in(job, sample).split for sample in job.samples}
     field_splits = "+".join(split for split in get_args(Split) if split in splits)
     models = {translation.method_seed: translation.model for translation in job.translations}
     with np.load(job.output) as arrays:
@@ -57,7 +58,7 @@ def _with_unlike_images(plan: Plan, row: dict[str, Any]) -> dict[str, Any]:
 
 
 def _label_free(plan: Plan, inputs: tuple[str, ...]) -> pd.DataFrame:
-    """A row for each candidate, with what up to three jobs have measured of it."""
+    """A row for each candidate, with what up to three jobs have measured of it, and then one per class."""
     rows = []
     for on_patches in plan.all_of(LabelFreeJob, inputs):
         rows += json.loads(on_patches.output.read_bytes())
@@ -68,19 +69,29 @@ def _label_free(plan: Plan, inputs: tuple[str, ...]) -> pd.DataFrame:
     candidates: dict[tuple[Any, ...], dict[str, Any]] = {}
     for row in rows:
         candidates.setdefault(tuple(row[column] for column in TRANSLATION), {}).update(row)
-    table = pd.DataFrame([_with_unlike_images(plan, row) for row in candidates.values()], columns=LABEL_FREE)
-    return table.astype(dict.fromkeys(["method_seed", "objects", *CHANGES], "Int64"))
+    whole = [
+        _with_unlike_images(plan, row) | {"fold": 1 if plan.study.folds else None}
+        for row in candidates.values()
+    ]
+    names = plan.study.unet.class_names
+    by_class = [
+        row | own | {"class": name}
+        for row in whole
+        for name, own in zip(names, row.get("by_class", ()), strict=False)
+    ]
+    table = pd.DataFrame([*whole, *by_class], columns=LABEL_FREE)
+    return table.astype(dict.fromkeys(["method_seed", "objects", *CHANGES, "fold"], "Int64"))
 
 
 def run(context: Context, result: Result) -> list[Path]:
     checks, reconstructions, files = [], [], context.files
     for job in context.plan.all_of(QualityCheckJob, result.inputs):
         with np.load(job.output) as arrays:
-            checks += json.loads(str(arrays["checks"]))
-            checks += json.loads(str(arrays["snapshots"]))
+            for part in ("checks", "snapshots"):
+                checks += [row | {"fold": job.fold} for row in json.loads(str(arrays[part]))]
             patches = json.loads(str(arrays["reconstructions"]))
         if job.round_trip:
-            reconstructions += [row | job.round_trip[0].columns() for row in patches]
+            reconstructions += [row | job.round_trip[0].columns() | {"fold": job.fold} for row in patches]
     write_csv(
         files.checks, pd.DataFrame([_with_unlike_images(context.plan, row) for row in checks], columns=CHECKS)
     )

@@ -18,6 +18,7 @@ from stainshift.slides.formats import Pixels
 from stainshift.slides.patches import (
     annotated_windows,
     background_windows,
+    class_centres,
     cut,
     object_windows,
     uniform_windows,
@@ -38,7 +39,9 @@ def _area_to_cut(opened: Opened, request: PatchRequest) -> Tissue:
     return Tissue(~opened.tissue.mask, opened.tissue.mpp) if _placement(request) == "glass" else opened.tissue
 
 
-def windows_of(opened: Opened, request: PatchRequest, count: int) -> list[Window]:
+def windows_of(
+    opened: Opened, request: PatchRequest, count: int, on_classes: tuple[int, ...] = ()
+) -> list[Window]:
     view, annotation, patch_px = opened.view, opened.annotation, request.patch_px
     rng = np.random.default_rng(seed_from(opened.sample.image.fingerprint, patch_px, count))
     if isinstance(request, ClassPatches):
@@ -53,7 +56,12 @@ def windows_of(opened: Opened, request: PatchRequest, count: int) -> list[Window
         return uniform_windows(view, _area_to_cut(opened, request), patch_px=patch_px, count=count, rng=rng)
     if isinstance(request, AnnotatedPatches):
         return annotated_windows(view, annotation, patch_px=patch_px, count=count, rng=rng)
-    on_objects = object_windows(view, annotation, patch_px=patch_px)
+    if on_classes:
+        on_objects = [
+            Window.around(x, y, patch_px) for x, y in class_centres(annotation, on_classes, rng) / view.scale
+        ]
+    else:
+        on_objects = object_windows(view, annotation, patch_px=patch_px)
     if _placement(request) == "objects":
         return [on_objects[index] for index in rng.permutation(len(on_objects))[:count]]
     elsewhere = background_windows(view, opened.tissue, annotation, patch_px=patch_px, count=count, rng=rng)
@@ -76,7 +84,9 @@ def run(context: Context, job: PatchesJob) -> None:
     lines = ["image,x,y"]
     with write_stack(job.output, (request.patch_px, request.patch_px, channels(request))) as append:
         for image, opened in enumerate(open_samples(context.plan, job)):
-            for window in windows_of(opened, request, job.counts[image]):
+            for window in windows_of(
+                opened, request, job.counts[image], job.on_classes[image] if job.on_classes else ()
+            ):
                 append(_patch(opened, request, window))
                 lines.append(f"{image},{window.x},{window.y}")
         write_text(job.output.with_suffix(".csv"), "\n".join(lines) + "\n")

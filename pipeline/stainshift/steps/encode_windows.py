@@ -13,7 +13,7 @@ from stainshift.segmentation.encoder import load_encoder
 from stainshift.segmentation.pretrained_training import encoded_window
 from stainshift.segmentation.windows import window_inside
 from stainshift.slides.annotations.annotation import Annotation
-from stainshift.slides.patches import background_windows, cut
+from stainshift.slides.patches import background_windows, class_centres, cut
 from stainshift.slides.stack import write_stack
 from stainshift.steps.support.context import Context
 from stainshift.steps.support.device import device_for
@@ -30,8 +30,7 @@ def _labelled_windows(opened: Opened, job: EncodeJob, image: int) -> Iterator[ND
     view, annotation = opened.view.slide.at(job.mpp), opened.annotation
     window_px = job.request.patch_px * job.request.token_px
     rng = np.random.default_rng(seed_from(opened.sample.image.fingerprint, window_px))
-    objects = rng.permutation(annotation.object_centres() / view.scale)
-    centres = np.resize(objects, (job.on_objects[image], 2))
+    centres = class_centres(annotation, job.on_objects[image], rng) / view.scale
     centres += rng.uniform(-MOST_SHIFT, MOST_SHIFT, centres.shape) * window_px
     annotated = Annotation([], annotation.regions.shapes, annotation.ignored.shapes)
     points = background_windows(

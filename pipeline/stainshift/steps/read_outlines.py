@@ -17,6 +17,6 @@ def run(context: Context, job: OutlinesJob) -> None:
         assert sample.annotation is not None
         slide = open_slide(sample)
         outlines = read_outlines(unchanged(Path(), sample.annotation), slide, classes)
-        annotation = Annotation.select(outlines, classes, slide)
+        annotation = Annotation.select(outlines, classes, slide, sample.unannotated)
         found[entry(sample, labelled=True)] = annotation.to_wkb()
     write_text(job.output, json.dumps(found))

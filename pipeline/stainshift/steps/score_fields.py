@@ -8,9 +8,9 @@ import json
 import numpy as np
 
 from stainshift.core.files import write_text
-from stainshift.core.labels import IGNORED, OBJECT
+from stainshift.core.labels import IGNORED
 from stainshift.plan.jobs import ScoreFieldsJob, TranslateFieldsJob
-from stainshift.scoring.fields import pooled_f1
+from stainshift.scoring.fields import f1_by_class, mean_of_classes
 from stainshift.steps.support.context import Context
 from stainshift.steps.support.inputs import open_samples
 from stainshift.steps.support.stored_fields import read_fields
@@ -26,11 +26,12 @@ def run(context: Context, job: ScoreFieldsJob) -> None:
     for translating in plan.all_of(TranslateFieldsJob, job.inputs):
         with np.load(translating.output) as arrays:
             for candidate, row in enumerate(json.loads(str(arrays["rows"]))):
-                predicted = []
-                for number, own in labels.items():
-                    shape = len(translating.segmenters), *own.shape
-                    bits = np.unpackbits(arrays[f"predicted-{candidate}-{number}"], count=np.prod(shape))
-                    predicted.append(bits.reshape(shape).astype(bool) & (own != IGNORED))
-                truth = [own == OBJECT for own in labels.values()]
-                rows.append(row | {"labelled_f1": pooled_f1(predicted, truth)})
+                predicted = [
+                    arrays[f"predicted-{candidate}-{n}"] * (own != IGNORED) for n, own in labels.items()
+                ]
+                f1 = f1_by_class(predicted, list(labels.values()), len(row["by_class"]))
+                by_class = [
+                    own | {"labelled_f1": value} for own, value in zip(row["by_class"], f1, strict=True)
+                ]
+                rows.append(row | {"labelled_f1": mean_of_classes(f1), "by_class": by_class})
     write_text(job.output, json.dumps(rows))

@@ -20,7 +20,7 @@ def run(context: Context, job: ScoreJob) -> None:
     (first,) = plan.all_of(TrainJob, job.segmenters[:1])
     assert isinstance(first.model.settings, SegmenterSettings)
     on_glass = first.model.settings.scored_on_glass and not first.borrowed_from
-    lines = ["image,model_seed,tp,fp,fn,tn,object_tp,object_fp,object_fn,dropped_px"]
+    lines = ["image,model_seed,tp,fp,fn,tn,object_tp,object_fp,object_fn,dropped_px,class"]
     for image, opened in enumerate(open_samples(plan, job)):
         assert opened.annotation is not None
         errors = count_errors(
@@ -31,8 +31,10 @@ def run(context: Context, job: ScoreJob) -> None:
             job_translator.on(opened.sample),
             least_object_um2=job.least_object_um2,
         )
-        for name, row in zip(
-            job.segmenters, np.hstack([errors.pixels, errors.objects]).tolist(), strict=True
-        ):
-            lines.append(",".join(map(str, (image, plan.model(name).seed, *row, errors.dropped_px))))
+        for number, rows in enumerate(np.concatenate([errors.pixels, errors.objects], axis=2).tolist(), 1):
+            for name, row in zip(job.segmenters, rows, strict=True):
+                if number not in opened.sample.unannotated:
+                    lines.append(
+                        ",".join(map(str, (image, plan.model(name).seed, *row, errors.dropped_px, number)))
+                    )
     write_text(job.output, "\n".join(lines) + "\n")

@@ -8,6 +8,7 @@ import torch
 from PIL import Image
 
 from stainshift.core.files import replacing
+from stainshift.core.labels import OBJECT
 from stainshift.networks.tensors import centre
 from stainshift.plan.jobs import GalleryJob
 from stainshift.segmentation.tiling import segment_area
@@ -26,9 +27,13 @@ MOST_STORED_PX = 400
 
 
 def _example(opened: Opened, size_px: int, number: int) -> Window:
-    """An object, or failing that some tissue, chosen without regard to any score."""
+    """An object of the first class, or failing that some tissue, chosen without regard to any score."""
     view, rng = opened.view, np.random.default_rng(number)
-    objects = object_windows(view, opened.annotation, patch_px=size_px) if opened.annotation else []
+    objects = (
+        object_windows(view, opened.annotation.of_class(OBJECT), patch_px=size_px)
+        if opened.annotation
+        else []
+    )
     if not objects:
         return uniform_windows(view, opened.tissue, patch_px=size_px, count=1, rng=rng)[0]
     window = objects[rng.integers(len(objects))]

@@ -4,6 +4,7 @@ The output holds a row for each candidate, its U-Nets' predictions, and its wors
 """
 
 import json
+from collections import Counter
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -11,7 +12,14 @@ import numpy as np
 
 from stainshift.core.files import replacing
 from stainshift.plan.jobs import TranslateFieldsJob, Translation
-from stainshift.scoring.fields import Reading, lost_objects, objects_in, pooled_f1, read_field
+from stainshift.scoring.fields import (
+    Reading,
+    f1_by_class,
+    lost_objects,
+    mean_of_classes,
+    objects_in,
+    read_field,
+)
 from stainshift.scoring.realism import frechet_distance, kernel_distance
 from stainshift.segmentation.interface import load_segmenter
 from stainshift.segmentation.tiling import segment_area
@@ -32,22 +40,21 @@ class Translated(NamedTuple):
     field: Field
     real: Pixels
     rgb: Pixels
-    predicted: Mask
+    predicted: Pixels
     """(U-Nets, H, W), within the tissue."""
     reading: Reading
     """By the pretrained segmenter."""
 
 
 class Changes:
-    """Counts the objects that a translation erases or invents, and keeps a picture of the largest."""
+    """Keeps a picture of the largest object that a translation erases or invents."""
 
     def __init__(self) -> None:
-        self.count, self.largest_px, self.image = 0, 0, 0
+        self.largest_px, self.image = 0, 0
         self.picture: Pixels | None = None
 
     def add(self, translated: Translated, changed: list[Mask]) -> None:
         """The picture has the real field at the left, and the object's mask as a fourth channel."""
-        self.count += len(changed)
         for mask in changed:
             if mask.sum() > self.largest_px:
                 self.largest_px, self.image = int(mask.sum()), translated.field.image
@@ -64,7 +71,7 @@ class FieldScores:
         self.real_features = [field.features for field in read_fields(plan.jobs[job.real_fields].output)]
         self.unets = job_segmenters(context, job.segmenters)
         self.pretrained = [load_segmenter(plan.model_folder(name), device) for name in job.pretrained]
-        self.least_px = job.least_object_um2 / plan.study.mpp**2
+        self.least_px = [least / plan.study.mpp**2 for least in job.least_object_um2]
 
     def _translated(self, translation: Translation) -> Iterator[Translated]:
         job_translator = JobTranslator(self.context, self.job, translation)
@@ -73,26 +80,34 @@ class FieldScores:
             for field in (field for field in self.fields if field.image == image):
                 rgb, predicted = segment_area(view, field.area, self.unets, translator)
                 reading = read_field(rgb, field.tissue, view.mpp, self.pretrained)
-                yield Translated(field, view.read(field.area), rgb, predicted & field.tissue, reading)
+                yield Translated(field, view.read(field.area), rgb, predicted * field.tissue, reading)
 
-    def of(self, translation: Translation) -> tuple[dict[str, Any], list[Mask], dict[str, Changes]]:
+    def of(self, translation: Translation) -> tuple[dict[str, Any], list[Pixels], dict[str, Changes]]:
         """Its scores, its U-Nets' predictions on each field, and the objects that it changes."""
         predicted, features, changes = [], [], {"erased": Changes(), "invented": Changes()}
+        by_class = [Counter[str]() for _ in self.least_px]
         for translated in self._translated(translation):
-            before, after = translated.field.objects, translated.reading.objects
-            changes["erased"].add(translated, lost_objects(before, after, self.least_px))
-            changes["invented"].add(translated, lost_objects(after, before, self.least_px))
+            for number, (counts, least_px) in enumerate(zip(by_class, self.least_px, strict=True), 1):
+                before, after = translated.field.objects == number, translated.reading.objects == number
+                counts["objects"] += len(objects_in(before, least_px))
+                for kind, pair in (("erased", (before, after)), ("invented", (after, before))):
+                    lost = lost_objects(*pair, least_px)
+                    changes[kind].add(translated, lost)
+                    counts[kind] += len(lost)
             predicted.append(translated.predicted)
             features.append(translated.reading.features)
-        outlines = [field.objects for field in self.fields]
+        f1 = f1_by_class(predicted, [field.objects for field in self.fields], len(by_class))
         real, made = np.concatenate(self.real_features), np.concatenate(features)
         scores = {
-            "outline_f1": pooled_f1(predicted, outlines),
+            "outline_f1": mean_of_classes(f1),
             "encoder_kid": kernel_distance(real, made),
             "encoder_frechet": frechet_distance(real, made),
-            "objects": sum(len(objects_in(mask, self.least_px)) for mask in outlines),
+            **{name: sum(counts[name] for counts in by_class) for name in ("objects", *changes)},
+            "by_class": [
+                dict(counts) | {"outline_f1": own} for counts, own in zip(by_class, f1, strict=True)
+            ],
         }
-        return scores | {kind: found.count for kind, found in changes.items()}, predicted, changes
+        return scores, predicted, changes
 
 
 def run(context: Context, job: TranslateFieldsJob) -> None:
@@ -102,7 +117,7 @@ def run(context: Context, job: TranslateFieldsJob) -> None:
     for number, translation in enumerate(candidates):
         row, predicted, changes = scores.of(translation)
         rows.append(translation.columns() | row)
-        arrays |= {f"predicted-{number}-{field}": np.packbits(mask) for field, mask in enumerate(predicted)}
+        arrays |= {f"predicted-{number}-{field}": own for field, own in enumerate(predicted)}
         for kind, found in changes.items():
             if found.picture is not None and translation.epoch is None:
                 step = -(-found.picture.shape[0] // MOST_PICTURE_PX)

@@ -64,16 +64,17 @@ class Estimator:
             if isinstance(job, jobs.TranslateJob):
                 own, side_px, _, depth = self.shape(job.patches)
             elif isinstance(job, jobs.EncodeJob):
-                own = sum(job.on_objects) + sum(job.on_tissue)
+                own = sum(map(sum, job.on_objects)) + sum(job.on_tissue)
                 side_px, depth = job.request.patch_px, channels(job.request)
             elif isinstance(job, jobs.RegisterJob):
                 own, side_px, depth = job.settings.patches * len(job.samples) // 2, job.settings.patch_px, 6
             else:
                 assert isinstance(job, jobs.PatchesJob)
                 own, side_px, depth = sum(job.counts), job.request.patch_px, channels(job.request)
-                own += sum(s.objects or 0 for s in self._samples(job)) * isinstance(
-                    job.request, ObjectPatches
-                )
+                if job.on_classes:
+                    own += sum(map(sum, job.on_classes))
+                elif isinstance(job.request, ObjectPatches):
+                    own += sum(sample.objects or 0 for sample in self._samples(job))
             count += own
         return count, side_px, side_px, depth
 
@@ -101,20 +102,21 @@ class Estimator:
         assert isinstance(settings, PixelCNNSettings)
         return tiles * settings.tile_px**2 * self._per_px(pixelcnn)
 
-    def _score_seconds(self, job: jobs.ScoreJob) -> float:
-        model = self.plan.model(job.segmenters[0])
+    def _segmenting_seconds(self, job: jobs.ScoreJob | jobs.SegmentSlideJob) -> float:
+        segmenters = job.segmenters if isinstance(job, jobs.ScoreJob) else (job.segmenter,)
+        model = self.plan.model(segmenters[0])
         if isinstance(model.settings, PretrainedSettings):  # Its seeds share the encoder.
             window_px, scored_px, networks = (
                 model.settings.window_px,
                 model.settings.scored_px,
-                job.segmenters[:1],
+                segmenters[:1],
             )
         elif isinstance(model.settings, OnnxSegmenterSettings):  # Its own operations are not counted.
-            window_px, networks = model.settings.patch_px, job.segmenters
+            window_px, networks = model.settings.patch_px, segmenters
             scored_px = model.settings.scored_px or window_px
         else:
             assert isinstance(model.settings, BaseUNetSettings)
-            window_px, scored_px, networks = model.settings.patch_px, model.settings.scored_px, job.segmenters
+            window_px, scored_px, networks = model.settings.patch_px, model.settings.scored_px, segmenters
         tiles = 0.0
         for sample in self._samples(job):
             sides_px = (side * sample.mpp / model.mpp for side in (sample.width, sample.height))
@@ -166,8 +168,8 @@ class Estimator:
                 return self._fields_seconds(job)
             case jobs.TranslateFieldsJob():
                 return self._translate_fields_seconds(job)
-            case jobs.ScoreJob():
-                return self._score_seconds(job)
+            case jobs.ScoreJob() | jobs.SegmentSlideJob():
+                return self._segmenting_seconds(job)
             case jobs.QualityCheckJob():
                 there = sum(
                     (self._px(probe.tissue) + self._px(probe.glass))
@@ -204,10 +206,10 @@ class Estimator:
                 return 3 * self._samples(job)[0].tissue_um2 / self.plan.study.mpp**2
         return 0
 
-    def stages(self, folder: Path) -> dict[str, Stage]:
-        """Of the jobs that are not done yet."""
+    def stages(self, folder: Path, fold: int | None = None) -> dict[str, Stage]:
+        """Of the jobs that are not done yet, or only those of a fold."""
         stages: dict[str, Stage] = defaultdict(Stage)
-        for job in self.plan.jobs.values():
+        for job in (job for job in self.plan.jobs.values() if fold in (None, job.fold)):
             if isinstance(job, jobs.TrainJob):
                 done = job.borrowed_from or StoredModel(folder / self.plan.model_folder(job.name)).finished
                 name = f"Training: {job.model.settings.title}"

@@ -5,8 +5,9 @@ from collections.abc import Iterator
 from stainshift.config.adaptation import CONTROL_RECIPE, AdaptationRecipe
 from stainshift.config.models import DEFAULT_RECIPE, AdaptedSettings
 from stainshift.config.study import Method, Study
-from stainshift.plan.experiments.mds1 import add_scores, least_object_um2, unets_of
+from stainshift.plan.experiments.mds1 import add_scores, unets_of
 from stainshift.plan.jobs import ScoreJob, TrainJob, Translation
+from stainshift.plan.object_sizes import least_object_um2
 from stainshift.plan.trainings import Trainings, untranslated
 
 

@@ -12,10 +12,11 @@ from stainshift.config.patches import AnnotatedPatches
 from stainshift.config.study import Method
 from stainshift.config.tasks import ClassifierSettings, SegmentationSettings
 from stainshift.core.hashing import digest
-from stainshift.plan.experiments.mds1 import SCORED, add_scores, least_object_um2, translated
+from stainshift.plan.experiments.mds1 import SCORED, add_scores, translated
 from stainshift.plan.experiments.quality_checks import add_gallery
 from stainshift.plan.graph import shares
 from stainshift.plan.jobs import ClassifyJob, GalleryJob, ScoreJob, Translation
+from stainshift.plan.object_sizes import least_object_um2
 from stainshift.plan.trainings import Trainings, untranslated
 
 MAX_CLASSES = 255

@@ -8,12 +8,13 @@ from itertools import groupby
 from stainshift.cohort.samples import Sample
 from stainshift.config.patches import UniformPatches
 from stainshift.config.segmenters import PretrainedSettings
-from stainshift.plan.experiments.mds1 import main_segmenters_of, mean_object_um2, pixelcnns_of
+from stainshift.plan.experiments.mds1 import main_segmenters_of, pixelcnns_of
 from stainshift.plan.experiments.outside_segmenters import window_px_of
 from stainshift.plan.experiments.quality_checks import glass_sample, held_out
 from stainshift.plan.experiments.segmenters import seeds_of
 from stainshift.plan.graph import JobGraph, shares
 from stainshift.plan.jobs import FieldsJob, LabelFreeJob, ScoreFieldsJob, TranslateFieldsJob, Translation
+from stainshift.plan.object_sizes import least_object_um2
 from stainshift.plan.trainings import Trainings
 
 LEAST_CHANGED_SHARE = 0.25
@@ -68,7 +69,7 @@ def _on_fields(
     if not (own and real):
         return
     (fields, samples), jobs = own, []
-    least = LEAST_CHANGED_SHARE * mean_object_um2(graph.select(model_stain, "train", labelled=True))
+    least = least_object_um2(graph.select(model_stain, "train", labelled=True), LEAST_CHANGED_SHARE)
     for seeds in methods:
         job = TranslateFieldsJob(
             translations=seeds,
@@ -76,11 +77,11 @@ def _on_fields(
             real_fields=real[0],
             segmenters=unets,
             pretrained=pretrained,
-            least_object_um2=round(least),
+            least_object_um2=least,
         )
         needs = [fields, job.real_fields, *unets, *pretrained]
         jobs.append(graph.add_translating(job, seeds, samples, needs=needs, labelled=False))
-    if all(sample.annotation for sample in samples):
+    if all(sample.annotation and not sample.unannotated for sample in samples):
         words = image_stain, "to", model_stain
         graph.add(ScoreFieldsJob(fields=fields), words, samples, labelled=True, needs=[fields, *jobs])
 

@@ -1,8 +1,7 @@
 """Planning the experiment of Vasiljević et al.: MDS1 and likelihoods, in both directions."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
-from stainshift.cohort.samples import Sample
 from stainshift.cohort.sheet import Split
 from stainshift.config.models import PixelCNNSettings, UNetSettings
 from stainshift.plan.experiments.outside_segmenters import outside_segmenters_of
@@ -17,11 +16,10 @@ from stainshift.plan.jobs import (
     TranslateJob,
     Translation,
 )
+from stainshift.plan.object_sizes import least_object_um2, with_typical_objects
 from stainshift.plan.trainings import Trainings, untranslated
 
 SCORED: tuple[Split, ...] = ("val", "test", "adapt")
-SPECK_SHARE = 0.1
-"""A predicted region below this share of the mean training object is not counted as an object."""
 
 
 def unets_of(trainings: Trainings, stain: str) -> tuple[str, ...]:
@@ -34,7 +32,7 @@ def main_segmenters_of(trainings: Trainings, stain: str) -> tuple[str, ...]:
 
 
 def pixelcnns_of(trainings: Trainings, stain: str) -> tuple[str, ...]:
-    return _own_models(trainings, trainings.study.pixelcnn, stain, 1)
+    return _own_models(trainings, trainings.study.pixelcnn, stain, 1) if trainings.graph.is_first_fold else ()
 
 
 def plan_mds1(trainings: Trainings, targets: tuple[str, ...]) -> list[Translation]:
@@ -75,7 +73,8 @@ def plan_mds1(trainings: Trainings, targets: tuple[str, ...]) -> list[Translatio
         for pixelcnn in pixelcnns[stain]:
             _likelihoods(graph, pixelcnn, [t for t in every if t.model_stain == stain and t.epoch is None])
             graph.add(GenerateJob(pixelcnn=pixelcnn), [stain], needs=[pixelcnn])
-        if not graph.select(stain, "test", "adapt", labelled=True):
+        annotated = any(sample.annotation for sample in graph.samples.values() if sample.stain == stain)
+        if not (annotated if graph.fold else graph.select(stain, "test", "adapt", labelled=True)):
             trainings.notes.append(f"{stain} has no test annotations, so it gets no test F1.")
     return every
 
@@ -106,25 +105,6 @@ def _with_snapshots(graph: JobGraph, translations: list[Translation]) -> Iterato
             epochs = () if methods[t.method].borrowed else methods[t.method].settings.snapshots()
             yield from (t.model_copy(update={"epoch": epoch}) for epoch in epochs)
         yield t
-
-
-def with_typical_objects(graph: JobGraph, stain: str) -> list[Sample]:
-    """The stain's training images or, for a segmenter from outside that has none, all annotated images."""
-    learnt = graph.select(stain, "train", labelled=True)
-    return (
-        learnt
-        if any(sample.objects for sample in learnt)
-        else [s for s in graph.samples.values() if s.annotation]
-    )
-
-
-def mean_object_um2(learnt: Sequence[Sample]) -> float:
-    area_um2 = sum((sample.annotated_px or 0) * sample.mpp**2 for sample in learnt)
-    return area_um2 / max(1, sum(sample.objects or 0 for sample in learnt))
-
-
-def least_object_um2(learnt: Sequence[Sample]) -> int:
-    return round(SPECK_SHARE * mean_object_um2(learnt))
 
 
 def add_scores(graph: JobGraph, job: ScoreJob) -> None:

@@ -108,5 +108,5 @@ def add_gallery(graph: JobGraph, job: GalleryJob) -> None:
     samples: list[Sample] = []
     for pair in islice(zip(cycle(inputs), cycle(references), strict=False), GALLERY_EXAMPLES):
         samples += pair
-    if samples:
+    if samples and graph.is_first_fold:
         graph.add_translating(job, job.translations, samples, needs=job.segmenters)

@@ -2,20 +2,21 @@
 
 import math
 from collections.abc import Sequence
-from statistics import median
+from statistics import geometric_mean, median
 
 from stainshift.cohort.samples import Sample
 from stainshift.config.patches import EncodedPatches
 from stainshift.config.segmenters import NamedSegmenter, PretrainedSettings
-from stainshift.plan.experiments.mds1 import add_scores, least_object_um2, mean_object_um2
-from stainshift.plan.graph import JobGraph, shards, shares
+from stainshift.plan.experiments.mds1 import add_scores
+from stainshift.plan.graph import JobGraph, class_shares, shards, shares
 from stainshift.plan.jobs import EncodeJob, ScoreJob
+from stainshift.plan.object_sizes import least_object_um2, mean_object_um2
 from stainshift.plan.trainings import Trainings, untranslated
 
 
 def _resolution(settings: PretrainedSettings, learnt: Sequence[Sample]) -> float:
     """To two digits, and no finer than the images."""
-    diameter_um = 2 * math.sqrt(mean_object_um2(learnt) / math.pi)
+    diameter_um = 2 * math.sqrt(geometric_mean(filter(None, mean_object_um2(learnt))) / math.pi)
     wanted = diameter_um / (settings.object_tokens * settings.facts.token_px)
     return settings.mpp or max(float(f"{wanted:.2g}"), median(sample.mpp for sample in learnt))
 
@@ -24,11 +25,11 @@ def _encode(graph: JobGraph, settings: PretrainedSettings, learnt: list[Sample])
     request, half = settings.patch_requests()["train"], settings.windows // 2
     assert isinstance(request, EncodedPatches) and settings.mpp
     names = [sample.sample for sample in learnt]
-    on_objects = dict(zip(names, shares(half, [sample.objects or 0 for sample in learnt]), strict=True))
+    on_objects = dict(zip(names, class_shares(half // (settings.outputs - 1), learnt), strict=True))
     on_tissue = dict(zip(names, shares(half, [sample.tissue_um2 for sample in learnt]), strict=True))
     jobs = []
     for shard in shards(
-        [sample for sample in learnt if on_objects[sample.sample] or on_tissue[sample.sample]]
+        [sample for sample in learnt if any(on_objects[sample.sample]) or on_tissue[sample.sample]]
     ):
         job = EncodeJob(
             encoder=settings.facts,

@@ -1,29 +1,90 @@
-"""Planning the whole translated slides that a study asks for."""
+"""Planning the whole slides that a study asks to have translated or segmented."""
 
-from stainshift.plan.jobs import SlideJob, Translation
-from stainshift.plan.trainings import Trainings
+from stainshift.cohort.samples import Sample
+from stainshift.config.outside import ImagesSettings
+from stainshift.config.study import UNTRANSLATED
+from stainshift.plan.experiments.mds1 import unets_of
+from stainshift.plan.experiments.outside_segmenters import outside_segmenters_of
+from stainshift.plan.experiments.segmenters import seeds_of
+from stainshift.plan.jobs import SegmentSlideJob, SlideJob, TrainJob, Translation
+from stainshift.plan.trainings import Trainings, untranslated
+
+
+def _samples(trainings: Trainings, stains: tuple[str, ...]) -> list[Sample]:
+    graph, asked = trainings.graph, trainings.study.whole_slides
+    for stain in asked.stains or ():
+        if stain not in stains:
+            trainings.problems.append(f"whole_slides.stains names '{stain}', which is no stain of the study.")
+    if asked.samples == "all" or (asked.stains and not asked.samples):
+        return [sample for sample in graph.samples.values() if sample.stain in (asked.stains or stains)]
+    samples = []
+    for name in asked.samples:
+        if name in graph.samples and graph.samples[name].stain in stains:
+            samples.append(graph.samples[name])
+        else:
+            hint = " For all of them, write `samples: all`." * (name == "all")
+            trainings.problems.append(
+                f"whole_slides.samples names '{name}', which is no sample of the study.{hint}"
+            )
+    return [sample for sample in samples if sample.stain in (asked.stains or stains)]
+
+
+def _can_translate_any_slide(trainings: Trainings, translation: Translation) -> bool:
+    model = translation.model and trainings.graph.training(translation.model).model
+    return bool(model and not isinstance(model.settings, ImagesSettings))
+
+
+def _segmenters(trainings: Trainings) -> dict[str, str]:
+    """By the name that `whole_slides.segment` takes, the first seed of each segmenter of the source."""
+    source, jobs = trainings.study.source, trainings.graph.jobs.values()
+    adapted = [job for job in jobs if isinstance(job, TrainJob) and job.start and job.model.seed == 1]
+    seeds = {"unet": unets_of(trainings, source)} | {job.method: (job.name,) for job in adapted}
+    seeds |= {own.name: seeds_of(trainings, own, source) for own in trainings.study.pretrained_segmenters}
+    return {name: own[0] for name, own in seeds.items() if own} | outside_segmenters_of(trainings, source)
+
+
+def _segment(trainings: Trainings, samples: list[Sample], name: str) -> list[Translation]:
+    study, segmenters, used = trainings.study, _segmenters(trainings), []
+    through = study.whole_slides.through or UNTRANSLATED
+    if name not in segmenters:
+        trainings.problems.append(
+            f"whole_slides.segment names '{name}'. The segmenters of {study.source} are: "
+            f"{', '.join(segmenters) or 'none'}."
+        )
+        return []
+    if through != UNTRANSLATED and name in (own.name for own in study.pretrained_segmenters):
+        trainings.problems.append(f"{name} takes any stain as it is. Leave out whole_slides.through.")
+    for sample in samples:
+        translation = untranslated(sample.stain, study.source)
+        if through != UNTRANSLATED and sample.stain != study.source:
+            translation = trainings.translations(sample.stain, study.source, only=(through,), seeds=1)[-1]
+            if not _can_translate_any_slide(trainings, translation):
+                trainings.problems.append(
+                    f"whole_slides.through: {through} cannot translate {sample.stain} slides."
+                )
+        job = SegmentSlideJob(
+            translation=translation, segmenter=segmenters[name], label=next(iter(study.class_names), None)
+        )
+        trainings.graph.add(job, (sample.sample, name), [sample], needs=[job.segmenter, translation.model])
+        used.append(translation)
+    return used
 
 
 def plan_slides(trainings: Trainings, targets: tuple[str, ...]) -> list[Translation]:
-    """Add the jobs that translate a target's slide to the source, and the source's to each target."""
-    graph, study = trainings.graph, trainings.study
-    used = []
-    asked = study.whole_slides
-    for name in asked.samples:
-        sample = graph.samples.get(name)
-        if sample is None or sample.stain not in (study.source, *targets):
-            trainings.problems.append(
-                f"whole_slides.samples names '{name}', which is no sample of the study."
-            )
-            continue
+    """A target's slide is translated to the source, and the source's to each target."""
+    study, asked = trainings.study, trainings.study.whole_slides
+    samples = _samples(trainings, (study.source, *targets))
+    if asked.segment and not samples:
+        trainings.problems.append("whole_slides.segment has no slide. Add `samples: all`, or `stains`.")
+    used = _segment(trainings, samples, asked.segment) if asked.segment else []
+    methods = () if asked.segment and asked.methods is None else asked.methods
+    for sample in samples:
         for other in targets if sample.stain == study.source else [study.source]:
-            for translation in trainings.translations(sample.stain, other, only=asked.methods, seeds=1):
-                if translation.model and graph.training(translation.model).model.settings.kind != "images":
-                    graph.add(
-                        SlideJob(translation=translation),
-                        (name, "to", other, translation.method),
-                        [sample],
-                        needs=[translation.model],
+            for translation in trainings.translations(sample.stain, other, only=methods, seeds=1):
+                if _can_translate_any_slide(trainings, translation):
+                    words = sample.sample, "to", other, translation.method
+                    trainings.graph.add(
+                        SlideJob(translation=translation), words, [sample], needs=[translation.model]
                     )
                     used.append(translation)
     return used

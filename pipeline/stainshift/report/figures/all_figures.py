@@ -12,6 +12,7 @@ from PIL import Image
 from stainshift.core.csv_files import write_csv
 from stainshift.core.files import replacing
 from stainshift.report.figures import (
+    by_class,
     galleries,
     hallucination,
     likelihoods,
@@ -26,6 +27,7 @@ from stainshift.report.results import FLAGGED, FLAGGED_MEANS, Results
 
 DRAWERS = (
     scores.draw_mds1,
+    by_class.draw_classes,
     scores.draw_epochs,
     scores.draw_label_free_scores,
     scores.draw_realism,
@@ -50,6 +52,7 @@ DRAWERS = (
     training.draw_training_curves,
     running.draw_running_trainings,
 )
+BY_CLASS = scores.draw_epochs, scores.draw_label_free_scores, scores.draw_realism
 PREVIEWS = "previews"
 """The folder of the smaller copies that the page holds."""
 PREVIEW_DPI = 190
@@ -69,6 +72,11 @@ def drawings(results: Results) -> Iterator[Drawing]:
         for drawing in draw(results):
             _add_caveats(results, drawing)
             yield drawing
+    for number, view in enumerate(results.class_views, 1):
+        for drawing in (drawing for draw in BY_CLASS for drawing in draw(view)):
+            _add_caveats(view, drawing)
+            name, caption = f"{drawing.name}_class{number}", f"{view.one_class} alone. {drawing.caption}"
+            yield Drawing(name, f"class {number}", caption, drawing.figure)
 
 
 def _save(results: Results, drawing: Drawing) -> None:

@@ -25,15 +25,20 @@ def square(strip: Picture, number: int, *, real: bool = False) -> Picture:
 def _outlines(results: Results, axes: Axes, picture: Picture) -> None:
     overlay = style.load_picture(results, picture["overlay"])
     halo: list[Any] = [withStroke(linewidth=1.2, foreground="black")]
-    for mask, colour, label in (
-        (overlay[..., 0] == OBJECT, style.TRUTH, "annotated"),
-        (overlay[..., 1] > 0, style.PREDICTION, "predicted (dotted inside)"),
-    ):
-        if mask.any() and not mask.all():
-            axes.contour(mask, [0.5], colors=colour, linewidths=0.65).set_path_effects(halo)
-        if mask.any():
-            axes.plot([], [], color=colour, lw=0.9, path_effects=halo, label=label, gid="legend")
-    style.stipple(axes, overlay[..., 1] > 0)
+    for number, name in enumerate(results.study.unet.class_names or [""], 1):
+        truth, predicted = style.outline_colours(number)
+        dotted = " (dotted inside)" * (number == OBJECT)
+        for mask, colour, label in (
+            (overlay[..., 0] == number, truth, f"annotated {name}".strip()),
+            (overlay[..., 1] == number, predicted, f"predicted {name}".strip() + dotted),
+        ):
+            if mask.any() and not mask.all():
+                axes.contour(
+                    mask, [0.5], colors=colour, linewidths=0.65, zorder=2 + 1 / number
+                ).set_path_effects(halo)
+            if mask.any():
+                axes.plot([], [], color=colour, lw=0.9, path_effects=halo, label=label, gid="legend")
+    style.stipple(axes, overlay[..., 1] == OBJECT)
     axes.set(xlim=(-0.5, overlay.shape[1] - 0.5), ylim=(overlay.shape[0] - 0.5, -0.5))
 
 

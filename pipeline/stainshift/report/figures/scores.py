@@ -41,7 +41,7 @@ def _chance_line(draw: Callable[..., object], comparison: Comparison) -> None:
         draw(comparison.chance, color=GREY, ls="-.", lw=0.8, label="chance", gid="legend")
 
 
-def _bars(axes: Axes, comparison: Comparison, methods: list[str], runs: pd.DataFrame) -> None:
+def draw_bars(axes: Axes, comparison: Comparison, methods: list[str], runs: pd.DataFrame) -> None:
     results, direction = comparison.results, comparison.direction
     for position, method in enumerate(methods):
         colour = method_colours(results)[method]
@@ -91,7 +91,7 @@ def draw_mds1(results: Results) -> Iterator[Drawing]:
         lines = 4 + (4 + 1.3 * len(methods)) * math.ceil(len(shown) / 5)
         grid = Grid.wrapping(results, len(shown), 5, aspect=0, most=0.45, lines=lines, sharey=True)
         for axes, comparison in zip(grid.panels, shown, strict=True):
-            _bars(axes, comparison, methods, runs)
+            draw_bars(axes, comparison, methods, runs)
             axes.set_title(grid.wrapped(str(comparison.direction), 0.75))
         grid.legend()
         caption = (

@@ -53,6 +53,12 @@ def matplotlib_settings(settings: ReportSettings) -> Any:
     }
 
 
+def outline_colours(number: int) -> tuple[str, str]:
+    """Of a class's annotated and predicted outlines: a warm colour and a cool one."""
+    pairs = (TRUTH, PREDICTION), ("#FF7A00", "#00FF85"), ("#FF4FA3", "#5C7CFF"), ("#FFFFFF", "#B46BFF")
+    return pairs[(number - 1) % len(pairs)]
+
+
 def require_font(font: str) -> None:
     if font not in font_manager.get_font_names():
         raise Problem(

@@ -1,6 +1,7 @@
 """Writing all of the report's tables. Those of the cohort, likelihoods, reconstructions and time are here."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
@@ -8,9 +9,11 @@ import pandas as pd
 from stainshift.cohort.summary import cohort_rows
 from stainshift.core.columns import DIRECTION
 from stainshift.core.csv_files import write_csv
+from stainshift.core.hashing import slug
 from stainshift.report.cells import MISSING, number
 from stainshift.report.results import SPLIT_NAMES, Results, directions_of, flag_mark
 from stainshift.report.tables.adaptation import adaptation_tables
+from stainshift.report.tables.by_class import class_tables
 from stainshift.report.tables.formats import Table, write_table
 from stainshift.report.tables.hallucination import hallucination_tables
 from stainshift.report.tables.outside_segmenters import outside_segmenter_tables
@@ -18,7 +21,7 @@ from stainshift.report.tables.quality_checks import quality_check_tables
 from stainshift.report.tables.ranking import ranking_tables
 from stainshift.report.tables.scores import score_tables
 from stainshift.report.tables.segmenters import segmenter_tables
-from stainshift.report.tables.tasks import task_tables
+from stainshift.report.tables.tasks import segmentation_tables, task_tables
 from stainshift.report.tables.uncertainty import uncertainty_tables
 
 
@@ -41,10 +44,11 @@ def _cohort(results: Results) -> Iterator[Table]:
     table = pd.DataFrame(rows, columns=header)
     yield Table("cohort", "cohort", "The images of the sample sheet.", table, table)
     objects = table.pivot(index="Stain", columns="Split", values="Objects")
-    objects = objects.reindex(results.stains, columns=[split for split in SPLIT_NAMES if split in objects])
-    shown = (
-        objects.fillna(MISSING).rename(columns=lambda split: SPLIT_NAMES[split].capitalize()).reset_index()
-    )
+    names = {
+        f"fold {fold}": f"fold {fold}" for fold in range(1, (results.study.folds or 0) + 1)
+    } | SPLIT_NAMES
+    objects = objects.reindex(results.stains, columns=[split for split in names if split in objects])
+    shown = objects.fillna(MISSING).rename(columns=lambda split: names[split].capitalize()).reset_index()
     yield Table("object_counts", "cohort", "Annotated objects per stain and split.", shown, shown)
 
 
@@ -100,6 +104,19 @@ def _compute(results: Results) -> Iterator[Table]:
     yield Table("compute", "compute", caption, pd.DataFrame(rows), values)
 
 
+BY_CLASS = (
+    outside_segmenter_tables,
+    uncertainty_tables,
+    segmenter_tables,
+    score_tables,
+    ranking_tables,
+    adaptation_tables,
+    segmentation_tables,
+    hallucination_tables,
+)
+"""Those that a study with several classes also has for each."""
+
+
 def build_tables(results: Results) -> list[Table]:
     builders = (
         outside_segmenter_tables,
@@ -116,7 +133,15 @@ def build_tables(results: Results) -> list[Table]:
         _cohort,
         _compute,
     )
-    return [table for build in builders for table in build(results)]
+    tables = [table for build in (*builders, class_tables) for table in build(results)]
+    for position, view in enumerate(results.class_views, 1):
+        for table in (table for build in BY_CLASS for table in build(view)):
+            name, caption = (
+                f"{table.name}_class{position}_{slug(view.one_class or '')}",
+                f"{view.one_class} alone. {table.caption}",
+            )
+            tables.append(replace(table, name=name, section=f"class {position}", caption=caption))
+    return tables
 
 
 def write_tables(results: Results) -> list[Path]:

@@ -78,7 +78,11 @@ def _best_translation(comparison: Comparison, segmenter: Scored | None) -> Row:
     translated = comparison.scored[method]
     f1 = translated.f1()
     gain = segmenter.minus(translated, shared_seeds=False) if segmenter else UNKNOWN
-    after_the_fact = " (chosen after the fact)" if translated.runs.chosen_on_these_patients else ""
+    after_the_fact = (
+        " (chosen after the fact)"
+        if translated.runs.chosen_on_these_patients and not comparison.has_validation
+        else ""
+    )
     shown = {
         "Best translation": method + results.mark(comparison.direction, method) + after_the_fact,
         "U-Nets' F1 with it": estimate_text(f1, signed=False),

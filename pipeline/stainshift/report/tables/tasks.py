@@ -12,7 +12,7 @@ from stainshift.report.cells import MISSING, PENDING, number
 from stainshift.report.estimates import INTERVALS, OneSeedEstimate, estimate_columns, estimate_text, taught
 from stainshift.report.results import SPLIT_NAMES, Direction, Results
 from stainshift.report.tables.formats import Table, with_last
-from stainshift.scoring.f1 import chance_levels, ratios
+from stainshift.scoring.f1 import chance_levels, ratios, with_classes
 
 # By column: a heading, and the digits to show.
 PAIRED = {
@@ -126,7 +126,7 @@ def _registration(results: Results) -> Iterator[Table]:
     yield from _table("registration", "registration", caption, rows)
 
 
-def _segmentation(results: Results) -> Iterator[Table]:
+def segmentation_tables(results: Results) -> Iterator[Table]:
     counts = results.all_scores.query("model_recipe == 'segmentation'")
 
     chances = chance_levels(counts.assign(image_stain=results.source))["chance"]
@@ -135,9 +135,20 @@ def _segmentation(results: Results) -> Iterator[Table]:
         found, by_method = [], dict(iter(counts[counts["split"] == split].groupby("method")))
         for method in results.task_methods("segmentation"):
             own = by_method.get(method, counts[:0])
-            seeds = own.groupby("model_seed")[["tp", "fp", "fn", "tn"]].sum().astype(float)
+            seeds = (
+                with_classes(own)
+                .groupby(["model_seed", "class"])[["tp", "fp", "fn", "tn"]]
+                .sum()
+                .astype(float)
+            )
             accuracy = (seeds["tp"] + seeds["tn"]) / seeds.sum(axis=1)
-            scores = ratios(seeds).rename(columns={"f1": "dice"}).assign(accuracy=accuracy)
+            scores = (
+                ratios(seeds)
+                .rename(columns={"f1": "dice"})
+                .assign(accuracy=accuracy)
+                .groupby("model_seed")
+                .mean()
+            )
             shown, values = _row({"Method": results.marked(method, own)}, method, scores, SEGMENTATION)
             if method != UNTRANSLATED and len(own) and UNTRANSLATED in by_method:
                 gain = taught(results, method, own).minus(
@@ -155,6 +166,7 @@ def _segmentation(results: Results) -> Iterator[Table]:
         f"{INTERVALS} Chance is the Dice of predicting all foreground."
     )
     held: set[str] = {sample.split for sample in results.samples.values() if sample.annotation}
+    held |= set(counts["split"])
     yield from _by_split("segmentation", "segmentation", caption, held, rows)
 
 
@@ -215,5 +227,5 @@ def _fits(results: Results) -> Iterator[Table]:
 
 
 def task_tables(results: Results) -> Iterator[Table]:
-    for build in (_paired, _registration, _segmentation, _classification, _dyes, _fits):
+    for build in (_paired, _registration, segmentation_tables, _classification, _dyes, _fits):
         yield from build(results)

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import shapely
@@ -12,7 +12,8 @@ from numpy.typing import NDArray
 from shapely.geometry.base import BaseGeometry
 
 from stainshift.config.annotations import Classes, Role
-from stainshift.core.labels import BACKGROUND, IGNORED, OBJECT
+from stainshift.core.errors import Problem
+from stainshift.core.labels import BACKGROUND, IGNORED, OBJECT, PERHAPS
 from stainshift.slides.annotations.mask_files import ambiguous_rotation
 from stainshift.slides.annotations.masks import read_mask
 from stainshift.slides.annotations.outline import Outline, Reading, without_holes
@@ -77,28 +78,58 @@ class Annotation:
         foreground: Sequence[BaseGeometry],
         regions: Sequence[BaseGeometry] = (),
         ignored: Sequence[BaseGeometry] = (),
+        classes: Sequence[int] = (),
+        unannotated: Sequence[int] = (),
     ) -> None:
+        """`classes` has each object's, from 1. Where objects overlap, the later one counts."""
         self.foreground, self.regions, self.ignored = Shapes(foreground), Shapes(regions), Shapes(ignored)
+        self.classes, self.unannotated = list(classes) or [OBJECT] * len(foreground), tuple(unannotated)
+        self._label_of_shape = np.array([BACKGROUND, *self.classes], np.uint8)
 
     @classmethod
-    def select(cls, outlines: list[Outline], classes: Classes, slide: Slide) -> Self:
-        """Sort the outlines by the role of their class, with objects cut to the slide."""
-        by_role: dict[Role, list[BaseGeometry]] = defaultdict(list)
+    def select(
+        cls, outlines: list[Outline], classes: Classes, slide: Slide, unannotated: Sequence[int] = ()
+    ) -> Self:
+        """Sort the outlines by the role of their class, with objects cut to the slide.
+
+        Where objects of several classes overlap, the smaller counts.
+        """
+        by_role: dict[Role, list[Outline]] = defaultdict(list)
         for outline in outlines:
-            by_role[classes.role(outline.label, outline.stated)].append(outline.shape)
-        if by_role["hole"]:
-            by_role["foreground"] = without_holes(by_role["foreground"], by_role["hole"])
+            by_role[classes.role(outline.label, outline.stated)].append(outline)
+        numbers = [classes.number(outline.label, outline.stated) for outline in by_role["foreground"]]
+        if not all(numbers):
+            raise Problem("its mask has objects of no class. List their value in an entry of `classes`.")
+        roles: tuple[Role, ...] = "foreground", "hole", "region", "ignore"
+        shapes, holes, regions, ignored = ([outline.shape for outline in by_role[role]] for role in roles)
         frame = shapely.box(0, 0, slide.width, slide.height)
-        inside = (shape if frame.contains(shape) else shape & frame for shape in by_role["foreground"])
-        return cls([shape for shape in inside if shape.area > 0], by_role["region"], by_role["ignore"])
+        cut = without_holes(shapes, holes) if holes else shapes
+        inside = (shape if frame.contains(shape) else shape & frame for shape in cut)
+        objects = [(shape, number) for shape, number in zip(inside, numbers, strict=True) if shape.area > 0]
+        if classes.groups:
+            objects.sort(key=lambda pair: (-pair[0].area, -pair[1]))
+        return cls(
+            [shape for shape, _ in objects], regions, ignored, [number for _, number in objects], unannotated
+        )
 
-    def to_wkb(self) -> list[list[str]]:
+    def of_class(self, number: int) -> "Annotation":
+        shapes = [
+            shape for shape, own in zip(self.foreground.shapes, self.classes, strict=True) if own == number
+        ]
+        return Annotation(shapes, self.regions.shapes, self.ignored.shapes)
+
+    def to_wkb(self) -> list[list[Any]]:
         groups = self.foreground, self.regions, self.ignored
-        return [[shape.wkb_hex for shape in group.shapes] for group in groups]
+        return [
+            *([shape.wkb_hex for shape in group.shapes] for group in groups),
+            self.classes,
+            [*self.unannotated],
+        ]
 
     @classmethod
-    def from_wkb(cls, groups: list[list[str]]) -> Self:
-        return cls(*([shapely.from_wkb(shape) for shape in group] for group in groups))
+    def from_wkb(cls, stored: list[list[Any]]) -> Self:
+        foreground, regions, ignored = ([shapely.from_wkb(shape) for shape in group] for group in stored[:3])
+        return cls(foreground, regions, ignored, *stored[3:])
 
     def counted(self, points: NDArray[np.float64]) -> NDArray[np.bool_]:
         """Which of the (N, 2) points may be learnt from and scored."""
@@ -130,9 +161,16 @@ class Annotation:
         """The label at the centre of each pixel, mirrored beyond the edges as the image is."""
         return self.labels_at(*view.centres(window))
 
+    def training_labels(self, view: View, window: Window) -> Pixels:
+        """The same, but what looks like background may be of a class that was not annotated."""
+        labels = self.labels(view, window)
+        if self.unannotated:
+            labels[labels == BACKGROUND] = PERHAPS + sum(1 << number - 1 for number in self.unannotated)
+        return labels
+
     def labels_at(self, xs: NDArray[np.float64], ys: NDArray[np.float64]) -> Pixels:
         """The labels on a grid of full-resolution coordinates."""
-        labels = np.where(self.foreground.number(xs, ys), OBJECT, BACKGROUND).astype(np.uint8)
+        labels = self._label_of_shape[self.foreground.number(xs, ys)]
         if self.regions.shapes:
             labels[self.regions.number(xs, ys) == 0] = IGNORED
         if self.ignored.shapes:

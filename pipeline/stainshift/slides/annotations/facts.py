@@ -9,6 +9,7 @@ import shapely
 from stainshift.cohort.samples import Facts
 from stainshift.config.annotations import Classes, Role
 from stainshift.core.errors import Problem
+from stainshift.core.hashing import digest
 from stainshift.slides.annotations.annotation import Annotation, read_annotation
 from stainshift.slides.annotations.outline import Outline
 from stainshift.slides.slide import Slide
@@ -30,12 +31,15 @@ def with_annotation(facts: Facts, annotation: Path, slide: Slide, tissue: Tissue
     if reading.is_mask:  # Once the study names the objects' values, the others are background.
         roles = ["other" if role == "unnamed" else role for role in roles]
     with_roles = list(zip(outlines, roles, strict=True))
+    each_class = [selected.of_class(number) for number in range(1, len(classes.groups) + 1)]
+    grouping = [f"classes {digest(classes.groups)}"] if classes.groups else []
     return facts.model_copy(
         update={
             "objects": objects,
             "annotated_px": round(selected.area_px(), 1),
+            "by_class": tuple((len(own.object_centres()), round(own.area_px(), 1)) for own in each_class),
             "roles": _keyed_roles(with_roles),
-            "annotation_reading": ", ".join(reading.departures),
+            "annotation_reading": ", ".join([*reading.departures, *grouping]),
             "classes": {outline.label: role for outline, role in with_roles if outline.label},
             "inside_objects": _inside(
                 [outline for outline, role in with_roles if role == "unnamed"], selected

@@ -133,6 +133,8 @@ def _cut_merges_classes(shares: dict[str, float], classes: Classes) -> bool:
         return any(share <= 0.5 for share in shares.values())
     if not (classes.all_values_are_objects or classes.objects_are_values):
         return True
+    if len({classes.number(name) for name in shares} - {0}) > 1:
+        return True
     for name, share in shares.items():
         is_object = classes.is_unnamed_object(name) or classes.named_role(name) == "foreground"
         is_background = not is_object and classes.named_role(name) in (None, "other")

@@ -4,6 +4,7 @@ import re
 from functools import partial
 from itertools import product
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -13,9 +14,10 @@ from stainshift.core.errors import Problem
 from stainshift.core.files import write_text
 from stainshift.core.hashing import digest, seed_from, slug
 from stainshift.core.ownership import Ownership, guarded
+from stainshift.slides.annotations.tracing import joined, traced
 from stainshift.slides.formats import Pixels
 from stainshift.slides.synthetic.phantom import MPP, SECOND_MPP, STAINS, Patient, Section, rescanned
-from stainshift.slides.writing import is_our_own, write_geojson, write_pyramid
+from stainshift.slides.writing import feature, is_our_own, write_features, write_pyramid
 
 TILE_PX = 256
 HEADER = "image\tannotation\tstain\tpatient\tsplit\tpair"
@@ -62,6 +64,15 @@ def draw_cohort(sheet: Path, settings: PhantomSettings) -> None:
     write_text(marker, key)
 
 
+def _features(section: Section, *, tubules: bool) -> list[dict[str, Any]]:
+    """The keys of the phantom's models follow from their bytes, which a colour would change."""
+    features = [feature(shape, "Glomerulus") for shape in section.glomeruli]
+    if tubules:
+        pieces = [piece for _, piece in traced(section.in_tubules.astype(np.int64), 0, 0)]
+        features += [feature(shape, "Tubule") for shape in joined(pieces)]
+    return features
+
+
 def _draw(sheet: Path, settings: PhantomSettings) -> None:
     folder, lines = sheet.parent, [HEADER]
     for split in ("train", "val", "test"):
@@ -73,8 +84,7 @@ def _draw(sheet: Path, settings: PhantomSettings) -> None:
                 name = slug(f"phantom-{split}{number}", stain)
                 rgb, paired = section.stained(stain), settings.second_scanner and stain == "PAS"
                 _write(folder / f"{name}.tif", rgb, MPP)
-                # The keys of the phantom's models follow from these bytes, which a colour would change.
-                write_geojson(folder / f"{name}.geojson", section.glomeruli, "Glomerulus", coloured=False)
+                write_features(folder / f"{name}.geojson", _features(section, tubules=settings.tubules))
                 cells = f"{split}{number}\t{split}\t{name if paired else ''}"
                 lines.append(f"{name}.tif\t{name}.geojson\t{stain}\t{cells}")
                 if paired:

@@ -72,9 +72,11 @@ class Section:
         self.materials = np.zeros((size_px, size_px, 4))
         self.glomeruli: list[shapely.Polygon] = []
         biopsy = self._blob(size_px / 2, size_px / 2, 0.45 * size_px, roughness=0.04)
-        self._draw_tubules()
-        self._draw_glomeruli(biopsy)
-        self.materials *= shapely.contains_xy(biopsy, self.x, self.y)[..., None]
+        in_tubules = self._draw_tubules()
+        in_glomeruli = self._draw_glomeruli(biopsy)
+        in_biopsy = shapely.contains_xy(biopsy, self.x, self.y)
+        self.in_tubules = in_tubules & in_biopsy & ~in_glomeruli
+        self.materials *= in_biopsy[..., None]
         self.materials *= (1 + 0.12 * self._noise(1.2) + 0.06 * self._noise(40))[..., None]
 
     def _noise(self, grain_px: float) -> Field:
@@ -104,7 +106,7 @@ class Section:
         nuclei = ndimage.distance_transform_edt(~centres) < NUCLEUS_RADIUS_PX
         self.materials[nuclei] = np.eye(4)[NUCLEUS]
 
-    def _draw_tubules(self) -> None:
+    def _draw_tubules(self) -> Mask:
         shape = self.x.shape
         depth, _, lot = (f.reshape(shape) for f in self._cells(self.patient.tubule_px, np.ones(shape, bool)))
         wall_px = 5.5 + 5 * lot
@@ -112,8 +114,9 @@ class Section:
         self.materials[(depth >= -0.6) & (depth < 1), MEMBRANE] = 1
         self.materials[(depth >= -2.8) & (depth < -0.6), CAPILLARY] = 1
         self._add_nuclei((depth > 3) & (depth < 5), 0.028)
+        return depth >= 1
 
-    def _draw_glomeruli(self, biopsy: shapely.Polygon) -> None:
+    def _draw_glomeruli(self, biopsy: shapely.Polygon) -> Mask:
         for _ in range(self.size_px**2 // 6000):
             x, y = self.rng.uniform(0, self.size_px, 2)
             radius_px = self.patient.glomerulus_radius_px * self.rng.uniform(0.75, 1.2)
@@ -131,6 +134,7 @@ class Section:
         self.materials[tuft] = np.eye(5, 4)[material]
         self.materials[inside & (depth < 2), MEMBRANE] = 1
         self._add_nuclei(tuft & (depth > 7), 0.0065)
+        return inside
 
     def stained(self, stain: str) -> Pixels:
         """The section as a scanner would see it."""

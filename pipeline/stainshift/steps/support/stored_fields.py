@@ -15,7 +15,7 @@ class Field(NamedTuple):
     """Its position among the job's samples."""
     area: Window
     tissue: Mask
-    objects: Mask
+    objects: np.ndarray
     """What the pretrained segmenter finds on the real field."""
     features: np.ndarray
 

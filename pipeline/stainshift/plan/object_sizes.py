@@ -1,0 +1,31 @@
+"""The sizes of the annotated objects, from which specks and resolutions follow."""
+
+from collections.abc import Sequence
+
+from stainshift.cohort.samples import Sample
+from stainshift.plan.graph import JobGraph
+
+SPECK_SHARE = 0.1
+"""A predicted region below this share of the mean training object of its class is not an object."""
+
+
+def with_typical_objects(graph: JobGraph, stain: str) -> list[Sample]:
+    """The stain's training images, else those of all stains. A segmenter from outside may have neither."""
+    learnt = graph.select(stain, "train", labelled=True)
+    if any(sample.objects for sample in learnt):
+        return learnt
+    annotated = [sample for sample in graph.samples.values() if sample.annotation]
+    return [sample for sample in annotated if sample.split == "train" and sample.objects] or annotated
+
+
+def mean_object_um2(learnt: Sequence[Sample]) -> list[float]:
+    """For each class."""
+    means = []
+    for counts in zip(*(sample.class_counts for sample in learnt), strict=True):
+        area_um2 = sum(px * sample.mpp**2 for (_, px), sample in zip(counts, learnt, strict=True))
+        means.append(area_um2 / max(1, sum(objects for objects, _ in counts)))
+    return means
+
+
+def least_object_um2(learnt: Sequence[Sample], share: float = SPECK_SHARE) -> tuple[int, ...]:
+    return tuple(round(share * mean) for mean in mean_object_um2(learnt))
