@@ -69,7 +69,7 @@ def _label_free(plan: Plan, inputs: tuple[str, ...]) -> pd.DataFrame:
     candidates: dict[tuple[Any, ...], dict[str, Any]] = {}
     for row in rows:
         candidates.setdefault(tuple(row[column] for column in TRANSLATION), {}).update(row)
-    whole = [
+    whole: list[dict[str, Any]] = [
         _with_unlike_images(plan, row) | {"fold": 1 if plan.study.folds else None}
         for row in candidates.values()
     ]
