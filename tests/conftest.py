@@ -1,3 +1,4 @@
+import fcntl
 import os
 import shutil
 from pathlib import Path
@@ -6,7 +7,7 @@ import huggingface_hub
 import pytest
 import torch
 
-from lab import STORED, Lab
+from lab import STORED, Lab, Outcome
 from stainshift.config.study import PhantomSettings
 from stainshift.slides.synthetic.cohort import draw_cohort
 
@@ -54,8 +55,16 @@ def lab(cohort, tmp_path):
 
 @pytest.fixture(scope="session")
 def first_run(cohort, tmp_path_factory):
-    lab = cohort.copy(tmp_path_factory.mktemp("finished") / "a folder with spaces")
-    lab.outcome = lab.run()
+    """The test processes share one run."""
+    own = tmp_path_factory.getbasetemp()
+    shared = own.parent if "PYTEST_XDIST_WORKER" in os.environ else own
+    lab, printed = Lab(shared / "a folder with spaces"), shared / "first-run.txt"
+    with (shared / "first-run.lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not printed.exists():
+            shutil.rmtree(lab.folder, ignore_errors=True)
+            printed.write_text(cohort.copy(lab.folder).run().text)
+    lab.outcome = Outcome(0, printed.read_text())
     return lab
 
 

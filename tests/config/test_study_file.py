@@ -41,7 +41,17 @@ def test_the_paper_preset_has_the_papers_sizes(tmp_path):
 @pytest.mark.parametrize(
     ("preset", "methods", "unet_seeds"),
     [
-        ("cpu", ["cyclegan-instance", "cyclegan-batch", "restainnet"], 2),
+        (
+            "cpu",
+            [
+                "cyclegan-residual-half",
+                "cyclegan-residual",
+                "cyclegan-instance",
+                "cyclegan-batch",
+                "restainnet",
+            ],
+            2,
+        ),
         ("smoke", ["cyclegan-instance", "restainnet"], 1),
     ],
 )

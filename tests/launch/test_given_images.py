@@ -8,8 +8,11 @@ from PIL import Image
 
 import stainshift
 from exported import dark_is_object
-from lab import command, counts_in_process
-from stainshift.plan.jobs import ScoreJob
+from lab import command, counts_in_process, make
+from stainshift.launch.check import check
+from stainshift.launch.freezing import describe_launch
+from stainshift.plan.jobs import ScoreJob, TranslateJob
+from stainshift.steps.support.context import Context
 
 HELD_OUT = "phantom-test1-IHC", "phantom-val1-IHC"
 
@@ -40,6 +43,15 @@ def test_copies_score_exactly_as_no_translation(given):
     counts = counts_in_process(given)
     assert counts["untranslated", "dark"].all()
     np.testing.assert_array_equal(counts["mine", "dark"], counts["untranslated", "dark"])
+
+
+def test_each_stored_patch_is_read_from_its_own_place(given):
+    replace(given, "phantom-test1-IHC", lambda image: image.point(lambda value: 255 - value))
+    context = Context(describe_launch(check(given.amend(pixelcnn={"stains": ["PAS"]}).file)), "local", 0)
+    (job,) = context.plan.all_of(TranslateJob)
+    make(context, job.name)
+    real = np.load(context.plan.jobs[job.patches[0]].output)
+    np.testing.assert_allclose(np.load(job.output), 255 - real.astype(int), atol=2)
 
 
 @pytest.mark.parametrize("side_px", [192, 251, 500])

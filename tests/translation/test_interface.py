@@ -1,6 +1,4 @@
-"""A method that is registered from outside the package, and what its translator is told."""
-
-from typing import Literal
+"""Registering a method, and what a translator is told."""
 
 import numpy as np
 import pytest
@@ -11,14 +9,9 @@ from pictures import tissue, write_tiff
 from red import PADDED, RedIsObject
 from stainshift.config import registry
 from stainshift.config.methods.stainnet import StainNetSettings
-from stainshift.launch.check import check
-from stainshift.launch.freezing import describe_launch
-from stainshift.launch.job import run
-from stainshift.plan.jobs import TranslateJob
 from stainshift.segmentation.tiling import segment_area
 from stainshift.slides.slide import Slide, Window
 from stainshift.slides.tissue.mask import Tissue
-from stainshift.steps.support.context import Context
 from stainshift.translation.interface import Translator
 from stainshift.translation.whole_slide import for_blocks, translated_blocks
 
@@ -31,9 +24,6 @@ class Rereading(Translator):
     def __init__(self, view=None):
         self.view = view
 
-    def for_slide(self, slide):
-        return Rereading(Slide(next(self.folder.glob(f"slides/{slide.sample}.tif"))).at(slide.mpp))
-
     def seamless(self, size_px):
         whole = Rereading(self.view)
         whole.window_px = size_px
@@ -42,37 +32,6 @@ class Rereading(Translator):
     def translate(self, images, places):
         found = [self.view.read(Window(x, y, *images.shape[2:])) for x, y in places]
         return 255 - torch.tensor(np.stack(found)).permute(0, 3, 1, 2)
-
-
-def load(settings, weights, destination, device):
-    return Rereading()
-
-
-class OutsideSettings(StainNetSettings):
-    loader = f"{__name__}:load"
-    kind: Literal["outside"] = "outside"
-
-
-def test_a_method_registered_later_is_planned_trained_stored_and_told_each_patchs_place(lab, monkeypatch):
-    lab.write(methods=["outside"], outside={"teacher": "macenko", "epochs": 1}, unet={"stains": []})
-    assert "unknown method 'outside'" in lab.problems()
-    monkeypatch.setattr(registry, "_registered", registry.model_kinds())
-    monkeypatch.setattr(Rereading, "folder", lab.folder, raising=False)
-    monkeypatch.chdir(lab.folder)
-    registry.register(OutsideSettings)
-    context = Context(describe_launch(check(lab.file)), "local", 0)
-    plan = context.plan
-
-    def make(job):
-        if not job.output.exists():
-            for name in job.inputs:
-                make(plan.jobs[name])
-            run(context, job.name)
-
-    job = next(job for job in plan.all_of(TranslateJob) if job.translation.method == "outside")
-    make(job)
-    assert plan.model(job.translation.model).settings.epochs == 1
-    np.testing.assert_array_equal(np.load(job.output), 255 - np.load(plan.jobs[job.patches[0]].output))
 
 
 def test_two_kinds_cannot_share_a_name():

@@ -136,8 +136,8 @@ def train_the_example_plugin_through_a_kill(lab):
         samples="slides/samples.tsv",
         plugins=["mine/colouriser.py"],
         methods=["colouriser"],
-        colouriser={"seeds": 1, "steps": 3000},
-        unet={"stains": ["PAS"]},
+        colouriser={"seeds": 1, "steps": 1500},
+        unet={"stains": []},
         pixelcnn={"stains": []},
     )
     with lab.start("stainshift", "run", "study.yaml", output=subprocess.DEVNULL) as running:

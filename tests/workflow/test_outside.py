@@ -13,6 +13,7 @@ from encoders import write_encoder
 from exported import dark_is_object, export, pointwise
 from lab import CPU, ROOT, command, counts_in_process, run_in_process
 from stainshift.networks.precision import OVERRIDE
+from stainshift.plan.jobs import ScoreJob
 from stainshift.scoring.mds1 import count_errors
 from stainshift.segmentation.interface import load_segmenter
 from stainshift.slides.slide import Slide
@@ -55,7 +56,7 @@ def test_written_translations_score_as_the_whole_slide_translation(lab, monkeypa
     lab.write(methods=[{"name": "mine", "images": "made"}], segmenters=[segmenter])
     counts, plan = counts_in_process(lab)["mine", "dark"], lab.plan()
     stored = Stored(
-        plan, tuple(name for name, job in plan.jobs.items() if job.step in ("tissue", "outlines"))
+        plan, next(job for job in plan.all_of(ScoreJob) if job.translation.method == "mine").inputs
     )
     order = sorted(HELD_OUT, key=lambda name: plan.samples[name].content(labelled=True))
     for name, found in zip(order, counts, strict=True):

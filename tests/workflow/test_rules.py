@@ -43,12 +43,14 @@ def test_the_rules_name_exactly_the_inputs_that_their_jobs_read(lab):
         tasks=["mds1", "paired", "segmentation", "classification"],
         methods=["cyclegan-instance", "restainnet", "macenko", "stainnet"],
         adaptation={"recipes": ["both"]},
-        whole_slides={"samples": ["phantom-test1-IHC"]},
     )
-    plan = lab.plan()
     read = {rule: set() for rule in declared_inputs()}
-    for rule, reader in [*((job.rule_name, job) for job in plan.jobs.values()), *plan.results.items()]:
-        read[rule] |= {plan.jobs[name].rule_name for name in reader.inputs}
+    for segment, through in ((None, None), ("dino", None), ("unet", "macenko"), ("unet", "restainnet")):
+        plan = lab.amend(
+            whole_slides={"samples": ["phantom-test1-IHC"], "segment": segment, "through": through}
+        ).plan()
+        for rule, reader in [*((job.rule_name, job) for job in plan.jobs.values()), *plan.results.items()]:
+            read[rule] |= {plan.jobs[name].rule_name for name in reader.inputs}
     assert declared_inputs() == read
 
 

@@ -18,6 +18,7 @@ def test_a_study_of_the_segmenter_alone_gives_a_report(lab):
         pixelcnn={"stains": []},
         segmenters=[SEGMENTERS[0] | {"stains": ["PAS"]}],
     )
+    assert lab.run(lab.receipt("pretrained-dino-PAS-seed1")).jobs["train_segmenter"] == 1
     run_in_process(lab).run()
     scores = read_csv(lab.folder / "results/scores.csv")
     assert set(zip(scores["model_recipe"], scores["model_stain"], scores["image_stain"], strict=True)) == {
@@ -30,9 +31,13 @@ def test_a_study_of_the_segmenter_alone_gives_a_report(lab):
 
 def test_adding_it_retrains_nothing_else_and_ranks_the_translators_both_ways(finished):
     write_encoder(finished.folder / "tiny")
-    outcome = finished.write(segmenters=SEGMENTERS).run()
-    assert outcome.trained == ["pretrained-dino-IHC-seed1", "pretrained-dino-PAS-seed1"]
-    assert set(outcome.jobs) >= PRETRAINED_RULES
+    finished.write(segmenters=SEGMENTERS)
+    assert finished.dry_run().trained == ["pretrained-dino-IHC-seed1", "pretrained-dino-PAS-seed1"]
+    plan = run_in_process(finished).plan()
+    for rule in PRETRAINED_RULES - {"train_segmenter"}:  # So that Snakemake runs one job of each rule.
+        (finished.folder / next(job for job in plan.jobs.values() if job.rule_name == rule).output).unlink()
+    targets = [job.output for job in plan.jobs.values() if not (finished.folder / job.output).exists()]
+    assert set(finished.run(*targets, "results/report.html").jobs) >= PRETRAINED_RULES - {"train_segmenter"}
     ranked = read_csv(finished.folder / "results/label_free.csv")
     assert ranked.groupby("image_stain").size().to_dict() == {"IHC": 4, "PAS": 4}
     assert ranked[["outline_f1", "encoder_kid", "encoder_frechet", "labelled_f1"]].notna().all().all()

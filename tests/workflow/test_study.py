@@ -31,7 +31,7 @@ def test_a_second_run_does_nothing(first_run):
 def test_scores_hold_every_cell_with_the_same_pixels(first_run):
     scores, samples = read_csv(first_run.folder / "results/scores.csv"), first_run.plan().samples
     assert ", ".join(scores.columns) == (
-        "image_stain, model_stain, method, method_seed, epoch, model_recipe, model_seed, split, sample, patient, tp, fp, fn, tn, dropped_px"
+        "image_stain, model_stain, method, method_seed, epoch, model_recipe, model_seed, split, sample, patient, tp, fp, fn, tn, dropped_px, class, fold"
     )
     assert set(scores["split"]) == {"val", "test"}
     for name, rows in scores.groupby("sample"):
