@@ -55,7 +55,7 @@ def lab(cohort, tmp_path):
 
 @pytest.fixture(scope="session")
 def first_run(cohort, tmp_path_factory):
-    """The test processes share one run."""
+    """The test processes share one run, and each gets a copy."""
     own = tmp_path_factory.getbasetemp()
     shared = own.parent if "PYTEST_XDIST_WORKER" in os.environ else own
     lab, printed = Lab(shared / "a folder with spaces"), shared / "first-run.txt"
@@ -64,6 +64,7 @@ def first_run(cohort, tmp_path_factory):
         if not printed.exists():
             shutil.rmtree(lab.folder, ignore_errors=True)
             printed.write_text(cohort.copy(lab.folder).run().text)
+    lab = lab.copy(tmp_path_factory.mktemp("finished") / lab.folder.name)
     lab.outcome = Outcome(0, printed.read_text())
     return lab
 

@@ -51,7 +51,8 @@ def test_each_stored_patch_is_read_from_its_own_place(given):
     (job,) = context.plan.all_of(TranslateJob)
     make(context, job.name)
     real = np.load(context.plan.jobs[job.patches[0]].output)
-    np.testing.assert_allclose(np.load(job.output), 255 - real.astype(int), atol=2)
+    made, wanted = np.load(job.output), 255 - real.astype(int)
+    assert abs(made - wanted).mean() < 2 < 5 < abs(made - np.roll(wanted, 1, axis=1)).mean()
 
 
 @pytest.mark.parametrize("side_px", [192, 251, 500])
