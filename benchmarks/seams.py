@@ -2,7 +2,7 @@
 
     python benchmarks/seams.py STUDY.yaml METHOD [SPLIT]
 
-For the method's first seed into the source, it compares whole-slide translation with MDS1's windows. Blocks
+For the method's first seed, in each direction, it compares whole-slide translation with MDS1's windows. Blocks
 are only two windows wide here, so that small images have borders too.
 """
 
@@ -71,12 +71,7 @@ def main(study: str, method: str, split: str = "test") -> None:
     plan, sums = launch.plan, defaultdict(lambda: defaultdict(int))
     for job in plan.all_of(ScoreJob):
         translation = job.translation
-        if (translation.method, translation.method_seed, translation.epoch, translation.model_stain) != (
-            method,
-            1,
-            None,
-            plan.study.source,
-        ):
+        if (translation.method, translation.method_seed, translation.epoch) != (method, 1, None):
             continue
         job_translator = JobTranslator(Context(launch, "local", 1), job, translation)
         unets = [load_segmenter(plan.model_folder(name), job_translator.device) for name in job.segmenters]
