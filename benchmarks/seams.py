@@ -2,7 +2,7 @@
 
     python benchmarks/seams.py STUDY.yaml METHOD [SPLIT]
 
-For the method's first seed, in each direction, it compares whole-slide translation with MDS1's windows. Blocks
+For the method's first seed, both ways, it compares whole-slide translation with MDS1's windows. Blocks
 are only two windows wide here, so that small images have borders too.
 """
 

@@ -64,7 +64,7 @@ def options(
 def run(context: typer.Context) -> None:
     """Check a study, then run it. Without one, run the demo in the current folder.
 
-    Options such as -n, --cores 8 and --profile slurm go to Snakemake.
+    Options such as -n, --cores 8 and --profile slurm go to Snakemake. --verbose shows its own messages.
     """
     with problems_listed():
         raise typer.Exit(run_study(context.args))

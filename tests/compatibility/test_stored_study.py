@@ -19,7 +19,7 @@ from stainshift.launch.freezing import describe_launch
 from stainshift.launch.job import run
 from stainshift.networks.precision import OVERRIDE
 from stainshift.plan.jobs import QualityCheckJob, Result, ScoreJob
-from stainshift.report.methods_text import methods_paragraph
+from stainshift.report.methods_text import methods_text
 from stainshift.report.provenance import Provenance
 from stainshift.report.results import Results
 from stainshift.scoring.f1 import pooled
@@ -128,7 +128,7 @@ def paragraph_with(**methods):
     results.used_methods = [
         Method(name=name.replace("_", "-"), settings=settings) for name, settings in methods.items()
     ]
-    return methods_paragraph(results)
+    return " ".join(methods_text(results))
 
 
 def test_the_methods_text_discloses_what_the_papers_models_do(stored):
@@ -142,7 +142,7 @@ def test_the_methods_text_discloses_what_the_papers_models_do(stored):
         cyclegan_instance=CycleGANSettings(patch_px=256), restainnet=RestainNetSettings()
     )
     for disclosure in (
-        "With cyclegan-instance, a seam between windows crosses the middle of every scored tile",
+        "With CycleGAN (instance norm), a seam between translated patches crosses the middle of every scored tile",
         "a perfectly trained one changes nothing",
         "one H&E-DAB matrix for every stain, and also changed the glass",
         "1,280,000",

@@ -46,7 +46,7 @@ def test_the_workstation_profile_needs_gpus_and_never_falls_back_to_the_cpu(fini
     assert "found no GPU" in finished.dry_run("--profile", "workstation", status=2).text
     finished.environment["CUDA_VISIBLE_DEVICES"] = "98,99"
     outcome = finished.run(finished.receipt(UNET), "--profile", "workstation", status=1)
-    assert re.search(r"Provided resources: gpu_shares=\D*16", outcome.text)
+    assert re.search(r"Provided resources: gpu_shares=\D*16", outcome.log)
     assert "given a GPU and cannot use it" in outcome.text
 
 

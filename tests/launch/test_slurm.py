@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from lab import ONE_UNET, STAINSHIFT, UNET, skip_outside_ci, stretches, wait_for
+from lab import ONE_UNET, STAINSHIFT, UNET, Outcome, skip_outside_ci, stretches, wait_for
 from slurm import obstacle, running_slurm
 from stainshift.store.models import StoredModel
 
@@ -59,7 +59,9 @@ def test_the_smoke_study_runs_through_an_outage_and_a_preemption(slurm, lab, fir
 
     jobs = [job for job in slurm.jobs(lab.folder) if job["JobState"] != "PREEMPTED"]
     assert len(jobs) < len(slurm.jobs(lab.folder))
-    assert Counter(re.findall(r"(?m)^ *rule (\w+):$", log.read_text())) == first_run.outcome.jobs
+    assert (
+        Counter(re.findall(r"(?m)^ *rule (\w+):$", Outcome(0, log.read_text()).log)) == first_run.outcome.jobs
+    )
     assert len(jobs) < first_run.outcome.jobs.total() / 2
     for job in jobs:
         rule = job["JobName"].partition("-")[0]

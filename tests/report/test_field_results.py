@@ -126,7 +126,7 @@ def test_a_direction_counts_only_once_all_its_jobs_have_finished(missing, tmp_pa
 def test_outline_f1_ranks_both_directions_beside_its_ceiling(tmp_path):
     tables = tables_of(tmp_path, **study(), **DINO)
     for name in ("ranking_1_B-to-PAS", "ranking_2_PAS-to-B"):
-        assert tables[name].shown["Method"].tolist()[:2] == ["vahadane", "restainnet"]
+        assert tables[name].shown["Method"].tolist()[:2] == ["Vahadane", "RestainNet"]
     shown = tables["label_free"].shown.query("Direction == 'PAS → B'").set_index("Score")
     assert shown["Rank correlation"].str[:5].tolist()[:2] == ["0.900", "1.000"]
     assert (
@@ -187,10 +187,10 @@ def test_erased_and_invented_objects_are_counted_for_finished_translators(tmp_pa
     known["label_free"].append(known["label_free"][1] | {"epoch": "2", "erased": 19})
     table = tables_of(tmp_path, **known, flagged=[("B", "PAS", "macenko", 1)], **DINO)["hallucination"]
     assert [row[1:] for row in table.rows[1:]] == [
-        ["reinhard", "1", "20", "1 (5%)", "2"],
-        ["macenko †", "1", "20", "2 (10%)", "0"],
-        ["vahadane", "1", "20", "3 (15%)", "0"],
-        ["restainnet", "1", "20", "4 (20%)", "0"],
+        ["Reinhard", "1", "20", "1 (5%)", "2"],
+        ["Macenko†¹", "1", "20", "2 (10%)", "0"],
+        ["Vahadane", "1", "20", "3 (15%)", "0"],
+        ["RestainNet", "1", "20", "4 (20%)", "0"],
     ]
     assert "missed on the real image" in table.caption
 
@@ -207,4 +207,4 @@ def test_a_gathered_object_is_outlined_on_the_real_field_and_on_its_translation(
         assert (axes.images[0].get_array() == colour).all()
         assert axes.collections[0].get_paths()[0].get_extents().bounds == (7.5, 1.5, 4, 4)
     assert [text.get_text() for text in real.texts] == ["50 µm"]
-    assert (drawing.name, translated.get_xlabel()) == ("objects_erased", "reinhard\nseed 1: 1 erased")
+    assert (drawing.name, translated.get_xlabel()) == ("objects_erased", "Reinhard\nseed 1: 1 erased")

@@ -5,13 +5,9 @@ import html
 import pandas as pd
 import pytest
 
-from counts import results_of, runs, segmenter_runs, tables_of
+from counts import page_of, results_of, runs, segmenter_runs, tables_of, with_models
 from stainshift.config.segmenters import EncoderFacts
-from stainshift.core.csv_files import write_csv
-from stainshift.report.figures.all_figures import write_figures
-from stainshift.report.page import write_page
 from stainshift.report.recommendation import recommendations
-from stainshift.steps import collect_models, collect_pictures
 
 INSTANCE = "cyclegan-instance"
 BOTH = {"splits": ("val", "test")}
@@ -33,18 +29,6 @@ def ranked(stain):
         | {"model": f"gan-{stain}-{seed}", "outline_f1": score, "field_splits": "train"}
         for seed, epoch, score in ((1, "final", 0.5), (2, "final", 0.6), (3, "final", 0.7), (1, "4", 0.9))
     ]
-
-
-def with_models(results):
-    trained = [(f"head-{n}", "pretrained", name) for n, name in enumerate(results.segmenters)]
-    if not results.planned.empty:
-        trained.append(("unet-1", "unet", "unet"))
-    models = pd.DataFrame(trained, columns=["model", "kind", "method"])
-    models = models.assign(stains="PAS", seed=1, steps=1, mpp=1.7).reindex(
-        columns=collect_models.MODEL_COLUMNS
-    )
-    write_csv(results.files.models, models)
-    return results
 
 
 def recommended(folder, rows, **options):
@@ -82,7 +66,7 @@ def test_the_answer_pairs_it_with_the_best_translation_whatever_their_seeds(tmp_
 
     rows = translations(f1(0.7, 0)) + segmenter_runs("B", "PAS", f1(0.8, 0.01), **BOTH)
     (answer,) = tables_of(tmp_path, rows, **DINO)["segmenter_answer"].shown.to_dict("records")
-    assert answer["Best translation"] == INSTANCE
+    assert answer["Best translation"] == "CycleGAN (instance norm)"
     assert answer["Segmenter minus U-Nets"] == "+0.100 [+0.075, +0.125]"
 
 
@@ -96,7 +80,7 @@ def test_the_choice_follows_validation_against_the_test_split(tmp_path):
     rows = translations(lambda seed, *_: 0.75 if seed == 2 else 0.7)
     rows += segmenter_runs("B", "PAS", by_split(0.6, 0.99), **BOTH)
     choice = recommended(tmp_path, rows, label_free=ranked("B"))["B"]
-    assert f"use the U-Nets after {INSTANCE}" in choice.headline
+    assert "use the U-Net after CycleGAN (instance norm)" in choice.headline
     assert choice.command == "stainshift segment models/unet-1 IMAGE --through models/gan-B-2 -o OUT.geojson"
 
 
@@ -119,8 +103,19 @@ def test_a_target_without_labels_follows_the_labelled_ones_and_is_unproven(f1, c
     rows = translations() + segmenter_runs("B", "PAS", f1, **BOTH)
     choice = recommended(tmp_path, rows, others=[("C", "train", "p")], label_free=ranked("C"))["C"]
     assert "unproven on C" in choice.reasons
-    assert f"validation images of B, dino has an F1 of {f1:.3f}" in choice.reasons
+    assert f"{f1:.3f} for the pretrained segmenter dino" in choice.reasons
     assert command in choice.command
+
+
+def test_without_a_pretrained_segmenter_a_model_is_still_named(tmp_path):
+    choice = recommended(tmp_path, translations(0.4), segmenters=[])["B"]
+    assert choice.command == "stainshift segment models/unet-1 IMAGE -o OUT.geojson"
+
+    adapted = [row | {"model_recipe": "mixed"} for row in runs("B", "PAS", "untranslated", 0.8, **BOTH)]
+    options = {"segmenters": [], "others": [("C", "train", "p")], "label_free": ranked("C")}
+    for stain, choice in recommended(tmp_path, translations() + adapted, **options).items():
+        assert "use the U-Net adapted with random colours" in choice.headline
+        assert ("models/mixed-1" in choice.command, "unproven" in choice.reasons) == (True, stain == "C")
 
 
 def test_nothing_is_recommended_early_or_at_chance(tmp_path):
@@ -139,16 +134,11 @@ def test_a_study_of_segmenters_alone_has_a_page_without_translation(tmp_path):
     results = with_models(results_of(tmp_path, rows, **keys))
     facts = EncoderFacts(sha256="0" * 64, token_px=14, width=384, blocks=12)
     results.segmenters[name] = results.segmenters[name].model_copy(update={"encoder_facts": facts})
-    write_csv(results.files.pictures / "index.csv", pd.DataFrame(columns=collect_pictures.COLUMNS))
-    write_csv(results.files.history, pd.DataFrame(columns=collect_models.HISTORY_COLUMNS))
-    results.likelihoods = pd.DataFrame(columns=["image_stain", "model_stain", "method", "split"])
-    results.reconstructions = pd.DataFrame(columns=["image_stain", "model_stain", "method"])
-    write_figures(results)
-    page = write_page(results)[0].read_text().split("All settings")[0]
+    page = page_of(results).read_text().split("All settings")[0]
     assert name not in page
     for said in (f"use the pretrained segmenter {html.escape(name)}", SEGMENT, "table-segmenters"):
         assert said in page
-    for method in ("facebook/dinov2-small", "PAS (at 1.7 µm per pixel)", "windows of 336 px", "with Adam"):
+    for method in ("facebook/dinov2-small", "PAS (at 1.7 µm per pixel)", "patches of 336 px", "with Adam"):
         assert method in page
     for absent in ("MDS1", "translators failed", "Best translation", "PixelCNN"):
         assert absent not in page

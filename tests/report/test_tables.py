@@ -6,9 +6,11 @@ import pytest
 
 from counts import runs, tables_of
 from stainshift.report.tables import published
+from stainshift.report.tables.formats import Table
 from stainshift.scoring.uncertainty import Runs, difference, interval, variance_components
 
 INSTANCE, LAYER = "cyclegan-instance", "cyclegan-layer"
+INSTANCE_TITLE, LAYER_TITLE = "CycleGAN (instance norm)", "CycleGAN (layer norm)"
 BOTH = "val", "test"
 
 
@@ -58,7 +60,7 @@ def test_the_arrows_of_table_3_and_the_overall_baseline_of_table_4_are_reproduce
 def test_published_numbers_stand_apart_and_are_named_as_published(papers_tables, tmp_path):
     table = papers_tables["published"]
     assert table.rows[0][-2:] == ["This study", "Published"]
-    assert ["CD68 → PAS", INSTANCE, "F1", "0.684 (0.000)", "0.684 (0.043)"] in table.rows
+    assert ["CD68 → PAS", INSTANCE_TITLE, "F1", "0.684 (0.000)", "0.684 (0.043)"] in table.rows
     assert len(table.shown) == 5 + 2 * 28
     assert "published" not in tables_of(tmp_path, runs("CD68", "PAS", INSTANCE, 0.5))
 
@@ -107,10 +109,10 @@ CLEAR = {"untranslated": 0.3, INSTANCE: 0.6, LAYER: 0.57}
 @pytest.mark.parametrize(
     ("rows", "verdict"),
     [
-        (study_of(CLEAR), f"{INSTANCE} is better than no translation, and than every other method."),
+        (study_of(CLEAR), f"{INSTANCE_TITLE} is better than no translation, and than every other method."),
         (
             study_of(CLEAR | {LAYER: lambda seed, *_: 0.4 + 0.09 * seed}),
-            f"but not clearly better than {LAYER}.",
+            f"but not clearly better than {LAYER_TITLE}.",
         ),
         (
             study_of({"untranslated": 0.5, INSTANCE: lambda _, patient, __: 0.41 + 0.2 * (patient % 2)}),
@@ -123,18 +125,21 @@ CLEAR = {"untranslated": 0.3, INSTANCE: 0.6, LAYER: 0.57}
         (study_of({"untranslated": 0.5, INSTANCE: 0.4}), "untranslated is better than every translator"),
         (
             study_of({"untranslated": 0.01, INSTANCE: 0.1}),
-            "not above that of predicting all foreground, 0.182",
+            "not above that of marking all tissue, 0.182",
         ),
-        (study_of(CLEAR, unets=1), "No winner can be named: there is only one U-Net seed"),
+        (study_of(CLEAR, unets=1), "too weak to name a winner: there is only one U-Net seed"),
         (
             study_of(CLEAR, patients=4),
-            "No winner can be named: there are too few patients (4 of the 6 needed).",
+            "too weak to name a winner: there are too few patients (4 of the 6 needed).",
         ),
-        (study_of(CLEAR, seeds=1), "No winner can be named: there are too few translator seeds"),
-        (study_of(CLEAR, splits=("test",)), "No winner can be named: the method was chosen after the fact"),
+        (study_of(CLEAR, seeds=1), "name a winner: a translator has too few seeds"),
+        (
+            study_of(CLEAR, splits=("test",)),
+            "too weak to name a winner: the method was chosen after the fact",
+        ),
         (
             [row | {"patient": "unknown"} for row in study_of(CLEAR)],
-            "No winner can be named: the patients are unknown",
+            "too weak to name a winner: the patients are unknown",
         ),
     ],
 )
@@ -149,7 +154,7 @@ def test_the_best_method_is_chosen_on_validation_and_reported_on_test(tmp_path):
     (answer,) = tables_of(tmp_path, study_of(CLEAR | lucky))["answer"].values.to_dict("records")
     assert (answer["method"], answer["chosen_on"]) == (INSTANCE, "validation")
     assert answer["f1_low"] < answer["f1"] == pytest.approx(0.6 + 0.04 * 13 / 8 + 0.003)
-    assert f"not clearly better than {LAYER}" in answer["verdict"]
+    assert f"not clearly better than {LAYER_TITLE}" in answer["verdict"]
 
 
 @pytest.mark.parametrize("splits", [BOTH, ("test",)])
@@ -161,13 +166,13 @@ def test_no_translation_is_best_unless_a_method_beats_it(translated, splits, tmp
     (answer,) = tables["answer"].values.to_dict("records")
     assert (answer["method"], answer["f1"]) == ("untranslated", answer["untranslated"])
     assert answer["verdict"].startswith("No translator beat the untranslated images")
-    assert [row[1] for row in tables["differences"].rows if "(best)" in row[1]] == ["untranslated (best)"]
+    assert [row[1] for row in tables["differences"].rows if "(best)" in row[1]] == ["No translation (best)"]
 
 
 def test_the_chance_level_stands_beside_the_cells(tmp_path):
     rows = study_of(CLEAR) + runs("B", "B", "untranslated", 0.9, patients=8, splits=BOTH)
     tables, all_foreground = tables_of(tmp_path, rows), 2 * 0.1 / (2 * 0.1 + 0.9)
-    assert tables["mds1_to_source"].rows[-1] == ["chance", "0.182"]
+    assert tables["mds1_to_source"].rows[-1] == ["Chance", "0.182"]
     for name in ("answer", "baselines"):
         assert set(tables[name].shown["Chance"]) == {"0.182"}
     assert tables["mds1_to_source"].values["chance"].to_numpy() == pytest.approx(all_foreground)
@@ -190,11 +195,13 @@ def test_a_failed_translator_is_counted_and_flagged_in_every_table(tmp_path):
     )
     assert flagged["mds1_to_source"].values["mean"].equals(clean["mds1_to_source"].values["mean"])
     naming = {
-        name: table for name, table in flagged.items() if INSTANCE in str(table.rows) and name != "checks"
+        name: table
+        for name, table in flagged.items()
+        if INSTANCE_TITLE in str(table.rows) and name != "checks"
     }
     assert len(naming) == 7
     for table in naming.values():
-        assert all(("†" in str(row)) == (INSTANCE in row[0] + row[1] + row[-1]) for row in table.rows)
+        assert all(("†¹" in str(row)) == (INSTANCE_TITLE in row[0] + row[1] + row[-1]) for row in table.rows)
         assert "failed a check" in table.full_caption
         assert "inverts brightness" in set(table.values["flags"])
     assert "inverts brightness" in flagged["answer"].values["verdict"][0]
@@ -205,10 +212,37 @@ def test_missing_cells_are_marked_and_no_best_method_is_chosen_early(tmp_path):
     waiting = [row for row in rows if row["method"] == LAYER or row["method_seed"] == 3]
     tables = tables_of(tmp_path, [row for row in rows if row not in waiting], pending=waiting)
     cells = dict(tables["mds1_to_source"].rows)
-    assert (cells[LAYER], cells["average of CycleGANs"]) == ("pending", "pending")
-    assert "‡" in cells[INSTANCE]
-    assert "‡" not in cells["untranslated"]
-    assert tables["answer"].rows[1][-2:] == ["pending", "pending"]
+    assert (cells[LAYER_TITLE], cells["Average of the CycleGANs"]) == ("pending", "pending")
+    assert "‡" in cells[INSTANCE_TITLE]
+    assert "‡" not in cells["No translation"]
+    assert tables["answer"].shown[["After", "Translation"]].to_numpy().tolist() == [["pending", "pending"]]
+
+
+def test_the_answer_reads_before_after_and_with_own_labels(tmp_path):
+    rows = study_of({"untranslated": 0.5, INSTANCE: 0.4, LAYER: 0.3})
+    (row,) = tables_of(tmp_path, rows + runs("B", "B", "untranslated", 0.9, patients=8, splits=BOTH))[
+        "answer"
+    ].shown.to_dict("records")
+    assert list(row)[2:6] == ["Before", "After", "With own labels", "Gain"]
+    assert [cell.split()[0] for cell in list(row.values())[2:6]] == ["0.568", "0.468", "0.900", "-0.100"]
+    assert row["Translation"] == INSTANCE_TITLE
+
+
+def test_a_caption_explains_only_what_its_table_shows(tmp_path):
+    bare = tables_of(tmp_path, study_of({"untranslated": 0.3, INSTANCE: 0.6}, seeds=1, unets=1, patients=2))
+    full = tables_of(tmp_path, study_of(CLEAR), flagged=[("B", "PAS", INSTANCE, 2)])
+    for name, words in [("answer", "Square brackets"), ("answer", "†"), ("mds1_to_source", "round brackets")]:
+        assert words in full[name].full_caption and words not in bare[name].full_caption
+    assert "Dice" in bare["answer"].full_caption
+
+
+def test_a_wide_table_is_cut_into_parts_that_keep_every_cell_and_name_every_row():
+    shown = pd.DataFrame(
+        [["A → B", "x", *map(str, range(12))]], columns=["Direction", "Method", *"abcdefghijkl"]
+    )
+    first, second = Table("wide", "", "", shown, shown).parts
+    assert first[1] + second[1] == ["A → B", "x", *"012345", "A → B", "x", *"6789", "10", "11"]
+    assert second[0] == ["Direction", "Method", *"ghijkl"]
 
 
 def test_a_paired_difference_is_free_of_what_the_patients_share():

@@ -7,6 +7,7 @@ from PIL import Image
 from normalisers import CLASSICAL, applied, normaliser_to, statistics_of
 from pictures import tissue
 from stainshift.scoring import quality_checks
+from stainshift.scoring.failure_examples import worst_on_tissue
 from stainshift.scoring.image_quality import psnr, ssim
 from stainshift.slides.synthetic.phantom import Patient, Section
 
@@ -36,6 +37,23 @@ def measures_of(real, translated, glass):
 
 def flags_of(real, translated, glass):
     return quality_checks.flags(measures_of(real, translated, glass))
+
+
+@pytest.mark.parametrize(
+    ("measure", "spoil"),
+    [
+        ("brightness_correlation", lambda patch: 255 - patch),
+        ("spread_kept", lambda patch: patch // 16),
+        ("structure_kept", lambda patch: patch[::-1, ::-1]),
+        ("patches_erased", lambda patch: with_blobs(patch[None], 255, radius=12)[0]),
+    ],
+)
+def test_the_picture_of_a_failure_is_the_patch_that_has_it(measure, spoil, section):
+    stains, glass = section
+    inside = glass.mean(axis=(1, 2)) < 0.1
+    real, translated = stains["PAS"][inside], stains["Sirius Red"][inside].copy()
+    translated[1] = spoil(translated[1])
+    assert worst_on_tissue(measure, real, translated) == 1
 
 
 def with_blobs(patches, colour, radius=8):

@@ -10,10 +10,12 @@ from stainshift.core.columns import SCORED_TRANSLATION, TRANSLATOR
 from stainshift.core.csv_files import write_csv
 from stainshift.core.result_files import ResultFiles
 from stainshift.plan.jobs import Result
+from stainshift.report.figures.all_figures import write_figures
+from stainshift.report.page import write_page
 from stainshift.report.provenance import Provenance
 from stainshift.report.results import Results
-from stainshift.report.tables.all_tables import build_tables
-from stainshift.steps import collect_tasks
+from stainshift.report.tables.all_tables import build_tables, write_tables
+from stainshift.steps import collect_models, collect_pictures, collect_tasks
 from stainshift.steps.collect_probes import LABEL_FREE
 
 
@@ -107,6 +109,30 @@ def results_of(folder, rows, *, pending=(), flagged=(), label_free=(), others=()
     collect_tasks.run(nothing, Result(key=""))
     results.compute = pd.DataFrame({"step": ["score"], "jobs": 1, "timed": 1, "seconds": 1})
     return results
+
+
+def with_models(results):
+    trained = [(f"head-{n}", "pretrained", name) for n, name in enumerate(results.segmenters)]
+    if not results.planned.empty:
+        trained.append(("unet-1", "unet", "unet"))
+    trained += [(f"{own.label}-1", "adapted", own.label) for own in results.recipes.values()]
+    models = pd.DataFrame(trained, columns=["model", "kind", "method"])
+    models = models.assign(stains="PAS", seed=1, steps=1, mpp=1.7).reindex(
+        columns=collect_models.MODEL_COLUMNS
+    )
+    write_csv(results.files.models, models)
+    return results
+
+
+def page_of(results):
+    """The path of a whole report. It has no pictures of tissue."""
+    write_csv(results.files.pictures / "index.csv", pd.DataFrame(columns=collect_pictures.COLUMNS))
+    write_csv(results.files.history, pd.DataFrame(columns=collect_models.HISTORY_COLUMNS))
+    results.likelihoods = pd.DataFrame(columns=["image_stain", "model_stain", "method", "split"])
+    results.reconstructions = pd.DataFrame(columns=["image_stain", "model_stain", "method"])
+    write_tables(results)
+    write_figures(results)
+    return write_page(results)[0]
 
 
 def tables_of(folder, rows, **options):

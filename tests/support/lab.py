@@ -50,11 +50,14 @@ def wait_for(condition, seconds=180):
 class Outcome:
     def __init__(self, status, text):
         self.status, self.text = status, text
+        named = re.match(r"(?s).*?The full log is (.*?)\n", text)
+        self.log = Path(named[1]).read_text() if named else text
+        """What Snakemake printed."""
 
     @property
     def jobs(self):
         """How many jobs of each rule were started or, in a dry run, would be."""
-        rules = Counter(re.findall(r"^(?:local)?rule (\w+):$", self.text, re.MULTILINE))
+        rules = Counter(re.findall(r"^(?:local)?rule (\w+):$", self.log, re.MULTILINE))
         del rules["all"]
         return rules
 
@@ -64,7 +67,7 @@ class Outcome:
         started = (
             r"(?m)^(?:local)?rule train_\w+:\n(?:    input.*\n)?    output: work/train/(\S+)-\w{12}\.done$"
         )
-        return sorted(re.findall(started, self.text))
+        return sorted(re.findall(started, self.log))
 
 
 class Lab:

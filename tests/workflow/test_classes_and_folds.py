@@ -7,6 +7,7 @@ import pytest
 from PIL import Image, ImageDraw
 
 import stainshift
+from browser import broken_links, cut_off, opened
 from encoders import write_encoder
 from lab import Lab, command, run_in_process
 
@@ -113,3 +114,7 @@ def test_folds_and_classes_go_through_the_whole_report_and_an_archive_is_segment
     assert {"tables/answer_class2_Tubule", "tables/segmentation_class1_Glomerulus"} <= results.keys()
     assert (tmp_path / "results/outlines/slides.csv").read_text().count("phantom-test1-IHC") == 2
     assert not lab.dry_run().jobs
+    with opened(tmp_path / "results/report.html") as page:
+        assert "Glomerulus and <Tubule>" in page.inner_text("header")
+        assert "2-fold cross-validation" in page.inner_text("#methods-text")
+        assert cut_off(page) + broken_links(page, tmp_path / "results/report.html") == []

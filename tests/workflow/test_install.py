@@ -149,7 +149,7 @@ def train_the_example_plugin_through_a_kill(lab):
         wait_for(lambda: len(stretches(model)) == 2)
         (lab.folder / "mine").rename(lab.folder / "moved")  # The jobs have their own copy.
     assert running.returncode == 0 and stretches(model)[1] > 0
-    assert "For colouriser we trained Colouriser models" in (lab.folder / "results/report.html").read_text()
+    assert "For Colouriser we trained Colouriser models" in (lab.folder / "results/report.html").read_text()
 
     translate = (
         "stainshift",

@@ -1,9 +1,11 @@
 """Which jobs Snakemake runs after each kind of change to a finished study."""
 
 import os
+import pty
 import re
 import shutil
 import signal
+from contextlib import suppress
 
 import psutil
 import pytest
@@ -32,7 +34,8 @@ def test_edited_style_redraws_without_slides_work_or_models(finished):
     before = figure.read_bytes(), scores(finished)
     remove(finished, "slides", "work", "models", ".snakemake")
     finished.edit_code("report/figures/style.py", '"axes.linewidth": 0.6', '"axes.linewidth": 1')
-    assert finished.run().jobs == {"figures": 1, "page": 1}
+    verbose = finished.run("--verbose")
+    assert verbose.jobs == {"figures": 1, "page": 1} and "rule figures:" in verbose.text
     assert figure.read_bytes() != before[0]
     assert scores(finished) == before[1]
 
@@ -43,7 +46,7 @@ def test_report_settings_redraw_without_slides_work_or_models(finished):
 
 
 def test_an_edited_page_template_redraws_only_the_page(finished):
-    finished.edit_code("report/page.html", "Data quality</h2>", "Slides</h2>")
+    finished.edit_code("report/page.html", "Versions and settings</h2>", "Versions</h2>")
     assert finished.dry_run().jobs == {"page": 1}
 
 
@@ -199,7 +202,7 @@ def test_jobs_keep_the_settings_and_sheet_that_they_were_launched_with(finished)
     model, log = finished.model(UNET), finished.folder / "output.txt"
     with log.open("w") as output, StoredModel(model).lock(wait=False):
         process = finished.start(*STAINSHIFT, "run", finished.file, SCORES, output=output)
-        wait_for(lambda: "Building DAG" in log.read_text())
+        wait_for(lambda: "jobs done" in log.read_text())
         finished.write(**ONE_UNET, unet={"epochs": 5})
         finished.rows = [row | {"patient": f"renamed {row['patient']}"} for row in finished.rows]
     assert process.wait() == 0
@@ -212,7 +215,7 @@ def test_a_slide_that_changes_while_its_job_is_queued_is_an_error(finished):
     log = finished.folder / "output.txt"
     with log.open("w") as output, StoredModel(finished.model(UNET)).lock(wait=False):
         process = finished.start(*STAINSHIFT, "run", finished.file, SCORES, output=output)
-        wait_for(lambda: "Building DAG" in log.read_text())
+        wait_for(lambda: "jobs done" in log.read_text())
         shutil.copy(*(finished.folder / f"slides/phantom-{name}-PAS.tif" for name in ("test2", "test1")))
     assert process.wait() != 0
     assert "phantom-test1-PAS.tif has changed since the study was launched" in log.read_text()
@@ -262,6 +265,24 @@ def test_an_interrupted_training_is_started_again_and_a_failing_one_is_not(finis
     assert "non-finite" in outcome.text
     assert "Traceback" not in outcome.text
     assert "failed: " in finished.stainshift("status").text
+
+
+def test_a_terminal_shows_the_running_training_and_ctrl_c_says_how_to_go_on(finished):
+    finished.write(**ONE_UNET, unet={"epochs": 100_000})
+    finished.environment["TERM"] = "xterm"
+    screen, terminal = pty.openpty()
+    with finished.start(*STAINSHIFT, "run", "study.yaml", finished.receipt(UNET), output=terminal) as process:
+        os.close(terminal)
+        shown = b""
+        while not re.search(rb"unet-PAS-seed1 .* left", shown):
+            shown += os.read(screen, 4096)
+        os.killpg(process.pid, signal.SIGINT)
+        with suppress(OSError):  # The terminal is closed.
+            while True:
+                shown += os.read(screen, 4096)
+    assert process.returncode == 130
+    assert shown.decode().split()[-4:] == ["stainshift", "run", "study.yaml", finished.receipt(UNET)]
+    assert b"Traceback" not in shown and b"failed" not in shown
 
 
 def test_a_job_that_is_ended_as_its_training_finishes_is_started_again_without_training(finished):

@@ -10,6 +10,7 @@ import pandas as pd
 import pytest
 from PIL import Image
 
+from browser import cut_off, opened
 from lab import PRETRAINED_RULES, ROOT, Lab, splits_behind
 from layout import overlaps
 from pictures import save
@@ -338,3 +339,9 @@ def test_a_report_so_far_marks_an_unfinished_method(tasks_run, tmp_path):
     for task, method in itertools.product(TASKS, ("stst", "macenko")):
         table = (lab.folder / f"results/so-far/tables/{task}.md").read_text()
         assert (f"| {method} | pending |" in table) == (method == "stst")
+
+
+def test_every_column_of_the_paired_table_is_on_the_page(tasks_run):
+    with opened(tasks_run.folder / "results/report.html") as page:
+        assert len(set(page.locator("#table-paired th").all_inner_texts())) == 14
+        assert cut_off(page) == []

@@ -9,11 +9,12 @@ import matplotlib
 import pytest
 import shapely
 from PIL import Image
-from playwright.sync_api import sync_playwright
 from ruamel.yaml import YAML
 
-from lab import ROOT, STAINSHIFT, Lab, run_in_process, skip_outside_ci
+from browser import broken_links, cut_off, enlarged_width, opened
+from lab import ROOT, STAINSHIFT, Lab, run_in_process
 from layout import overlaps
+from manuscript import compile_manuscript
 from pictures import tissue, write_geojson, write_tiff
 from stainshift.core.csv_files import read_csv
 from stainshift.core.result_files import ResultFiles
@@ -144,7 +145,7 @@ def test_snakemakes_own_report_has_the_captions(papers_run, tmp_path):
     papers_run.run("--report", tmp_path / "report.html")
     page = (tmp_path / "report.html").read_text()
     for caption in (
-        "Failure cases, found automatically",
+        "The largest changes of structure",
         "Annotated objects per stain and split",
         "not for diagnosis",
     ):
@@ -162,14 +163,17 @@ def test_a_report_so_far_marks_what_is_missing_and_leaves_the_results_alone(pape
     so_far = lab.folder / "results/so-far"
     assert "The study is unfinished" in (so_far / "report.html").read_text()
     table = (so_far / "tables/mds1_to_source.md").read_text()
-    assert "| cyclegan-none | pending |" in table
-    assert re.search(r"\| cyclegan-batch \| 0\.\d+†?‡", table)
+    assert "| CycleGAN (no norm) | pending |" in table
+    assert re.search(r"\| CycleGAN \(batch norm\) \| 0\.\d+(†[⁰¹²³⁴⁵⁶⁷⁸⁹]+)?‡", table)
     assert (lab.folder / "results/scores.csv").read_text() == before == (so_far / "scores.csv").read_text()
+    with opened(so_far / "report.html") as page:
+        assert page.inner_text(".answer h2") == "Sirius Red: the answer is pending"
+        assert cut_off(page) + broken_links(page, so_far / "report.html") == []
 
 
 def test_a_report_before_any_job_is_all_pending(lab):
     lab.stainshift("report")
-    assert "| restainnet | pending |" in (lab.folder / "results/so-far/tables/mds1_to_source.md").read_text()
+    assert "| RestainNet | pending |" in (lab.folder / "results/so-far/tables/mds1_to_source.md").read_text()
 
 
 def test_a_snapshot_that_was_never_stored_is_a_clear_error(papers_run, tmp_path):
@@ -178,53 +182,91 @@ def test_a_snapshot_that_was_never_stored_is_a_clear_error(papers_run, tmp_path)
     assert "without a snapshot of epoch 1" in lab.problems()
 
 
-def test_the_report_works_in_chromium_without_a_network(papers_run, tmp_path):
-    if not (chromium := shutil.which("chromium")):
-        skip_outside_ci("this test needs chromium")
-    report = shutil.copy(papers_run.folder / "results/report.html", tmp_path / "alone.html")
-    cells = read_csv(papers_run.folder / "results/tables/mds1_from_source.csv").set_index("method")
-    with sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=chromium).new_page(offline=True)
-        trouble = []
-        page.on("pageerror", trouble.append)
-        page.on(
-            "request",
-            lambda request: (
-                trouble.append(request.url) if request.url[:5] not in ("data:", "file:") else None
-            ),
-        )
-        page.goto(report.as_uri())
-
-        assert page.locator("h2").first.inner_text() == "The answer"
-        assert page.locator("table").first.locator("tbody tr").count() == 2
-        assert "No winner can be named" in page.inner_text("#verdicts")
+def test_the_report_works_by_itself_without_a_network(papers_run, tmp_path):
+    with opened(shutil.copy(papers_run.folder / "results/report.html", tmp_path / "alone.html")) as page:
+        assert [text.partition(":")[0] for text in page.locator(".answer h2").all_inner_texts()] == [
+            "Sirius Red",
+            "AIDPATH",
+        ]
+        assert "too weak to name a winner" in page.inner_text(".answer")
+        assert page.locator("#figure-example img").bounding_box()["y"] < 400
         assert page.get_by_text("They are not for diagnosis").is_visible()
-        assert "2 U-Nets (2 levels from 4 filters" in page.inner_text("#methods-paragraph")
+        assert "2 U-Nets (Ronneberger et al. 2015) with 2 levels" in page.inner_text("#methods-text")
         assert "train cyclegan" in page.inner_text("#table-compute")
-        assert page.evaluate("[...document.images].every(image => image.naturalWidth > 0)")
+        assert page.evaluate(
+            "[...document.querySelectorAll('figure img')].every(image => image.naturalWidth > 0)"
+        )
+        assert cut_off(page) == []
+        assert enlarged_width(page, page.locator(".thumbnails img").first) == 144  # The large one is a file.
+
+
+def test_links_lead_to_files_and_marks_to_pictures_of_their_failures(papers_run):
+    report = papers_run.folder / "results/report.html"
+    with opened(report) as page:
+        assert broken_links(page, report) == []
+        assert enlarged_width(page, page.locator(".thumbnails img").first) == 384
+        mark = page.locator("#table-checks a.mark").first
+        (direction, method, *_), limit = (
+            mark.locator("xpath=../../td").all_inner_texts(),
+            mark.get_attribute("title"),
+        )
+        mark.click()
+        failure = page.locator("article:target")
+        assert f"{method.partition('†')[0]}, {direction}" in failure.locator("h3").inner_text()
+        assert (
+            re.search("limit|at least", limit) and " ".join(failure.locator("li").all_inner_texts()) == limit
+        )
+        assert failure.locator("img").is_visible()
+        assert (
+            page.locator("article[id^=failure-]").count() == page.locator("article[id^=failure-] img").count()
+        )
+
+
+def test_the_slider_shows_what_its_menus_say_also_after_back(papers_run):
+    cells = read_csv(papers_run.folder / "results/tables/mds1_from_source.csv").set_index("method")
+    with opened(papers_run.folder / "results/report.html") as page:
 
         def seen():
-            return page.locator("#slider-real").screenshot()
+            return page.locator("#slider .stage").screenshot()
+
+        def drag_to(share):
+            box = page.locator("#slider .stage").bounding_box()
+            page.mouse.move(box["x"] + box["width"] / 2, box["y"] + 50)
+            page.mouse.down()
+            page.mouse.move(box["x"] + box["width"] * share, box["y"] + 80)
+            page.mouse.up()
+            assert int(page.input_value("#slider-position")) == pytest.approx(100 * share, abs=1)
 
         page.select_option("#slider-direction", "PAS → Sirius Red")
         views = [seen()]
         page.select_option("#slider-method", index=1)
         assert re.fullmatch(
-            rf"cyclegan-batch( †)?: test F1 {cells['mean'][NORMS[1]]:.3f}†?",
+            rf"CycleGAN \(batch norm\)(†.+)?: test F1 {cells['mean'][NORMS[1]]:.3f}",
             page.inner_text("#slider-translated-score"),
         )
         assert bool(page.inner_text("#slider-flags")) == isinstance(cells["flags"][NORMS[1]], str)
         for act in (
             lambda: page.select_option("#slider-example", "2"),
             lambda: page.check("#slider-outlines"),
-            lambda: page.fill("#slider-position", "100"),
+            lambda: drag_to(0.8),
         ):
             act()
             views.append(seen())
         assert len(set(views)) == len(views)
-        page.select_option("#slider-method", index=0)
-        assert seen() == views[-1]  # At the right end only the real patch shows.
+        assert page.inner_text("#slider-scale") == "100 µm"
+        assert page.locator("#slider-scale").bounding_box()["width"] == pytest.approx(
+            480 * 100 / (128 * 3), abs=1
+        )
 
-        page.set_viewport_size({"width": 400, "height": 800})
-        assert page.evaluate("document.documentElement.scrollWidth") <= 400
-        assert not trouble
+        page.goto((papers_run.folder / "results/provenance.json").as_uri())
+        page.go_back()
+        assert page.inner_text("#slider-translated-score").startswith(
+            page.input_value("#slider-method") + ":"
+        )
+        assert page.evaluate("part('translated').style.clipPath").endswith(
+            f" {page.input_value('#slider-position')}%)"
+        )
+
+
+def test_the_latex_tables_and_the_references_compile(papers_run, tmp_path):
+    compile_manuscript(papers_run.folder / "results/tables", tmp_path)

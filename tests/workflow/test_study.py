@@ -22,6 +22,19 @@ def test_every_rule_ran_with_a_log_and_a_benchmark(first_run):
         assert len(list((first_run.folder / "work" / kind).rglob(f"*.{ending}"))) == jobs.total()
 
 
+def test_a_run_prints_its_progress_in_few_plain_lines_and_ends_with_the_answer(first_run):
+    lines, jobs = first_run.outcome.text.splitlines(), first_run.outcome.jobs.total()
+    assert len(lines) < 60 and "\x1b" not in first_run.outcome.text
+    for shown in (
+        rf"\d+ of {jobs} jobs done, roughly \d+ (s|min) left",
+        r"Training \d/7",
+        f"Finished {jobs} jobs",
+    ):
+        assert re.search(shown, first_run.outcome.text)
+    assert any(line.startswith("IHC: translation ") for line in lines)
+    assert re.fullmatch("The report is .*/results/report.html", lines[-1])
+
+
 def test_a_second_run_does_nothing(first_run):
     outcome = first_run.run()
     assert not outcome.jobs
@@ -77,9 +90,10 @@ def test_the_report_holds_every_figure_and_says_what_its_numbers_are_worth(first
     results = first_run.folder / "results"
     page = (results / "report.html").read_text()
     figures = list(results.glob("figures/*.png"))
-    assert len(figures) == len(list(results.glob("figures/*.pdf"))) == 17
+    assert len(figures) == len(list(results.glob("figures/*.pdf")))
+    assert len([path for path in figures if "failed_check" not in path.name]) == 19
     assert page.count('<img src="data:image/webp') == len(figures) + len(first_run.rows)
-    assert not re.search('(src|href)="(?!data:|#)', page)
+    assert not re.search('src="(?!data:)|href="[a-z]+:', page)
     assert "These numbers mean nothing" in page
     provenance = json.loads((results / "provenance.json").read_text())
     assert (provenance["devices"], provenance["study"]["unet"]["epochs"]) == (
@@ -115,8 +129,8 @@ def test_names_stay_text_everywhere(finished):
         assert not [cell for cell in cells if cell.startswith(("=", "@", "-1+"))]
     page = (results / "report.html").read_text()
     assert "=H&amp;E &lt;b&gt;$(touch x)$" in page
-    assert "<b>" not in page
-    assert "<i>" not in page
+    assert "<b>$" not in page
+    assert not re.search(r"<i>\d", page)
     latex = (results / "tables" / "mds1_to_source.tex").read_text()
     assert r"=H\&E \textless{}b\textgreater{}\$(touch x)\$ 5\%\_é" in latex
     assert r"\$a\textasciicircum{}b\$" in latex

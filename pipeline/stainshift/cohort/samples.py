@@ -79,6 +79,11 @@ class Sample(Facts):
         return self.by_class or ((self.objects or 0, self.annotated_px or 0),)
 
     @property
+    def is_patch(self) -> bool:
+        """Whether it is only there to be classified. A sheet may have very many of those."""
+        return self.label is not None and self.annotation is None
+
+    @property
     def group(self) -> str:
         """No patient or image may be in two of these."""
         return f"fold {self.fold}" if self.fold else self.split

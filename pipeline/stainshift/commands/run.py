@@ -10,13 +10,15 @@ from itertools import pairwise
 from pathlib import Path
 
 from stainshift import BUNDLED
+from stainshift.commands.snakemake_process import Unfiltered, WithProgress, snakemake_command
 from stainshift.core.errors import Problem
-from stainshift.core.result_files import RESULTS
+from stainshift.core.result_files import RESULTS, ResultFiles
+from stainshift.core.wording import listed
 from stainshift.launch import controller
-from stainshift.launch.freezing import demo_study, frozen_snakefile, launch_study, prepare_job_environment
+from stainshift.launch.freezing import demo_study, launch_study, prepare_job_environment
 from stainshift.plan.jobs import TrainJob
 from stainshift.plan.plan import Launch
-from stainshift.store import lineage
+from stainshift.store import lineage, stamps
 from stainshift.store.relabelling import located, relabel
 from stainshift.store.weights_used import StoredWeights
 
@@ -32,7 +34,9 @@ LOOK_ONLY = {
     "--rulegraph",
     "--report",
 }
-JOB_LIMITS = "--profile", "--cores", "--jobs", "-c", "-j", "--executor"
+VERBOSE = "--verbose"
+OWN_OUTPUT = {VERBOSE, "-q", "--quiet", "-p", "--printshellcmds"}
+"""With any of these, Snakemake's own messages take the place of the progress."""
 PROFILE_OPTIONS = {"--profile", "--workflow-profile"}
 
 
@@ -60,15 +64,6 @@ def split_arguments(arguments: list[str]) -> tuple[Path | None, list[str]]:
     return study_file, options
 
 
-def _command(launch: Launch, options: list[str]) -> list[str]:
-    command = [sys.executable, "-P", "-m", "snakemake"]
-    if not any(option.startswith(JOB_LIMITS) for option in options):
-        command += ["--cores", "all"]
-    command += ["--snakefile", str(frozen_snakefile(launch)), "--directory", str(launch.study_file.parent)]
-    command += ["--scheduler", "greedy", "--rerun-incomplete", "--show-failed-logs", "--keep-going"]
-    return command + options
-
-
 def _clear_dead_lock(launch: Launch) -> None:
     study_file, folder = launch.study_file, launch.study_file.parent
     host, process = controller.last_controller(folder) or (socket.gethostname(), "?")
@@ -84,7 +79,7 @@ def _clear_dead_lock(launch: Launch) -> None:
             f"gone, run `stainshift run {shlex.quote(str(study_file))} --unlock`, then this command again."
         )
     print("The last run was killed. Going on from where it stopped; its jobs may finish undisturbed.")
-    subprocess.run(_command(launch, ["--unlock", "--quiet"]), check=True)
+    subprocess.run(snakemake_command(launch, ["--unlock", "--quiet"]), check=True)
 
 
 def _saved_steps(launch: Launch) -> dict[str, float]:
@@ -104,22 +99,6 @@ def _saved_steps(launch: Launch) -> dict[str, float]:
     }
 
 
-def _snakemake(command: list[str]) -> tuple[int, bool]:
-    """Run Snakemake. Returns its exit status, and whether the user asked it to stop."""
-    stopped = False
-    with subprocess.Popen(command) as process:
-
-        def stop(number: int, _: object) -> None:
-            nonlocal stopped
-            stopped = True
-            if number != signal.SIGINT:  # A terminal sends Ctrl-C to Snakemake itself.
-                process.send_signal(number)
-
-        signal.signal(signal.SIGINT, stop)
-        signal.signal(signal.SIGTERM, stop)
-    return process.returncode, stopped or process.returncode < 0
-
-
 def _refuse_slides(first: Path) -> None:
     """Without a study file, the demo would start and take a user's folder or sheet for one of its targets."""
     of_the_demo = first.parts[:1] in ((RESULTS.folder.name,), ("work",))
@@ -133,25 +112,60 @@ def _refuse_slides(first: Path) -> None:
         raise Problem(f"{first} is not a study file. {way}.")
 
 
+def _print_answer(launch: Launch) -> None:
+    """Unless the run was for other targets, and has left an earlier study's report."""
+    folder = launch.study_file.parent
+    store = StoredWeights(folder, located(folder, launch.plan))
+    if not all(stamps.is_current(step, store) for step in launch.plan.results):
+        return
+    from stainshift.report.answers import answers_as_text  # Takes a second, which the others are spared.
+    from stainshift.report.results import Results
+
+    files = ResultFiles(folder / RESULTS.folder)
+    print(answers_as_text(Results(files, launch.plan.study.report)), end="", file=sys.stderr)
+    print(f"\nThe report is {files.report}", file=sys.stderr)
+
+
+def _run_until_done(launch: Launch, options: list[str]) -> int:
+    kind = Unfiltered if OWN_OUTPUT & set(options) else WithProgress
+    snakemake = kind(launch, [option for option in options if option != VERBOSE])
+    while True:
+        before = _saved_steps(launch)
+        status = snakemake.run()
+        advanced = [name for name, step in _saved_steps(launch).items() if step > before.get(name, 0)]
+        if status == 0 or snakemake.stopped or not advanced:
+            break
+        print(f"Interrupted while making progress, so started again: {listed(advanced)}", file=sys.stderr)
+    snakemake.conclude(status)
+    if snakemake.stopped:
+        raise KeyboardInterrupt
+    return status
+
+
+def _launch_and_run(study_file: Path | None, options: list[str]) -> int:
+    print(f"Checking {study_file or 'the demo, and drawing its slides'}", file=sys.stderr)
+    launch = launch_study(study_file or demo_study(Path.cwd()))
+    prepare_job_environment(launch)
+    if LOOK_ONLY & set(options):
+        return Unfiltered(launch, options).run()
+    _clear_dead_lock(launch)
+    relabel(launch.study_file.parent, launch.plan)  # Snakemake's hook does not run if there is nothing to do.
+    status = _run_until_done(launch, options)
+    if status == 0:
+        _print_answer(launch)
+    return status
+
+
 def run_study(arguments: list[str]) -> int:
     study_file, options = split_arguments(arguments)
     if study_file is None and options:
         _refuse_slides(Path(options[0]))
-    print(f"Checking {study_file or 'the demo, and drawing its slides'}", file=sys.stderr)
-    launch = launch_study(study_file or demo_study(Path.cwd()))
-    folder = launch.study_file.parent
-    looks_only = bool(LOOK_ONLY & set(options))
-    prepare_job_environment(launch)
-    if not looks_only:
-        _clear_dead_lock(launch)
-        relabel(folder, launch.plan)  # Snakemake's hook does not run if there is nothing to do.
-    while True:
-        before = _saved_steps(launch)
-        status, stopped = _snakemake(_command(launch, options))
-        advanced = [name for name, step in _saved_steps(launch).items() if step > before.get(name, 0)]
-        if status == 0 or stopped or looks_only or not advanced:
-            break
-        print(f"Interrupted while making progress, so started again: {', '.join(advanced)}", file=sys.stderr)
-    if status == 0 and not looks_only and (folder / RESULTS.report).is_file():
-        print(f"The report is {folder / RESULTS.report}", file=sys.stderr)
-    return status if status >= 0 else 128 - status
+    try:
+        return _launch_and_run(study_file, options)
+    except KeyboardInterrupt:
+        print(
+            "\nStopped. Finished jobs are kept, and each training goes on from its last checkpoint. To go "
+            f"on, run this again:\n  {shlex.join(['stainshift', 'run', *arguments])}",
+            file=sys.stderr,
+        )
+        return 128 + signal.SIGINT

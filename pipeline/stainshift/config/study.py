@@ -132,8 +132,10 @@ class EvaluationSettings(Frozen):
 
 
 class ReportSettings(Frozen):
-    """The look of the figures. Changing these redraws the report and needs no slide or model."""
+    """The report's wording and look. Changing these redraws it, and needs no slide or model."""
 
+    structure: Name | None = None
+    """What the annotations mark, such as `glomeruli`, for the report's text. Default: their class's name."""
     width_in: Annotated[float, Field(ge=5, le=20)] = 7.2
     """The width of the widest figures, in inches."""
     font: Name = "DejaVu Sans"

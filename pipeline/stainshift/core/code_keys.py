@@ -19,7 +19,7 @@ from stainshift.core.files import sha256
 from stainshift.core.hashing import digest
 
 DESCRIBING = tuple(f"stainshift.{package}." for package in ("core", "config", "cohort", "plan", "store"))
-TEMPLATE_ENDINGS = ".html", ".js"
+TEMPLATE_ENDINGS = ".html", ".css", ".js"
 
 
 class Code(NamedTuple):

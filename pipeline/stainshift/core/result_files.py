@@ -2,6 +2,10 @@
 
 from pathlib import Path
 
+BIBLIOGRAPHY = "references.bib"
+"""Among the tables."""
+BIBLIOGRAPHY_START = "% The references of stainshift's methods text"
+
 
 class ResultFiles:
     def __init__(self, folder: Path) -> None:

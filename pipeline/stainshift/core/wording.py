@@ -1,10 +1,25 @@
 """Phrases for messages and for the report's methods paragraph."""
 
+from collections.abc import Iterable
 from typing import Any
 
 
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def duration(seconds: float) -> str:
+    if seconds < 90:
+        return f"{seconds:.0f} s"
+    if seconds < 90 * 60:
+        return f"{seconds / 60:.0f} min"
+    return f"{seconds / 3600:.1f} h" if seconds < 48 * 3600 else f"{seconds / 86400:.1f} days"
+
+
+def in_words(items: Iterable[str]) -> str:
+    """Such as `PAS, Masson and CD68`."""
+    *first, last = items
+    return f"{', '.join(first)} and {last}" if first else last
 
 
 def schedule(settings: dict[str, Any]) -> str:

@@ -50,7 +50,7 @@ def _plugins_of(plan: Plan) -> list[ModelSettings]:
 
 
 def _freeze_code(folder: Path, plugins: list[ModelSettings]) -> Path:
-    own = (path for ending in ("py", "html", "js") for path in PACKAGE.rglob(f"*.{ending}"))
+    own = (path for ending in ("py", "html", "css", "js") for path in PACKAGE.rglob(f"*.{ending}"))
     sources = {str(path.relative_to(PACKAGE.parent)): path for path in own}
     for path in (path for pattern in WORKFLOW_FILES for path in BUNDLED.glob(pattern)):
         sources[str(FROZEN_WORKFLOW / path.relative_to(BUNDLED))] = path

@@ -15,7 +15,7 @@ from stainshift.core.code_keys import code_key
 from stainshift.core.errors import Problem
 from stainshift.core.hashing import digest
 from stainshift.launch.inspection import Cache
-from stainshift.scoring.quality_checks import LEAST_STRUCTURE_KEPT, structure_kept
+from stainshift.scoring.quality_checks import CHECKS, structure_kept
 from stainshift.slides.slide import NoPixelSize, Slide, Window
 
 ENDINGS = {*PLAIN_ENDINGS, *SLIDE_ENDINGS, ".webp"}
@@ -60,7 +60,7 @@ def _resembles(original: Slide, translated: Slide, mpp: float) -> bool:
     windows = [Window(x, y, side_px, side_px) for y in rows for x in columns]
     before, after = (np.stack([view.read(window) for window in windows]) for view in views)
     has_structure = not math.isnan(structure_kept(before, before))
-    return structure_kept(before, after) >= LEAST_STRUCTURE_KEPT or not has_structure
+    return structure_kept(before, after) >= CHECKS["loses the structure"].limit or not has_structure
 
 
 class GivenImages:

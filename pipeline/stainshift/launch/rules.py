@@ -83,6 +83,8 @@ class Rules:
         self.environment = str(frozen_environment(self._launch))
         self._outdated, self._prepared = Outdated(self._launch), False
         os.environ[PLACE_VARIABLE] = place
+        if snakemake.is_controller:
+            snakemake.record_job_events()
         shell.prefix(prepare_job_environment(self._launch).replace("{", "{{").replace("}", "}}"))
 
     def _prepare(self) -> None:

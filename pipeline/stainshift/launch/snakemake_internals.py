@@ -1,10 +1,45 @@
 """All that stainshift uses of Snakemake beyond its documented language. `pyproject.toml` pins the version."""
 
+import logging
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
+from snakemake.common import NOTHING_TO_BE_DONE_MSG
+from snakemake.logging import logger
 from snakemake.sourcecache import LocalSourceFile
+from snakemake_interface_logger_plugins.common import LogEvent
+
+from stainshift.launch import events
+
+
+class _JobEvents(logging.Handler):
+    """Records what Snakemake logs about its jobs. The rule `all` does no work, and is left out."""
+
+    def __init__(self, workflow: Any) -> None:
+        super().__init__()
+        self._workflow = workflow
+        self._names: dict[int, str] = {}
+
+    def _record(self, kind: events.Kind, number: int, text: str = "") -> None:
+        if number in self._names:
+            events.record(kind, [self._names[number]], text)
+
+    def emit(self, record: logging.LogRecord) -> None:
+        told, dag = vars(record), self._workflow.dag
+        match told.get("event"):
+            case LogEvent.RUN_INFO:
+                jobs = (job for job in dag.needrun_jobs() if job.output)
+                self._names = {dag.jobid(job): job.wildcards.get("job") or job.rule.name for job in jobs}
+                events.record("planned", list(self._names.values()))
+            case LogEvent.JOB_INFO:
+                self._record("started", told["jobid"])
+            case LogEvent.JOB_FINISHED:
+                self._record("finished", told["job_id"])
+            case LogEvent.JOB_ERROR:
+                self._record("failed", told["jobid"], *told["log"][:1])
+            case None if record.msg == NOTHING_TO_BE_DONE_MSG:
+                events.record("planned", [])
 
 
 class Snakemake:
@@ -21,6 +56,9 @@ class Snakemake:
     def runs_jobs(self) -> bool:
         """Known only once the graph is being built. False in a dry run, and for `--dag` and its like."""
         return self._workflow.executor_plugin is not None and not self._workflow.dryrun
+
+    def record_job_events(self) -> None:
+        logger.addHandler(_JobEvents(self._workflow))
 
     def limit_resource(self, name: str, amount: int) -> None:
         """Unless the user has."""

@@ -9,13 +9,12 @@ from typing import Any
 import pandas as pd
 
 from stainshift.core.columns import DIRECTION
-from stainshift.report.results import FLAGGED, Direction, Results
+from stainshift.report.marks import INCOMPLETE
+from stainshift.report.results import Direction, Results
 from stainshift.scoring.f1 import CELL, FINAL, summarise
 
 MISSING = "–"
 PENDING = "pending"
-INCOMPLETE = "‡"
-ONE_SEED = "°"
 
 
 def number(value: float, digits: int = 3) -> str:
@@ -33,6 +32,7 @@ class Cell:
     flags: str = ""
     complete: bool = True
     """False while some of its jobs have not finished."""
+    mark: str = ""
 
     def text(self, *, arrow: str = "", spreads: bool = True) -> str:
         if math.isnan(self.mean):
@@ -40,9 +40,7 @@ class Cell:
         known = [
             number(sd) for sd in (self.sd_runs, self.sd_translators, self.sd_cells) if not math.isnan(sd)
         ]
-        text = number(self.mean) + arrow
-        if self.flags:
-            text += FLAGGED
+        text = number(self.mean) + arrow + self.mark
         if not self.complete:
             text += INCOMPLETE
         if known and spreads:
@@ -57,7 +55,7 @@ class Cell:
         return "↓" if gain < 0 else ""
 
     def record(self, **names: str) -> dict[str, Any]:
-        return names | asdict(self)
+        return names | {key: value for key, value in asdict(self).items() if key != "mark"}
 
 
 def average(cells: Sequence[Cell]) -> Cell:
@@ -88,4 +86,5 @@ class Cells:
         key = *direction, method
         complete = self.scored.get(key, 0) == self.planned.get(key, 0)
         found = self.found.get((*key, split), {})
-        return Cell(**found, flags=self.results.flags(direction, method), complete=complete)
+        flags, mark = self.results.flags(direction, method), self.results.mark(direction, method)
+        return Cell(**found, flags=flags, complete=complete, mark=mark)

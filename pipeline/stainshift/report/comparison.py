@@ -4,8 +4,9 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from stainshift.config.study import UNTRANSLATED
-from stainshift.report.estimates import is_learnt, scored_methods
+from stainshift.report.estimates import Scored, is_learnt, scored_methods
 from stainshift.report.results import SPLIT_NAMES, Direction, Results
+from stainshift.scoring.uncertainty import Estimate
 
 PATIENTS_FOR_A_VERDICT = 6
 """Even if a method is better for every patient, fewer cannot show that at the 5% level in a sign test."""
@@ -25,32 +26,46 @@ class Comparison:
         """What can be the best: leaving the images untranslated, or a method. An adapted U-Net cannot."""
         planned = direction.rows(results.planned)
         self.complete = sum(len(own.runs.counts) for own in self.scored.values()) == len(planned)
-        self.best = self._best()
+        self.best = self._best(self.candidates)
+        self.translator = self._best([method for method in self.candidates if method != UNTRANSLATED])
+        """The best of the methods, even if it is worse than none."""
         if self.best:
-            chosen = self.scored[self.best]
-            runs = replace(
-                chosen.runs,
-                chosen_among=len(self.candidates),
-                # One fold's validation patients are tested in another.
-                chosen_on_these_patients=not self.has_validation or bool(results.study.folds),
-            )
-            self.scored[self.best] = replace(chosen, runs=runs)
+            self.scored[self.best] = self._as_chosen(self.best)
 
-    def _best(self) -> str | None:
+    def _as_chosen(self, method: str) -> Scored:
+        runs = replace(
+            self.scored[method].runs,
+            chosen_among=len(self.candidates),
+            # One fold's validation patients are tested in another.
+            chosen_on_these_patients=not self.has_validation or bool(self.results.study.folds),
+        )
+        return replace(self.scored[method], runs=runs)
+
+    @property
+    def after(self) -> Scored | None:
+        """The scores with the best translator."""
+        return self._as_chosen(self.translator) if self.translator else None
+
+    @property
+    def gain(self) -> Estimate | None:
+        """Of the best translator, over no translation."""
+        before = scored_methods(self.results, self.direction, self.split).get(UNTRANSLATED)
+        return self.after.minus(before) if self.after and before else None
+
+    def _best(self, among: list[str]) -> str | None:
         """By validation F1 or, without validation annotations, after the fact. No translation wins a tie."""
         if not self.complete or len(self.candidates) < 2:
             return None
         scored = scored_methods(self.results, self.direction, "val") if self.has_validation else self.scored
         means = {
-            method: own.runs.mean
-            for method, own in scored.items()
-            if method in self.candidates and own.runs.mean >= 0
+            method: own.runs.mean for method, own in scored.items() if method in among and own.runs.mean >= 0
         }
         return max(means, key=means.__getitem__, default=None)
 
-    def _obstacles(self, best: str) -> list[str]:
+    @property
+    def obstacles(self) -> list[str]:
         """The reasons for which no winner can be named."""
-        runs, study = self.scored[best].runs, self.results.study
+        runs, study = self.scored[self.candidates[0]].runs, self.results.study
         patients, unets = runs.known_patients, runs.counts.shape[1]
         learnt = [own for method, own in self.scored.items() if is_learnt(self.results, method)]
         seeds = min((len(own.runs.counts) for own in learnt), default=SEEDS_FOR_A_VERDICT)
@@ -62,9 +77,7 @@ class Comparison:
                 f"there are too few patients ({patients} of the {PATIENTS_FOR_A_VERDICT} needed)"
             )
         if seeds < SEEDS_FOR_A_VERDICT:
-            obstacles.append(
-                f"there are too few translator seeds ({seeds} of the {SEEDS_FOR_A_VERDICT} needed)"
-            )
+            obstacles.append(f"a translator has too few seeds ({seeds} of the {SEEDS_FOR_A_VERDICT} needed)")
         if unets == 1 and self.direction.model_stain not in self.results.stand_ins:
             obstacles.append("there is only one U-Net seed")
         if not self.has_validation and len(self.candidates) > 2:
@@ -76,20 +89,20 @@ class Comparison:
         return obstacles
 
     def _finding(self, best: str) -> str:
-        if obstacles := self._obstacles(best):
-            return f"No winner can be named: {'; '.join(obstacles)}."
+        if self.obstacles:
+            return f"The study is too weak to name a winner: {'; '.join(self.obstacles)}."
         rivals = (method for method in self.candidates if method != best)
         leads = {method: self.scored[best].minus(self.scored[method]) for method in rivals}
-        close = ", ".join(method for method, lead in leads.items() if not lead.low > 0)
+        close = ", ".join(self.results.title(method) for method, lead in leads.items() if not lead.low > 0)
         if best == UNTRANSLATED:
             how = f"not clearly better than {close}" if close else "better than every translator"
             return f"On the {SPLIT_NAMES[self.split]} split, leaving the images untranslated is {how}."
-        gain = leads.pop(UNTRANSLATED)
+        gain, name = leads.pop(UNTRANSLATED), self.results.title(best)
         if not gain.low > 0:
-            return f"{best} is {'worse than' if gain.high < 0 else 'not clearly better than'} no translation."
+            return f"{name} is {'worse than' if gain.high < 0 else 'not clearly better than'} no translation."
         if close:
-            return f"{best} is better than no translation, but not clearly better than {close}."
-        return f"{best} is better than no translation" + (", and than every other method." if leads else ".")
+            return f"{name} is better than no translation, but not clearly better than {close}."
+        return f"{name} is better than no translation" + (", and than every other method." if leads else ".")
 
     @property
     def verdict(self) -> str:
@@ -101,11 +114,10 @@ class Comparison:
             sentences.append(f"No translator beat the untranslated images on the {chosen_on} split.")
         sentences.append(self._finding(self.best))
         if self.scored[self.best].runs.mean <= self.chance:
-            sentences.append(
-                f"The F1 of {self.best} is not above that of predicting all foreground, {self.chance:.3f}."
-            )
-        if flags := self.results.flags(self.direction, self.best):
-            sentences.append(f"A translator of {self.best} {flags}.")
+            sentences.append(f"Even the best F1 is not above that of marking all tissue, {self.chance:.3f}.")
+        if self.translator and (flags := self.results.flags(self.direction, self.translator)):
+            mark = self.results.mark(self.direction, self.translator)
+            sentences.append(f"A translator of {self.results.title(self.translator)} {flags}{mark}.")
         return " ".join(sentences)
 
 

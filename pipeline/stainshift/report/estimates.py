@@ -7,15 +7,11 @@ from typing import Any
 import pandas as pd
 
 from stainshift.config.outside import OutsideMethod
-from stainshift.report.cells import MISSING, ONE_SEED, number
+from stainshift.report.cells import MISSING, number
+from stainshift.report.marks import ONE_SEED
 from stainshift.report.results import Direction, Results
 from stainshift.scoring.f1 import FINAL
-from stainshift.scoring.uncertainty import LEAST_PATIENTS, Estimate, Runs, difference, interval
-
-INTERVALS = (
-    "In square brackets, 95% intervals for other patients and other seeds. An interval needs at least "
-    f"{LEAST_PATIENTS} patients with known identities."
-)
+from stainshift.scoring.uncertainty import Estimate, Runs, difference, interval
 
 
 class OneSeedEstimate(Estimate):
@@ -88,6 +84,11 @@ def estimate_text(value: Any, *, signed: bool) -> str:
         return "".join(shown) or MISSING
     mark = ONE_SEED if isinstance(value, OneSeedEstimate) else ""
     return f"{shown[0]} [{shown[1]}, {shown[2]}]{mark}"
+
+
+def estimate_in_words(estimate: Estimate) -> str:
+    within = "" if math.isnan(estimate.low) else f" (95% interval {estimate.low:.3f} to {estimate.high:.3f})"
+    return f"{estimate.value:.3f}{within}"
 
 
 def estimate_columns(name: str, estimate: Estimate) -> dict[str, float]:

@@ -1,19 +1,34 @@
-"""A methods paragraph, filled from the settings that the study ran with."""
+"""The methods section for a manuscript, filled from the settings that the study ran with."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from stainshift.cohort.sheet import UNKNOWN_PATIENT
 from stainshift.config.adaptation import CONTROL_RECIPE, possible_recipes
 from stainshift.config.methods.colouring import RestainNetSettings
 from stainshift.config.methods.cyclegan import CycleGANSettings
 from stainshift.config.models import PixelCNNSettings, UNetSettings
-from stainshift.core.wording import counted, schedule
+from stainshift.core.wording import counted, in_words, schedule
+from stainshift.report.comparison import comparisons
+from stainshift.report.names import method_title
+from stainshift.report.references import cite
 from stainshift.report.results import Results
 
+SPLIT_PURPOSES = {
+    "train": "training",
+    "val": "validation",
+    "test": "testing",
+    "adapt": "both training the translators, without their annotations, and scoring",
+}
 UNSCORED_BACKGROUND = (
     "Background outside the tissue mask was not scored, so false positives there were not counted."
 )
+
+
+def _each_of(stains: Iterable[str]) -> str:
+    """Empty if there are none."""
+    names = list(stains)
+    return f"each of {in_words(names)}" if len(names) > 1 else "".join(names)
 
 
 def _data(results: Results) -> str:
@@ -28,16 +43,47 @@ def _data(results: Results) -> str:
         "mean": "a threshold at each image's mean",
     }
     return (
-        f"We read {counted(len(samples), 'synthetic image' if results.study.phantom else 'image')} of "
-        f"{', '.join(results.stains)} from {people} at {results.study.mpp:g} µm per pixel, and told "
-        f"tissue from glass by {rule[results.study.tissue.rule]}."
+        f"We used {counted(len(samples), 'synthetic image' if results.study.phantom else 'image')} of "
+        f"{in_words(results.stains)} from {people}, at {results.study.mpp:g} µm per pixel. Tissue was told "
+        f"from glass by {rule[results.study.tissue.rule]}."
     )
+
+
+def _splits(results: Results) -> str:
+    if folds := results.study.folds:
+        return (
+            f"We used {folds}-fold cross-validation by patient, with the folds balanced over the stains. "
+            "Every model was trained once per fold on the other folds, less some validation patients, and "
+            "the results of all folds' test patients were pooled."
+        )
+    parts = []
+    for split, name in SPLIT_PURPOSES.items():
+        samples = [s for s in results.samples.values() if s.split == split and s.stain in results.stains]
+        patients = {sample.patient for sample in samples}
+        whose = "" if UNKNOWN_PATIENT in patients else f" of {counted(len(patients), 'patient')}"
+        if samples:
+            parts.append(f"{counted(len(samples), 'image')}{whose} for {name}")
+    if results.study.allow_patient_overlap or any(
+        s.patient == UNKNOWN_PATIENT for s in results.samples.values()
+    ):
+        return f"We used {in_words(parts)}. A patient may be in more than one of these sets."
+    return f"The images were split by patient, into {in_words(parts)}."
+
+
+def _aim(results: Results) -> Iterator[str]:
+    if not results.all_scores.empty:
+        yield f"We segmented {results.structure}."
+    if names := results.study.unet.class_names:
+        yield (
+            f"The classes were {in_words(names)}. Where outlines overlapped, the smaller counted. Each "
+            "class got as many training patches, and we averaged F1 over the classes."
+        )
 
 
 def _unets(unet: UNetSettings, stains: str) -> str:
     return (
-        f"For each of {stains} we trained {counted(unet.seeds, 'U-Net')} ({unet.levels} levels from "
-        f"{unet.width} filters, {'padded' if unet.padded else 'unpadded'}, "
+        f"For {stains} we trained {counted(unet.seeds, 'U-Net')}{cite('unet')} with {unet.levels} "
+        f"levels ({unet.width} filters in the first, {'padded' if unet.padded else 'unpadded'}, "
         f"{'with' if unet.batch_norm else 'without'} batch norm) on {unet.patch_px} px patches, one "
         f"on each object and {unet.tissue_per_object} times as many on other tissue, for "
         f"{schedule(dict(unet))}. Each augmentation had probability {unet.augment_probability:g}. The stain "
@@ -51,17 +97,17 @@ def _segmenters(results: Results) -> Iterator[str]:
         own = trained[trained["method"] == name].drop_duplicates("stains")
         if own.empty:
             continue
-        stains = ", ".join(
+        stains = _each_of(
             f"{row['stains']} (at {row['mpp']:g} µm per pixel)" for row in own.to_dict("records")
         )
         first, last = settings.facts.read_blocks
+        paper = cite("dinov2") if settings.encoder.startswith("facebook/dinov2") else ""
         yield (
-            f"For the segmenter {name} we kept the pretrained vision transformer {settings.encoder} frozen "
-            f"(SHA-256 of its files {settings.facts.sha256[:12]}…), and trained a head of three convolutions "
-            f"({settings.width} filters) on the features of its blocks {first} and {last}. For each of "
-            f"{stains} we trained {counted(settings.seeds, 'head')} on {settings.windows:,} windows of "
-            f"{settings.window_px} px, half of them on objects, for {schedule(dict(settings))}. We scored "
-            "each on untranslated images, and pooled the pixel counts over the images."
+            f"As a pretrained segmenter we kept the vision transformer {settings.encoder}{paper} frozen, and "
+            f"trained a head of three convolutions ({settings.width} filters) on the features of its blocks "
+            f"{first} and {last}. For {stains} we trained {counted(settings.seeds, 'head')} on "
+            f"{settings.windows:,} patches of {settings.window_px} px, half of them on objects, for "
+            f"{schedule(dict(settings))}. They were applied to untranslated images."
         )
 
 
@@ -77,19 +123,22 @@ def _fields(results: Results) -> Iterator[str]:
 
 def _translators(results: Results) -> Iterator[str]:
     """Methods that differ only in their norm share a sentence."""
-    alike: dict[str, list[str]] = {}
+    alike: dict[tuple[str, str], list[str]] = {}
     for method in results.used_methods:
-        name, settings = method.name, method.settings
-        if method.borrowed:
-            sentence = f"took a {settings.title} model from another study"
-        else:
-            sentence = settings.described()
-        if isinstance(settings, CycleGANSettings):
+        settings, title = method.settings, results.title(method.name)
+        sentence = (
+            f"took a {settings.title} model from another study" if method.borrowed else settings.described()
+        )
+        if method.teacher:
+            sentence = sentence.replace(
+                method.teacher.name, method_title(method.teacher.name, method.teacher.settings)
+            )
+        if isinstance(settings, CycleGANSettings) and title == method.name:
             per_image = ", per-image statistics at test time" if settings.batch_statistics == "image" else ""
-            name = f"{name} (norm: {settings.norm}{per_image})"
-        alike.setdefault(sentence, []).append(name)
-    for sentence, names in alike.items():
-        yield f"For {', '.join(names)} we {sentence}."
+            title = f"{title} (norm: {settings.norm}{per_image})"
+        alike.setdefault((sentence, cite(settings.kind)), []).append(title)
+    for (sentence, citation), titles in alike.items():
+        yield f"For {in_words(titles)} we {sentence}{citation}."
     if any(isinstance(settings, RestainNetSettings) for settings in results.method_settings.values()):
         yield (
             "RestainNet's inputs, the lightness and the H and E dyes, determine a pixel's colour, so a "
@@ -110,11 +159,11 @@ def _seams(results: Results) -> Iterator[str]:
         if settings and (window_px := settings.window_px):
             windows = math.ceil(unet.patch_px / window_px)
             if windows % 2 == 0:
-                crossed.setdefault("the middle of every scored tile", []).append(name)
+                crossed.setdefault("the middle of every scored tile", []).append(results.title(name))
             elif window_px < unet.scored_px:
-                crossed.setdefault("every scored tile", []).append(name)
+                crossed.setdefault("every scored tile", []).append(results.title(name))
     for place, names in crossed.items():
-        yield f"With {', '.join(names)}, a seam between windows crosses {place}."
+        yield f"With {in_words(names)}, a seam between translated patches crosses {place}."
 
 
 def _adaptation(results: Results) -> Iterator[str]:
@@ -128,14 +177,14 @@ def _adaptation(results: Results) -> Iterator[str]:
     for label in results.models.loc[results.models["kind"] == "adapted", "method"].unique():
         recipe = recipes[label]
         if recipe == CONTROL_RECIPE:
-            yield f"As their control we {again}, on the same patches as before."
+            yield f"As a control for adaptation we {again}, on the same patches as before."
             continue
         changes = []
         if recipe.method:
-            changes.append(f"also on those patches as {recipe.method.name} translates them into the targets")
+            changes.append(f"also on those patches as {results.title(recipe.method.name)} translates them")
         if recipe.mixes_densities:
             changes.append(mixed)
-        yield f"For the recipe {label} we {again}, {' and '.join(changes)}."
+        yield f"To adapt them to the other stains we {again}, {' and '.join(changes)}."
 
 
 def _tasks(results: Results) -> Iterator[str]:
@@ -148,74 +197,96 @@ def _tasks(results: Results) -> Iterator[str]:
     alike = "We only turned and flipped the patches, and scored held-out images normalised alike."
     if results.task_methods("segmentation"):
         yield (
-            f"On each normalisation we trained {counted(unet.seeds, 'U-Net')} ({unet.levels} levels "
-            f"from {unet.width} filters) on {unet.patches:,} patches of {unet.patch_px} px for "
-            f"{schedule(dict(unet))}. {alike}"
+            f"On each normalisation we trained {counted(unet.seeds, 'U-Net')}{cite('unet')} with "
+            f"{unet.levels} levels ({unet.width} filters in the first) on {unet.patches:,} patches of "
+            f"{unet.patch_px} px for {schedule(dict(unet))}. {alike}"
         )
     if results.task_methods("classification"):
         yield (
-            f"On each normalisation we trained {counted(resnet.seeds, 'ResNet34')} ({resnet.width} "
-            f"first filters, {len(results.labels)} classes) from scratch for "
+            f"On each normalisation we trained {counted(resnet.seeds, 'ResNet34')}{cite('resnet')} with "
+            f"{resnet.width} first filters and {len(results.labels)} classes from scratch for "
             f"{schedule(dict(resnet))}. {alike}"
         )
 
 
 def _pixelcnns(pixelcnn: PixelCNNSettings, stains: str) -> str:
     return (
-        f"For each of {stains} a PixelCNN++ ({pixelcnn.width} filters, "
-        f"{counted(pixelcnn.blocks, 'block')} per scale, {pixelcnn.mixtures} mixtures) learnt "
+        f"For {stains} a PixelCNN++{cite('pixelcnn')} with {pixelcnn.width} filters, "
+        f"{counted(pixelcnn.blocks, 'block')} per scale and {pixelcnn.mixtures} mixtures learnt "
         f"{pixelcnn.tile_px} px tiles for {schedule(dict(pixelcnn))}."
     )
 
 
-def methods_paragraph(results: Results) -> str:
-    def stains_with(kind: str) -> str:
-        return ", ".join(results.models.loc[results.models["kind"] == kind, "stains"].unique())
+def _stains_with(results: Results, kind: str) -> str:
+    return _each_of(results.models.loc[results.models["kind"] == kind, "stains"].unique())
 
-    sentences, models = [_data(results)], "segmenter" if results.study.segmenters else "U-Net"
-    if folds := results.study.folds:
-        sentences.append(
-            f"We dealt the patients into {folds} folds, balanced over the stains, trained every model once "
-            "per fold "
-            "on the other folds less some validation patients, and pooled the counts of all folds' test "
-            "patients."
-        )
-    if names := results.study.unet.class_names:
-        sentences.append(
-            f"The classes were {', '.join(names)}. Where outlines overlapped, the smaller counted. Each "
-            "class got as many training patches, and we averaged F1 over the classes."
-        )
-    if stains := stains_with("unet"):
-        sentences.append(_unets(results.study.unet, stains))
-    sentences += _segmenters(results)
+
+def _models(results: Results) -> Iterator[str]:
+    if stains := _stains_with(results, "unet"):
+        yield _unets(results.study.unet, stains)
+    yield from _adaptation(results)
+    yield from _segmenters(results)
     for own in results.study.outside_segmenters:
-        sentences.append(
-            f"The segmenter {own.name} had been trained elsewhere, on {own.stain}, and was not changed."
+        yield f"The segmenter {own.name} had been trained elsewhere, on {own.stain}, and was not changed."
+    yield from _tasks(results)
+    if results.models["validation_loss"].notna().any():
+        yield "Models with a validation loss kept their best epoch, and the others their last."
+
+
+def _choice(results: Results) -> Iterator[str]:
+    for comparison in comparisons(results, results.directions(to_source=True)):
+        if comparison.translator and len(comparison.candidates) > 2:
+            images = "validation images" if comparison.has_validation else "images on which it is reported"
+            yield (
+                f"For {comparison.direction.image_stain}, we chose {results.title(comparison.translator)} "
+                f"among {len(comparison.candidates) - 1} methods by its mean F1 on the {images}."
+            )
+        elif comparison.translator:
+            yield f"For {comparison.direction.image_stain}, only one translation method was tried."
+
+
+def _evaluation(results: Results) -> Iterator[str]:
+    if not results.planned.empty:
+        yield (
+            "We judged a translation by how well a segmenter of the imitated stain then works on it, which "
+            f"is known as multi-domain supervised evaluation or MDS1{cite('mds1', 'seeing-believing')}. "
+            "Every "
+            "trained translator was scored with every trained segmenter on whole images, translated in "
+            "patches of its training size."
         )
-    sentences += _translators(results)
-    if stains := stains_with("pixelcnn"):
-        sentences.append(_pixelcnns(results.study.pixelcnn, stains))
-        sentences.append(
+        yield from _seams(results)
+    if not results.all_scores.empty:
+        yield (
+            "The measure was the F1 score (Dice coefficient) of the pixels, pooled over the images and "
+            "averaged over repeated trainings with different random seeds."
+        )
+        if not (results.scores.empty and results.segmenter_scores.empty):
+            yield UNSCORED_BACKGROUND
+        yield from _choice(results)
+        yield (
+            "For 95% intervals, we added in squares a jackknife t margin for each of patients, segmenter "
+            "seeds and translator seeds. Where a model has one seed, they hold for that trained model only."
+        )
+    yield from _fields(results)
+    if stains := _stains_with(results, "pixelcnn"):
+        yield _pixelcnns(results.study.pixelcnn, stains)
+        yield (
             f"Likelihoods are of up to {results.study.evaluation.tiles:,} tiles per stain and split, "
             "where Vasiljević et al. (2022) extracted 1,280,000 per stain."
         )
-    sentences += _adaptation(results)
-    sentences += _tasks(results)
-    if results.models["validation_loss"].notna().any():
-        sentences.append("Models with a validation loss kept their best epoch, and the others their last.")
-    if not results.scores.empty:
-        sentences.append(
-            f"We scored every translator seed with every {models} seed on whole images, translating "
-            "windows of the translator's training size, and pooled the pixel counts over the images. "
-            f"{UNSCORED_BACKGROUND}"
-        )
-        sentences += _seams(results)
-    elif not results.segmenter_scores.empty:
-        sentences.append(UNSCORED_BACKGROUND)
-    sentences += _fields(results)
-    if not results.all_scores.empty:
-        sentences.append(
-            f"The 95% intervals add in squares a jackknife t margin for each of patients, {models} seeds and "
-            "translator seeds. Where a model has one seed, they hold for that trained model only."
-        )
-    return " ".join(sentences)
+
+
+def _software(results: Results) -> str:
+    version = results.provenance.packages.get("stainshift", "")
+    return f"The study was run with stainshift {version}".strip() + f" and Snakemake{cite('snakemake')}."
+
+
+def methods_text(results: Results) -> list[str]:
+    """Paragraphs on the data, the segmenters, the translators and the evaluation."""
+    paragraphs = (
+        [_data(results), _splits(results), *_aim(results)],
+        _models(results),
+        _translators(results),
+        [*_evaluation(results), _software(results)],
+    )
+    return [text for sentences in paragraphs if (text := " ".join(sentences))]

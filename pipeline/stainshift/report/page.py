@@ -1,23 +1,54 @@
 """The report: one page that holds its tables and figures and works offline."""
 
 import base64
+import re
 from pathlib import Path
 
 import jinja2
+from markupsafe import Markup, escape
 
 from stainshift.config.adaptation import CONTROL_RECIPE
 from stainshift.core.csv_files import read_csv
 from stainshift.core.files import write_text
+from stainshift.report.answers import answers
+from stainshift.report.failures import Failure, failures
 from stainshift.report.figures.all_figures import PREVIEWS
-from stainshift.report.methods_text import methods_paragraph
+from stainshift.report.marks import NUMBERED_MARK, failure_mark
+from stainshift.report.methods_text import methods_text
+from stainshift.report.names import SCORE_MEANINGS, SUMMARIES
 from stainshift.report.provenance import settings_as_recorded
 from stainshift.report.ranking import rankings, track_record
-from stainshift.report.recommendation import recommendations
+from stainshift.report.references import cited_in
 from stainshift.report.results import Results
 from stainshift.report.slider import data_uri, slider_data
 from stainshift.report.tables.all_tables import build_tables
 from stainshift.report.thumbnails import thumbnails
 from stainshift.scoring.f1 import FINAL
+from stainshift.scoring.ranking import SCORES
+
+LONG_WORD = re.compile(r"[^\s-]{15}")
+
+
+def _environment(failed: list[Failure]) -> jinja2.Environment:
+    links = {
+        failure_mark(own.number): Markup('<a class="mark" href="#failure-{}" title="{}">{}</a>').format(
+            own.number, " ".join(own.findings), failure_mark(own.number)
+        )
+        for own in failed
+    }
+
+    def linked(text: str) -> Markup:
+        """Escaped, with each failure's mark as a link."""
+        return Markup(NUMBERED_MARK.sub(lambda mark: links.get(mark[0], mark[0]), str(escape(text))))
+
+    def cell(text: str) -> Markup:
+        """An interval stays on one line, and a long name may break anywhere."""
+        shown = linked(re.sub(r"(?<=\d[,;]) (?=[-+\d])", "\N{NO-BREAK SPACE}", text))
+        return Markup('<span class="long">{}</span>').format(shown) if LONG_WORD.search(text) else shown
+
+    environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
+    environment.filters |= {"linked": linked, "cell": cell, "mark": failure_mark}
+    return environment
 
 
 def write_page(results: Results) -> list[Path]:
@@ -26,29 +57,31 @@ def write_page(results: Results) -> list[Path]:
         {**row, "webp": base64.b64encode((folder / PREVIEWS / f"{row['name']}.webp").read_bytes()).decode()}
         for row in read_csv(folder / "index.csv").to_dict("records")
     ]
-    shown = [(results.samples[small.sample], data_uri(small.picture)) for small in thumbnails(results)]
-    tables, checks = build_tables(results), results.checks[results.checks["epoch"] == FINAL]
+    shown = [(results.samples[own.sample], data_uri(own.picture), own.large) for own in thumbnails(results)]
     ranked, adapted = rankings(results), results.models.query("kind == 'adapted' and seed == 1")
-    snapshots = results.checks[results.checks["epoch"] != FINAL]
-    environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
-    page = environment.from_string(here.with_suffix(".html").read_text("utf-8")).render(
+    failed, methods = failures(results), methods_text(results)
+    template = _environment(failed).from_string(here.with_suffix(".html").read_text("utf-8"))
+    page = template.render(
+        style=here.with_suffix(".css").read_text("utf-8"),
+        script=here.with_suffix(".js").read_text("utf-8"),
         results=results,
-        tables=tables,
+        tables=build_tables(results),
         figures=figures,
-        answers=[
-            row for table in tables if table.name == "answer" for row in table.values.to_dict("records")
-        ],
-        recommendations=recommendations(results),
+        answers=answers(results),
+        summaries=SUMMARIES,
+        scores=SCORES,
+        score_meanings=SCORE_MEANINGS,
         rankings=ranked,
         track_record=track_record(ranked),
         adapted_unets=adapted.loc[adapted["method"] != CONTROL_RECIPE.label, "model"].tolist(),
-        checked=len(checks),
-        failures=checks.loc[checks["flags"] != "", "flags"].value_counts().to_dict(),
-        snapshots=(snapshots["flags"] != "").tolist(),
+        finished_failed=(results.checks.loc[results.checks["epoch"] == FINAL, "flags"] != "").tolist(),
+        snapshots_failed=(results.checks.loc[results.checks["epoch"] != FINAL, "flags"] != "").tolist(),
+        failures=failed,
         slider=slider_data(results),
         slider_script=here.with_name("slider.js").read_text("utf-8"),
-        methods=methods_paragraph(results),
-        thumbnails=sorted(shown, key=lambda pair: (not pair[0].notes, pair[0].stain, pair[0].sample)),
+        methods=methods,
+        references=cited_in(" ".join(methods)).values(),
+        thumbnails=sorted(shown, key=lambda own: (not own[0].notes, own[0].stain, own[0].sample)),
         settings=settings_as_recorded(results.files.provenance),
     )
     write_text(results.files.report, page)

@@ -127,12 +127,18 @@ class Ranking:
         if self.score == OUTLINE_F1 and not first[OUTLINE_F1] > 0:
             return "No candidate has an outline F1 above zero, so none ranks first."
         if pd.isna(first["model"]):
-            return f"By {self.score_name}, leaving the images untranslated ranks first."
+            return (
+                f"By {self.score_name}, which needs no labels, leaving the images untranslated ranks first."
+            )
         epoch = "" if first["epoch"] == FINAL else f" at epoch {first['epoch']}"
-        failed = f" It {first['flags']}." if first["flags"] else ""
+        mark = self.results.failure_mark(self.direction, first["method"])
+        failed = f" It {first['flags']}{mark}." if first["flags"] else ""
+        said = (
+            f"By {self.score_name}, which needs no labels, {self.results.title(first['method'])} ranks first"
+        )
         if isinstance(self.results.method_settings.get(first["method"]), ImagesSettings):
-            return f"By {self.score_name}, {first['method']} ranks first.{failed}"
-        return f"By {self.score_name}, {first['method']} ranks first: models/{first['model']}{epoch}.{failed}"
+            return f"{said}.{failed}"
+        return f"{said}: models/{first['model']}{epoch}.{failed}"
 
 
 def rankings(results: Results) -> list[Ranking]:

@@ -1,4 +1,4 @@
-"""Which to use on a target: a pretrained segmenter, or the U-Nets after a translation.
+"""Which model to use on a target: a pretrained segmenter, the U-Nets after a translation, or an adapted one.
 
 No test score enters the choice.
 """
@@ -6,16 +6,16 @@ No test score enters the choice.
 import shlex
 from dataclasses import dataclass
 from statistics import mean
-from typing import Any
+from typing import Any, Literal, NamedTuple
 
-import pandas as pd
-
+from stainshift.config.adaptation import CONTROL_RECIPE
 from stainshift.config.outside import ImagesSettings
 from stainshift.config.study import UNTRANSLATED
-from stainshift.core.wording import counted
-from stainshift.report.estimates import Scored, scored_methods, scored_segmenters
-from stainshift.report.ranking import Ranking
-from stainshift.report.results import OUTSIDE, Direction, Results
+from stainshift.core.wording import counted, in_words
+from stainshift.report.comparison import comparisons
+from stainshift.report.estimates import Scored, estimate_in_words, scored_methods, scored_segmenters
+from stainshift.report.ranking import rankings
+from stainshift.report.results import OUTSIDE, SPLIT_NAMES, Direction, Results, recipe_row
 from stainshift.scoring.f1 import FINAL, pooled
 
 
@@ -28,73 +28,77 @@ class Recommendation:
     """Empty if nothing is recommended, or if its models are not there."""
 
 
-def _means(scored: dict[str, Scored]) -> dict[str, float]:
-    return {name: own.runs.mean for name, own in scored.items() if own.runs.mean >= 0}
+class Option(NamedTuple):
+    kind: Literal["pretrained", "unet", "adapted"]
+    name: str
+    """That of the segmenter, of the method before the U-Nets, or of the adaptation recipe."""
 
 
-def _best(means: dict[str, float]) -> str | None:
-    """The first wins a tie."""
-    return max(means, key=means.__getitem__, default=None)
+def _described(results: Results, option: Option, stain: str) -> str:
+    """`stain` is the one whose labels it has learnt."""
+    if option.kind == "pretrained":
+        return f"the pretrained segmenter {option.name}"
+    if option.kind == "adapted":
+        return f"the {results.title(recipe_row(option.name))}"
+    segmenter = results.stand_ins.get(stain, "the U-Net")
+    if option.name == UNTRANSLATED:
+        return f"{segmenter} without translation"
+    return f"{segmenter} after {results.title(option.name)}"
 
 
-def _unets(method: str) -> str:
-    return "the U-Nets without translation" if method == UNTRANSLATED else f"the U-Nets after {method}"
+def _scored(results: Results, direction: Direction, split: str) -> dict[Option, Scored]:
+    """In the order in which they win a tie."""
+    segmenters = scored_segmenters(results, direction, split)
+    options = {Option("pretrained", name): own for name, own in segmenters.items()}
+    for name, own in scored_methods(results, direction, split).items():
+        if name not in results.recipes:
+            options[Option("unet", name)] = own
+        elif results.recipes[name] != CONTROL_RECIPE:
+            options[Option("adapted", results.recipes[name].label)] = own
+    return options
 
 
 class Validation:
-    """The mean F1 of all that the source's labels offer for one stain, on its validation images."""
+    """The mean F1 of all that one stain's labels offer for a stain, on its validation images."""
 
     def __init__(self, results: Results, direction: Direction) -> None:
-        self.direction = direction
-        segmenters, unets = (
-            scored_segmenters(results, direction, "val"),
-            scored_methods(results, direction, "val"),
-        )
-        self.segmenters = _means(segmenters)
-        self.methods = {name: f1 for name, f1 in _means(unets).items() if name in results.methods}
-        self.adapted = {name: f1 for name, f1 in _means(unets).items() if name in results.recipes}
-        self.segmenter, self.method = _best(self.segmenters), _best(self.methods)
-        self.patients = next((own.runs.known_patients for own in segmenters.values()), 0)
-        scored = len(segmenters) + sum(len(own.runs.counts) for own in unets.values())
+        self.results, self.direction = results, direction
+        scored = _scored(results, direction, "val")
+        self.means = {option: own.runs.mean for option, own in scored.items() if own.runs.mean >= 0}
+        self.ranked = sorted(self.means, key=lambda option: -self.means[option])
+        self.patients = next((own.runs.known_patients for own in scored.values()), 0)
+        done = len(scored_segmenters(results, direction, "val"))
+        done += sum(len(own.runs.counts) for own in scored_methods(results, direction, "val").values())
         planned = len(direction.rows(results.planned_segmenters)) + len(direction.rows(results.planned))
-        self.pending = "val" in results.splits(direction.image_stain) and scored < planned
+        self.pending = "val" in results.splits(direction.image_stain) and done < planned
 
     @property
-    def unets_win(self) -> bool:
-        """The segmenter wins a tie."""
-        if self.segmenter is None or self.method is None:
-            return False
-        return self.methods[self.method] > self.segmenters[self.segmenter]
-
-    def finding(self, segmenter: str) -> str:
-        found = f"{segmenter} has an F1 of {self.segmenters[segmenter]:.3f}"
-        if self.method:
-            best = ", which did best of the translations," if len(self.methods) > 1 else ""
-            found += f", and {_unets(self.method)}{best} {self.methods[self.method]:.3f}"
-        return found
+    def finding(self) -> str:
+        """The best of each kind of option, and the best of all first."""
+        best_of_kind = {option.kind: option for option in reversed(self.ranked)}
+        parts = [
+            f"{self.means[option]:.3f} for {_described(self.results, option, self.direction.model_stain)}"
+            for option in self.ranked
+            if option in best_of_kind.values()
+        ]
+        return f"F1 is {in_words(parts)}"
 
 
-def _of_source(results: Results) -> list[str]:
-    """The segmenters that learn the source. Without held-out labels they are trained, but never scored."""
-    planned = results.planned_segmenters
-    scored = set(planned.loc[planned["model_stain"] == results.source, "method"])
-    return [name for name in results.segmenters if name in scored or _model(results, "pretrained", name)]
-
-
-def _model(results: Results, kind: str, method: str) -> str | None:
-    """The first seed that learnt the source's labels, if it is trained."""
+def _model(results: Results, option: Option, stain: str) -> str | None:
+    """The folder of the option's segmenter with the first seed, if it is trained."""
+    kind, method = str(option.kind), option.name
+    if kind == "unet":
+        kind, method = (OUTSIDE, results.stand_ins[stain]) if stain in results.stand_ins else (kind, kind)
     models = results.models
     own = models[(models["kind"] == kind) & (models["method"] == method) & (models["seed"] == 1)]
-    return next(iter(own.loc[own["stains"] == results.source, "model"]), None)
+    return next(iter(own.loc[own["stains"] == stain, "model"]), None)
 
 
-def _command(segmenter: str | None, translator: str | None = None, strength: float | None = None) -> str:
+def _command(segmenter: str | None, *options: str) -> str:
     if segmenter is None:
         return ""
-    through = ["--through", f"models/{translator}"] if translator else []
-    through += ["--strength", f"{strength:g}"] if strength else []
     return shlex.join(
-        ["stainshift", "segment", f"models/{segmenter}", "IMAGE", *through, "-o", "OUT.geojson"]
+        ["stainshift", "segment", f"models/{segmenter}", "IMAGE", *options, "-o", "OUT.geojson"]
     )
 
 
@@ -102,106 +106,138 @@ def _task(direction: Direction) -> str:
     return f"To segment {direction.image_stain} from {direction.model_stain} labels alone"
 
 
-def _use_segmenter(results: Results, direction: Direction, name: str, reasons: str) -> Recommendation:
-    headline = f"{_task(direction)}, use the pretrained segmenter {name}, without translation."
-    return Recommendation(direction, headline, reasons, _command(_model(results, "pretrained", name)))
-
-
-def _use_unets(
-    results: Results, direction: Direction, method: str, seed: Any, reasons: str
-) -> Recommendation:
-    headline, unet = f"{_task(direction)}, use {_unets(method)}.", _model(results, "unet", "unet")
-    if name := results.stand_ins.get(results.source):
-        headline, unet = headline.replace("the U-Nets", name, 1), _model(results, OUTSIDE, name)
-    if method == UNTRANSLATED:
-        return Recommendation(direction, headline, reasons, _command(unet))
-    if flags := results.flags(direction, method):
-        reasons += f" A translator of {method} {flags}."
-    finished = direction.rows(results.label_free, epoch=FINAL)
+def _use(results: Results, way: Direction, option: Option, reasons: str, seed: Any = None) -> Recommendation:
+    """`seed` is the translator's."""
+    method, segmenter = option.name, _model(results, option, results.source)
+    as_it_is = "" if option.kind == "unet" else ", which needs no translation"
+    headline = f"{_task(way)}, use {_described(results, option, results.source)}{as_it_is}."
+    if results.study.folds:
+        reasons += " The command names the first fold's model."
+    if option.kind != "unet" or method == UNTRANSLATED:
+        return Recommendation(way, headline, reasons, _command(segmenter))
+    if flags := results.flags(way, method):
+        reasons += f" A translator of this method {flags}{results.mark(way, method)}."
+    finished = way.rows(results.label_free, epoch=FINAL)
     translators = finished.loc[(finished["method"] == method) & (finished["method_seed"] == seed), "model"]
     if translators.empty or isinstance(results.method_settings[method], ImagesSettings):
-        return Recommendation(direction, headline, reasons)
-    strength = dict(results.method_settings[method]).get("strength")
-    if (finished["model"] == translators.iloc[0]).sum() > 1 and not strength:
+        return Recommendation(way, headline, reasons)
+    through = ["--through", f"models/{translators.iloc[0]}"]
+    if strength := dict(results.method_settings[method]).get("strength"):
+        through += ["--strength", f"{strength:g}"]
+    elif (finished["model"] == translators.iloc[0]).sum() > 1:
         reasons += (
             " Methods that differ only at test time share this translator. The command applies the settings "
-            f"in its model.json, which may not be those of {method}."
+            f"in its model.json, which may not be those of {results.title(method)}."
         )
-    return Recommendation(direction, headline, reasons, _command(unet, translators.iloc[0], strength))
+    return Recommendation(way, headline, reasons, _command(segmenter, *through))
 
 
-def _by_validation(results: Results, validation: Validation, segmenter: str) -> Recommendation:
-    direction, method = validation.direction, validation.method
+def _on_test(results: Results, direction: Direction, option: Option) -> str:
+    split = results.splits(direction.image_stain)[0]
+    scored = _scored(results, direction, split).get(option)
+    if split == "val" or scored is None:
+        return ""
+    if option.kind == "unet":  # The best of several has a wider interval.
+        scored = next(comparisons(results, [direction])).scored[option.name]
+    return f" On the {SPLIT_NAMES[split]} images, the chosen model reaches {estimate_in_words(scored.f1())}."
+
+
+def _with_own_labels(results: Results, stain: str, f1_to_beat: float) -> str:
+    own = Validation(results, Direction(stain, stain))
+    if not own.ranked or own.means[best := own.ranked[0]] <= f1_to_beat:
+        return ""
+    model = _model(results, best, stain)
+    better = (
+        f" A model that learnt {stain}'s own labels does better on validation, with {own.means[best]:.3f}"
+    )
+    return f"{better}: models/{model}." if model else ""
+
+
+def _by_validation(results: Results, validation: Validation) -> Recommendation:
+    direction, best = validation.direction, validation.ranked[0]
     whose = f" of {counted(validation.patients, 'patient')}" if validation.patients else ""
-    reasons = f"On the validation images{whose}, {validation.finding(segmenter)}."
     if results.study.folds:
-        reasons += " These are the folds' validation patients, whom other folds test."
-    elif method or len(validation.segmenters) > 1:
-        reasons += " The choice rests on these means alone, and not on the test split."
-    else:
-        reasons += " The study has no U-Net to compare it with."
-    best_f1 = max([*validation.segmenters.values(), *validation.methods.values()])
-    if (recipe := _best(validation.adapted)) and validation.adapted[recipe] > best_f1:
-        reasons += f" The adapted {recipe} does better still, with {validation.adapted[recipe]:.3f}."
-    if best_f1 <= (chance := results.chance(direction.image_stain, "val")):
-        headline = f"{_task(direction)}, neither a pretrained segmenter nor a translation is of use."
-        return Recommendation(direction, headline, f"{reasons} Marking all tissue would give {chance:.3f}.")
-    if not (method and validation.unets_win):
-        return _use_segmenter(results, direction, segmenter, reasons)
-    runs = direction.rows(pooled(results.scores), method=method, split="val", epoch=FINAL)
-    best_seed = runs.groupby("method_seed", dropna=False)["f1"].mean().idxmax()
-    return _use_unets(results, direction, method, best_seed, reasons)
+        whose += ", whom other folds test"
+    reasons = f"On the validation images{whose}, {validation.finding}."
+    own_labels = _with_own_labels(results, direction.image_stain, validation.means[best])
+    if validation.means[best] <= (chance := results.chance(direction.image_stain, "val")):
+        headline = f"{_task(direction)}, no model of this study is of use."
+        reasons += f" Marking all tissue would give {chance:.3f}.{own_labels}"
+        return Recommendation(direction, headline, reasons)
+    reasons += _on_test(results, direction, best) + own_labels
+    seed = None
+    if best.kind == "unet" and best.name != UNTRANSLATED:
+        runs = direction.rows(pooled(results.first_fold.scores), method=best.name, split="val", epoch=FINAL)
+        seed = next(iter(runs.groupby("method_seed")["f1"].mean().nlargest(1).index), 1)
+    return _use(results, direction, best, reasons, seed)
 
 
-def _first_finished(results: Results, direction: Direction) -> "pd.Series[Any] | None":
-    """Of the label-free ranking. `stainshift segment` takes no snapshot."""
-    if direction.rows(results.label_free, epoch=FINAL).empty:
-        return None
-    ranked = Ranking(results.first_fold, direction).ranked
-    return ranked[ranked["epoch"] == FINAL].iloc[0]
+def _without_translation(results: Results) -> list[Option]:
+    """The source's pretrained segmenters, then its adapted U-Nets. They may be trained and never scored."""
+    planned = results.planned_segmenters
+    scored = set(planned.loc[planned["model_stain"] == results.source, "method"])
+    segmenters = [Option("pretrained", name) for name in results.segmenters]
+    adapted = results.models.loc[results.models["kind"] == "adapted", "method"].unique()
+    return [
+        *(own for own in segmenters if own.name in scored or _model(results, own, results.source)),
+        *(Option("adapted", label) for label in adapted if label != CONTROL_RECIPE.label),
+    ]
 
 
-def _unproven(results: Results, direction: Direction, labelled: list[Validation]) -> Recommendation:
-    """For a target without validation labels: the segmenter, unless it lost on every labelled target."""
+def _first_ranked(results: Results, direction: Direction) -> tuple[str, Any] | None:
+    """The method and seed of the best finished candidate without labels. `segment` takes no snapshot."""
+    for ranking in rankings(results):
+        if ranking.direction == direction:
+            first = ranking.ranked[ranking.ranked["epoch"] == FINAL].iloc[0]
+            return first["method"], first["method_seed"]
+    return None
+
+
+def _unproven(results: Results, direction: Direction, labelled: list[Validation]) -> Recommendation | None:
+    """For a target without validation labels: the kind of model that won on every target that has them.
+
+    Failing that, the first that the study has of a pretrained segmenter, an adapted U-Net and a translator.
+    """
     stain, source = direction
-    names = _of_source(results)
-    means = {name: mean(own.segmenters[name] for own in labelled) for name in names} if labelled else {}
-    segmenter = _best(means) or names[0]
     if results.splits(stain):
-        reasons = (
-            f"This is unproven on validation images of {stain}, and its test images do not make the choice."
-        )
+        reasons = f"This is unproven on validation images of {stain}. Its test images do not make the choice."
     else:
-        reasons = f"This is unproven on {stain}, which has no held-out labels: check the outlines by eye."
-    for own in labelled:
-        which = ", the stain that it learnt" if own.direction.image_stain == source else ""
-        reasons += (
-            f" On the validation images of {own.direction.image_stain}{which}, {own.finding(segmenter)}."
+        reasons = (
+            f"This is unproven on {stain}, which has no annotations to test it: check the outlines by eye."
         )
     targets = [own for own in labelled if own.direction.image_stain != source]
+    for own in targets or labelled:
+        which = "" if targets else ", the stain that it learnt"
+        reasons += f" On the validation images of {own.direction.image_stain}{which}, {own.finding}."
+    options, first = _without_translation(results), _first_ranked(results, direction)
+    winners = {own.ranked[0].kind for own in targets}
+    if first and (winners == {"unet"} or not options):
+        reasons += f" Of the finished translators for {stain}, this choice ranks first without labels."
+        return _use(results, direction, Option("unet", first[0]), reasons, first[1])
+    if not options:
+        return None
+    kind = "adapted" if winners == {"adapted"} else options[0].kind
+    best = max(
+        (option for option in options if option.kind == kind),
+        key=lambda option: mean([own.means.get(option, 0) for own in labelled] or [0]),
+    )
     if not targets:
-        reasons += " No other target has validation scores, so the segmenter is only the default."
-    elif all(own.unets_win for own in targets) and (first := _first_finished(results, direction)) is not None:
-        reasons += f" Of the finished candidates for {stain}, {first['method']} ranks first without labels."
-        return _use_unets(results, direction, first["method"], first["method_seed"], reasons)
-    return _use_segmenter(results, direction, segmenter, reasons)
+        reasons += " No other target has validation scores, so this kind of model is only the default."
+    return _use(results, direction, best, reasons)
 
 
 def recommendations(results: Results) -> list[Recommendation]:
-    """One for each target, if a pretrained segmenter learns the source's labels."""
-    if not _of_source(results):
-        return []
+    """One for each target that a model of the source can segment."""
     validations = {way: Validation(results, way) for way in results.normalising}
-    labelled = [own for own in validations.values() if own.segmenter]
-    found = []
+    labelled = [own for own in validations.values() if own.ranked]
+    found: list[Recommendation | None] = []
     for way in results.directions(to_source=True):
         own = validations[way]
-        evidence = [own] if own.segmenter else validations.values()
-        if any(each.pending for each in evidence):
-            reasons = "Not all validation scores are there."
+        if own.pending if own.ranked else results.provenance.unfinished:
+            reasons = "Not all of the scores that decide it are there."
             found.append(Recommendation(way, f"{_task(way)}, nothing can be recommended yet.", reasons))
-        elif own.segmenter:
-            found.append(_by_validation(results, own, own.segmenter))
+        elif own.ranked:
+            found.append(_by_validation(results, own))
         else:
             found.append(_unproven(results, way, labelled))
-    return found
+    return [own for own in found if own]

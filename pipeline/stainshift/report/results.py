@@ -18,12 +18,13 @@ from stainshift.core.columns import ON_FIELDS, SCORED_TRANSLATION
 from stainshift.core.csv_files import read_csv
 from stainshift.core.hashing import slug
 from stainshift.core.result_files import ResultFiles
+from stainshift.core.wording import in_words
+from stainshift.report.marks import failure_mark
+from stainshift.report.names import NO_TRANSLATION, method_title, recipe_title
 from stainshift.report.provenance import Provenance
 from stainshift.scoring.f1 import FINAL, POOLED_SPLIT, chance_levels, with_pooled_split
 
 OUTSIDE = "outside"
-FLAGGED = "†"
-FLAGGED_MEANS = f"{FLAGGED} A translator failed a check."
 OPTIONAL_CHECKS = "structure_kept", "patches_erased", "glass_darkened", "glass_as_tissue", "mean_change"
 """Columns of `checks.csv` that results of the same format may lack, as they may lack `notes`."""
 SPLIT_NAMES = {
@@ -70,11 +71,6 @@ def directions_of(table: pd.DataFrame) -> list[Direction]:
 def recipe_row(label: str) -> str:
     """What stands in the place of a method's name for the U-Nets of an adaptation recipe."""
     return f"U-Net {label}"
-
-
-def flag_mark(flags: str) -> str:
-    """What follows the name of a translator that failed these quality checks. Empty if it failed none."""
-    return f" {FLAGGED}" if flags else ""
 
 
 def _recipes_as_methods(rows: pd.DataFrame) -> pd.DataFrame:
@@ -386,14 +382,51 @@ class Results:
         return ", ".join(dict.fromkeys(failed))
 
     def mark(self, direction: Direction, method: str, seed: float | None = None, epoch: str = FINAL) -> str:
-        return flag_mark(self.flags(direction, method, seed, epoch))
+        """What follows the name of a translator that failed a check. Empty if it failed none."""
+        return self.failure_mark(direction, method) if self.flags(direction, method, seed, epoch) else ""
+
+    @cached_property
+    def failure_numbers(self) -> dict[tuple[Direction, str], int]:
+        """Of the methods that failed a check, with those whose finished translators did first."""
+        rows = sorted(self._flagged, key=lambda row: row["epoch"] != FINAL)
+        failed = dict.fromkeys((Direction(r["image_stain"], r["model_stain"]), r["method"]) for r in rows)
+        return {each: number for number, each in enumerate(failed, 1)}
+
+    def failure_mark(self, direction: Direction, method: str) -> str:
+        return failure_mark(self.failure_numbers.get((direction, method)))
+
+    @cached_property
+    def _titles(self) -> dict[str, str]:
+        recipes = {
+            recipe_row(label): recipe_title(own) for label, own in possible_recipes(self.study).items()
+        }
+        methods = {name: method_title(name, settings) for name, settings in self.method_settings.items()}
+        return recipes | methods | {UNTRANSLATED: NO_TRANSLATION}
+
+    def title(self, method: str) -> str:
+        """What the report calls a method, or the row of an adaptation recipe."""
+        return self._titles.get(method, method)
+
+    def marked_title(self, direction: Direction, method: str) -> str:
+        return self.title(method) + self.mark(direction, method)
+
+    @cached_property
+    def structure(self) -> str:
+        """What is segmented, for the middle of a sentence."""
+        roles = (role for sample in self.samples.values() for role in sample.classes.items())
+        found = dict.fromkeys(name for name, role in roles if role == "foreground")
+        names = self.study.class_names or self.study.object_names or found
+        named = [name for name in names if name[:1].isalpha()]
+        if self.settings.structure or not named:
+            return self.settings.structure or "the annotated structures"
+        return f"the structures annotated as {in_words(named)}"
 
     def marked(self, method: str, images: pd.DataFrame) -> str:
-        """The method's name, with a mark if it failed a quality check on any stain among these rows."""
+        """The method's title, with a mark if it failed a quality check on any stain among these rows."""
         for stain in images["image_stain"].unique():
             if mark := self.mark(Direction(stain, self.source), method):
-                return method + mark
-        return method
+                return self.title(method) + mark
+        return self.title(method)
 
     @property
     def caveat(self) -> str:

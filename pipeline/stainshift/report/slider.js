@@ -14,17 +14,30 @@ function show(side, method) {
   part(`${side}-score`).textContent = `${method.name}: ${method.score}`;
 }
 
+function moveDivider() {
+  const position = `${part("position").value}%`;
+  part("translated").style.clipPath = `inset(0 0 0 ${position})`;
+  part("divider").style.left = position;
+}
+
 function update() {
-  const [real, ...methods] = directions[part("direction").selectedIndex].methods;
+  const direction = directions[part("direction").selectedIndex];
+  const [real, ...methods] = direction.methods;
   offer(part("method"), methods.map((method) => method.name));
   offer(part("example"), real.examples.map((_, index) => String(index + 1)));
   const method = methods[part("method").selectedIndex];
   show("real", real);
   show("translated", method);
   part("flags").textContent = method.flags && `A translator of this method ${method.flags}.`;
-  part("translated").style.clipPath = `inset(0 0 0 ${part("position").value}%)`;
+  part("flags").href = `#failure-${method.failure}`;
+  part("scale").textContent = direction.scale.label;
+  part("scale").style.width = `${100 * direction.scale.share}%`;
+  moveDivider();
 }
 
 offer(part("direction"), directions.map((direction) => direction.name));
-document.getElementById("slider").addEventListener("input", update);
+part("position").addEventListener("input", moveDivider);
+document.querySelector("#slider .controls").addEventListener("input", update);
+// After Back, a browser puts its remembered choices into the menus, and tells of it with no input event.
+addEventListener("pageshow", update);
 update();

@@ -12,9 +12,9 @@ from stainshift.config.study import UNTRANSLATED
 from stainshift.report.cells import Cells
 from stainshift.report.figures.galleries import Pictures
 from stainshift.report.figures.montage import Picture
-from stainshift.report.figures.style import load_picture, outline_colours
+from stainshift.report.figures.style import load_picture, scale_length
+from stainshift.report.outlines import draw_rim, outline_colours
 from stainshift.report.results import SPLIT_NAMES, Results
-from stainshift.report.thumbnails import draw_rim
 
 OUTLINES_PX = 480
 
@@ -47,15 +47,19 @@ def slider_data(results: Results) -> list[dict[str, Any]]:
         for method in pictures.values("method"):
             examples = (pictures.find(example, method) for example in pictures.values("example"))
             cell = cells(direction, method, split)
-            score = f"{SPLIT_NAMES[split]} F1 {cell.text(spreads=False)}" if cell.runs else "not scored"
+            score = f"{SPLIT_NAMES[split]} F1 {cell.mean:.3f}" if cell.runs else "not scored"
             methods.append(
                 {
-                    "name": method + results.mark(direction, method),
+                    "name": results.marked_title(direction, method),
+                    "failure": results.failure_numbers.get((direction, method)),
                     "score": score,
                     "flags": results.flags(direction, method),
                     "examples": [_layers(results, picture) for picture in examples if picture],
                 }
             )
         if pictures.values("method") != [UNTRANSLATED]:
-            directions.append({"name": str(direction), "methods": methods})
+            first = pictures.rows[0]
+            length_um, share = scale_length(len(load_picture(results, first["file"])), first["mpp"])
+            scale = {"label": f"{length_um:g} µm", "share": share}
+            directions.append({"name": str(direction), "methods": methods, "scale": scale})
     return directions

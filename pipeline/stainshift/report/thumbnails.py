@@ -1,38 +1,33 @@
-"""Each image's thumbnail with its tissue mask and outlines, for spotting a misread file."""
+"""An image with its tissue mask and outlines drawn on it, for spotting a misread file."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-import numpy as np
-from PIL import Image, ImageColor
-from scipy import ndimage
+import pandas as pd
+from PIL import Image
 
-from stainshift.core.labels import IGNORED
-from stainshift.report.figures.style import PREDICTION, load_picture, outline_colours
+from stainshift.report.figures.style import load_picture
+from stainshift.report.outlines import outlined
 from stainshift.report.results import Results
+
+MANY_THUMBNAILS, SMALLER_PX = 300, 200
+"""With more than so many, each is made smaller, so that the page stays light."""
 
 
 @dataclass(frozen=True)
 class Thumbnail:
     sample: str
     picture: Image.Image
-
-
-def draw_rim(pixels: np.ndarray, mask: np.ndarray, colour: str) -> None:
-    """Outline a mask on RGB or RGBA pixels, with a black line inside so that it shows on any stain."""
-    for depth_px, ink in ((3, "black"), (2, colour)):
-        rim = mask & ndimage.maximum_filter(~mask, 2 * depth_px + 1)
-        pixels[rim] = ImageColor.getcolor(ink, "RGBA"[: pixels.shape[2]])
+    large: str | None
+    """The path of a large one, from the page."""
 
 
 def thumbnails(results: Results) -> Iterator[Thumbnail]:
-    for row in results.pictures[results.pictures["kind"] == "thumbnail"].to_dict("records"):
-        rgb, overlay = load_picture(results, row["file"]).copy(), load_picture(results, row["overlay"])
-        labels, tissue = overlay[..., 0], overlay[..., 1] > 0
-        diagonals = np.indices(tissue.shape).sum(axis=0) % 8 == 0
-        rgb[~tissue & diagonals] = ImageColor.getrgb(PREDICTION)
-        rgb[labels == IGNORED] //= 2
-        draw_rim(rgb, tissue, PREDICTION)
-        for number in reversed(range(1, results.study.unet.outputs)):
-            draw_rim(rgb, labels == number, outline_colours(number)[0])
-        yield Thumbnail(row["sample"], Image.fromarray(rgb))
+    rows = results.pictures[results.pictures["kind"] == "thumbnail"].to_dict("records")
+    for row in rows:
+        rgb, overlay = load_picture(results, row["file"]), load_picture(results, row["overlay"])
+        picture = Image.fromarray(outlined(rgb, overlay[..., 0], overlay[..., 1] > 0))
+        if len(rows) > MANY_THUMBNAILS:
+            picture.thumbnail((SMALLER_PX, SMALLER_PX))
+        large = f"{results.files.pictures.name}/{row['large']}" if pd.notna(row.get("large")) else None
+        yield Thumbnail(row["sample"], picture, large)

@@ -6,6 +6,7 @@ alone, so it is a note.
 
 import math
 from collections.abc import Mapping
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,12 +16,25 @@ Patches = NDArray[np.uint8]
 Floats = NDArray[np.float32]
 Mask = NDArray[np.bool_]
 
-LEAST_CORRELATION = -0.2
-LEAST_SPREAD_KEPT = 0.12
-LEAST_STRUCTURE_KEPT = 0.15
-MOST_PATCHES_ERASED = 0.1
 MOST_GLASS_CHANGED = 0.25
-MOST_UNFITTED = 0.1
+
+
+class Check(NamedTuple):
+    measure: str
+    """Its column in `checks.csv`."""
+    limit: float
+    fails_below: bool
+
+
+CHECKS = {
+    "inverts brightness": Check("brightness_correlation", -0.2, fails_below=True),
+    "collapses to one colour": Check("spread_kept", 0.12, fails_below=True),
+    "loses the structure": Check("structure_kept", 0.15, fails_below=True),
+    "erases tissue": Check("patches_erased", 0.1, fails_below=False),
+    "darkens glass": Check("glass_darkened", MOST_GLASS_CHANGED, fails_below=False),
+    "leaves images unfitted": Check("unfitted", 0.1, fails_below=False),
+}
+"""By what a translator does that fails it."""
 LEAST_MEAN_CHANGE = 3
 
 GRAIN_PX = 5
@@ -115,8 +129,8 @@ def structure_kept(real: Patches, translated: Patches) -> float:
     return float(np.quantile(shares, 0.25)) if shares else math.nan
 
 
-def patches_erased(real: Patches, translated: Patches) -> float:
-    """The share of the patches in which textured tissue has become a flat blob.
+def erased_blocks(real: Patches, translated: Patches) -> NDArray[np.int64]:
+    """For each patch, the area in which textured tissue has become a flat blob.
 
     A blob is white, or of a colour that the rest of the patch does not give to such tissue.
     """
@@ -124,13 +138,13 @@ def patches_erased(real: Patches, translated: Patches) -> float:
     real_grain, grain = (_local_deviation(_grey(rgb)) for rgb in (before, after))
     contrast = min(1, float(grain.mean() / real_grain.mean())) if real_grain.any() else 1
     flattened = (real_grain > TISSUE_GRAIN) & (grain < BLOB_GRAIN * contrast * real_grain)
-    erased = 0
+    erased = np.zeros(len(real), np.int64)
     for patch in np.flatnonzero(flattened.any(axis=(1, 2))):
         expected = _recoloured(before[patch], after[patch], quadratic=True)
         foreign = np.abs(after[patch] - expected).max(axis=2) > BLOB_DEPARTURE
         blob = flattened[patch] & (foreign | (after[patch].min(axis=2) > WHITE))
-        erased += bool(ndimage.minimum_filter(blob, 3, mode="constant").any())
-    return erased / len(real)
+        erased[patch] = ndimage.minimum_filter(blob, 3, mode="constant").sum()
+    return erased
 
 
 def mean_change(real: Patches, translated: Patches) -> float:
@@ -144,7 +158,7 @@ def on_tissue(real: Patches, translated: Patches) -> dict[str, float]:
         "brightness_correlation": brightness_correlation(real, translated),
         "spread_kept": spread_kept(real, translated),
         "structure_kept": structure_kept(real, translated),
-        "patches_erased": patches_erased(real, translated),
+        "patches_erased": float((erased_blocks(real, translated) > 0).mean()),
         "mean_change": mean_change(real, translated),
     }
 
@@ -191,19 +205,12 @@ def on_glass(real: Patches, translated: Patches, glass: Mask, tissue: Patches) -
 
 def flags(measured: Mapping[str, float]) -> list[str]:
     """The names of the checks that fail. A check whose measure is missing passes."""
-
-    def value(name: str) -> float:
-        return measured.get(name, math.nan)
-
-    found = {
-        "inverts brightness": value("brightness_correlation") < LEAST_CORRELATION,
-        "collapses to one colour": value("spread_kept") < LEAST_SPREAD_KEPT,
-        "loses the structure": value("structure_kept") < LEAST_STRUCTURE_KEPT,
-        "erases tissue": value("patches_erased") > MOST_PATCHES_ERASED,
-        "darkens glass": value("glass_darkened") > MOST_GLASS_CHANGED,
-        "leaves images unfitted": value("unfitted") > MOST_UNFITTED,
-    }
-    return [name for name, holds in found.items() if holds]
+    failed = []
+    for name, check in CHECKS.items():
+        value = measured.get(check.measure, math.nan)
+        if value < check.limit if check.fails_below else value > check.limit:
+            failed.append(name)
+    return failed
 
 
 def notes(measured: Mapping[str, float]) -> list[str]:

@@ -13,8 +13,9 @@ import numpy as np
 import pandas as pd
 from PIL import Image
 
+from stainshift.cohort.samples import Sample
 from stainshift.config.method import MethodSettings
-from stainshift.core.columns import TRANSLATION
+from stainshift.core.columns import DIRECTION, TRANSLATION
 from stainshift.core.csv_files import write_csv
 from stainshift.core.files import replacing
 from stainshift.plan.jobs import (
@@ -28,14 +29,16 @@ from stainshift.plan.jobs import (
     TranslateFieldsJob,
 )
 from stainshift.plan.plan import Plan
+from stainshift.report.outlines import outlined
+from stainshift.scoring.f1 import FINAL
 from stainshift.steps.support.context import Context
 from stainshift.steps.support.inputs import Stored
 from stainshift.store.models import StoredModel
 
-MAX_THUMBNAILS = 300
+MOST_PATCH_THUMBNAILS = 300
 COLUMNS = [
     *("kind", "file", "overlay", "mpp", *TRANSLATION),
-    *("example", "sample", "invention", "x", "y", "psnr", "model", "flags"),
+    *("example", "sample", "invention", "x", "y", "psnr", "model", "flags", "large"),
 ]
 Picture = tuple[dict[str, Any], np.ndarray, np.ndarray | None, np.ndarray | None]
 """Its row of the index, its RGB pixels, and the red and green channels of its overlay."""
@@ -66,6 +69,20 @@ def _inventions(job: QualityCheckJob) -> Iterator[Picture]:
             yield found | {"kind": "invention"}, pair, None, None
 
 
+def _failures(jobs: list[QualityCheckJob]) -> Iterator[Picture]:
+    """One of each failure of a method in a direction, if possible by a finished translator."""
+    found = []
+    for job in jobs:
+        with np.load(job.output) as arrays:
+            found += [(row, job, n) for n, row in enumerate(json.loads(str(arrays["failures"])))]
+    shown = set()
+    for row, job, number in sorted(found, key=lambda each: each[0]["epoch"] != FINAL):
+        if (failure := tuple(row[column] for column in (*DIRECTION, "method", "flags"))) not in shown:
+            shown.add(failure)
+            with np.load(job.output) as arrays:
+                yield row | {"kind": "failure"}, arrays[f"failure-{number}"], None, None
+
+
 def _changed_objects(job: TranslateFieldsJob) -> Iterator[Picture]:
     """Each finished translator's largest erased and invented object, with the real field at the left."""
     with np.load(job.output) as arrays:
@@ -84,20 +101,38 @@ def _strips(plan: Plan, job: CompareJob | DyesJob) -> Iterator[Picture]:
                 yield row | job.translation.columns(), arrays[f"picture-{number}"], None, None
 
 
-def _thumbnails(plan: Plan, stored: Stored) -> Iterator[Picture]:
-    """A very large sheet gets them only for the images with notes, and for evenly spaced others."""
+def _with_thumbnails(plan: Plan, stored: Stored) -> list[Sample]:
+    """Every slide. Of very many patches to classify, those with notes and then evenly spaced others."""
     samples = [sample for sample in plan.samples.values() if stored.holds(sample)]
-    plain = [sample for sample in samples if not sample.notes]
-    chosen = [sample for sample in samples if sample.notes] + plain[:: len(plain) // MAX_THUMBNAILS + 1]
-    for sample in chosen[:MAX_THUMBNAILS]:
-        rgb, annotation = stored.thumbnail(sample), stored.annotation(sample)
-        height, width, _ = rgb.shape
-        tissue = Image.fromarray(stored.tissue(sample).mask).resize((width, height), Image.Resampling.NEAREST)
-        xs, ys = (
-            (np.arange(n) + 0.5) * full / n for n, full in ((width, sample.width), (height, sample.height))
-        )
-        row = {"kind": "thumbnail", "sample": sample.sample, "mpp": sample.mpp * sample.width / width}
-        yield row, rgb, annotation.labels_at(xs, ys) if annotation else None, np.asarray(tissue)
+    patches = [sample for sample in samples if sample.is_patch]
+    plain = [sample for sample in patches if not sample.notes]
+    chosen = [sample for sample in patches if sample.notes] + plain[
+        :: len(plain) // MOST_PATCH_THUMBNAILS + 1
+    ]
+    return [sample for sample in samples if not sample.is_patch] + chosen[:MOST_PATCH_THUMBNAILS]
+
+
+def _labels_and_tissue(
+    stored: Stored, sample: Sample, rgb: np.ndarray
+) -> tuple[np.ndarray | None, np.ndarray]:
+    """At the size of this picture of the whole image."""
+    height, width, _ = rgb.shape
+    tissue = Image.fromarray(stored.tissue(sample).mask).resize((width, height), Image.Resampling.NEAREST)
+    xs = (np.arange(width) + 0.5) * sample.width / width
+    ys = (np.arange(height) + 0.5) * sample.height / height
+    annotation = stored.annotation(sample)
+    return annotation.labels_at(xs, ys) if annotation else None, np.asarray(tissue)
+
+
+def _thumbnails(context: Context, stored: Stored) -> Iterator[Picture]:
+    """Also writes each slide's large picture, with its outlines drawn in."""
+    for number, sample in enumerate(_with_thumbnails(context.plan, stored)):
+        rgb = stored.thumbnail(sample)
+        row = {"kind": "thumbnail", "sample": sample.sample, "mpp": sample.mpp * sample.width / rgb.shape[1]}
+        if (large := stored.large_picture(sample)) is not None:
+            path = context.files.pictures / f"slide-{number}.jpg"
+            row["large"] = _save(path, outlined(large, *_labels_and_tissue(stored, sample, large)))
+        yield row, rgb, *_labels_and_tissue(stored, sample, rgb)
 
 
 def _snapshots(plan: Plan, job: TrainJob) -> Iterator[Picture]:
@@ -120,6 +155,7 @@ def _pictures(context: Context, inputs: tuple[str, ...]) -> Iterator[Picture]:
     for check in plan.all_of(QualityCheckJob, inputs):
         if check.fold in (None, 1):
             yield from _inventions(check)
+    yield from _failures(plan.all_of(QualityCheckJob, inputs))
     for comparing in plan.all_of(CompareJob, inputs):
         yield from _strips(plan, comparing)
     for varying in plan.all_of(DyesJob, inputs):
@@ -130,14 +166,14 @@ def _pictures(context: Context, inputs: tuple[str, ...]) -> Iterator[Picture]:
             yield row, rgb, None, None
     for on_fields in plan.all_of(TranslateFieldsJob, inputs):
         yield from _changed_objects(on_fields)
-    yield from _thumbnails(plan, Stored(plan, inputs))
+    yield from _thumbnails(context, Stored(plan, inputs))
     for training in context.unfinished:
         yield from _snapshots(plan, training)
 
 
 def _save(path: Path, pixels: np.ndarray) -> str:
     with replacing(path) as partial:
-        Image.fromarray(pixels).save(partial)
+        Image.fromarray(pixels).save(partial, quality=85)
     return path.name
 
 

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from stainshift.core import columns
-from stainshift.core.result_files import ResultFiles
+from stainshift.core.result_files import BIBLIOGRAPHY, BIBLIOGRAPHY_START, ResultFiles
 
 TRANSLATOR = ",".join(columns.TRANSLATOR)
 TRANSLATION = ",".join(columns.TRANSLATION)
@@ -36,7 +36,8 @@ STARTS = {
     "tables": "name,caption",
 }
 """The start of each file, or of a folder's index."""
-PAGE_SIGNS = b'<figure id="table-cohort">', b"<code>tables/cohort.csv</code>"
+PAGE_SIGNS = b'<figure id="table-cohort">', b"tables/cohort.csv"
+PICTURE_FILES = "file", "overlay", "large"
 FIGURE_ENDINGS = "png", "pdf", "svg", "tiff"
 
 
@@ -88,9 +89,11 @@ def _indexed(files: ResultFiles, folder: Path) -> Iterator[Path]:
     with (folder / "index.csv").open(encoding="utf-8", errors="replace") as index:
         rows = list(csv.DictReader(index))
     if folder == files.pictures:
-        yield from (folder / row[column] for row in rows for column in ("file", "overlay") if row[column])
+        yield from (folder / row[column] for row in rows for column in PICTURE_FILES if row.get(column))
     elif folder == files.tables:
         yield from (folder / f"{row['name']}.{ending}" for row in rows for ending in ("csv", "md", "tex"))
+        if _starts_with(folder / BIBLIOGRAPHY, BIBLIOGRAPHY_START):
+            yield folder / BIBLIOGRAPHY
     else:
         yield from (folder / "previews" / f"{row['name']}.webp" for row in rows)
         for ending in FIGURE_ENDINGS:

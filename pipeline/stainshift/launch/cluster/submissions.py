@@ -17,6 +17,7 @@ from pathlib import Path
 from typing import Literal, Self
 
 from stainshift.launch.cluster import queues
+from stainshift.launch.events import notify
 
 Status = Literal["running", "success", "failed"]
 FOLDER = Path("work", "logs", "cluster")
@@ -116,7 +117,7 @@ class Submission:
 
     def _send_again(self) -> None:
         """Submit a pre-empted job again. It is not at fault, so it uses up none of Snakemake's retries."""
-        print(f"Job {self.number} ({self.handle}) was pre-empted. Submitting it again.", file=sys.stderr)
+        notify(f"Job {self.number} ({self.handle}) was pre-empted. Submitting it again.")
         try:
             self.send()
         except queues.Refused:

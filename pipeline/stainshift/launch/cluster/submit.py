@@ -18,6 +18,7 @@ from stainshift.core.errors import Problem
 from stainshift.launch.cluster import queues
 from stainshift.launch.cluster.submissions import Submission, log_of
 from stainshift.launch.cluster.submit_commands import WARNING_SECONDS, Request, submit_command
+from stainshift.launch.events import notify, record
 from stainshift.launch.freezing import frozen_launch
 
 OUTAGE_SECONDS = 2 * 3600
@@ -83,11 +84,10 @@ def send(submission: Submission, *, patience_seconds: float) -> None:
             is_up = queues.answers(submission.scheduler)
             if (is_up and was_up) or time.monotonic() >= deadline:
                 command = shlex.join(submission.command)
+                record("notice", [], f"The job was not accepted: {refusal}")
                 raise Problem(f"The job was not accepted: {refusal}\n  The command was: {command}") from None
             if not is_up:
-                print(
-                    f"The scheduler does not answer. Waiting to submit {submission.handle}.", file=sys.stderr
-                )
+                notify("The scheduler does not answer. Waiting for it.")
                 time.sleep(RETRY_SECONDS)
             was_up = is_up
         else:

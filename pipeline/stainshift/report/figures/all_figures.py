@@ -16,6 +16,7 @@ from stainshift.report.figures import (
     galleries,
     hallucination,
     likelihoods,
+    opening,
     quality_checks,
     running,
     scores,
@@ -23,9 +24,12 @@ from stainshift.report.figures import (
     training,
 )
 from stainshift.report.figures.style import GREY, Drawing, matplotlib_settings
-from stainshift.report.results import FLAGGED, FLAGGED_MEANS, Results
+from stainshift.report.marks import FLAGGED, FLAGGED_MEANS
+from stainshift.report.results import Results
 
 DRAWERS = (
+    opening.draw_tissue,
+    opening.draw_gains,
     scores.draw_mds1,
     by_class.draw_classes,
     scores.draw_epochs,
@@ -36,6 +40,7 @@ DRAWERS = (
     galleries.draw_galleries,
     galleries.draw_seeds,
     galleries.draw_epochs,
+    quality_checks.draw_failures,
     quality_checks.draw_inventions,
     hallucination.draw_changed_objects,
     quality_checks.draw_reconstructions,

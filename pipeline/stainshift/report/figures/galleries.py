@@ -1,6 +1,6 @@
 """Galleries of stains, translations and segmentations (Vasiljević et al., Figures 1, 4 to 9 and 11)."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,7 +13,11 @@ from stainshift.report.figures.style import Drawing
 from stainshift.report.results import Direction, Results
 from stainshift.scoring.f1 import FINAL, pooled
 
-WINDOWS = "Each window is translated on its own, so seams may show."
+
+def seams_note(results: Results, methods: Iterable[str]) -> str:
+    """After a space, if any of these methods translates an image piece by piece."""
+    by_window = any(results.method_settings[name].window_px for name in methods if name != UNTRANSLATED)
+    return " Small squares are translated one by one, so seams may show." if by_window else ""
 
 
 @dataclass(frozen=True)
@@ -72,11 +76,16 @@ def draw_overviews(results: Results) -> Iterator[Drawing]:
                 (str(p.direction), [p.find(0), *(p.find(0, m) for m in methods), p.find(0, kind="reference")])
                 for p in shown
             ]
-            figure = montage(results, ["input", *methods, "real output stain"], rows, outlined=False)
+            figure = montage(
+                results,
+                ["Real", *map(results.title, methods), "What it should resemble"],
+                rows,
+                outlined=False,
+            )
             caption = (
-                f"One patch translated {'to' if to_source else 'from'} {results.source} by the first seed "
-                "of each method. The last column is other, real tissue of the stain that they imitate. "
-                f"{WINDOWS}"
+                f"One patch translated {'to' if to_source else 'from'} {results.source} by each method's "
+                "first training. The last column is other, real tissue of the stain that they imitate."
+                f"{seams_note(results, methods)}"
             )
             yield Drawing(name, "overview", caption, figure)
 
@@ -91,12 +100,13 @@ def draw_galleries(results: Results) -> Iterator[Drawing]:
             )
             for example in pictures.values("example")
         ]
-        figure = montage(results, [f"real {image_stain}", *methods[1:], f"real {model_stain}"], rows)
+        titles = [f"Real {image_stain}", *map(results.title, methods[1:]), f"Real {model_stain}"]
+        figure = montage(results, titles, rows)
         samples = dict.fromkeys(row["sample"] for row in pictures.rows if row["kind"] == "translation")
         caption = (
-            f"{pictures.direction}, with the first seed of each model. The last column is other, real "
-            f"tissue. The examples are from {', '.join(samples)}, and were chosen without regard to scores. "
-            f"{WINDOWS}"
+            f"{pictures.direction}, by each method's first training. The last column is other, real "
+            f"tissue. The examples are from {', '.join(samples)}, and were chosen without regard to scores."
+            f"{seams_note(results, methods)}"
         )
         yield Drawing(pictures.name(results, "gallery"), "gallery", caption, figure)
 
@@ -130,7 +140,8 @@ def draw_seeds(results: Results) -> Iterator[Drawing]:
                 )
                 for seed in seeds
             ]
-            figure = montage(results, [f"real {pictures.direction.image_stain}", *methods], rows)
+            titles = [f"Real {pictures.direction.image_stain}", *map(results.title, methods)]
+            figure = montage(results, titles, rows)
             caption = (
                 f"{pictures.direction}: one patch under each repetition of each training, segmented by the "
                 "first U-Net. F1 is that translator's on all held-out images."
@@ -146,16 +157,18 @@ def draw_epochs(results: Results) -> Iterator[Drawing]:
             epochs = [*sorted(set(pictures.values("epoch")) - {FINAL}, key=int), FINAL]
             rows = [
                 (
-                    method,
+                    results.title(method),
                     [pictures.find(example), *(scored(pictures.find(example, method, 1, e)) for e in epochs)],
                 )
                 for method in methods
                 for example in pictures.values("example")[:2]
             ]
             titles = ["last epoch" if epoch == FINAL else f"epoch {epoch}" for epoch in epochs]
-            figure = montage(results, [f"real {pictures.direction.image_stain}", *titles], rows)
+            figure = montage(results, [f"Real {pictures.direction.image_stain}", *titles], rows)
             caption = (
-                f"{pictures.direction}: the same patches at the snapshots of the first seed, segmented by "
-                "the first U-Net. F1, where shown, is that snapshot's on all held-out images."
+                f"{pictures.direction}: the same patches as the first training goes on, segmented by the "
+                "first U-Net."
             )
+            if any(picture and "note" in picture for _, row in rows for picture in row):
+                caption += " F1 is that epoch's on all held-out images."
             yield Drawing(pictures.name(results, "epochs"), "epochs", caption, figure)

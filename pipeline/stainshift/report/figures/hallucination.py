@@ -12,6 +12,7 @@ from stainshift.report.figures import style
 from stainshift.report.figures.montage import Picture
 from stainshift.report.figures.style import Drawing, Grid
 from stainshift.report.hallucination import OPINION, changed_objects
+from stainshift.report.outlines import PREDICTION
 from stainshift.report.results import Direction, Results
 
 CASES = 4
@@ -39,9 +40,7 @@ def _show_pair(results: Results, panels: list[Axes], case: Picture) -> None:
         closed = np.pad(mask, 1)  # So that the outline also runs along the field's edge.
         xs, ys = np.arange(-1, width + 1), np.arange(-1, height + 1)
         if mask.any():
-            axes.contour(xs, ys, closed, [0.5], colors=style.PREDICTION, linewidths=1.2).set_path_effects(
-                halo
-            )
+            axes.contour(xs, ys, closed, [0.5], colors=PREDICTION, linewidths=1.2).set_path_effects(halo)
         axes.set(xlim=(-0.5, width - 0.5), ylim=(height - 0.5, -0.5))
     style.scale_bar(panels[0], fields[0].shape[1], case["mpp"])
 
@@ -58,8 +57,10 @@ def draw_changed_objects(results: Results) -> Iterator[Drawing]:
             panels[0].set_title(grid.wrapped(str(direction)))
             mark = results.mark(direction, case["method"], seed)
             panels[1].set_xlabel(
-                f"{grid.wrapped(case['method'])}\nseed {seed:.0f}{mark}: {case[change]} {change}"
+                f"{grid.wrapped(results.title(case['method']))}\nseed {seed:.0f}{mark}: {case[change]} "
+                f"{change}"
             )
+        grid.make_room_for(axes.get_xlabel() for axes in grid.panels[1])
         for axes, label in zip(grid.panels[:, 0], ("real", "translated"), strict=True):
             axes.set_ylabel(label)
         caption = (

@@ -10,7 +10,8 @@ from matplotlib.axes import Axes
 from stainshift.config.study import UNTRANSLATED
 from stainshift.report.figures import style
 from stainshift.report.figures.style import Drawing, Grid
-from stainshift.report.results import FLAGGED, SPLIT_NAMES, Direction, Results
+from stainshift.report.marks import FLAGGED
+from stainshift.report.results import SPLIT_NAMES, Direction, Results
 
 BINS = 24
 LEAST_BIN_BITS = 0.01
@@ -65,7 +66,8 @@ def draw_real_likelihoods(results: Results) -> Iterator[Drawing]:
         _densities(axes, curves, grid.wrapped(stain))
     grid.legend()
     caption = (
-        f"Real tiles of each split under their own stain's PixelCNN++. The curves should be alike. {TAILS}"
+        "How unexpected real tiles of each split are to a model of their own stain (PixelCNN++). More bits "
+        f"are more unexpected. The curves should be alike. {TAILS}"
     )
     yield Drawing("likelihood_real", "likelihood", caption, grid.figure)
 
@@ -84,7 +86,7 @@ def draw_translated_likelihoods(results: Results) -> Iterator[Drawing]:
                 (bits, {"label": "real", "color": "black", "lw": 1.7}) for bits in held_out
             ]
             for method in results.methods:
-                look: dict[str, Any] = {"label": method, "color": colours[method], "lw": 0.9}
+                look: dict[str, Any] = {"label": results.title(method), "color": colours[method], "lw": 0.9}
                 if results.flags(way, method):
                     axes.plot([], [], **look, gid="legend")
                     axes.plot([], [], ":", color="black", label=f"{FLAGGED} failed a check", gid="legend")
@@ -95,8 +97,8 @@ def draw_translated_likelihoods(results: Results) -> Iterator[Drawing]:
             _densities(axes, curves, grid.wrapped(str(way)))
         grid.legend()
         caption = (
-            f"Held-out tiles translated {'to' if to_source else 'from'} {results.source}, beside real ones, "
-            "under the PixelCNN++ of the stain that they imitate. A gap either way is a domain shift: "
+            f"How unexpected tiles translated {'to' if to_source else 'from'} {results.source} are to a "
+            "model (PixelCNN++) of the stain that they imitate. The nearer to the real curve, the better: "
             f"fewer bits mean smoother images, not better ones. {TAILS}"
         )
         yield Drawing(name, "likelihood", caption, grid.figure)

@@ -11,6 +11,7 @@ from matplotlib.patheffects import withStroke
 from stainshift.core.labels import OBJECT
 from stainshift.report.figures import style
 from stainshift.report.figures.style import Grid
+from stainshift.report.outlines import outline_colours
 from stainshift.report.results import Direction, Results
 
 Picture = dict[Any, Any]
@@ -26,7 +27,7 @@ def _outlines(results: Results, axes: Axes, picture: Picture) -> None:
     overlay = style.load_picture(results, picture["overlay"])
     halo: list[Any] = [withStroke(linewidth=1.2, foreground="black")]
     for number, name in enumerate(results.study.unet.class_names or [""], 1):
-        truth, predicted = style.outline_colours(number)
+        truth, predicted = outline_colours(number)
         dotted = " (dotted inside)" * (number == OBJECT)
         for mask, colour, label in (
             (overlay[..., 0] == number, truth, f"annotated {name}".strip()),
@@ -48,9 +49,13 @@ def montage(
     rows: Sequence[tuple[str, Sequence[Picture | None]]],
     *,
     outlined: bool = True,
+    most: float = 0.22,
 ) -> Figure:
-    """Rows of pictures, each with its label. A picture's `note` goes into its corner, with any flag."""
-    grid = Grid(results, len(rows), len(titles), aspect=1, most=0.22)
+    """Rows of pictures, each with its label. A picture's `note` goes into its corner, with any flag.
+
+    A picture takes at `most` that share of the figures' width.
+    """
+    grid = Grid(results, len(rows), len(titles), aspect=1, most=most)
     for panels, (label, pictures) in zip(grid.panels, rows, strict=True):
         panels[0].set_ylabel(grid.wrapped(label))
         for column, (axes, picture) in enumerate(zip(panels, pictures, strict=True)):
@@ -72,5 +77,6 @@ def montage(
                 style.corner_note(axes, note)
     for axes, title in zip(grid.panels[0], titles, strict=True):
         axes.set_title(grid.wrapped(title))
+    grid.make_room_for(map(grid.wrapped, titles))
     grid.legend()
     return grid.figure

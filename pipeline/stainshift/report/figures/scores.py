@@ -10,9 +10,11 @@ from matplotlib.axes import Axes
 from stainshift.report.cells import PENDING
 from stainshift.report.comparison import Comparison, comparisons
 from stainshift.report.estimates import estimate_text
-from stainshift.report.figures.style import GREY, Drawing, Grid, method_colours
+from stainshift.report.figures.style import GREY, Drawing, Grid, MethodRows, method_colours
+from stainshift.report.marks import FLAGGED
 from stainshift.report.ranking import Ranking, rankings
-from stainshift.report.results import FLAGGED, SPLIT_NAMES, Results
+from stainshift.report.results import SPLIT_NAMES, Results
+from stainshift.report.tables.formats import PIXEL_F1
 from stainshift.scoring.f1 import FINAL, pooled
 from stainshift.scoring.ranking import LEAST_METHODS, REALISM_SCORES, SCORES
 
@@ -25,7 +27,7 @@ DOT_LOOK: dict[str, Any] = {
     "in_layout": False,
 }
 FLAG_LOOK: dict[str, Any] = DOT_LOOK | {"marker": "x", "ms": 4, "mew": 0.9}
-DOTS = "A dot is one translator seed at one epoch, and a ring is one that failed a check."
+MOST_BAR_PANELS = 3
 BLIND_TO_STAIN = (
     "An encoder that works on any stain may hardly notice the stain. If the untranslated images lie near the "
     "left, the distances measure artefacts more than likeness to the other stain."
@@ -41,7 +43,7 @@ def _chance_line(draw: Callable[..., object], comparison: Comparison) -> None:
         draw(comparison.chance, color=GREY, ls="-.", lw=0.8, label="chance", gid="legend")
 
 
-def draw_bars(axes: Axes, comparison: Comparison, methods: list[str], runs: pd.DataFrame) -> None:
+def _draw_bars(axes: Axes, comparison: Comparison, methods: list[str], runs: pd.DataFrame) -> None:
     results, direction = comparison.results, comparison.direction
     for position, method in enumerate(methods):
         colour = method_colours(results)[method]
@@ -70,36 +72,40 @@ def draw_bars(axes: Axes, comparison: Comparison, methods: list[str], runs: pd.D
             _flag_legend(axes)
     if comparison.baseline:
         baseline = comparison.baseline.runs.mean
-        axes.axvline(baseline, color="black", ls="--", lw=0.8, label="baseline", gid="legend")
+        axes.axvline(baseline, color="black", ls="--", lw=0.8, label="with own labels", gid="legend")
     _chance_line(axes.axvline, comparison)
-    axes.set(
-        xlabel=f"{SPLIT_NAMES[comparison.split].capitalize()} F1",
-        xlim=(0, 1),
-        ylim=(len(methods) - 0.4, -0.6),
-    )
+    axes.set(xlabel=f"{SPLIT_NAMES[comparison.split].capitalize()} F1", xlim=(0, 1))
     axes.set_xticks([0, 0.5, 1], ["0", "0.5", "1"])
-    axes.set_yticks(range(len(methods)), methods)
+
+
+def bar_panels(
+    results: Results, name: str, section: str, subject: str, shown: dict[str, Comparison]
+) -> Drawing:
+    """A panel of bars under each title."""
+    methods = results.planned_methods(*(comparison.direction for comparison in shown.values()))
+    rows = MethodRows(results, methods)
+    lines = 4 + (5 + rows.lines) * math.ceil(len(shown) / MOST_BAR_PANELS)
+    grid = Grid.wrapping(results, len(shown), MOST_BAR_PANELS, aspect=0, most=0.8, lines=lines, sharey=True)
+    for axes, (title, comparison) in zip(grid.panels, shown.items(), strict=True):
+        _draw_bars(axes, comparison, methods, pooled(comparison.results.scores))
+        rows.label(axes)
+        axes.set_title(grid.wrapped(title, 0.6))
+    grid.legend()
+    caption = (
+        f"{PIXEL_F1} {subject}. A dot is one trained translator with one trained U-Net, and a bar is their "
+        "mean. Chance is the F1 of marking all tissue."
+    )
+    if any(comparison.baseline for comparison in shown.values()):
+        caption += " “With own labels” is the U-Nets that learnt the images' own stain."
+    return Drawing(name, section, caption, grid.figure)
 
 
 def draw_mds1(results: Results) -> Iterator[Drawing]:
-    runs = pooled(results.scores)
     for to_source, name in ((True, "mds1_to_source"), (False, "mds1_from_source")):
-        shown = list(comparisons(results, results.directions(to_source=to_source)))
-        if not shown:
-            continue
-        methods = results.planned_methods(*(comparison.direction for comparison in shown))
-        lines = 4 + (4 + 1.3 * len(methods)) * math.ceil(len(shown) / 5)
-        grid = Grid.wrapping(results, len(shown), 5, aspect=0, most=0.45, lines=lines, sharey=True)
-        for axes, comparison in zip(grid.panels, shown, strict=True):
-            draw_bars(axes, comparison, methods, runs)
-            axes.set_title(grid.wrapped(str(comparison.direction), 0.75))
-        grid.legend()
-        caption = (
-            f"MDS1 {'to' if to_source else 'from'} {results.source}. A dot is one translator seed with one "
-            "U-Net seed; a bar is their mean. The baseline is the images' own U-Nets, and chance is "
-            "the F1 of predicting all foreground. With one seed, an interval holds for that model only."
-        )
-        yield Drawing(name, "mds1", caption, grid.figure)
+        every = comparisons(results, results.directions(to_source=to_source))
+        if shown := {str(comparison.direction): comparison for comparison in every}:
+            subject = f"after each translation {'to' if to_source else 'from'} {results.source}"
+            yield bar_panels(results, name, "mds1", subject, shown)
 
 
 def _learning_rate(results: Results, axes: Axes, target: str, methods: list[str]) -> None:
@@ -140,7 +146,9 @@ def draw_epochs(results: Results) -> Iterator[Drawing]:
             for _, seed in points.groupby("method_seed"):
                 axes.plot(seed["x"], seed["f1"], color=colours[method], lw=0.5, alpha=0.5)
             mean = points.groupby("x")["f1"].mean()
-            axes.plot(mean, "o-", color=colours[method], lw=1.5, ms=3, label=method, gid="legend")
+            axes.plot(
+                mean, "o-", color=colours[method], lw=1.5, ms=3, label=results.title(method), gid="legend"
+            )
             for point in points.to_dict("records"):
                 if results.flags(direction, method, point["method_seed"], point["epoch"]):
                     axes.plot(point["x"], point["f1"], color=colours[method], **FLAG_LOOK)
@@ -154,10 +162,16 @@ def draw_epochs(results: Results) -> Iterator[Drawing]:
         axes.xaxis.get_major_locator().set_params(integer=True)
     grid.legend()
     caption = (
-        "MDS1 at the translators' snapshots. A thin line is one translator seed, averaged over the U-Nets; a "
-        "thick line is the mean. The tables report the last epoch: none is chosen from these curves."
+        f"{PIXEL_F1} as the translators' training goes on. A thin line is one training, averaged over the "
+        "U-Nets; a thick line is their mean. The tables report the last epoch: none is chosen from these "
+        "curves."
     )
     yield Drawing("mds1_by_epoch", "stability", caption, grid.figure)
+
+
+def _dots(tested: list[Ranking]) -> str:
+    has_rings = any((ranking.ranked["flags"] != "").any() for ranking in tested)
+    return "A dot is one translator at one epoch of its training." + " A ring failed a check." * has_rings
 
 
 def _candidates(axes: Axes, ranking: Ranking, score: str) -> None:
@@ -165,7 +179,8 @@ def _candidates(axes: Axes, ranking: Ranking, score: str) -> None:
     colours = method_colours(ranking.results)
     for method, own in ranking.ranked.groupby("method"):
         colour, failed = colours[str(method)], own[own["flags"] != ""]
-        axes.plot(own[score], own["f1"], "o", ms=4, mew=0, color=colour, label=method, gid="legend")
+        title = ranking.results.title(str(method))
+        axes.plot(own[score], own["f1"], "o", ms=4, mew=0, color=colour, label=title, gid="legend")
         axes.plot(failed[score], failed["f1"], "o", ms=1.8, mew=0, color="white")
 
 
@@ -185,7 +200,8 @@ def draw_label_free_scores(results: Results) -> Iterator[Drawing]:
             axes.set_xlabel(SCORES[score].title)
             _candidates(axes, ranking, score)
     grid.legend()
-    yield Drawing("label_free", "trials", f"Held-out F1 against each label-free score. {DOTS}", grid.figure)
+    caption = f"{PIXEL_F1} against each score that needs no labels. {_dots(tested)}"
+    yield Drawing("label_free", "trials", caption, grid.figure)
 
 
 def draw_realism(results: Results) -> Iterator[Drawing]:
@@ -211,6 +227,6 @@ def draw_realism(results: Results) -> Iterator[Drawing]:
         "encoder. They are not Inception's KID and FID, and do not compare with published values of those. "
         "Spearman's correlation is signed so that 1 means that the more real always has the higher F1, and 0 "
         f"that realism says nothing of its rank. In brackets, from {LEAST_METHODS} methods on, its 95% "
-        f"interval for other methods like these. {DOTS} {BLIND_TO_STAIN}"
+        f"interval for other methods like these. {_dots(tested)} {BLIND_TO_STAIN}"
     )
     yield Drawing("realism", "realism", caption, grid.figure)

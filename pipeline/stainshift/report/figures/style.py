@@ -3,6 +3,7 @@
 import math
 import re
 import textwrap
+from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import cycle
 from typing import Any
@@ -16,16 +17,17 @@ from PIL import Image
 
 from stainshift.config.study import UNTRANSLATED, ReportSettings
 from stainshift.core.errors import Problem
+from stainshift.report.outlines import PREDICTION
 from stainshift.report.results import Results
 
 # The palettes of Okabe and Ito and of Paul Tol, which colour-blind readers can tell apart.
 PALETTE = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#332288", "#882255", "#999933")
 GREY = "#808080"
-TRUTH, PREDICTION = "#FFE800", "#00E5FF"
 MARGIN_LINES = 4
 """Room for the labels at a figure's left."""
 CHARACTER_WIDTH = 0.6
 """Of the font size."""
+ROW_CHARACTERS = 36
 
 
 @dataclass(frozen=True)
@@ -53,12 +55,6 @@ def matplotlib_settings(settings: ReportSettings) -> Any:
     }
 
 
-def outline_colours(number: int) -> tuple[str, str]:
-    """Of a class's annotated and predicted outlines: a warm colour and a cool one."""
-    pairs = (TRUTH, PREDICTION), ("#FF7A00", "#00FF85"), ("#FF4FA3", "#5C7CFF"), ("#FFFFFF", "#B46BFF")
-    return pairs[(number - 1) % len(pairs)]
-
-
 def require_font(font: str) -> None:
     if font not in font_manager.get_font_names():
         raise Problem(
@@ -69,6 +65,19 @@ def require_font(font: str) -> None:
 def method_colours(results: Results) -> dict[str, str]:
     default = dict(zip([*results.method_settings, *results.recipes], cycle(PALETTE), strict=False))
     return {UNTRANSLATED: GREY} | default | results.settings.colours
+
+
+class MethodRows:
+    """The methods' titles as the labels of an axis, one row each."""
+
+    def __init__(self, results: Results, methods: list[str]) -> None:
+        self.labels = [textwrap.fill(results.title(method), ROW_CHARACTERS) for method in methods]
+        self.lines = len(methods) * (0.6 + max(label.count("\n") + 1 for label in self.labels))
+        """The height that they need, in lines of text."""
+
+    def label(self, axes: Axes) -> None:
+        axes.set_yticks(range(len(self.labels)), self.labels)
+        axes.set_ylim(len(self.labels) - 0.4, -0.6)
 
 
 class Grid:
@@ -113,6 +122,12 @@ class Grid:
         too_long = max(map(len, re.split("[ -]", label))) > len(UNTRANSLATED)
         return textwrap.fill(label, max(6, int(share * self.characters)), break_long_words=too_long)
 
+    def make_room_for(self, titles: Iterable[str]) -> None:
+        """Make the figure taller by the lines that the longest of these wrapped titles has beyond two."""
+        lines = max(title.count("\n") for title in titles) - 1
+        line_in = 1.3 * font_manager.FontProperties().get_size_in_points() / 72
+        self.figure.set_figheight(self.figure.get_figheight() + max(lines, 0) * line_in)
+
     def legend(self) -> None:
         """Below the panels, of the lines whose `gid` is `legend`. Further rows make the figure taller."""
         figure = self.figure
@@ -155,11 +170,16 @@ def corner_note(axes: Axes, text: str) -> None:
     axes.text(0.97, 0.97, text, ha="right", va="top", size="small", bbox=box, transform=axes.transAxes)
 
 
-def scale_bar(axes: Axes, width_px: int, mpp: float) -> None:
+def scale_length(width_px: int, mpp: float) -> tuple[float, float]:
+    """A round length for a picture's scale bar, in µm and as a share of its width."""
     most_um = 0.4 * width_px * mpp
     decade = 10 ** math.floor(math.log10(most_um))
     length_um = max(factor * decade for factor in (1, 2, 5) if factor * decade <= most_um)
-    share = length_um / mpp / width_px
+    return length_um, length_um / mpp / width_px
+
+
+def scale_bar(axes: Axes, width_px: int, mpp: float) -> None:
+    length_um, share = scale_length(width_px, mpp)
     drawn: dict[str, Any] = {"color": "black", "transform": axes.transAxes}
     halo = withStroke(linewidth=3, foreground="white")
     axes.plot([0.05, 0.05 + share], [0.05, 0.05], lw=1.6, solid_capstyle="butt", path_effects=[halo], **drawn)

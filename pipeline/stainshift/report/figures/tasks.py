@@ -9,7 +9,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from stainshift.config.study import UNTRANSLATED
-from stainshift.report.figures.galleries import WINDOWS, Pictures
+from stainshift.report.figures.galleries import Pictures, seams_note
 from stainshift.report.figures.montage import Picture, montage, square
 from stainshift.report.figures.style import Drawing, Grid, corner_note, method_colours
 from stainshift.report.results import SPLIT_NAMES, Direction, Results
@@ -45,10 +45,11 @@ def draw_pairs(results: Results) -> Iterator[Drawing]:
             )
             for number, same in enumerate(list(zip(*strips.values(), strict=True))[:EXAMPLES], 1)
         ]
-        figure = montage(results, [f"real {way.image_stain}", *methods, f"real {way.model_stain}"], rows)
+        titles = [f"Real {way.image_stain}", *map(results.title, methods), f"Real {way.model_stain}"]
+        figure = montage(results, titles, rows)
         caption = (
-            f"{way}, with the first seed of each method. The last column is the same tissue, registered. The "
-            f"examples were chosen without regard to scores. {WINDOWS}"
+            f"{way}, by each method's first training. The last column is the same tissue, registered. The "
+            f"examples were chosen without regard to scores.{seams_note(results, methods)}"
         )
         yield Drawing(results.file_name("pairs", way), "paired", caption, figure)
 
@@ -61,12 +62,12 @@ def draw_worst_pairs(results: Results) -> Iterator[Drawing]:
             ("translated", [square(strip, 1) | {"note": f"{strip['psnr']:.1f} dB"} for strip in worst]),
             (f"real {way.model_stain}", [square(strip, 2, real=True) for strip in worst]),
         ]
-        caption = f"{way}: the patch with the lowest PSNR under the first seed of each method."
+        caption = f"{way}: for each method, the patch that is least like the other scan, with its PSNR."
         yield Drawing(
             results.file_name("worst_pairs", way),
             "worst_pairs",
             caption,
-            montage(results, list(strips), rows),
+            montage(results, list(map(results.title, strips)), rows),
         )
 
 
@@ -89,7 +90,9 @@ def draw_varied_dyes(results: Results) -> Iterator[Drawing]:
                 outputs = [
                     square(strip, n) | {"note": f"ΔE {change:.1f}"} for n, change in enumerate(changes, 3)
                 ]
-                rows.append((method, [*(square(strip, n, real=True) for n in range(3)), *outputs]))
+                rows.append(
+                    (results.title(method), [*(square(strip, n, real=True) for n in range(3)), *outputs])
+                )
         titles = [f"real {way.image_stain}", "H", "E", *(f"dyes × {factor:g}" for factor in changes.index)]
         caption = (
             f"{way} with the H and E inputs multiplied. ΔE is the mean colour difference from the output at "
@@ -125,7 +128,7 @@ def draw_histograms(results: Results) -> Iterator[Drawing]:
             own = way.rows(counts, method=method, split=split, dye=dye)
             _histogram(axes, own, colours[method])
             corner_note(axes, f"distance {distances[f'{dye.lower()}_distance'][method]:.3f}")
-            axes.set(title=grid.wrapped(method + results.mark(way, method), 0.9), xlabel=f"Density of {dye}")
+            axes.set(title=grid.wrapped(results.marked_title(way, method), 0.9), xlabel=f"Density of {dye}")
         for axes in grid.panels.flat[2 * len(methods) :]:
             axes.remove()
         for axes in grid.panels[:, 0]:
@@ -142,20 +145,20 @@ def draw_normalised(results: Results) -> Iterator[Drawing]:
     for task in ("segmentation", "classification"):
         for pictures in Pictures.of(results, results.normalising, task):
             way, methods, rows = pictures.direction, pictures.values("method"), []
-            real = [] if way == way.baseline else [f"real {way.model_stain}"]
+            real = [] if way == way.baseline else [f"Real {way.model_stain}"]
             for example in pictures.values("example"):
                 made = [pictures.find(example, method) for method in methods]
                 row = [*made, *(pictures.find(example, kind="reference") for _ in real)]
                 rows.append((f"example {example + 1:.0f}", [own and own | {"overlay": None} for own in row]))
                 if task == "segmentation":
                     rows.append(("segmented", [*made, *(None for _ in real)]))
-            figure = montage(results, [*methods, *real], rows)
+            figure = montage(results, [*map(results.title, methods), *real], rows)
             segmented = (
                 " Each is segmented by the U-Net that learnt from it." if task == "segmentation" else ""
             )
             caption = (
-                f"{way.image_stain} under the first seed of each normalisation.{segmented} The examples were "
-                f"chosen without regard to scores. {WINDOWS}"
+                f"{way.image_stain} after each normalisation.{segmented} The examples were "
+                f"chosen without regard to scores.{seams_note(results, methods)}"
             )
             yield Drawing(results.file_name(task, way), task, caption, figure)
 

@@ -7,7 +7,8 @@ from typing import Any
 from stainshift.config.registry import model_kinds
 from stainshift.report.figures import style
 from stainshift.report.figures.style import Drawing, Grid
-from stainshift.report.results import FLAGGED, OUTSIDE, Results, recipe_row
+from stainshift.report.marks import FLAGGED
+from stainshift.report.results import OUTSIDE, Results, recipe_row
 
 QUANTITIES = {
     "learning_rate": "Learning rate",
@@ -52,7 +53,7 @@ def draw_training_curves(results: Results) -> Iterator[Drawing]:
                     label = recipe_row(model["method"]) if kind == "adapted" else model["method"]
                     colour = colours.get(label, "black")
                     (line,) = axes.plot(curve["epoch"], curve["value"], color=colour, lw=0.6, alpha=0.8)
-                    line.set(label=label, gid="legend" if label in colours else None)
+                    line.set(label=results.title(label), gid="legend" if label in colours else None)
                     if _flagged(results, model):
                         axes.text(
                             curve["epoch"].iloc[-1],
@@ -74,5 +75,8 @@ def draw_training_curves(results: Results) -> Iterator[Drawing]:
             bottom.set_xlabel("Epoch")
         grid.legend()
         kept_note = " A dot marks the epoch that was kept." if "validation" in quantities else ""
-        caption = f"{model_kinds()[str(kind)].title} training, with a line for each model.{kept_note}"
+        caption = f"{model_kinds()[str(kind)].title} training, with a line for each model. "
+        caption += (
+            f"An epoch is one round of training, and a loss is an error that it tries to lower.{kept_note}"
+        )
         yield Drawing(f"training_{kind!s}", "training", caption, grid.figure)

@@ -9,14 +9,14 @@ from stainshift.config.adaptation import CONTROL_RECIPE
 from stainshift.config.study import UNTRANSLATED
 from stainshift.report.cells import Cells, number
 from stainshift.report.estimates import (
-    INTERVALS,
     OneSeedEstimate,
     estimate_columns,
     estimate_text,
     scored_methods,
 )
+from stainshift.report.names import OWN_LABELS
 from stainshift.report.results import SPLIT_NAMES, Direction, Results, recipe_row
-from stainshift.report.tables.formats import Table
+from stainshift.report.tables.formats import PIXEL_F1, Table, if_bracketed
 from stainshift.scoring.uncertainty import Estimate
 
 CONTROL_ROW = recipe_row(CONTROL_RECIPE.label)
@@ -37,12 +37,12 @@ def _rows(cells: Cells, way: Direction, split: str) -> Iterator[tuple[dict[str, 
         shown = {
             "Images": stain,
             "Split": SPLIT_NAMES[split],
-            "Recipe": recipe.label,
-            "F1": cell.text(),
+            "Method": results.title(name),
+            "Before": plain.text(),
             "Control": control.text(),
+            "After": cell.text(),
+            OWN_LABELS: baseline.text(),
             "Gain over the control": estimate_text(gain, signed=True),
-            "Plain": plain.text(),
-            "Baseline": baseline.text(),
             "Chance": number(chance),
         }
         values = cell.record(images=stain, split=split, recipe=name)
@@ -59,9 +59,8 @@ def adaptation_tables(results: Results) -> Iterator[Table]:
         else "These results have no control that trained as long, so no gain is given. Run the study again."
     )
     caption = (
-        f"Pixel F1 of U-Nets that learnt from {source} labels alone, on untranslated images. Each goes on "
-        f"from a plain {source} U-Net. {control} The baseline is the images' own U-Nets. In round brackets, "
-        f"the standard deviation over seeds. {INTERVALS}"
+        f"{PIXEL_F1} of a {source} U-Net on real images of each stain, before and after it was adapted: "
+        f"trained further on recoloured {source} patches, with {source} labels alone. {control}"
     )
     for name, validating in (("adaptation", False), ("adaptation_val", True)):
         rows = []
@@ -71,4 +70,5 @@ def adaptation_tables(results: Results) -> Iterator[Table]:
                 rows += list(_rows(cells, Direction(stain, source), splits[0]))
         if rows:
             shown, values = (pd.DataFrame(part) for part in zip(*rows, strict=True))
-            yield Table(name, name, caption, shown, values)
+            spread = if_bracketed(shown["After"].tolist(), "In round brackets, the deviation over trainings.")
+            yield Table(name, name, caption + spread, shown, values)

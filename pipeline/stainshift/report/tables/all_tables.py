@@ -9,9 +9,13 @@ import pandas as pd
 from stainshift.cohort.summary import cohort_rows
 from stainshift.core.columns import DIRECTION
 from stainshift.core.csv_files import write_csv
+from stainshift.core.files import write_text
 from stainshift.core.hashing import slug
+from stainshift.core.result_files import BIBLIOGRAPHY
 from stainshift.report.cells import MISSING, number
-from stainshift.report.results import SPLIT_NAMES, Results, directions_of, flag_mark
+from stainshift.report.methods_text import methods_text
+from stainshift.report.references import bibtex
+from stainshift.report.results import SPLIT_NAMES, Results, directions_of
 from stainshift.report.tables.adaptation import adaptation_tables
 from stainshift.report.tables.by_class import class_tables
 from stainshift.report.tables.formats import Table, write_table
@@ -25,13 +29,15 @@ from stainshift.report.tables.tasks import segmentation_tables, task_tables
 from stainshift.report.tables.uncertainty import uncertainty_tables
 
 
-def _flag(results: Results, values: pd.DataFrame, *, both_ways: bool = False) -> pd.Series:
-    """Add a column of flags, and return the methods' names with their marks."""
-    values["flags"] = [
-        results.flags(way, method) or (results.flags(way.reverse, method) if both_ways else "")
-        for way, method in zip(directions_of(values), values["method"], strict=True)
-    ]
-    return values["method"] + values["flags"].map(flag_mark)
+def _flag(results: Results, values: pd.DataFrame, *, both_ways: bool = False) -> list[str]:
+    """Add a column of flags, and return the methods' titles with their marks."""
+    flags, titles = [], []
+    for way, method in zip(directions_of(values), values["method"], strict=True):
+        failing = way.reverse if both_ways and not results.flags(way, method) else way
+        flags.append(results.flags(failing, method))
+        titles.append(results.marked_title(failing, method))
+    values["flags"] = flags
+    return titles
 
 
 def _with_spread(values: pd.DataFrame, measure: str, digits: int) -> list[str]:
@@ -42,7 +48,7 @@ def _with_spread(values: pd.DataFrame, measure: str, digits: int) -> list[str]:
 def _cohort(results: Results) -> Iterator[Table]:
     header, *rows = cohort_rows(results.samples.values())
     table = pd.DataFrame(rows, columns=header)
-    yield Table("cohort", "cohort", "The images of the sample sheet.", table, table)
+    yield Table("cohort", "cohort", "The study's images, by stain and split.", table, table)
     objects = table.pivot(index="Stain", columns="Split", values="Objects")
     names = {
         f"fold {fold}": f"fold {fold}" for fold in range(1, (results.study.folds or 0) + 1)
@@ -65,7 +71,10 @@ def _likelihoods(results: Results) -> Iterator[Table]:
         "Bits per dimension": _with_spread(values, "bits", 3),
         "Tiles": values["tiles"].astype(str),
     }
-    caption = "Mean bits per dimension, and the standard deviation over tiles. Translator seeds are pooled."
+    caption = (
+        "How unexpected small tiles of each kind of image are to a model of a real stain (PixelCNN++): the "
+        "mean in bits per dimension, and the standard deviation over tiles and translators."
+    )
     yield Table("likelihoods", "likelihood", caption, pd.DataFrame(shown), values)
 
 
@@ -83,8 +92,9 @@ def _reconstructions(results: Results) -> Iterator[Table]:
         "PSNR (dB)": _with_spread(values, "psnr", 1),
     }
     caption = (
-        f"Held-out {results.source} patches against their cycle reconstructions: the mean, and the standard "
-        "deviation over patches and seeds."
+        f"Held-out {results.source} patches against the same after translation to another stain and back: "
+        "the mean, and the standard deviation over patches and translators. Higher is more alike, for both "
+        "structural similarity (SSIM) and peak signal-to-noise ratio (PSNR)."
     )
     yield Table("reconstruction", "reconstruction", caption, pd.DataFrame(shown), values)
 
@@ -145,10 +155,11 @@ def build_tables(results: Results) -> list[Table]:
 
 
 def write_tables(results: Results) -> list[Path]:
-    """Each table in three formats, and their captions in `index.csv`."""
+    """Each table in three formats, their captions in `index.csv`, and the methods text's references."""
     folder, tables = results.files.tables, build_tables(results)
     for table in tables:
         write_table(folder, table, results.caveat)
     index = pd.DataFrame({"name": table.name, "caption": table.full_caption} for table in tables)
     write_csv(folder / "index.csv", index)
+    write_text(folder / BIBLIOGRAPHY, bibtex(" ".join(methods_text(results))))
     return sorted(folder.iterdir())

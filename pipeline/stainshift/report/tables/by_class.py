@@ -8,14 +8,13 @@ import pandas as pd
 from stainshift.config.study import UNTRANSLATED
 from stainshift.report.cells import MISSING, number
 from stainshift.report.estimates import (
-    INTERVALS,
     estimate_columns,
     estimate_text,
     scored_methods,
     scored_segmenters,
 )
 from stainshift.report.results import SPLIT_NAMES, Direction, Results
-from stainshift.report.tables.formats import Table
+from stainshift.report.tables.formats import OBJECT_F1_MEANS, PIXEL_F1, Table
 from stainshift.scoring.f1 import FINAL, pooled
 
 MEAN = "mean of the classes"
@@ -39,10 +38,12 @@ def _rows(view: Results, way: Direction, split: str) -> Iterator[tuple[dict[str,
             shown = {
                 "Direction": str(way),
                 "Split": SPLIT_NAMES[split],
-                "Method": name + view.mark(way, name) * translated,
+                "Method": view.marked_title(way, name)
+                if every is methods
+                else f"Pretrained segmenter {name}",
                 "Class": named["class"],
                 "Pixel F1": estimate_text(scored.f1(), signed=False),
-                "Minus untranslated": estimate_text(gain, signed=True) if gain else MISSING,
+                "Gain over no translation": estimate_text(gain, signed=True) if gain else MISSING,
                 "Object F1": number(object_f1),
                 "Chance": number(chance),
             }
@@ -60,8 +61,8 @@ def class_tables(results: Results) -> Iterator[Table]:
             rows += sorted(own, key=lambda row: order.index(row[1]["method"]))
     if rows:
         caption = (
-            "Each class by itself. A translator that destroys one class shows here as a loss in that class "
-            f"alone. Chance is the F1 of marking all tissue as that class. {INTERVALS}"
+            f"{PIXEL_F1} of each class by itself. A translator that destroys one class shows here as a loss "
+            f"in that class alone. {OBJECT_F1_MEANS}"
         )
         yield Table(
             "by_class", "by_class", caption, *(pd.DataFrame(part) for part in zip(*rows, strict=True))

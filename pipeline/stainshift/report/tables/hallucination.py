@@ -4,8 +4,9 @@ from collections.abc import Iterator
 
 import pandas as pd
 
+from stainshift.report.failures import marked_titles
 from stainshift.report.hallucination import OPINION, changed_objects
-from stainshift.report.results import Results, directions_of, flag_mark
+from stainshift.report.results import Results, directions_of
 from stainshift.report.tables.formats import Table
 
 
@@ -17,7 +18,7 @@ def hallucination_tables(results: Results) -> Iterator[Table]:
     values["flags"] = list(map(results.flags, directions, values["method"], values["method_seed"]))
     shown = {
         "Direction": list(map(str, directions)),
-        "Method": values["method"] + values["flags"].map(flag_mark),
+        "Method": marked_titles(results, values),
         "Seed": values["method_seed"].astype(str),
         "Objects": values["objects"].astype(str),
         "Erased": [

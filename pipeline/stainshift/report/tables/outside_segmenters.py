@@ -9,10 +9,9 @@ import pandas as pd
 from stainshift.config.study import UNTRANSLATED, OutsideSegmenter
 from stainshift.report.cells import MISSING, PENDING, number
 from stainshift.report.comparison import comparisons
-from stainshift.report.estimates import INTERVALS, estimate_columns, estimate_text, scored_methods
+from stainshift.report.estimates import estimate_columns, estimate_text, scored_methods
 from stainshift.report.results import SPLIT_NAMES, Direction, Results
-from stainshift.report.tables.formats import Table
-from stainshift.report.tables.scores import CHANCE_MEANS
+from stainshift.report.tables.formats import PIXEL_F1, Table
 from stainshift.scoring.uncertainty import Estimate
 
 LEAST_SHARE_OF_ROOM = 0.25
@@ -63,9 +62,9 @@ def _translations(results: Results, segmenter: OutsideSegmenter) -> Iterator[Row
                 "Segmenter": segmenter.name,
                 "Direction": str(way),
                 "Split": SPLIT_NAMES[comparison.split],
-                "Method": method + results.mark(way, method) + " (best)" * is_best,
+                "Method": results.marked_title(way, method) + " (best)" * is_best,
                 "F1": estimate_text(scored.f1(), signed=False),
-                "Minus untranslated": estimate_text(gain, signed=True),
+                "Gain over no translation": estimate_text(gain, signed=True),
             }
             named = {"segmenter": segmenter.name, "direction": str(way), "split": comparison.split}
             estimates = estimate_columns("f1", scored.f1()) | estimate_columns("gain", gain)
@@ -79,14 +78,14 @@ def outside_segmenter_tables(results: Results) -> Iterator[Table]:
     judged = [(results.judged_by(own.name), own) for own in results.study.outside_segmenters]
     yield from _table(
         "own_stain",
-        "Each of your segmenters on real images of the stain that it knows. If this F1 is lower than you "
-        f"have measured elsewhere, the scores below cannot be trusted. {CHANCE_MEANS} {INTERVALS}",
+        f"{PIXEL_F1} of each of your segmenters on real images of the stain that it knows. If it is lower "
+        "than you have measured elsewhere, the study's other scores cannot be trusted.",
         [_on_own_stain(*pair) for pair in judged],
     )
     yield from _table(
         "own_segmenters",
-        "Pixel F1 of your segmenters on other stains, as they are and after each translation. The "
+        f"{PIXEL_F1} of your segmenters on other stains, as they are and after each translation. The "
         "differences are paired by patient. The best is chosen on validation, or after the fact if the stain "
-        f"has no validation annotations. {INTERVALS}",
+        f"has no validation annotations.",
         [row for pair in judged for row in _translations(*pair)],
     )

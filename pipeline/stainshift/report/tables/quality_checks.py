@@ -6,6 +6,7 @@ import pandas as pd
 
 from stainshift.core.columns import DIRECTION
 from stainshift.report.cells import MISSING, number
+from stainshift.report.failures import marked_titles
 from stainshift.report.results import Results, directions_of
 from stainshift.report.tables.formats import Table
 from stainshift.scoring.f1 import FINAL
@@ -27,7 +28,7 @@ def _checks(results: Results) -> Table:
     values = results.checks.sort_values("flags", key=lambda flags: flags == "", kind="stable")
     shown = {
         "Direction": list(map(str, directions_of(values))),
-        "Method": values["method"],
+        "Method": marked_titles(results, values),
         "Seed": values["method_seed"].astype(str),
         "Epoch": values["epoch"],
         "Failed": values["flags"].replace("", MISSING),
@@ -63,14 +64,14 @@ def _changes(results: Results) -> Table:
     ways = directions_of(values)
     shown = {
         "Direction": list(map(str, ways)),
-        "Method": [name + results.mark(way, name) for way, name in zip(ways, values["method"], strict=True)],
+        "Method": [results.marked_title(way, name) for way, name in zip(ways, values["method"], strict=True)],
         "Mean change": [number(change, 1) for change in values["mean_change"]],
         "Failed": values["flags"].replace("", MISSING),
         "Notes": values["notes"].replace("", MISSING),
     }
     caption = (
         "How much each method changes held-out tissue patches: the mean absolute difference from its input, "
-        "in grey levels of 255, over pixels, channels and seeds. A note is no failure."
+        "in grey levels of 255, over pixels, channels and seeds. A note does not count as a failure."
     )
     return Table("changes", "changes", caption, pd.DataFrame(shown), values)
 

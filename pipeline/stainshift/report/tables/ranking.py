@@ -7,8 +7,9 @@ import pandas as pd
 
 from stainshift.report.cells import MISSING, number
 from stainshift.report.estimates import estimate_columns, estimate_text
+from stainshift.report.failures import marked_titles
 from stainshift.report.ranking import Ranking, rankings
-from stainshift.report.results import SPLIT_NAMES, Results, flag_mark
+from stainshift.report.results import SPLIT_NAMES, Results
 from stainshift.report.tables.formats import Table
 from stainshift.scoring.ranking import CEILING, LEAST_METHODS, SCORES
 from stainshift.scoring.uncertainty import Estimate
@@ -20,7 +21,7 @@ def _ranking_table(ranking: Ranking) -> Table:
     ranked, first = ranking.ranked, ranking.ranked.head(SHOWN_RANKS)
     shown = {
         "Rank": first["rank"].astype(str),
-        "Method": first["method"] + first["flags"].map(flag_mark),
+        "Method": marked_titles(ranking.results, first),
         "Seed": [MISSING if pd.isna(seed) else str(seed) for seed in first["method_seed"]],
         "Epoch": first["epoch"],
     }
@@ -32,7 +33,8 @@ def _ranking_table(ranking: Ranking) -> Table:
         shown[f"{SPLIT_NAMES[ranking.split].capitalize()} F1"] = first["f1"].map(number)
     caption = (
         f"{ranking.direction}: the first {len(first)} of {len(ranked)} candidates, ranked by "
-        f"{ranking.score_name} without any label. An arrow points to better values."
+        f"{ranking.score_name} without any label. A candidate is one training (seed) of a "
+        "method at one point of that training (epoch). An arrow points to better values."
     )
     name = ranking.results.file_name("ranking", ranking.direction)
     section = "ranking_tested" if ranking.split else "ranking_blind"

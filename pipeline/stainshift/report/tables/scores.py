@@ -12,23 +12,33 @@ from stainshift.config.methods.cyclegan import CycleGANSettings
 from stainshift.config.study import UNTRANSLATED
 from stainshift.core.hashing import slug
 from stainshift.report.cells import Cell, Cells, average, number
+from stainshift.report.names import OWN_LABELS
 from stainshift.report.results import SPLIT_NAMES, Direction, Results
-from stainshift.report.tables.formats import Table
+from stainshift.report.tables.formats import OBJECT_F1_MEANS, PIXEL_F1, Table, if_bracketed
 from stainshift.report.tables.published import CITATION, MEASURES, PUBLISHED
 
 BASELINE = "baseline"
 CHANCE = "chance"
-CHANCE_MEANS = "Chance is the pixel F1 of predicting all foreground."
 AVERAGE = "Average"
 MEASURE_NAMES = dict(zip(MEASURES, ("F1", "Precision", "Recall"), strict=True))
 SPREADS = (
-    "In brackets, given several seeds: the standard deviation over all pairs of seeds; "
-    "then that of the translators' means."
+    "In round brackets, the standard deviation over repeated trainings: over all pairs of a translator and a "
+    "U-Net and, after a semicolon, over the translators' means."
 )
+ALL_CYCLEGANS, WITHOUT_BATCH = "average of CycleGANs", "without batch norm"
+ROW_TITLES = {
+    BASELINE: OWN_LABELS,
+    ALL_CYCLEGANS: "Average of the CycleGANs",
+    WITHOUT_BATCH: "The same without batch norm",
+}
 Grid = dict[str, dict[str, Cell]]
 """By row and column."""
 Measured = tuple[dict[str, str], dict[str, Cell], float]
 """A row's labels, its cell for each measure, and its chance level."""
+
+
+def _title(results: Results, row: str) -> str:
+    return ROW_TITLES.get(row) or results.title(row)
 
 
 def _name(stem: str, split: str, *, to_source: bool) -> str:
@@ -50,9 +60,9 @@ def _grid(cells: Cells, directions: list[Direction], split: str, methods: list[s
     for method in methods:
         if isinstance(own := settings.get(method), CycleGANSettings):
             norms[method] = own.norm
-    groups = {"average of CycleGANs": list(norms)}
+    groups = {ALL_CYCLEGANS: list(norms)}
     if "batch" in norms.values():
-        groups["without batch norm"] = [method for method, norm in norms.items() if norm != "batch"]
+        groups[WITHOUT_BATCH] = [method for method, norm in norms.items() if norm != "batch"]
     for name, group in groups.items():
         if len(group) > 1:
             grid[name] = {
@@ -77,26 +87,25 @@ def _mds1(results: Results, cells: Cells, split: str, *, to_source: bool) -> Ite
         chances[AVERAGE] = sum(chances.values()) / len(directions)
     shown, values = [], []
     for name, row in grid.items():
-        shown.append({"Method": name})
+        shown.append({"Method": _title(results, name)})
         for (column, cell), other in zip(row.items(), reverse[name].values(), strict=True):
             arrow = "" if to_source or name == BASELINE else cell.arrow_from(other)
             shown[-1][column] = cell.text(arrow=arrow)
             record = cell.record(method=name, direction=column, split=split, arrow=arrow)
             values.append(record | {CHANCE: chances[column]})
-    shown.append({"Method": CHANCE} | {column: number(level) for column, level in chances.items()})
+    shown.append({"Method": "Chance"} | {column: number(level) for column, level in chances.items()})
     if to_source:
-        what = f"Images of each target, translated to {source} and segmented by the {source} U-Nets."
+        what = f"images of each other stain, translated to {source} and segmented by the {source} U-Nets."
         if results.recipes:
-            what += " A row that starts with U-Net is another recipe, on untranslated images."
+            what += " The rows of adapted and control U-Nets are of untranslated images."
     else:
-        what = (
-            f"{source} images, translated to each target and segmented by that target's U-Nets. "
-            "An arrow shows a rise or fall from the reverse direction."
-        )
-    caption = (
-        f"MDS1 pixel F1 on the {SPLIT_NAMES[split]} split. {what} The baseline is the images' own U-Nets. "
-        f"{CHANCE_MEANS} {SPREADS} For an average, it is that of the means averaged."
-    )
+        what = f"{source} images, translated to each other stain and segmented by that stain's U-Nets."
+        if any(record["arrow"] for record in values):
+            what += " An arrow shows a rise or fall from the reverse direction."
+    caption = f"{PIXEL_F1} on {SPLIT_NAMES[split]} {what}"
+    caption += if_bracketed([row[str(way)] for row in shown[: len(methods)] for way in directions], SPREADS)
+    if len(directions) > 1 or ALL_CYCLEGANS in grid:
+        caption += " In round brackets after an average, the standard deviation of what it averages."
     yield Table(
         _name("mds1", split, to_source=to_source), "mds1", caption, pd.DataFrame(shown), pd.DataFrame(values)
     )
@@ -108,7 +117,7 @@ def _objects(results: Results, levels: dict[str, Cells], split: str, *, to_sourc
         return
     shown, values = [], []
     for name in [*results.planned_methods(*directions), BASELINE]:
-        shown.append({"Method": name})
+        shown.append({"Method": _title(results, name)})
         for way in directions:
             key = (way.baseline, UNTRANSLATED) if name == BASELINE else (way, name)
             pair = {level: cells(*key, split) for level, cells in levels.items()}
@@ -116,16 +125,17 @@ def _objects(results: Results, levels: dict[str, Cells], split: str, *, to_sourc
             for level, cell in pair.items():
                 values.append(cell.record(method=name, direction=str(way), split=split, level=level))
     caption = (
-        f"Pixel F1 / object F1 on the {SPLIT_NAMES[split]} split. An object is found when a predicted "
-        "region overlaps it with an intersection over union above one half."
+        f"{PIXEL_F1}, and after the stroke object F1, on the {SPLIT_NAMES[split]} images. {OBJECT_F1_MEANS}"
     )
     name = _name("object_f1", split, to_source=to_source)
     yield Table(name, "objects", caption, pd.DataFrame(shown), pd.DataFrame(values))
 
 
-def _measures(name: str, section: str, caption: str, rows: list[Measured]) -> Iterator[Table]:
+def _measures(results: Results, name: str, caption: str, rows: list[Measured]) -> Iterator[Table]:
     shown = [
-        labels | {measure: cell.text() for measure, cell in cells.items()} | {"Chance": number(chance)}
+        {key: results.title(label) if key == "Method" else label for key, label in labels.items()}
+        | {measure: cell.text() for measure, cell in cells.items()}
+        | {"Chance": number(chance)}
         for labels, cells, chance in rows
     ]
     values = [
@@ -135,7 +145,12 @@ def _measures(name: str, section: str, caption: str, rows: list[Measured]) -> It
         for measure, cell in cells.items()
     ]
     if rows:
-        yield Table(name, section, f"{caption} {CHANCE_MEANS}", pd.DataFrame(shown), pd.DataFrame(values))
+        caption += (
+            " Precision is the share of the predicted area that is right, and recall the share of the "
+            f"annotated area that is found. {OBJECT_F1_MEANS}"
+        )
+        caption += if_bracketed([row["F1"] for row in shown], "In round brackets, standard deviations.")
+        yield Table(name, name, caption, pd.DataFrame(shown), pd.DataFrame(values))
 
 
 def _baselines(results: Results, measures: dict[str, Cells]) -> Iterator[Table]:
@@ -153,11 +168,8 @@ def _baselines(results: Results, measures: dict[str, Cells]) -> Iterator[Table]:
             overall = {name: average([cells[name] for cells in found.values()]) for name in measures}
             chance = sum(chances.values()) / len(chances)
             rows.append(({"Stain": "overall", "Split": SPLIT_NAMES[split]}, overall, chance))
-    caption = (
-        "Baselines: each stain's U-Nets on real images of that stain. In brackets, the standard deviation "
-        "over the seeds, and for the overall row over the stains."
-    )
-    return _measures("baselines", "baselines", caption, rows)
+    caption = f"With own labels: {PIXEL_F1} of each stain's U-Nets on real images of that stain."
+    return _measures(results, "baselines", caption, rows)
 
 
 def _intra_stain(results: Results, measures: dict[str, Cells]) -> Iterator[Table]:
@@ -172,10 +184,12 @@ def _intra_stain(results: Results, measures: dict[str, Cells]) -> Iterator[Table
         for method in results.planned_methods(way)
     ]
     caption = (
-        f"Intra-stain: another lab's images, translated to this study's {results.source} and segmented by "
-        f"its U-Nets. The pixels of the adapt split, but not its labels, trained the translators. {SPREADS}"
+        f"{PIXEL_F1} on {results.source} from another lab or scanner, translated to this study's "
+        f"{results.source} and segmented by its U-Nets."
     )
-    return _measures("intra_stain", "intra_stain", caption, rows)
+    if any(labels["Split"] == "adapt" for labels, *_ in rows):
+        caption += " The pixels of the adapt split, but not its labels, trained the translators."
+    return _measures(results, "intra_stain", caption, rows)
 
 
 def _scored_area(results: Results) -> Iterator[Table]:
@@ -196,7 +210,7 @@ def _scored_area(results: Results) -> Iterator[Table]:
     caption = (
         "What the tissue mask drops: the share of the annotated area that is background outside the mask, "
         "and so is not scored. False positives there are not counted, so a smaller mask can raise every F1. "
-        f"{CHANCE_MEANS} The last column counts the dropped pixels too."
+        "The last column counts the dropped pixels too."
     )
     yield Table("scored_area", "scored_area", caption, pd.DataFrame(shown), values)
 
@@ -221,7 +235,7 @@ def _published(results: Results, measures: dict[str, Cells]) -> Iterator[Table]:
             cell, same = measures[MEASURE_NAMES[measure]](way, method, split), way == way.baseline
             labels = {
                 "Direction": str(way),
-                "Method": BASELINE if same else method,
+                "Method": _title(results, BASELINE if same else method),
                 "Measure": MEASURE_NAMES[measure],
             }
             comparable = cell if method == UNTRANSLATED else replace(cell, sd_runs=float("nan"))

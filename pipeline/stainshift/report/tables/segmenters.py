@@ -10,7 +10,6 @@ from stainshift.config.study import UNTRANSLATED
 from stainshift.report.cells import MISSING, PENDING, number
 from stainshift.report.comparison import Comparison, comparisons
 from stainshift.report.estimates import (
-    INTERVALS,
     OneSeedEstimate,
     Scored,
     estimate_columns,
@@ -18,8 +17,7 @@ from stainshift.report.estimates import (
     scored_segmenters,
 )
 from stainshift.report.results import SPLIT_NAMES, Direction, Results, directions_of
-from stainshift.report.tables.formats import Table
-from stainshift.report.tables.scores import CHANCE_MEANS
+from stainshift.report.tables.formats import OBJECT_F1_MEANS, PIXEL_F1, Table
 from stainshift.scoring.f1 import pooled
 from stainshift.scoring.uncertainty import Estimate
 
@@ -84,7 +82,7 @@ def _best_translation(comparison: Comparison, segmenter: Scored | None) -> Row:
         else ""
     )
     shown = {
-        "Best translation": method + results.mark(comparison.direction, method) + after_the_fact,
+        "Best translation": results.marked_title(comparison.direction, method) + after_the_fact,
         "U-Nets' F1 with it": estimate_text(f1, signed=False),
         "Segmenter minus U-Nets": estimate_text(gain, signed=True),
     }
@@ -106,28 +104,27 @@ def _answers(results: Results) -> Iterator[Row]:
         comparison = next(comparisons(results, [direction]), None)
         for name in direction.rows(results.planned_segmenters)["method"]:
             own_shown, own_values = _scores(results, name, direction, split)
-            shown = {heading: own_shown[heading] for heading in ("Images", "Split", "Chance", "Segmenter")}
+            shown = {heading: own_shown[heading] for heading in ("Images", "Split", "Segmenter")}
             shown["Its F1"] = own_shown["Pixel F1"]
             beside = _best_translation(comparison, scored.get(name)) if comparison else ({}, {})
-            yield shown | beside[0], own_values | beside[1]
+            yield shown | beside[0] | {"Chance": own_shown["Chance"]}, own_values | beside[1]
 
 
 def segmenter_tables(results: Results) -> Iterator[Table]:
-    caption = f"Pixel F1 from {results.source} labels alone: the pretrained segmenter on untranslated images"
+    caption = f"{PIXEL_F1} from {results.source} labels alone: the pretrained segmenter on real images"
     if not results.planned.empty:
         caption += (
             f", beside the {results.source} U-Nets after the translation that was best on validation, which "
             "may be none. The difference is paired by patient. Where its interval holds zero, these images "
             "do not show which is better"
         )
-    yield from _table("segmenter_answer", f"{caption}. {CHANCE_MEANS} {INTERVALS}", list(_answers(results)))
+    yield from _table("segmenter_answer", f"{caption}.", list(_answers(results)))
 
     planned = results.planned_segmenters
     caption = (
-        "Each pretrained segmenter, trained on one stain's labels and applied to untranslated images of each "
-        "stain: the mean pixel F1 of its seeds, and their standard deviation. For object F1, an object is "
-        "found when a predicted region overlaps it with an intersection over union above one half. "
-        f"{CHANCE_MEANS} {INTERVALS}"
+        f"{PIXEL_F1} of each pretrained segmenter, trained on one stain's labels and applied to real images "
+        "of each stain: the mean of its seeds, which are repetitions of its training, and their standard "
+        f"deviation. {OBJECT_F1_MEANS}"
     )
     for table, validating in (("segmenters", False), ("segmenters_val", True)):
         rows = [

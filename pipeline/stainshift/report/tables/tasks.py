@@ -9,7 +9,7 @@ import pandas as pd
 from stainshift.config.study import UNTRANSLATED
 from stainshift.core.class_scores import confusion, macro_scores
 from stainshift.report.cells import MISSING, PENDING, number
-from stainshift.report.estimates import INTERVALS, OneSeedEstimate, estimate_columns, estimate_text, taught
+from stainshift.report.estimates import OneSeedEstimate, estimate_columns, estimate_text, taught
 from stainshift.report.results import SPLIT_NAMES, Direction, Results
 from stainshift.report.tables.formats import Table, with_last
 from stainshift.scoring.f1 import chance_levels, ratios, with_classes
@@ -87,7 +87,7 @@ def _paired(results: Results) -> Iterator[Table]:
                 if method not in serving:
                     continue
                 scores = way.rows(results.pairs, split=split, method=method)
-                labels = {"Direction": str(way), "Method": method + results.mark(way, method)}
+                labels = {"Direction": str(way), "Method": results.marked_title(way, method)}
                 if len(scores) or results.provenance.unfinished:
                     found.append(_row(labels, method, scores, measures))
         return found
@@ -96,7 +96,9 @@ def _paired(results: Results) -> Iterator[Table]:
     spread = "the mean, and the standard deviation over patches and seeds."
     caption = (
         f"Translations on the SPLIT split against the same tissue from {results.source}: {spread} Arrows "
-        "point towards better. The columns marked as published use the formulas behind the numbers of "
+        "point towards better. PSNR, MSE, RMSE, RASE and ERGAS compare colours pixel by pixel; SSIM, "
+        "MS-SSIM, FSIM and UQI compare local structure. "
+        "The columns marked as published use the formulas behind the numbers of "
         "Zhao et al., which are not the textbook's; they are still this study's scores."
     )
     yield from _by_split("paired", "paired", caption, held, lambda split: rows(split, PAIRED))
@@ -154,7 +156,7 @@ def segmentation_tables(results: Results) -> Iterator[Table]:
                 gain = taught(results, method, own).minus(
                     taught(results, UNTRANSLATED, by_method[UNTRANSLATED])
                 )
-                shown["Dice minus untranslated"] = estimate_text(gain, signed=True)
+                shown["Gain in Dice"] = estimate_text(gain, signed=True)
                 values |= estimate_columns("gain", gain) | {"one_seed": isinstance(gain, OneSeedEstimate)}
             found.append((shown, values))
         chance = chances.get((results.source, split), math.nan)
@@ -162,8 +164,9 @@ def segmentation_tables(results: Results) -> Iterator[Table]:
 
     caption = (
         "Segmentation of the SPLIT split by U-Nets that learnt from images normalised in the same way. All "
-        "pixels are pooled, glass included. In round brackets, the standard deviation over the seeds. "
-        f"{INTERVALS} Chance is the Dice of predicting all foreground."
+        "pixels are pooled, glass included. Round brackets hold the standard deviation over any repeated "
+        "trainings. "
+        "Dice is the overlap with the annotations, from 0 to 1, and a gain is over no translation."
     )
     held: set[str] = {sample.split for sample in results.samples.values() if sample.annotation}
     held |= set(counts["split"])
@@ -217,8 +220,10 @@ def _fits(results: Results) -> Iterator[Table]:
     groups = results.fits.groupby(["kind", "stain", "split", "problem"], sort=False)["sample"]
     values = groups.agg(images="size", sample="first").reset_index()
     if len(values):
-        shown = values.astype(str).set_axis(
-            ["Method", "Stain", "Split", "Cause", "Images", "For example"], axis=1
+        shown = (
+            values.assign(kind=values["kind"].str.capitalize())
+            .astype(str)
+            .set_axis(["Method", "Stain", "Split", "Cause", "Images", "For example"], axis=1)
         )
         caption = (
             "Images that a classical method could not fit, and left as they are. fits.csv names them all."

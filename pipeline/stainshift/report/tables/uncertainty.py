@@ -7,11 +7,13 @@ from typing import Any
 import pandas as pd
 
 from stainshift.config.study import UNTRANSLATED
-from stainshift.report.cells import INCOMPLETE, MISSING, PENDING, number
+from stainshift.report.cells import MISSING, PENDING, number
 from stainshift.report.comparison import Comparison, comparisons
-from stainshift.report.estimates import INTERVALS, OneSeedEstimate, estimate_columns, estimate_text
+from stainshift.report.estimates import OneSeedEstimate, estimate_columns, estimate_text
+from stainshift.report.marks import INCOMPLETE
+from stainshift.report.names import OWN_LABELS
 from stainshift.report.results import SPLIT_NAMES, Results
-from stainshift.report.tables.formats import Table, with_last
+from stainshift.report.tables.formats import PIXEL_F1, Table, with_last
 from stainshift.scoring.uncertainty import Estimate, variance_components
 
 CHOSEN = "The intervals of the best are wider, since the best of several tends to have had lucky seeds."
@@ -33,10 +35,9 @@ def _table(
                 texts[heading] = number(row[key])
             else:
                 texts[heading] = estimate_text(row.get(key), signed="gain" in key)
-        texts[columns["method"]] += row.pop("marks", "")
         shown.append(texts)
         estimates = {key: value for key, value in row.items() if isinstance(value, Estimate)}
-        values.append({key: value for key, value in row.items() if key not in estimates})
+        values.append({key: value for key, value in row.items() if key not in (*estimates, "title")})
         for key, estimate in estimates.items():
             values[-1] |= estimate_columns(key, estimate)
         if estimates:
@@ -52,11 +53,10 @@ def _labels(comparison: Comparison, method: str) -> Row:
     results, direction = comparison.results, comparison.direction
     planned = len(direction.rows(results.planned, method=method))
     incomplete = f" {INCOMPLETE}" if len(comparison.scored[method].runs.counts) < planned else ""
-    marks = results.mark(direction, method) + incomplete
     return {
         "direction": str(direction),
         "method": method,
-        "marks": marks,
+        "title": results.marked_title(direction, method) + incomplete,
         "flags": results.flags(direction, method),
     }
 
@@ -75,10 +75,14 @@ def _answer(comparison: Comparison) -> Row:
             "patients": scored[best].runs.known_patients,
         }
         row["chosen_on"] = "validation" if comparison.has_validation else row["split"]
-        row["marks"] += "" if comparison.has_validation else " (chosen after the fact)"
     elif not comparison.complete:
-        row |= {"method": PENDING, "f1": PENDING}
-    return row | {"verdict": comparison.verdict, "chance": comparison.chance}
+        row |= dict.fromkeys(("method", "f1", "title", "after"), PENDING)
+    row |= {"verdict": comparison.verdict, "chance": comparison.chance}
+    if comparison.translator and comparison.after:
+        title = results.marked_title(comparison.direction, comparison.translator)
+        row["title"] = title if comparison.has_validation else f"{title} (chosen after the fact)"
+        row |= {"translator": comparison.translator, "after": comparison.after.f1(), "gain": comparison.gain}
+    return row
 
 
 def _differences(comparison: Comparison) -> Iterator[Row]:
@@ -89,7 +93,7 @@ def _differences(comparison: Comparison) -> Iterator[Row]:
             if other != method and other in scored:
                 row[key] = own.minus(scored[other])
         if method == comparison.best:
-            row["marks"] += " (best)"
+            row["title"] += " (best)"
         yield row
 
 
@@ -108,31 +112,36 @@ def _variances(comparison: Comparison) -> Iterator[Row]:
 
 def uncertainty_tables(results: Results) -> Iterator[Table]:
     every = list(comparisons(results, results.all_directions))
-    named = {"direction": "Direction", "method": "Method"}
+    named = {"direction": "Direction", "title": "Method"}
     yield from _table(
         "answer",
         "answer",
-        f"Pixel F1 of the {results.source} U-Nets on each stain, without translation and with whatever was "
-        "best on validation, which may be no translation. Chance is the F1 of predicting all foreground, and "
-        f"the baseline is the stain's own U-Nets. {INTERVALS} {CHOSEN}",
-        {"direction": "Direction", "split": "Split", "chance": "Chance", "baseline": "Baseline"}
-        | {"untranslated": "Untranslated", "f1": "With the best", "method": "Best on validation"},
+        f"{PIXEL_F1} of the {results.source} U-Nets on each stain, before and after the translation that was "
+        "best on the validation images.",
+        {"direction": "Direction", "split": "Split", "untranslated": "Before", "after": "After"}
+        | {"baseline": OWN_LABELS, "gain": "Gain", "chance": "Chance", "title": "Translation"},
         [_answer(comparison) for comparison in every if comparison.direction.model_stain == results.source],
     )
     yield from _table(
         "differences",
         "differences",
-        "Pixel F1 on the test split (on adapt, for a stain that has none), and paired differences. "
-        f"{INTERVALS} {CHOSEN}",
+        f"{PIXEL_F1} of each method on the test images (the adapt images of a stain that has none), and its "
+        f"differences from others on the same patients. {CHOSEN}",
         named
-        | {"f1": "F1", "gain_over_untranslated": "Minus untranslated", "gain_over_best": "Minus the best"},
+        | {
+            "f1": "F1",
+            "gain_over_untranslated": "Gain over no translation",
+            "gain_over_best": "Minus the best",
+        },
         [row for comparison in every for row in _differences(comparison)],
     )
     yield from _table(
         "variance",
         "variance",
-        "The standard deviation of F1 over seeds, and the shares of its variance that come from the "
-        "translator's seed, the U-Net's seed and their interaction. With few seeds these shares are rough.",
+        "The standard deviation of F1 over seeds, which are repetitions of a training, and the shares of "
+        "its variance that come from the "
+        "translator's seed, the U-Net's seed and their interaction. "
+        "With few seeds these shares are rough.",
         named
         | {"sd": "Deviation", "translator": "Translator", "unet": "U-Net", "interaction": "Interaction"},
         [row for comparison in every for row in _variances(comparison)],

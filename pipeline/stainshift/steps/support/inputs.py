@@ -7,6 +7,7 @@ from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
+import simplejpeg
 
 from stainshift.cohort.fingerprints import unchanged
 from stainshift.cohort.samples import Sample
@@ -60,6 +61,10 @@ class Stored:
 
     def thumbnail(self, sample: Sample) -> np.ndarray:
         return self._array(sample, "thumbnail")
+
+    def large_picture(self, sample: Sample) -> np.ndarray | None:
+        jpeg = self.archive(self.tissue_files[sample.sample]).get(f"{entry(sample)}-large")
+        return None if jpeg is None else simplejpeg.decode_jpeg(jpeg)
 
     def annotation(self, sample: Sample) -> Annotation | None:
         outlines = self.outlines.get(entry(sample, labelled=True))

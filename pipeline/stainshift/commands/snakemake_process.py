@@ -1,0 +1,113 @@
+"""Starting Snakemake on a frozen plan, with its own output or with a display of progress in its place."""
+
+import os
+import signal
+import subprocess
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import IO
+
+from rich.console import Console
+
+from stainshift.commands.display import Display, end_of
+from stainshift.core.wording import counted
+from stainshift.launch.events import EVENTS_VARIABLE, EventReader
+from stainshift.launch.freezing import frozen_snakefile
+from stainshift.launch.progress import RunProgress
+from stainshift.plan.plan import STATE, Launch
+from stainshift.store.relabelling import located
+
+JOB_LIMITS = "--profile", "--cores", "--jobs", "-c", "-j", "--executor"
+REFRESH_SECONDS = 1
+UNEXPLAINED_LINES = 20
+
+
+def snakemake_command(launch: Launch, options: list[str]) -> list[str]:
+    command = [sys.executable, "-P", "-m", "snakemake"]
+    if not any(option.startswith(JOB_LIMITS) for option in options):
+        command += ["--cores", "all"]
+    command += ["--snakefile", str(frozen_snakefile(launch)), "--directory", str(launch.study_file.parent)]
+    command += ["--scheduler", "greedy", "--rerun-incomplete", "--show-failed-logs", "--keep-going"]
+    return command + options
+
+
+class Unfiltered:
+    """Snakemake as it is, with all that it prints."""
+
+    def __init__(self, launch: Launch, options: list[str]) -> None:
+        self.command = snakemake_command(launch, options)
+        self.stopped = False
+        """Whether the user has asked it to stop."""
+
+    @contextmanager
+    def _started(self, log: IO[bytes] | None = None, **variables: str) -> Iterator[subprocess.Popen[bytes]]:
+        with subprocess.Popen(self.command, stderr=log, env=os.environ | variables) as process:
+
+            def stop(number: int, _: object) -> None:
+                self.stopped = True
+                if number != signal.SIGINT:  # A terminal sends Ctrl-C to Snakemake itself.
+                    process.send_signal(number)
+
+            signal.signal(signal.SIGINT, stop)
+            signal.signal(signal.SIGTERM, stop)
+            yield process
+        self.stopped |= process.returncode < 0
+
+    def run(self) -> int:
+        """Returns Snakemake's exit status."""
+        with self._started() as process:
+            return process.wait()
+
+    def conclude(self, status: int) -> None:
+        """Say how the last run ended, unless Snakemake has."""
+
+
+class WithProgress(Unfiltered):
+    """Snakemake's messages go to a file. A pipe would end the workflow if this process were killed."""
+
+    def __init__(self, launch: Launch, options: list[str]) -> None:
+        super().__init__(launch, options)
+        folder = launch.study_file.parent
+        self.log = folder / STATE / "logs" / f"{time.strftime('%Y-%m-%d-%H%M%S')}-{os.getpid()}.log"
+        self.log.parent.mkdir(parents=True, exist_ok=True)
+        self._events = EventReader(self.log.with_suffix(".events"))
+        self._display = Display(RunProgress(folder, located(folder, launch.plan)), Console(stderr=True))
+        self._display.say(f"The full log is {self.log}")
+
+    def _follow(self) -> None:
+        for event in self._events.new():
+            if not self.stopped:  # The jobs that Ctrl-C ends have not failed.
+                self._display.take(event)
+        self._display.refresh()
+
+    def run(self) -> int:
+        variables = {EVENTS_VARIABLE: str(self._events.path)}
+        with self.log.open("ab") as log, self._started(log, **variables) as process:
+            try:
+                while process.returncode is None:
+                    with suppress(subprocess.TimeoutExpired):
+                        process.wait(REFRESH_SECONDS)
+                    self._follow()
+            finally:
+                self._display.close()
+        return process.returncode
+
+    def conclude(self, status: int) -> None:
+        display, progress = self._display, self._display.progress
+        if self.stopped:
+            return
+        if status == 0 and progress.is_planned:
+            done = len(progress.seconds)
+            display.say(f"Finished {counted(done, 'job')}." if done else "Nothing to be done.")
+            return
+        if not progress.is_planned:  # An option such as --touch, or a fault before the first job.
+            display.say(self.log.read_text(errors="replace").strip())
+        elif not display.has_explained:
+            display.say("\n    ".join(["The full log ends with:", *end_of(self.log, UNEXPLAINED_LINES)]))
+        if progress.failed:
+            display.say(
+                f"{counted(len(progress.failed), 'job')} failed. All finished work is kept: mend the cause, "
+                f"and run the same command again. The full log is {self.log}"
+            )

@@ -1,0 +1,98 @@
+"""The two figures with which the report opens: one piece of tissue, and what each approach gains."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import pandas as pd
+
+from stainshift.config.adaptation import CONTROL_RECIPE
+from stainshift.config.study import UNTRANSLATED
+from stainshift.report.comparison import Comparison, comparisons
+from stainshift.report.estimates import OneSeedEstimate, scored_segmenters
+from stainshift.report.figures.galleries import Pictures
+from stainshift.report.figures.montage import montage
+from stainshift.report.figures.style import GREY, Drawing, Grid, method_colours
+from stainshift.report.results import SPLIT_NAMES, Results
+from stainshift.scoring.uncertainty import Estimate
+
+PANEL_SHARE = 0.16
+"""Narrow, so that the labels stay readable beside the answer."""
+
+
+def draw_tissue(results: Results) -> Iterator[Drawing]:
+    """Of the first target that has translations, by its best method or else by its first."""
+    for pictures in Pictures.of(results, results.directions(to_source=True)):
+        direction, methods = pictures.direction, pictures.values("method")[1:]
+        best = next((own.translator for own in comparisons(results, [direction])), None)
+        method = best if best in methods else next(iter(methods), None)
+        real, translated = pictures.find(0), method and pictures.find(0, method)
+        if not (real and translated):
+            continue
+        titles = [f"Real {direction.image_stain}", f"Translated to {direction.model_stain}"]
+        row = [picture | {"overlay": None} for picture in (real, translated)]
+        caption = (
+            f"One area of {real['sample']}, chosen without regard to its score, and its translation by "
+            f"{results.title(str(method))}."
+        )
+        if pd.notna(real["overlay"]) and not direction.rows(results.label_free).empty:
+            titles, row = [*titles, "Outlines before", "Outlines after"], [*row, real, translated]
+            segmenter = results.stand_ins.get(results.source, f"a U-Net that learnt only {results.source}")
+            caption += f" The predicted outlines are those of {segmenter}, before and after translation."
+        figure = montage(results, titles, [("", row)], most=PANEL_SHARE)
+        yield Drawing("example", "opening", caption, figure)
+        return
+
+
+class Gain(NamedTuple):
+    label: str
+    estimate: Estimate
+    colour: str
+
+
+def _gains(comparison: Comparison) -> Iterator[Gain]:
+    results, direction = comparison.results, comparison.direction
+    before, colours = comparison.scored[UNTRANSLATED], method_colours(results)
+    if comparison.translator and comparison.gain:
+        label = f"After {results.marked_title(direction, comparison.translator)}"
+        yield Gain(label, comparison.gain, colours[comparison.translator])
+    for name, recipe in results.recipes.items():
+        if recipe != CONTROL_RECIPE and name in comparison.scored:
+            yield Gain(results.title(name), comparison.scored[name].minus(before), colours[name])
+    for name, scored in scored_segmenters(results, direction, comparison.split).items():
+        yield Gain(f"Pretrained segmenter {name}", scored.minus(before, shared_seeds=False), "black")
+    if comparison.baseline:
+        yield Gain("U-Net with own labels", comparison.baseline.minus(before, shared_seeds=False), GREY)
+
+
+def draw_gains(results: Results) -> Iterator[Drawing]:
+    every = comparisons(results, results.directions(to_source=True))
+    shown = [(own, gains) for own in every if own.complete and (gains := list(_gains(own)))]
+    if not shown:
+        return
+    heights = [len(gains) for _, gains in shown]
+    lines = 4 + 1.8 * len(shown) + 2.3 * sum(heights)
+    grid = Grid(results, len(shown), 1, aspect=0, most=0.62, lines=lines, sharex=True, height_ratios=heights)
+    for (axes,), (comparison, gains) in zip(grid.panels, shown, strict=True):
+        for position, (_, estimate, colour) in enumerate(gains):
+            dashes = (0, (2, 1)) if isinstance(estimate, OneSeedEstimate) else "-"
+            axes.plot([estimate.low, estimate.high], [position] * 2, color=colour, ls=dashes)
+            axes.plot(estimate.value, position, "o", color=colour, ms=5)
+            beside = axes.get_yaxis_transform()
+            axes.text(1.02, position, f"{estimate.value:+.3f}", va="center", transform=beside)
+        axes.axvline(0, color="black", lw=0.6)
+        axes.set_yticks(range(len(gains)), [grid.wrapped(gain.label, 0.6) for gain in gains])
+        before = comparison.scored[UNTRANSLATED].runs.mean
+        title = f"{comparison.direction.image_stain}: F1 {before:.3f} before"
+        axes.set(ylim=(len(gains) - 0.5, -0.5), title=grid.wrapped(title, 0.6))
+    axes.set_xlabel("Change in F1")
+    splits = " or ".join(dict.fromkeys(SPLIT_NAMES[own.split] for own, _ in shown))
+    caption = (
+        f"The change in F1 on the {splits} images, from the {results.source} U-Nets without translation. "
+        "Right of zero is better."
+    )
+    estimates = [gain.estimate for _, gains in shown for gain in gains if gain.estimate.low >= -1]
+    if estimates:
+        caption += " A line is a 95% interval."
+    if any(isinstance(estimate, OneSeedEstimate) for estimate in estimates):
+        caption += " It is dashed where a model was trained only once."
+    yield Drawing("gains", "opening", caption, grid.figure)
