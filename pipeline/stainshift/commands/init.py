@@ -62,6 +62,7 @@ preset: paper
 # ignore_classes: [Artifact]
 # other_classes: background
 # unet: {{seeds: 3}}
+# report: {{structure: glomeruli}}
 """
 
 

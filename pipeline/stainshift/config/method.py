@@ -21,7 +21,7 @@ class MethodSettings(ModelSettings):
     presets: ClassVar[Presets] = {}
     """What the other presets lay over its defaults."""
     seeds: PositiveInt = 3
-    """Repetitions of each training."""
+    """How often each training is repeated, from another random start. More give surer results."""
 
     @classmethod
     def named_variants(cls) -> dict[str, dict[str, Any]]:
@@ -65,13 +65,14 @@ class AdversarialSettings(MethodSettings):
     discriminator_width: PositiveInt = 64
     """Filters in the discriminator's first layer."""
     discriminator_layers: Annotated[int, Field(ge=1, le=6)] = 3
-    """The discriminator's halvings of the image."""
+    """The depth of the discriminator, the network that tells real from translated. Each layer halves the
+    image."""
     patches: PositiveInt = 10_000
     """Training patches per stain. An epoch is one pass over them."""
     epochs: PositiveInt = 50
-    """Epochs."""
+    """The length of the training, in passes over the training patches."""
     learning_rate: PositiveFloat = 2e-4
-    """Adam's first rate."""
+    """The learning rate at the start: how far the optimiser, Adam, moves the weights in a step."""
 
     @property
     def window_px(self) -> int:

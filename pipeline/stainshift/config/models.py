@@ -84,21 +84,22 @@ class BaseUNetSettings(SegmenterSettings):
     seeds: PositiveInt
     patch_px: PositiveInt
     levels: Annotated[int, Field(ge=2, le=8)] = 5
-    """Resolutions in the network."""
+    """The depth of the U-Net: the number of scales at which it sees a patch."""
     width: PositiveInt = 64
     """Filters at the first level, doubled at each further one."""
     padded: bool = False
     """Pad the convolutions, which is cheaper for small patches."""
     batch_norm: bool = False
-    """Batch norm after each convolution."""
+    """Rescale the signals after each convolution, which lets short trainings work."""
     batch_size: PositiveInt = 8
     """Patches per step."""
     epochs: PositiveInt = 250
-    """Epochs. The one with the lowest validation loss is kept."""
+    """The number of training rounds. The model is kept as it was after the one with the least validation
+    error."""
     steps_per_epoch: PositiveInt | None = None
     """Steps between validations. Default: one pass over the patches."""
     learning_rate: PositiveFloat = 1e-4
-    """Adam's rate."""
+    """The learning rate: how far the optimiser, Adam, moves the weights in a step."""
     cosine_decay: bool = False
     """Let the rate fall to zero along a cosine, which short trainings need."""
 
@@ -136,7 +137,7 @@ class AugmentedSettings(BaseUNetSettings):
 
     stretches_input = True
     seeds: PositiveInt = 5
-    """Repetitions of each training."""
+    """How often each training is repeated, from another random start. More give surer results."""
     stains: tuple[str, ...] | None = None
     """The stains that get a U-Net. Default: all with annotated training images."""
     patch_px: PositiveInt = 508
@@ -144,7 +145,7 @@ class AugmentedSettings(BaseUNetSettings):
     tissue_per_object: PositiveInt = 7
     """Patches centred outside objects, for each one centred on an object."""
     augment_probability: Probability = 0.5
-    """The chance of each augmentation."""
+    """The chance of each random change to a training patch, such as a blur or a shift in colour."""
 
     @property
     def shift_px(self) -> int:
@@ -196,19 +197,19 @@ class PixelCNNSettings(ModelSettings):
     validation_patches: PositiveInt = 500
     """Patches that choose the epoch to keep."""
     width: PositiveInt = 160
-    """Filters."""
+    """Filters in each layer. More make a larger and slower network."""
     blocks: PositiveInt = 5
     """Gated residual blocks at each of the three scales."""
     mixtures: PositiveInt = 10
-    """Logistic components per pixel."""
+    """The number of bell curves that together describe a pixel's likely colours."""
     dropout: Annotated[float, Field(ge=0, lt=1)] = 0.5
-    """Dropout inside the blocks."""
+    """The share of the inner signals that each training step hides, against overfitting."""
     batch_size: PositiveInt = 64
     """Tiles per step, over all GPUs together."""
     epochs: PositiveInt = 60
     """Passes over the tiles. The one with the lowest validation bits per dimension is kept."""
     learning_rate: PositiveFloat = 1e-3
-    """Adam's first rate."""
+    """The learning rate at the start: how far the optimiser, Adam, moves the weights in a step."""
     decay: Decay = 0.999995
     """The rate is multiplied by this once per `decay_per`."""
     decay_per: Literal["step", "epoch"] = "step"

@@ -14,7 +14,7 @@ class OutsideMethod(MethodSettings):
 
     rule_name = "fit_reference"
     seeds: Annotated[int, Field(ge=1, le=1)] = 1
-    """There is one."""
+    """Always 1, since an exported network is not trained again."""
 
     def serves(self, image_stain: str, model_stain: str) -> bool:
         raise NotImplementedError
@@ -61,7 +61,7 @@ class OnnxSettings(ModelSettings):
     mean: float | tuple[float, float, float] = 0
     """Subtracted from RGB in [0, 1]. One number, or one each for red, green and blue."""
     std: PositiveFloat | tuple[PositiveFloat, PositiveFloat, PositiveFloat] = 1
-    """The result is divided by this."""
+    """After `mean` is subtracted, the values are divided by this."""
     channel_order: Literal["rgb", "bgr"] = "rgb"
     """The order in which it expects the channels."""
     weights_files: tuple[str, ...] = ()

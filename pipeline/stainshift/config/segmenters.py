@@ -50,13 +50,13 @@ class PretrainedSettings(SegmenterSettings):
     stains: tuple[str, ...] | None = None
     """The stains whose labels are learnt, each by a model of its own. Default: all with training labels."""
     seeds: PositiveInt = 3
-    """Repetitions of each training."""
+    """How often each training is repeated, from another random start. More give surer results."""
     mpp: Annotated[float, Field(ge=0.05, le=100)] | None = None
     """The resolution at which it sees. Default: where the mean training object is `object_tokens` wide."""
     object_tokens: PositiveFloat = 9
     """A token is the square of pixels, often 14 or 16 wide, that the encoder describes by one vector."""
     window_tokens: Annotated[int, Field(ge=4)] = 24
-    """Side of a window."""
+    """The side of the square that the encoder sees at once, in tokens."""
     windows: Annotated[int, Field(ge=2)] = 1000
     """Training windows. Half of them hold an object, and the others lie anywhere on annotated tissue."""
     width: PositiveInt = 32
@@ -66,9 +66,9 @@ class PretrainedSettings(SegmenterSettings):
     batch_size: PositiveInt = 1
     """Windows per step."""
     epochs: PositiveInt = 10
-    """Epochs. The last is kept."""
+    """The number of training rounds. The model after the last is kept."""
     steps_per_epoch: PositiveInt = 1000
-    """Steps in each."""
+    """Training steps in one epoch."""
     learning_rate: PositiveFloat = 1e-3
     """Adam's first rate, which falls to zero along a cosine."""
 

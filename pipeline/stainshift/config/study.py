@@ -75,18 +75,20 @@ class StabilitySettings(Frozen):
     """Which translators are also scored and shown at their epoch snapshots."""
 
     targets: tuple[Name, ...] = ()
-    """The stains."""
+    """The targets whose translators are also scored part-way through their training. Default: none."""
     methods: tuple[Name, ...] | None = None
-    """The methods. Default: all that store snapshots."""
+    """The methods for which that is done. Default: all that store snapshots, such as the CycleGANs."""
 
 
 class AdaptationSettings(Frozen):
     """U-Nets for the targets, trained as `unet` says from the source's labels alone."""
 
     recipes: tuple[UNetRecipe, ...] | None = None
-    """Any of `mixed`, `translated` and `both`. Default: `both` if a target has no training annotations."""
+    """How the training patches are recoloured: `mixed` at random, `translated` into the targets, or `both`.
+    Default: `both` if a target has no training annotations."""
     methods: tuple[Name, ...] | None = None
-    """Each gives `translated` and `both` U-Nets of its own. Default: the study's first method."""
+    """The methods whose translations the U-Nets learn from. Each gets U-Nets of its own. Default: the study's
+    first method."""
     mixing: PositiveFloat = 0.5
     """How strongly the channels' optical densities are mixed."""
     mixing_probability: Probability = 0.5
@@ -101,9 +103,9 @@ class WholeSlideSettings(Frozen):
     """The images to translate into `results/slides/` or segment into `results/outlines/`, by first seeds."""
 
     samples: Annotated[Literal["all"] | tuple[Name, ...], BeforeValidator(_all_or_names)] = ()
-    """Their `sample` names, or `all`."""
+    """The images to process, by their names in the sheet's column `sample`, or `all`."""
     stains: tuple[Name, ...] | None = None
-    """Only those of these stains. Without `samples`, all of them."""
+    """Keep only the images of these stains. If `samples` is left out, that is every image of them."""
     methods: tuple[Name, ...] | None = None
     """A target's image is translated to the source, and the source's to each target. Default: by all methods
     or, with `segment`, by none."""
@@ -118,7 +120,7 @@ class EvaluationSettings(Frozen):
     """The fixed sample of each stain and split on which translators are checked and likelihoods measured."""
 
     patch_px: Annotated[int, Field(ge=16)] = 512
-    """Side of a patch."""
+    """The side of each patch, in pixels at the study's resolution."""
     patches: PositiveInt = 200
     """Patches per stain and split."""
     tiles: PositiveInt = 4096
@@ -156,15 +158,15 @@ class PhantomSettings(Frozen):
     """Synthetic kidney slides, drawn into the folder of `samples` before the study is planned."""
 
     seed: NonNegativeInt = 0
-    """Decides every slide."""
+    """The random start from which the slides are drawn. Another number gives other tissue."""
     stains: Annotated[int, Field(ge=2, le=4)] = 3
     """How many of PAS, a nuclear IHC, Sirius Red and Jones to imitate."""
     train: PositiveInt = 4
     """Training patients. Each has one slide per stain."""
     val: PositiveInt = 1
-    """Validation patients."""
+    """The number of validation patients."""
     test: PositiveInt = 3
-    """Test patients."""
+    """The number of test patients."""
     size_px: Annotated[int, Field(ge=384, le=4096)] = 768
     """Side of a slide, at 1.5 µm per pixel."""
     tubules: bool = False
@@ -179,11 +181,12 @@ class Study(Frozen):
     samples: Name
     """The sample sheet, relative to the study file."""
     source: Name
-    """The stain that the others are translated to and from."""
+    """The annotated stain, which the others are translated to and from."""
     mpp: Annotated[float, Field(ge=0.05, le=100)]
     """The working resolution, in micrometres per pixel."""
     preset: Preset
-    """The sizes and schedules that the other keys override."""
+    """A set of network sizes and training lengths: `paper`, `gpu`, `cpu` or `smoke`. Other keys override
+    it."""
     targets: dict[Name, Target] | None = None
     """A list of stains, or a mapping that gives each stain keys of its own. Default: every other stain."""
     methods: tuple[Method, ...] = ()
@@ -196,7 +199,8 @@ class Study(Frozen):
     `{name: dino, encoder: facebook/dinov2-small}`. The first of them also ranks the translators. Or
     [your own](own-segmenter.md), by `file` or `model`."""
     tasks: Annotated[tuple[Task, ...], Field(min_length=1)] = ("mds1",)
-    """The experiments: `mds1`, `paired`, `segmentation` and `classification`."""
+    """The experiments. `mds1` segments translated images with another stain's U-Nets. `paired` compares them
+    with a second scan of the same tissue. `segmentation` and `classification` train on them."""
     classes: ClassKey | None = None
     """The classes of outlines, or the values of masks, that are the objects. Needed if there are several. A
     list makes one class of them, and a mapping [several](annotations.md#several-classes)."""

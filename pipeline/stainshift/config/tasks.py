@@ -34,15 +34,16 @@ class SegmentationSettings(BaseUNetSettings):
     patch_px: PositiveInt = 256
     """Side of the network's input."""
     padded: bool = True
-    """Pad the convolutions."""
+    """Pad each convolution's input, so that the output is as large as the patch."""
     batch_norm: bool = True
-    """Batch norm after each convolution."""
+    """Rescale the signals after each convolution, which lets short trainings work."""
     patches: PositiveInt = 2000
     """Training patches, at random places."""
     validation_patches: PositiveInt = 200
     """Validation patches, which decide the epoch to keep."""
     epochs: PositiveInt = 50
-    """Epochs. The one with the lowest validation loss is kept."""
+    """The number of training rounds. The model is kept as it was after the one with the least validation
+    error."""
 
     def patch_requests(self) -> dict[str, PatchRequest]:
         counts = {"train": self.patches, "val": self.validation_patches}
@@ -68,7 +69,8 @@ class ClassifierSettings(ModelSettings):
     batch_size: Annotated[int, Field(ge=2)] = 64
     """Patches per step."""
     epochs: PositiveInt = 30
-    """Epochs. The one with the highest validation F1 is kept."""
+    """The number of training rounds. The model is kept as it was after the one with the highest validation
+    F1."""
     steps_per_epoch: PositiveInt | None = None
     """Steps between validations. Default: one pass over the patches."""
     learning_rate: PositiveFloat = 1e-3

@@ -7,6 +7,7 @@ NO_TRANSLATION = "No translation"
 OWN_LABELS = "With own labels"
 VARIANTS = {
     "cyclegan-none": "CycleGAN (no norm)",
+    "cyclegan-layer-per-pixel": "CycleGAN (layer norm per pixel)",
     "cyclegan-batch-per-image": "CycleGAN (batch norm per image)",
     **{f"cyclegan-{norm}": f"CycleGAN ({norm} norm)" for norm in ("instance", "batch", "layer")},
     **{f"cyclegan-group{groups}": f"CycleGAN (norm in {groups} groups)" for groups in (8, 16, 32)},

@@ -44,7 +44,7 @@ class ColouringSettings(AdversarialSettings):
     patch_px: PositiveInt = 256
     """Side of a training patch, and of every window that the model translates."""
     levels: Annotated[int, Field(ge=2, le=8)] = 4
-    """Resolutions in the U-Net."""
+    """The depth of the network: the number of scales at which it sees a patch."""
     width: PositiveInt = 64
     """Filters at the U-Net's first level."""
     validation_patches: PositiveInt = 600
@@ -88,11 +88,11 @@ class RestainNetSettings(ColouringSettings):
     loader = "stainshift.translation.methods.restainnet:load"
     kind: Literal["restainnet"] = "restainnet"
     adversarial_weight: NonNegativeFloat = 0.1
-    """Weight of the adversarial loss."""
+    """How much it counts that the output looks real to the discriminator."""
     lab_weight: NonNegativeFloat = 1
-    """Weight of the L1 loss in Lab."""
+    """How much it counts that the output has the original's colours, in Lab colour space."""
     staining_weight: NonNegativeFloat = 1
-    """Weight of the L1 loss on the H and E dyes."""
+    """How much it counts that the output has the original's amounts of haematoxylin and eosin."""
     dye_factor: NonNegativeFloat = 1
     """Multiplies the H and E inputs at test time."""
 

@@ -33,17 +33,17 @@ class CUTSettings(AdversarialSettings):
     width: PositiveInt = 64
     """Filters in the generator's first layer, doubled twice."""
     blocks: PositiveInt = 9
-    """Residual blocks."""
+    """The depth of the generator, the network that translates, in residual blocks."""
     batch_size: PositiveInt = 1
     """Patches per stain and step."""
     decay_from: Probability = 0.5
     """The share of training after which the rate falls linearly to zero."""
     positions: Annotated[int, Field(ge=2)] = 256
-    """Places that are told apart at each layer."""
+    """The places in a patch that the contrastive loss compares, at each layer."""
     projection_width: PositiveInt = 256
     """Width of the small networks through which their features are compared."""
     temperature: PositiveFloat = 0.07
-    """Of the contrastive loss."""
+    """How sharply the contrastive loss tells an area from the others. Lower is sharper."""
     contrastive_weight: PositiveFloat = 1
     """Weight of that loss, on translations and on images of the destination stain."""
     snapshot_epochs: PositiveInt = 10

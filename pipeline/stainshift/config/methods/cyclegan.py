@@ -52,17 +52,17 @@ class CycleSettings(AdversarialSettings):
     width: PositiveInt = 32
     """Filters in the generator's first layer, doubled twice."""
     blocks: PositiveInt = 9
-    """Residual blocks."""
+    """The depth of the generator, the network that translates, in residual blocks."""
     batch_size: PositiveInt = 1
     """Patches per stain and step."""
     decay_from: Probability = 0.5
     """The share of training after which the rate falls linearly to zero and the two weights halve."""
     cycle_weight: NonNegativeFloat = 10
-    """Weight of the cycle-consistency loss."""
+    """How much it counts that translating there and back gives the original image."""
     identity_weight: NonNegativeFloat = 5
-    """Weight of the identity loss."""
+    """How much it counts that an image which already has the wanted stain stays as it is."""
     pool_size: NonNegativeInt = 50
-    """Earlier translations kept for the discriminators."""
+    """How many earlier translations are kept to train the discriminators, which tell real from translated."""
     snapshot_epochs: PositiveInt = 10
     """The generators are stored every so many epochs. Changing this retrains nothing."""
 

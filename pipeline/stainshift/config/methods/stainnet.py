@@ -25,7 +25,7 @@ class StainNetSettings(MethodSettings):
     }
     kind: Literal["stainnet"] = "stainnet"
     teacher: str = "cyclegan-instance"
-    """A built-in method, or a variant that is listed earlier."""
+    """The method whose colours it copies: a built-in one, or a variant that is listed earlier."""
     width: PositiveInt = 32
     """Channels of the two hidden layers."""
     patch_px: PositiveInt = 256
@@ -35,7 +35,7 @@ class StainNetSettings(MethodSettings):
     batch_size: PositiveInt = 10
     """Patches per step."""
     epochs: PositiveInt = 50
-    """Epochs."""
+    """The length of the training, in passes over the training patches."""
     learning_rate: PositiveFloat = 1e-3
     """Adam's first rate, which falls to zero along a cosine."""
 
