@@ -20,7 +20,7 @@ PURPOSES = {
     "classification": "The classifiers that learn from normalised patches, in the task of that name.",
     "evaluation": "The sample of patches on which translators are checked and ranked.",
     "paired": "The comparison of a translation with a second scan of the same tissue.",
-    "phantom": "Synthetic kidney slides, which are drawn into the folder of `samples` before the study starts.",
+    "phantom": "Synthetic kidney slides, drawn into the folder of `samples` before the study starts.",
     "pixelcnn": "The network that rates how unexpected a tile is for a stain.",
     "report": "The report's wording and figures. Changing these needs no slide or model.",
     "segmentation": "The U-Nets that learn from normalised images, in the task of that name.",

@@ -3,7 +3,7 @@
 import re
 
 FLAGGED = "†"
-FLAGGED_MEANS = f"{FLAGGED} A translator failed a check; the report shows how under that number."
+FLAGGED_MEANS = f"{FLAGGED} A translator failed a check. See Failures in the report."
 INCOMPLETE = "‡"
 ONE_SEED = "°"
 RAISED_DIGITS = "⁰¹²³⁴⁵⁶⁷⁸⁹"

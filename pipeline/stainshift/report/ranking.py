@@ -72,9 +72,11 @@ class Ranking:
     @property
     def shown_scores(self) -> list[str]:
         """The label-free scores that the page shows. The CSV files have all."""
+        measured = self.results.label_free.notna().any()
         if not self.results.segmenters:
-            return list(PATCH_SCORES)
-        return [self.score, *(REALISM_SCORES if self.field_splits else ()), *PUBLISHED_SCORES]
+            return [score for score in PATCH_SCORES if measured[score]]
+        published = (score for score in PUBLISHED_SCORES if measured[score])
+        return [self.score, *(REALISM_SCORES if self.field_splits else ()), *published]
 
     @property
     def split(self) -> str | None:
