@@ -6,11 +6,14 @@ import shutil
 import signal
 import subprocess
 
+import numpy as np
 import pytest
+import shapely
 
 from exported import dark_is_object
 from lab import STAINSHIFT, command, counts_in_process, wait_for
 from stainshift.core.csv_files import read_csv
+from stainshift.slides.annotations.tracing import joined, traced
 
 
 @pytest.fixture
@@ -104,3 +107,12 @@ def test_it_resumes_after_a_kill(lab, model):
 def test_a_study_takes_all_samples_or_those_of_a_stain(lab, model, keys, translated, segmented):
     steps = [job.step for job in lab.amend(whole_slides=keys).plan().jobs.values()]
     assert (steps.count("slide"), steps.count("outline")) == (2 * translated, segmented)
+
+
+def test_a_lace_across_the_slide_is_cut_into_outlines_that_cover_the_same_area():
+    lace = np.ones((16, 16), np.int64)
+    lace[1::4, 1::4] = 0
+    pieces = [piece for x in range(0, 128, 16) for y in range(0, 64, 16) for _, piece in traced(lace, x, y)]
+    (whole,), cut = joined(pieces), list(joined(pieces, most_corners=1000))
+    assert 1 < len(cut) < len(pieces) and shapely.get_num_coordinates(cut).max() <= 1000
+    assert shapely.area(cut).sum() == whole.area and shapely.union_all(cut).equals(whole)

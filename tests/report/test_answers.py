@@ -27,10 +27,18 @@ def uneven(level):
     ("rows", "headline", "amount"),
     [
         (study(0.3, 0.84), "translation helped", "gain of 0.540"),
-        (study(0.3, 0.84, patients=3), "translation seems to help, but that is not proven", "gain of 0.540"),
+        (
+            study(0.3, 0.84, patients=3),
+            "translation helped here, but the evidence is limited",
+            "gain of 0.540",
+        ),
         (study(0.5, uneven(0.6)), "translation seems to help, but that is not proven", "gain of 0.100"),
         (study(0.5, uneven(0.49)), "translation made no difference that this study can see", "loss of 0.010"),
-        (study(0.5, 0.3, seeds=1), "translation seems to do harm, but that is not proven", "loss of 0.200"),
+        (
+            study(0.5, uneven(0.3), patients=2),
+            "translation seems to do harm, but that is not proven",
+            "loss of 0.200",
+        ),
         (study(0.5, 0.3), "translation did harm", "loss of 0.200"),
         (study(0.5, 0, methods=()), "no translation was tried", "F1 is 0.500"),
     ],

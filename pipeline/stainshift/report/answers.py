@@ -28,9 +28,9 @@ class Answer:
 
 
 def _headline(comparison: Comparison, gain: Estimate) -> str:
-    is_shown = not comparison.obstacles and (gain.low > 0 or gain.high < 0)
-    if is_shown:
-        return "translation helped" if gain.value > 0 else "translation did harm"
+    if gain.low > 0 or gain.high < 0:
+        found = "translation helped" if gain.value > 0 else "translation did harm"
+        return f"{found} here, but the evidence is limited" if comparison.obstacles else found
     if abs(gain.value) < NOTICEABLE_F1:
         return "translation made no difference that this study can see"
     return f"translation seems to {'help' if gain.value > 0 else 'do harm'}, but that is not proven"

@@ -13,7 +13,7 @@ from stainshift.core.files import write_text
 from stainshift.report.answers import answers
 from stainshift.report.failures import Failure, failures
 from stainshift.report.figures.all_figures import PREVIEWS
-from stainshift.report.marks import NUMBERED_MARK, failure_mark
+from stainshift.report.marks import NUMBERED_MARK, ONE_SEED, failure_mark
 from stainshift.report.methods_text import methods_text
 from stainshift.report.names import SCORE_MEANINGS, SUMMARIES
 from stainshift.report.provenance import settings_as_recorded
@@ -44,6 +44,7 @@ def _environment(failed: list[Failure]) -> jinja2.Environment:
     def cell(text: str) -> Markup:
         """An interval stays on one line, and a long name may break anywhere."""
         shown = linked(re.sub(r"(?<=\d[,;]) (?=[-+\d])", "\N{NO-BREAK SPACE}", text))
+        shown = shown.replace(ONE_SEED, "\N{WORD JOINER}" + ONE_SEED)
         return Markup('<span class="long">{}</span>').format(shown) if LONG_WORD.search(text) else shown
 
     environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)

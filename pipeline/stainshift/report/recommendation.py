@@ -81,7 +81,8 @@ class Validation:
             for option in self.ranked
             if option in best_of_kind.values()
         ]
-        return f"F1 is {in_words(parts)}"
+        best, *others = parts
+        return f"F1 is {best}, against {in_words(others)}" if others else f"F1 is {best}"
 
 
 def _model(results: Results, option: Option, stain: str) -> str | None:

@@ -1,6 +1,6 @@
 """What a segmenter finds on a whole slide: outlines for QuPath, and the rows of two tables."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -19,12 +19,14 @@ class Found(NamedTuple):
     least_um2: Sequence[float]
     """By class, the area below which outlines were left out."""
 
-    def write(self, path: Path) -> None:
-        features = []
+    def _features(self) -> Iterator[dict[str, Any]]:
         for number, (name, shapes) in enumerate(zip(self.classes, self.shapes, strict=True)):
             colour = CLASS_COLOURS[number % len(CLASS_COLOURS)]
-            features += [feature(s, name, colour, {"Area µm^2": self._area_um2([s])}) for s in shapes]
-        write_features(path, features, tables=self.rows())
+            for shape in shapes:
+                yield feature(shape, name, colour, {"Area µm^2": self._area_um2([shape])})
+
+    def write(self, path: Path) -> None:
+        write_features(path, self._features(), tables=self.rows())
 
     def _area_um2(self, shapes: Iterable[BaseGeometry]) -> float:
         return round(sum(shape.area for shape in shapes) * self.mpp**2, 1)

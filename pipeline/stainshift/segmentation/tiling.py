@@ -30,6 +30,8 @@ from stainshift.translation.interface import Translator
 
 BATCH_PX = {"cpu": 512**2, "cuda": INFERENCE_PX}
 Item = TypeVar("Item")
+MOST_CORNERS = 50_000
+"""Of an outline. A lace across a whole slide would take gigabytes to join, and QuPath could not draw it."""
 
 
 def tiles_of(view: View, segmenter: Segmenter) -> list[Window]:
@@ -127,6 +129,9 @@ def predicted_outlines(
         for number, piece in traced(inside.astype(np.int64), tile.x, tile.y):
             pieces[number].append(piece)
     return {
-        number: [affinity.scale(shape, view.scale, view.scale, origin=(0, 0)) for shape in joined(own)]
+        number: [
+            affinity.scale(shape, view.scale, view.scale, origin=(0, 0))
+            for shape in joined(own, MOST_CORNERS)
+        ]
         for number, own in pieces.items()
     }

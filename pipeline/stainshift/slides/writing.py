@@ -99,9 +99,10 @@ def feature(
     return {"type": "Feature", "geometry": geometry, "properties": properties}
 
 
-def write_features(path: Path, features: list[dict[str, Any]], **members: Any) -> None:
-    content = {"maker": MAKER, "type": "FeatureCollection", **members, "features": features}
-    write_text(path, json.dumps(content))
+def write_features(path: Path, features: Iterable[dict[str, Any]], **members: Any) -> None:
+    """One feature at a time, since its coordinates take far more memory than its text."""
+    start = json.dumps({"maker": MAKER, "type": "FeatureCollection", **members}).removesuffix("}")
+    write_text(path, f'{start}, "features": [{", ".join(map(json.dumps, features))}]}}')
 
 
 def is_our_own(path: Path) -> bool:

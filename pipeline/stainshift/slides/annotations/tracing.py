@@ -1,5 +1,6 @@
 """From pixels to outlines that follow their edges exactly, one tile at a time."""
 
+import math
 from collections.abc import Iterator
 
 import numpy as np
@@ -20,8 +21,14 @@ def traced(codes: NDArray[np.int64], x: int, y: int) -> Iterator[tuple[int, Base
         yield int(value), shapely.union_all(boxes)
 
 
-def joined(pieces: list[BaseGeometry]) -> Iterator[BaseGeometry]:
-    """Pieces that touch, if only at a corner, are one object."""
+def _halves(parts: NDArray[np.object_]) -> list[NDArray[np.object_]]:
+    """Split across their longer extent."""
+    corners = shapely.bounds(parts)[:, :2]
+    return np.array_split(parts[np.argsort(corners[:, np.ptp(corners, axis=0).argmax()], kind="stable")], 2)
+
+
+def joined(pieces: list[BaseGeometry], most_corners: float = math.inf) -> Iterator[BaseGeometry]:
+    """Pieces that touch, if only at a corner, are one object. One with too many corners is cut in several."""
     if not pieces:
         return
     parts = shapely.get_parts(pieces)
@@ -29,4 +36,8 @@ def joined(pieces: list[BaseGeometry]) -> Iterator[BaseGeometry]:
     _, group = connected_components(coo_array((np.ones(len(first)), (first, second))), directed=False)
     order = np.argsort(group, kind="stable")
     for members in np.split(parts[order], np.flatnonzero(np.diff(group[order])) + 1):
-        yield shapely.union_all(members).simplify(0)
+        if len(members) > 1 and shapely.get_num_coordinates(members).sum() > most_corners:
+            for half in _halves(members):
+                yield from joined(list(half), most_corners)
+        else:
+            yield shapely.union_all(members).simplify(0)
