@@ -165,26 +165,50 @@ def train_the_example_plugin_through_a_kill(lab):
     lab.execute(*translate, "--plugin", "moved/colouriser.py")
 
 
+def follow_the_tutorial(lab):
+    """On synthetic slides, and with the preset that it names for a first try."""
+    draw_cohort(lab.folder / "drawn/samples.tsv", PhantomSettings(stains=2, train=3, test=1, size_px=384))
+    (lab.folder / "slides/images").mkdir(parents=True)
+    for patient, pas in enumerate(sorted(lab.folder.glob("drawn/*-PAS.tif")), 1):
+        for drawn, name in {
+            "PAS.tif": "PASM_1.tif",
+            "PAS.geojson": "PASM_1.geojson",
+            "IHC.tif": "Masson_1.tif",
+        }.items():
+            pas.with_name(pas.name.replace("PAS.tif", drawn)).rename(
+                lab.folder / f"slides/images/p0{patient}_{name}"
+            )
+
+    printed = ""
+    for language, block in re.findall(r"(?s)```(\w+)\n(.*?)```", (ROOT / "docs/tutorial.md").read_text()):
+        if language == "sh":
+            printed = lab.execute("bash", "-ec", block.replace(".jpg", ".tif")).text
+        elif language == "yaml":
+            (lab.folder / "slides/study.yaml").write_text(block.replace("preset: cpu", "preset: smoke"))
+        elif language == "text":
+            assert words_of(block.splitlines()[0]) in words_of(printed)
+        elif language == "csv":
+            assert (lab.folder / "slides/samples.csv").read_text().startswith(block.splitlines()[0])
+
+
+def words_of(output):
+    return " ".join(word for word in output.replace(".jpg", ".tif").split() if not re.search(r"\d", word))
+
+
 @pytest.mark.study
 @pytest.mark.wheel
-def test_the_wheel_runs_the_commands_of_the_manual(tmp_path):
+@pytest.mark.hub
+def test_the_wheel_runs_the_tutorial_and_the_example_plugin(tmp_path):
     lab, programs = Lab(tmp_path), tmp_path / "env/bin"
     lab.environment = {"PATH": f"{programs}:/usr/bin:/bin", "PYTHONPATH": ""}
     lab.execute(sys.executable, "-m", "pip", "wheel", "--quiet", "--no-deps", ROOT)
     lab.execute(sys.executable, "-m", "venv", "env")
     lab.execute(programs / "pip", "install", "-c", ROOT / "envs/constraints.txt", *tmp_path.glob("*.whl"))
 
-    draw_cohort(tmp_path / "drawn/samples.tsv", PhantomSettings(stains=2, train=3, size_px=384))
-    (tmp_path / "slides").mkdir()
-    for patient, pas in enumerate(sorted(tmp_path.glob("drawn/*-PAS.tif"))):
-        for ending, name in (("PAS.tif", "PAS.tif"), ("PAS.geojson", "PAS.geojson"), ("IHC.tif", "CD68.tif")):
-            pas.with_name(pas.name.replace("PAS.tif", ending)).rename(tmp_path / f"slides/P{patient}_{name}")
-    shutil.copy(tmp_path / "slides/P0_CD68.tif", tmp_path / "new.tif")
-
-    blocks = re.findall(r"(?s)```sh\n(.*?)```", (ROOT / "docs/own-slides.md").read_text())
-    assert "Device hours" in lab.execute("bash", "-ec", "".join(blocks)).text
+    follow_the_tutorial(lab)
     assert "ranks first" in (tmp_path / "slides/results/report.html").read_text()
-    assert Slide(tmp_path / "as-PAS.tif").width == 384
+    assert Slide(tmp_path / "as-PASM.tif").width == 192
+    assert len(list(tmp_path.glob("found/*.geojson"))) == 5
     assert json.loads((tmp_path / "found.geojson").read_text())["type"] == "FeatureCollection"
 
     own = Lab(tmp_path / "own")
