@@ -28,6 +28,13 @@ def test_an_interval_over_patients_alone_holds():
     assert coverage("F1, translated", Design(6, 0, translators=1, unets=1, logit=1.5), 600) >= 0.93
 
 
+def test_a_difference_in_folds_holds_without_the_margins_of_seeds():
+    one_seed = Design(30, 0, translators=1, unets=1, logit=1.5)
+    assert coverage("In folds, translated minus untranslated", one_seed, 600) >= 0.93
+    rows = pd.DataFrame(runs("B", "PAS", INSTANCE, 0.5, patients=6))
+    assert Runs.of(rows.assign(fold=rows["patient"].str[-1].astype(int) % 3 + 1)).folds == 3
+
+
 @pytest.mark.parametrize(("patients", "translator_sd", "methods"), [(6, 0, 5), (30, 0.08, 9)])
 def test_an_interval_of_a_rank_correlation_holds(patients, translator_sd, methods):
     assert rank_coverage(Design(patients, translator_sd), methods, 0.1, 100) >= 0.93

@@ -100,7 +100,7 @@ class Cohort:
         learnt = np.array([helpfulness[folds != f].sum() / np.sqrt((folds != f).sum()) for f in range(FOLDS)])
         luck = self.rng.normal(0, design.translator_sd * (seeds > 1), (seeds, 1, FOLDS)) + learnt
         by_patient = expit(self.rng.normal(self.logits, PATIENT_BY_METHOD_LOGIT_SD))
-        return self.counted(by_patient + (luck + self.unets_of_folds)[..., folds])
+        return replace(self.counted(by_patient + (luck + self.unets_of_folds)[..., folds]), folds=FOLDS)
 
     def untranslated_in_folds(self):
         return self.in_folds(seeds=1)

@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 import torch
 
+from lab import STAINSHIFT
 from stainshift.config.patches import ObjectPatches
 from stainshift.core.csv_files import read_csv
 from stainshift.networks.precision import precision
@@ -36,9 +37,9 @@ def test_a_run_prints_its_progress_in_few_plain_lines_and_ends_with_the_answer(f
 
 
 def test_a_second_run_does_nothing(first_run):
-    outcome = first_run.run()
+    outcome = first_run.execute("env", "-C", "/", *STAINSHIFT, "run", first_run.file)
     assert not outcome.jobs
-    assert "Nothing to be done" in outcome.text
+    assert "Nothing to be done" in outcome.text and "The report is" in outcome.text
 
 
 def test_scores_hold_every_cell_with_the_same_pixels(first_run):

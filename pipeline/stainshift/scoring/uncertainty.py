@@ -59,6 +59,7 @@ class Runs:
     chosen_among: int = 1
     """If it was chosen as the best, of how many. The best of many tends to have had lucky seeds."""
     chosen_on_these_patients: bool = False
+    folds: int = 1
 
     @classmethod
     def of(cls, scores: pd.DataFrame) -> Self:
@@ -66,7 +67,10 @@ class Runs:
         axes = ["method_seed", "model_seed", "patient", "class"]
         values = [sorted(set(scores[axis])) for axis in axes]
         sums = scores.groupby(axes)[COUNTS].sum().reindex(pd.MultiIndex.from_product(values), fill_value=0)
-        return cls(tuple(values[2]), sums.to_numpy(float).reshape(*map(len, values[:3]), -1))
+        counts = sums.to_numpy(float).reshape(*map(len, values[:3]), -1)
+        return cls(
+            tuple(values[2]), counts, folds=max(scores["fold"].nunique(), 1) if "fold" in scores else 1
+        )
 
     @property
     def known_patients(self) -> int:
@@ -118,6 +122,14 @@ def _shared_unets_margin(signed: list[tuple[int, Runs]]) -> float:
     return _margin(np.sum([sign * side.without_each_unet(groups) for sign, side in signed], axis=0), TAIL)
 
 
+def _for_folds(folds: int) -> float:
+    """What widens the patients' margin, since the folds' models share training patients and so err alike.
+
+    This is the correction of Nadeau and Bengio (2003).
+    """
+    return math.sqrt(1 + folds / (folds - 1)) if folds > 1 else 1
+
+
 def _half_width(runs: Runs, minus: Runs | None = None, *, shared_seeds: bool = True) -> float:
     if runs.known_patients < LEAST_PATIENTS:
         return math.nan
@@ -130,7 +142,7 @@ def _half_width(runs: Runs, minus: Runs | None = None, *, shared_seeds: bool = T
     after_the_fact = (tail for tail, side in zip(tails, sides, strict=True) if side.chosen_on_these_patients)
     patients = min(side.effective_patients for side in sides)
     return math.hypot(
-        _margin(by_patient, min([PATIENTS_TAIL, *after_the_fact]), patients),
+        _margin(by_patient, min([PATIENTS_TAIL, *after_the_fact]), patients) * _for_folds(runs.folds),
         *map(_shared_unets_margin, sharing_seeds),
         *(_margin(side.without_each_translator(), tail) for tail, side in zip(tails, sides, strict=True)),
     )

@@ -32,10 +32,10 @@ def stamp(step: str, key: str, written: list[Path], weights: Iterable[Weights]) 
 
 
 def is_current(step: str, store: StoredWeights) -> bool:
-    found = read(step)
+    found = read(step, store.folder)
     return (
         found.key == store.plan.results[step].key
-        and all(path.is_file() for path in found.files)
+        and all((store.folder / path).is_file() for path in found.files)
         and not store.has_replaced(found.weights)
     )
 
