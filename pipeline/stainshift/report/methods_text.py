@@ -267,6 +267,8 @@ def _evaluation(results: Results) -> Iterator[str]:
             "For 95% intervals, we added in squares a jackknife t margin for each of patients, segmenter "
             "seeds and translator seeds. Where a model has one seed, they hold for that trained model only."
         )
+        if results.study.folds:
+            yield "The patients' margin was widened because the folds share training patients."
     yield from _fields(results)
     if stains := _stains_with(results, "pixelcnn"):
         yield _pixelcnns(results.study.pixelcnn, stains)
