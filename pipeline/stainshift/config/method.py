@@ -18,6 +18,8 @@ class MethodSettings(ModelSettings):
     """The settings that change how a trained model is applied. They belong in `not_in_key` too."""
     fitted_per_slide: ClassVar[bool] = False
     """Whether it needs statistics of each image that it translates."""
+    same_in_any_window: ClassVar[bool] = False
+    """Whether a pixel's translation is the same wherever its window lies."""
     presets: ClassVar[Presets] = {}
     """What the other presets lay over its defaults."""
     seeds: PositiveInt = 3

@@ -156,7 +156,7 @@ def _seams(results: Results) -> Iterator[str]:
     with_unets = [way for way in results.all_directions if way.model_stain not in results.stand_ins]
     for name in results.planned_methods(*with_unets):
         settings = results.method_settings.get(name)
-        if settings and (window_px := settings.window_px):
+        if settings and not settings.same_in_any_window and (window_px := settings.window_px):
             windows = math.ceil(unet.patch_px / window_px)
             if windows % 2 == 0:
                 crossed.setdefault("the middle of every scored tile", []).append(results.title(name))
@@ -251,8 +251,7 @@ def _evaluation(results: Results) -> Iterator[str]:
             "We judged a translation by how well a segmenter of the imitated stain then works on it, which "
             f"is known as multi-domain supervised evaluation or MDS1{cite('mds1', 'seeing-believing')}. "
             "Every "
-            "trained translator was scored with every trained segmenter on whole images, translated in "
-            "patches of its training size."
+            "trained translator was scored with every trained segmenter on whole images."
         )
         yield from _seams(results)
     if not results.all_scores.empty:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from stainshift import __version__
 from stainshift.core.csv_files import write_csv
 from stainshift.core.result_files import RESULTS_SO_FAR
 from stainshift.plan.jobs import Result, ScoreJob, TrainJob
@@ -15,7 +16,6 @@ from stainshift.steps.support.context import Context
 from stainshift.store.models import FORMAT, StoredModel
 
 PACKAGES = {
-    "stainshift",
     "torch",
     "numpy",
     "scipy",
@@ -45,7 +45,8 @@ def _package_versions() -> dict[str, str]:
         package.name.lower().replace("_", "-"): package.version for package in metadata.distributions()
     }
     versions = {name: installed[name] for name in sorted(PACKAGES) if name in installed}
-    return {"python": platform.python_version(), **versions}
+    # The record of a checkout's installation keeps the version that it had then.
+    return {"python": platform.python_version(), **versions, "stainshift": __version__}
 
 
 def _scored(plan: Plan) -> tuple[ScoredTranslation, ...]:

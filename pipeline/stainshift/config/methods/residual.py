@@ -18,6 +18,7 @@ class ResidualSettings(CycleSettings):
 
     version = 1
     title = "Residual CycleGAN"
+    same_in_any_window = True
     recipe = "stainshift.translation.methods.residual:ResidualTraining"
     loader = "stainshift.translation.methods.residual:load"
     presets: ClassVar[Presets] = CycleSettings.presets

@@ -16,7 +16,8 @@ from stainshift.scoring.f1 import FINAL, pooled
 
 def seams_note(results: Results, methods: Iterable[str]) -> str:
     """After a space, if any of these methods translates an image piece by piece."""
-    by_window = any(results.method_settings[name].window_px for name in methods if name != UNTRANSLATED)
+    settings = (results.method_settings[name] for name in methods if name != UNTRANSLATED)
+    by_window = any(own.window_px and not own.same_in_any_window for own in settings)
     return " Small squares are translated one by one, so seams may show." if by_window else ""
 
 

@@ -29,7 +29,7 @@ MEANINGS = {
     "and training it again may give a value outside.",
 }
 """By a pattern, what the caption explains if the table has it."""
-MOST_COLUMNS = 8
+MOST_COLUMNS = 9
 NAMING_COLUMNS = {"Direction", "Stain", "Images", "Labels", "Split", "Segmenter", "Method", "Seed", "Epoch"}
 NAMING_COLUMNS |= {"Rank", "Class", "Score"}
 

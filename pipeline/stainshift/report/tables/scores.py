@@ -21,10 +21,7 @@ BASELINE = "baseline"
 CHANCE = "chance"
 AVERAGE = "Average"
 MEASURE_NAMES = dict(zip(MEASURES, ("F1", "Precision", "Recall"), strict=True))
-SPREADS = (
-    "In round brackets, the standard deviation over repeated trainings: over all pairs of a translator and a "
-    "U-Net and, after a semicolon, over the translators' means."
-)
+SPREADS = "In round brackets, the standard deviation over all pairs of a trained translator and U-Net."
 ALL_CYCLEGANS, WITHOUT_BATCH = "average of CycleGANs", "without batch norm"
 ROW_TITLES = {
     BASELINE: OWN_LABELS,
@@ -103,7 +100,10 @@ def _mds1(results: Results, cells: Cells, split: str, *, to_source: bool) -> Ite
         if any(record["arrow"] for record in values):
             what += " An arrow shows a rise or fall from the reverse direction."
     caption = f"{PIXEL_F1} on {SPLIT_NAMES[split]} {what}"
-    caption += if_bracketed([row[str(way)] for row in shown[: len(methods)] for way in directions], SPREADS)
+    texts = [row[str(way)] for row in shown[: len(methods)] for way in directions]
+    caption += if_bracketed(texts, SPREADS)
+    if any(";" in text for text in texts):
+        caption += " After a semicolon, that over the translators' means."
     if len(directions) > 1 or ALL_CYCLEGANS in grid:
         caption += " In round brackets after an average, the standard deviation of what it averages."
     yield Table(
