@@ -83,7 +83,7 @@ def test_an_interval_that_rests_on_one_seed_says_so(tmp_path):
     methods = {"untranslated": 1, INSTANCE: 3, "restainnet": 1, "macenko": 1}
     rows = [row for method, seeds in methods.items() for row in runs("B", "PAS", method, 0.6, seeds=seeds)]
     table = tables_of(tmp_path, rows)["differences"]
-    assert [row[1] for row in table.rows if "°" in str(row)] == ["restainnet"]
+    assert [row[1] for row in table.rows if "°" in str(row)] == ["RestainNet"]
     assert table.values.set_index("method").at["restainnet", "one_seed"].startswith("f1 gain_over")
     assert "holds for that trained model only" in table.full_caption
 

@@ -205,7 +205,7 @@ def test_links_lead_to_files_and_marks_to_pictures_of_their_failures(papers_run)
     with opened(report) as page:
         assert broken_links(page, report) == []
         assert enlarged_width(page, page.locator(".thumbnails img").first) == 384
-        mark = page.locator("#table-checks a.mark").first
+        mark = page.locator("#table-changes a.mark").first
         (direction, method, *_), limit = (
             mark.locator("xpath=../../td").all_inner_texts(),
             mark.get_attribute("title"),

@@ -194,7 +194,7 @@ def test_gains_are_over_the_control_and_unets_of_one_translator_count_once(tmp_p
 
 def test_an_adapted_unet_does_not_bear_its_translators_mark(tmp_path):
     tables = adaptation_tables(tmp_path, translator_seeds=2)
-    assert {name for name, table in tables.items() if "†" in str(table.rows)} == {"changes"}
+    assert {name for name, table in tables.items() if "†" in str(table.rows)} == {"changes", "checks"}
 
 
 def test_a_score_is_also_tested_on_images_that_it_has_not_read(tmp_path):

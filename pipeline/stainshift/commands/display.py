@@ -81,7 +81,7 @@ class Display:
         table = Table.grid(padding=(0, 2))
         for name, done, whole, words in rows:
             table.add_row(Text(name), ProgressBar(whole, done, width=20), words)
-        return Group(table, f"{duration(now - self._began)}: {self._summary(now)}")
+        return Group(table, Text(f"[{duration(now - self._began)}] {self._summary(now)}"))
 
     def _line(self, now: float) -> str:
         stages = self.progress.stages().items()

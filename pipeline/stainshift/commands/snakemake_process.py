@@ -50,8 +50,9 @@ class Unfiltered:
                 if number != signal.SIGINT:  # A terminal sends Ctrl-C to Snakemake itself.
                     process.send_signal(number)
 
-            signal.signal(signal.SIGINT, stop)
-            signal.signal(signal.SIGTERM, stop)
+            for number in (signal.SIGINT, signal.SIGTERM):
+                if signal.getsignal(number) != signal.SIG_IGN:  # Snakemake then ignores it too.
+                    signal.signal(number, stop)
             yield process
         self.stopped |= process.returncode < 0
 

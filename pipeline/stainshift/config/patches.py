@@ -17,8 +17,8 @@ class TissueSettings(Frozen):
 
     rule: Literal["stained", "texture", "mean"] = "stained"
     """`stained`: all that differs from the glass in grain or tint, except ink, black borders and coverslip
-    edges. `texture`: all but smooth, bright and colourless glass, as in version 0.1. `mean`: the first
-    paper's threshold at the image's mean, which discards about half of a field that has no glass."""
+    edges. `texture`: all but smooth, bright and colourless glass, as in version 0.1. `mean`: a threshold at
+    the image's mean, as Vasiljević et al. use. It discards about half of a field that has no glass."""
 
     def keyed(self) -> dict[str, Any]:
         """Keys name every rule but `texture`, although that is not the default."""

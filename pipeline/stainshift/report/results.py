@@ -416,7 +416,7 @@ class Results:
         roles = (role for sample in self.samples.values() for role in sample.classes.items())
         found = dict.fromkeys(name for name, role in roles if role == "foreground")
         names = self.study.class_names or self.study.object_names or found
-        named = [name for name in names if name[:1].isalpha()]
+        named = [name for name in names if name[:1] not in "#0123456789"]  # Not a mask's values.
         if self.settings.structure or not named:
             return self.settings.structure or "the annotated structures"
         return f"the structures annotated as {in_words(named)}"
