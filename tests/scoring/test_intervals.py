@@ -85,7 +85,7 @@ def test_an_interval_that_rests_on_one_seed_says_so(tmp_path):
     table = tables_of(tmp_path, rows)["differences"]
     assert [row[1] for row in table.rows if "°" in str(row)] == ["RestainNet"]
     assert table.values.set_index("method").at["restainnet", "one_seed"].startswith("f1 gain_over")
-    assert "holds for that trained model only" in table.full_caption
+    assert "The interval holds for that model" in table.full_caption
 
 
 def test_the_figure_has_room_for_chance_and_both_kinds_of_interval(tmp_path):

@@ -336,9 +336,9 @@ def test_a_report_so_far_marks_an_unfinished_method(tasks_run, tmp_path):
     lab.write(tasks=TASKS, methods=["macenko", "stst"], report={"formats": ["png"], "dpi": 72}).stainshift(
         "report"
     )
-    for task, method in itertools.product(TASKS, ("stst", "macenko")):
+    for task, method in itertools.product(TASKS, ("STST", "Macenko")):
         table = (lab.folder / f"results/so-far/tables/{task}.md").read_text()
-        assert (f"| {method} | pending |" in table) == (method == "stst")
+        assert (f"| {method} | pending |" in table) == (method == "STST")
 
 
 def test_every_column_of_the_paired_table_is_on_the_page(tasks_run):
