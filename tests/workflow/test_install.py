@@ -208,7 +208,7 @@ def test_the_wheel_runs_the_tutorial_and_the_example_plugin(tmp_path):
     follow_the_tutorial(lab)
     assert "ranks first" in (tmp_path / "slides/results/report.html").read_text()
     assert Slide(tmp_path / "as-PASM.tif").width == 384 * 0.5 / 3
-    assert len(list(tmp_path.glob("found/*.geojson"))) == 5
+    assert len(list(tmp_path.glob("found/*.geojson"))) == 10
     assert json.loads((tmp_path / "found.geojson").read_text())["type"] == "FeatureCollection"
 
     own = Lab(tmp_path / "own")
