@@ -15,6 +15,7 @@ from stainshift import BUNDLED, PACKAGE
 from stainshift.config.models import ModelSettings
 from stainshift.config.plugins import is_plugin, source_files
 from stainshift.config.study_file import read_yaml
+from stainshift.core.code_keys import TEMPLATE_ENDINGS
 from stainshift.core.errors import Problem
 from stainshift.core.files import read_text, write_text
 from stainshift.core.hashing import digest
@@ -50,7 +51,7 @@ def _plugins_of(plan: Plan) -> list[ModelSettings]:
 
 
 def _freeze_code(folder: Path, plugins: list[ModelSettings]) -> Path:
-    own = (path for ending in ("py", "html", "css", "js") for path in PACKAGE.rglob(f"*.{ending}"))
+    own = (path for ending in (".py", *TEMPLATE_ENDINGS) for path in PACKAGE.rglob(f"*{ending}"))
     sources = {str(path.relative_to(PACKAGE.parent)): path for path in own}
     for path in (path for pattern in WORKFLOW_FILES for path in BUNDLED.glob(pattern)):
         sources[str(FROZEN_WORKFLOW / path.relative_to(BUNDLED))] = path

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import cached_property
 
 from stainshift.config.study import UNTRANSLATED
 from stainshift.report.estimates import Scored, is_learnt, scored_methods
@@ -29,6 +30,8 @@ class Comparison:
         self.best = self._best(self.candidates)
         self.translator = self._best([method for method in self.candidates if method != UNTRANSLATED])
         """The best of the methods, even if it is worse than none."""
+        self._before = self.scored.get(UNTRANSLATED)
+        """Without the wider interval that it gets as the best."""
         if self.best:
             self.scored[self.best] = self._as_chosen(self.best)
 
@@ -46,11 +49,10 @@ class Comparison:
         """The scores with the best translator."""
         return self._as_chosen(self.translator) if self.translator else None
 
-    @property
+    @cached_property
     def gain(self) -> Estimate | None:
         """Of the best translator, over no translation."""
-        before = scored_methods(self.results, self.direction, self.split).get(UNTRANSLATED)
-        return self.after.minus(before) if self.after and before else None
+        return self.after.minus(self._before) if self.after and self._before else None
 
     def _best(self, among: list[str]) -> str | None:
         """By validation F1 or, without validation annotations, after the fact. No translation wins a tie."""

@@ -46,11 +46,12 @@ def _described(results: Results, option: Option, stain: str) -> str:
     return f"{segmenter} after {results.title(option.name)}"
 
 
-def _scored(results: Results, direction: Direction, split: str) -> dict[Option, Scored]:
+def _options(
+    results: Results, segmenters: dict[str, Scored], methods: dict[str, Scored]
+) -> dict[Option, Scored]:
     """In the order in which they win a tie."""
-    segmenters = scored_segmenters(results, direction, split)
     options = {Option("pretrained", name): own for name, own in segmenters.items()}
-    for name, own in scored_methods(results, direction, split).items():
+    for name, own in methods.items():
         if name not in results.recipes:
             options[Option("unet", name)] = own
         elif results.recipes[name] != CONTROL_RECIPE:
@@ -63,12 +64,13 @@ class Validation:
 
     def __init__(self, results: Results, direction: Direction) -> None:
         self.results, self.direction = results, direction
-        scored = _scored(results, direction, "val")
+        segmenters = scored_segmenters(results, direction, "val")
+        methods = scored_methods(results, direction, "val")
+        scored = _options(results, segmenters, methods)
         self.means = {option: own.runs.mean for option, own in scored.items() if own.runs.mean >= 0}
         self.ranked = sorted(self.means, key=lambda option: -self.means[option])
         self.patients = next((own.runs.known_patients for own in scored.values()), 0)
-        done = len(scored_segmenters(results, direction, "val"))
-        done += sum(len(own.runs.counts) for own in scored_methods(results, direction, "val").values())
+        done = len(segmenters) + sum(len(own.runs.counts) for own in methods.values())
         planned = len(direction.rows(results.planned_segmenters)) + len(direction.rows(results.planned))
         self.pending = "val" in results.splits(direction.image_stain) and done < planned
 
@@ -135,7 +137,8 @@ def _use(results: Results, way: Direction, option: Option, reasons: str, seed: A
 
 def _on_test(results: Results, direction: Direction, option: Option) -> str:
     split = results.splits(direction.image_stain)[0]
-    scored = _scored(results, direction, split).get(option)
+    segmenters = scored_segmenters(results, direction, split)
+    scored = _options(results, segmenters, scored_methods(results, direction, split)).get(option)
     if split == "val" or scored is None:
         return ""
     if option.kind == "unet":  # The best of several has a wider interval.

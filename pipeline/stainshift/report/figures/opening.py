@@ -90,7 +90,7 @@ def draw_gains(results: Results) -> Iterator[Drawing]:
         f"The change in F1 on the {splits} images, from the {results.source} U-Nets without translation. "
         "Right of zero is better."
     )
-    estimates = [gain.estimate for _, gains in shown for gain in gains if gain.estimate.low >= -1]
+    estimates = [gain.estimate for _, gains in shown for gain in gains if pd.notna(gain.estimate.low)]
     if estimates:
         caption += " A line is a 95% interval."
     if any(isinstance(estimate, OneSeedEstimate) for estimate in estimates):
