@@ -82,3 +82,8 @@ def annotation_of(path, slide, **classes):
 def facts_of(image, annotation=None, *, slide_mpp=None, mpp=4, scene=None, **classes):
     settings = {"tissue": TissueSettings(), "classes": Classes(**classes)}
     return inspect(image, annotation, slide_mpp=slide_mpp, mpp=mpp, scene=scene, **settings)
+
+
+def measured(path, slide, **classes):
+    annotation = annotation_of(path, slide, **classes)
+    return len(annotation.object_centres()), annotation.area_px()
