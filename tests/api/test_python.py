@@ -1,15 +1,20 @@
 import re
+import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
 import shapely
 from PIL import Image
+from safetensors.torch import load_file, save_file
 
 import stainshift
 from lab import ROOT, STORED, command
-from pictures import tissue, write_tiff
+from pictures import save, tissue, write_tiff
+
+SNAPSHOT = "snapshots/epoch-1.safetensors"
 
 
 def test_importing_it_imports_nothing_slow():
@@ -60,6 +65,49 @@ def test_the_manuals_example_runs_on_a_stored_study_and_agrees_with_the_commands
     mask, outlines = found["segmenter"].segment(found["slide"]), found["segmenter"].outline(found["slide"])
     assert sum(shapely.area(outlines["Predicted"])) == pytest.approx(mask.sum()) and mask.any()
     assert found["outlines"] != outlines
+
+
+@pytest.fixture
+def models(old_study):
+    """The stored study's translator and its segmenter."""
+    folders = (next(old_study.folder.glob(f"models/{name}-*")) for name in ("cyclegan", "unet-PAS"))
+    return tuple(map(stainshift.load_model, folders))
+
+
+@pytest.mark.parametrize("spelt", [str, Path])
+def test_a_path_is_read_at_its_files_pixel_size(models, tmp_path, spelt):
+    translator, segmenter = models
+    pixels = stainshift.open_slide(STORED / "study-1/slides/phantom-test1-PAS.png", image_mpp=3).read()
+    fine = spelt(write_tiff(tmp_path / "fine.tif", [pixels.repeat(2, 0).repeat(2, 1)], mpp=(1.5, 1.5)))
+    slide = stainshift.open_slide(fine)
+    assert segmenter.segment(fine).shape == pixels.shape[:2]
+    np.testing.assert_array_equal(segmenter.segment(fine), segmenter.segment(slide))
+    assert segmenter.outline(fine) == segmenter.outline(slide)
+    translator.write_translation(fine, "IHC", tmp_path / "out.tif")
+    written = stainshift.open_slide(tmp_path / "out.tif").read()
+    np.testing.assert_array_equal(translator.translate(fine, "IHC"), written)
+    with pytest.raises(stainshift.Problem, match="has no pixel size"):
+        segmenter.segment(spelt(save(tmp_path / "bare.png", pixels)))
+
+
+def test_a_snapshot_translates_wherever_it_is_passed(models):
+    finished, segmenter = models
+    weights = load_file(finished.folder / "weights.safetensors")
+    save_file({name: -tensor for name, tensor in weights.items()}, finished.folder / SNAPSHOT)
+    snapshot = stainshift.load_model(finished.folder, epoch=1)
+    twin = shutil.copytree(finished.folder, finished.folder.with_name("twin"))
+    shutil.copy(finished.folder / SNAPSHOT, twin / "weights.safetensors")
+    pixels = stainshift.open_slide(STORED / "study-1/slides/phantom-test1-IHC.png", image_mpp=3).read()
+    expected = segmenter.segment(pixels, through=stainshift.load_model(twin))
+    assert (expected != segmenter.segment(pixels, through=finished)).any()
+    np.testing.assert_array_equal(segmenter.segment(pixels, through=snapshot), expected)
+    assert segmenter.outline(pixels, snapshot) == segmenter.outline(pixels, stainshift.load_model(twin))
+
+
+@pytest.mark.parametrize(("which", "epoch"), [(0, 0), (0, 7), (1, 1)])
+def test_a_snapshot_that_is_not_there_is_refused(models, which, epoch):
+    with pytest.raises(stainshift.Problem, match=f"snapshot of epoch {epoch}"):
+        stainshift.load_model(models[which].folder, epoch=epoch)
 
 
 def test_stored_results_are_read_whole():

@@ -3,65 +3,87 @@
 from collections.abc import Iterable
 from pathlib import Path
 
+import numpy as np
 from shapely.geometry.base import BaseGeometry
 
 from stainshift.api.slides import Pixels, Slide, open_slide
 from stainshift.commands.any_slide import at_models_resolution, require_free, stored_translator
 from stainshift.commands.segment import stored_segmenting
+from stainshift.config.method import MethodSettings
 from stainshift.config.plugins import load_plugins
-from stainshift.segmentation.whole_slide import DEFAULT_LABEL
+from stainshift.core.errors import Problem
+from stainshift.segmentation.whole_slide import DEFAULT_LABEL, Segmenting
 from stainshift.slides.slide import View
 from stainshift.slides.tissue.mask import Tissue
 from stainshift.store.models import StoredModel
 from stainshift.training.devices import choose_device
 from stainshift.translation.whole_slide import default_tissue, translated_view, write_translated
 
+Image = Slide | str | Path | Pixels
+
 
 class Model:
-    """A folder under a study's `models/`. An array is taken to be at the model's `mpp`.
+    """A model that is stored in a folder under a study's `models/`.
 
-    Glass is left alone on a slide, as the commands leave it. All of an array is processed, since it may be
+    An image is a `Slide`, a file's path, or an array, which is taken to be at the model's `mpp`. Glass is
+    left alone on a slide or file, as the commands leave it. All of an array is processed, since it may be
     too small to tell tissue from glass.
     """
 
     def __init__(self, folder: Path, epoch: int | None) -> None:
-        self._spec, self._epoch = StoredModel(folder).spec_for(epoch), epoch
+        stored = StoredModel(folder)
+        self._spec, self._epoch = stored.spec_for(epoch), epoch
+        epochs = stored.snapshot_epochs() if isinstance(self._spec.settings, MethodSettings) else []
+        if epoch is not None and epoch not in epochs:
+            known = ", ".join(map(str, epochs)) or "none"
+            raise Problem(f"{folder} has no translator's snapshot of epoch {epoch}. It has: {known}.")
         self.folder = folder
         self.kind: str = self._spec.settings.kind
         self.stains: tuple[str, ...] = self._spec.stains
         self.mpp: float = self._spec.mpp
         self.classes: tuple[str, ...] = dict(self._spec.settings).get("class_names") or (DEFAULT_LABEL,)
 
-    def _open(self, image: Slide | Pixels) -> tuple[View, Tissue]:
-        if isinstance(image, Slide):
-            return at_models_resolution(image.view.slide, self._spec), default_tissue(image.view.slide)
-        view = open_slide(image, image_mpp=self.mpp).view
-        return view, Tissue.everywhere(view)
+    def _view(self, slide: Slide | str | Path) -> View:
+        opened = slide if isinstance(slide, Slide) else open_slide(slide)
+        return at_models_resolution(opened.view.slide, self._spec)
 
-    def translate(self, image: Slide | Pixels, to: str) -> Pixels:
-        """(H, W, 3) at the model's resolution, in memory."""
+    def _view_and_tissue(self, image: Image) -> tuple[View, Tissue]:
+        if isinstance(image, np.ndarray):
+            view = open_slide(image, image_mpp=self.mpp).view
+            return view, Tissue.everywhere(view)
+        view = self._view(image)
+        return view, default_tissue(view.slide)
+
+    def _segmenting(self, through: "Model | None") -> Segmenting:
+        if through is None:
+            return stored_segmenting(self.folder, None)
+        return stored_segmenting(self.folder, through.folder, epoch=through._epoch)
+
+    def translate(self, image: Image, to: str) -> Pixels:
+        """Return the translation into the stain `to`, as (H, W, 3) uint8 at the model's `mpp`."""
         device = choose_device(gpu_required=False)
-        return translated_view(
-            *self._open(image), stored_translator(self.folder, to, self._epoch, device)[1], device
-        )
-
-    def write_translation(self, slide: Slide, to: str, output: str | Path) -> None:
-        """As a pyramidal TIFF, for a slide of any size."""
-        device, view = choose_device(gpu_required=False), at_models_resolution(slide.view.slide, self._spec)
         _, translator = stored_translator(self.folder, to, self._epoch, device)
-        require_free(Path(output), view.slide.path, (".tif", ".tiff"))
-        write_translated(Path(output), view.slide.name, view, translator, device)
+        return translated_view(*self._view_and_tissue(image), translator, device)
 
-    def segment(self, image: Slide | Pixels, through: "Model | None" = None) -> Pixels:
-        """(H, W) at the model's `mpp`: 0 for background, then the `classes`. `through` translates first."""
-        return stored_segmenting(self.folder, through.folder if through else None).labels(*self._open(image))
+    def write_translation(self, slide: Slide | str | Path, to: str, output: str | Path) -> None:
+        """Write the translation of a slide of any size as a pyramidal TIFF."""
+        device, view, output = choose_device(gpu_required=False), self._view(slide), Path(output).expanduser()
+        _, translator = stored_translator(self.folder, to, self._epoch, device)
+        require_free(output, view.slide.path, (".tif", ".tiff"))
+        write_translated(output, view.slide.name, view, translator, device)
+
+    def segment(self, image: Image, through: "Model | None" = None) -> Pixels:
+        """Return (H, W) labels at the model's `mpp`: 0 for background, then the `classes`.
+
+        `through` is a translator to apply first.
+        """
+        return self._segmenting(through).labels(*self._view_and_tissue(image))
 
     def outline(
-        self, image: Slide | Pixels, through: "Model | None" = None, *, min_area_um2: float | None = None
+        self, image: Image, through: "Model | None" = None, *, min_area_um2: float | None = None
     ) -> dict[str, list[BaseGeometry]]:
-        """By class, shapely polygons in the image's full-resolution pixels, without specks."""
-        segmenting = stored_segmenting(self.folder, through.folder if through else None)
-        found = segmenting.find(*self._open(image), least_um2=min_area_um2)
+        """Return shapely polygons by class, in the image's full-resolution pixels, without specks."""
+        found = self._segmenting(through).find(*self._view_and_tissue(image), least_um2=min_area_um2)
         return dict(zip(found.classes, found.shapes, strict=True))
 
     def __repr__(self) -> str:
@@ -69,6 +91,9 @@ class Model:
 
 
 def load_model(folder: str | Path, *, epoch: int | None = None, plugins: Iterable[str | Path] = ()) -> Model:
-    """`epoch` selects a translator's snapshot. A plugin's model needs its file among `plugins`."""
+    """Open a stored model.
+
+    `epoch` selects a translator's snapshot. A plugin's model needs its file among `plugins`.
+    """
     load_plugins(map(Path, plugins))
     return Model(Path(folder).expanduser(), epoch)

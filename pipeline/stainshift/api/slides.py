@@ -50,5 +50,5 @@ def open_slide(
     try:
         slide = reader.Slide(source, image_mpp, scene)
     except reader.NoPixelSize as problem:
-        raise Problem(f"{problem.fault} Give its µm per pixel as image_mpp.") from None
+        raise Problem(f"{problem.fault} Give its µm per pixel as image_mpp to open_slide.") from None
     return Slide(slide.at(mpp or slide.mpp))

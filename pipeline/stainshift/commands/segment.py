@@ -20,7 +20,10 @@ from stainshift.training.devices import choose_device
 from stainshift.translation.whole_slide import default_tissue
 
 
-def stored_segmenting(folder: Path, through: Path | None, strength: float | None = None) -> Segmenting:
+def stored_segmenting(
+    folder: Path, through: Path | None, strength: float | None = None, *, epoch: int | None = None
+) -> Segmenting:
+    """The segmenter in `folder`, after the translator in `through` at this strength and snapshot."""
     model, device = StoredModel(folder).card().model, choose_device(gpu_required=False)
     if not isinstance(model.settings, SegmenterSettings):
         raise Problem(f"{folder} holds a {model.settings.kind} model, which does not segment.")
@@ -31,7 +34,7 @@ def stored_segmenting(folder: Path, through: Path | None, strength: float | None
         return Segmenting(model, segmenter, None)
     if segmenter.mpp:
         raise Problem(f"{folder} takes any stain as it is. Leave out --through.")
-    other, translator = stored_translator(through, model.stains[0], None, device, strength)
+    other, translator = stored_translator(through, model.stains[0], epoch, device, strength)
     if other.mpp != model.mpp:
         raise Problem(f"{through} works at {other.mpp:g} µm per pixel, and {folder} at {model.mpp:g}.")
     return Segmenting(model, segmenter, translator)
