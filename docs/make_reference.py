@@ -9,11 +9,10 @@ from pydantic import BaseModel
 from stainshift.config.cluster import Cluster
 from stainshift.config.outside import FILLED_IN, OnnxSegmenterSettings, OnnxTranslatorSettings
 from stainshift.config.presets import PRESETS, SEGMENTER_PRESETS, preset_values
-from stainshift.config.registry import named_methods
+from stainshift.config.registry import method_kinds, named_methods
 from stainshift.config.segmenters import PretrainedSettings
 from stainshift.config.study import Study, Target
 from stainshift.config.study_file import study_file_keys
-from stainshift.report.names import SUMMARIES
 
 PURPOSES = {
     "adaptation": "U-Nets of the source that train further on recoloured patches, to work on the targets.",
@@ -60,7 +59,7 @@ def table(title: str, model: type[BaseModel], presets: dict[str, Any]) -> Iterat
 
 
 def purpose(section: str) -> str:
-    return PURPOSES.get(section) or f"`{section}`: {SUMMARIES[section]}"
+    return PURPOSES.get(section) or f"`{section}`: {method_kinds()[section].summary}"
 
 
 def reference() -> Iterator[str]:

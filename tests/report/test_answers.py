@@ -8,7 +8,7 @@ from counts import results_of, runs, with_models
 from stainshift.report.answers import answers, answers_as_text
 from stainshift.report.failures import failures
 from stainshift.report.methods_text import methods_text
-from stainshift.report.references import bibtex
+from stainshift.report.references import Bibliography
 
 INSTANCE = "cyclegan-instance"
 
@@ -70,7 +70,7 @@ def test_the_methods_text_has_what_a_manuscript_needs_and_no_internal_name(tmp_p
     rows = study(0.3, 0.8, methods=(INSTANCE, "cyclegan-residual-half", "stainnet", "macenko"))
     results = with_models(results_of(tmp_path, rows, report={"structure": "glomeruli"}))
     results.provenance.packages["stainshift"] = "9.9"
-    text = " ".join(methods_text(results))
+    text = " ".join(methods_text(results, bibliography := Bibliography()))
     for needed in (
         "We segmented glomeruli.",
         "8 images of 8 patients for validation and 8 images of 8 patients for testing",
@@ -80,7 +80,7 @@ def test_the_methods_text_has_what_a_manuscript_needs_and_no_internal_name(tmp_p
     ):
         assert needed in text
     assert not re.search("cyclegan|macenko|stainnet|_|preset", text)
-    cited = set(re.findall(r"(?m)^@\w+\{([\w-]+)\d{4},", bibtex(text)))
+    cited = set(re.findall(r"(?m)^@\w+\{([\w-]+)\d{4},", bibliography.bibtex()))
     assert cited == {
         "unet",
         "cyclegan",

@@ -4,6 +4,7 @@ from typing import Annotated, Any, ClassVar, Self
 
 from pydantic import Field, PositiveFloat, PositiveInt, model_validator
 
+from stainshift.config.citation import Citation
 from stainshift.config.models import ModelSettings
 from stainshift.core.wording import counted, schedule
 
@@ -14,6 +15,12 @@ class MethodSettings(ModelSettings):
     """A translation method. `registry.register` gives it a section of the study file, and its names."""
 
     rule_name = "train_translator"
+    summary: ClassVar[str] = "Your own method."
+    """What it does, in a sentence or two for a reader of the report who is no programmer."""
+    citation: ClassVar[Citation | None] = None
+    """The publication that the report's methods text cites for it."""
+    variant_titles: ClassVar[dict[str, str]] = {}
+    """What the report calls those of its `named_variants` that are not named as its `kind`."""
     at_test_time: ClassVar[set[str]] = set()
     """The settings that change how a trained model is applied. They belong in `not_in_key` too."""
     fitted_per_slide: ClassVar[bool] = False
@@ -29,6 +36,13 @@ class MethodSettings(ModelSettings):
     def named_variants(cls) -> dict[str, dict[str, Any]]:
         """The names that `methods` may list, each with the settings that it stands for."""
         return {cls.stated_kind(): {}}
+
+    @classmethod
+    def title_for(cls, name: str) -> str:
+        """Return what the report calls the method of this name. A name that the user gave stays as it is."""
+        if name not in cls.named_variants():
+            return name
+        return cls.title if name == cls.stated_kind() else cls.variant_titles.get(name, name)
 
     @property
     def window_px(self) -> int | None:

@@ -9,9 +9,9 @@ from stainshift.config.methods.colouring import RestainNetSettings
 from stainshift.config.methods.cyclegan import CycleGANSettings
 from stainshift.config.models import PixelCNNSettings, UNetSettings
 from stainshift.core.wording import counted, in_words, schedule
+from stainshift.report import references
 from stainshift.report.comparison import comparisons
-from stainshift.report.names import method_title
-from stainshift.report.references import cite
+from stainshift.report.references import Bibliography
 from stainshift.report.results import Results
 
 SPLIT_PURPOSES = {
@@ -80,9 +80,10 @@ def _aim(results: Results) -> Iterator[str]:
         )
 
 
-def _unets(unet: UNetSettings, stains: str) -> str:
+def _unets(unet: UNetSettings, stains: str, sources: Bibliography) -> str:
     return (
-        f"For {stains} we trained {counted(unet.seeds, 'U-Net')}{cite('unet')} with {unet.levels} "
+        f"For {stains} we trained {counted(unet.seeds, 'U-Net')}"
+        f"{sources.cite(references.UNET)} with {unet.levels} "
         f"levels ({unet.width} filters in the first, {'padded' if unet.padded else 'unpadded'}, "
         f"{'with' if unet.batch_norm else 'without'} batch norm) on {unet.patch_px} px patches, one "
         f"on each object and {unet.tissue_per_object} times as many on other tissue, for "
@@ -91,7 +92,7 @@ def _unets(unet: UNetSettings, stains: str) -> str:
     )
 
 
-def _segmenters(results: Results) -> Iterator[str]:
+def _segmenters(results: Results, sources: Bibliography) -> Iterator[str]:
     trained = results.models[results.models["kind"] == "pretrained"]
     for name, settings in results.segmenters.items():
         own = trained[trained["method"] == name].drop_duplicates("stains")
@@ -101,7 +102,7 @@ def _segmenters(results: Results) -> Iterator[str]:
             f"{row['stains']} (at {row['mpp']:g} µm per pixel)" for row in own.to_dict("records")
         )
         first, last = settings.facts.read_blocks
-        paper = cite("dinov2") if settings.encoder.startswith("facebook/dinov2") else ""
+        paper = sources.cite(references.DINOV2) if settings.encoder.startswith("facebook/dinov2") else ""
         yield (
             f"As a pretrained segmenter we kept the vision transformer {settings.encoder}{paper} frozen, and "
             f"trained a head of three convolutions ({settings.width} filters) on the features of its blocks "
@@ -121,7 +122,7 @@ def _fields(results: Results) -> Iterator[str]:
         )
 
 
-def _translators(results: Results) -> Iterator[str]:
+def _translators(results: Results, sources: Bibliography) -> Iterator[str]:
     """Methods that differ only in their norm share a sentence."""
     alike: dict[tuple[str, str], list[str]] = {}
     for method in results.used_methods:
@@ -131,12 +132,12 @@ def _translators(results: Results) -> Iterator[str]:
         )
         if method.teacher:
             sentence = sentence.replace(
-                method.teacher.name, method_title(method.teacher.name, method.teacher.settings)
+                method.teacher.name, method.teacher.settings.title_for(method.teacher.name)
             )
         if isinstance(settings, CycleGANSettings) and title == method.name:
             per_image = ", per-image statistics at test time" if settings.batch_statistics == "image" else ""
             title = f"{title} (norm: {settings.norm}{per_image})"
-        alike.setdefault((sentence, cite(settings.kind)), []).append(title)
+        alike.setdefault((sentence, sources.cite(settings.citation)), []).append(title)
     for (sentence, citation), titles in alike.items():
         yield f"For {in_words(titles)} we {sentence}{citation}."
     if any(isinstance(settings, RestainNetSettings) for settings in results.method_settings.values()):
@@ -187,7 +188,7 @@ def _adaptation(results: Results) -> Iterator[str]:
         yield f"To adapt them to the other stains we {again}, {' and '.join(changes)}."
 
 
-def _tasks(results: Results) -> Iterator[str]:
+def _tasks(results: Results, sources: Bibliography) -> Iterator[str]:
     paired, unet, resnet = results.study.paired, results.study.segmentation, results.study.classification
     if results.task_methods("paired"):
         yield (
@@ -197,21 +198,23 @@ def _tasks(results: Results) -> Iterator[str]:
     alike = "We only turned and flipped the patches, and scored held-out images normalised alike."
     if results.task_methods("segmentation"):
         yield (
-            f"On each normalisation we trained {counted(unet.seeds, 'U-Net')}{cite('unet')} with "
+            f"On each normalisation we trained {counted(unet.seeds, 'U-Net')}"
+            f"{sources.cite(references.UNET)} with "
             f"{unet.levels} levels ({unet.width} filters in the first) on {unet.patches:,} patches of "
             f"{unet.patch_px} px for {schedule(dict(unet))}. {alike}"
         )
     if results.task_methods("classification"):
         yield (
-            f"On each normalisation we trained {counted(resnet.seeds, 'ResNet34')}{cite('resnet')} with "
+            f"On each normalisation we trained {counted(resnet.seeds, 'ResNet34')}"
+            f"{sources.cite(references.RESNET)} with "
             f"{resnet.width} first filters and {len(results.labels)} classes from scratch for "
             f"{schedule(dict(resnet))}. {alike}"
         )
 
 
-def _pixelcnns(pixelcnn: PixelCNNSettings, stains: str) -> str:
+def _pixelcnns(pixelcnn: PixelCNNSettings, stains: str, sources: Bibliography) -> str:
     return (
-        f"For {stains} a PixelCNN++{cite('pixelcnn')} with {pixelcnn.width} filters, "
+        f"For {stains} a PixelCNN++{sources.cite(references.PIXELCNN)} with {pixelcnn.width} filters, "
         f"{counted(pixelcnn.blocks, 'block')} per scale and {pixelcnn.mixtures} mixtures learnt "
         f"{pixelcnn.tile_px} px tiles for {schedule(dict(pixelcnn))}."
     )
@@ -221,14 +224,14 @@ def _stains_with(results: Results, kind: str) -> str:
     return _each_of(results.models.loc[results.models["kind"] == kind, "stains"].unique())
 
 
-def _models(results: Results) -> Iterator[str]:
+def _models(results: Results, sources: Bibliography) -> Iterator[str]:
     if stains := _stains_with(results, "unet"):
-        yield _unets(results.study.unet, stains)
+        yield _unets(results.study.unet, stains, sources)
     yield from _adaptation(results)
-    yield from _segmenters(results)
+    yield from _segmenters(results, sources)
     for own in results.study.outside_segmenters:
         yield f"The segmenter {own.name} had been trained elsewhere, on {own.stain}, and was not changed."
-    yield from _tasks(results)
+    yield from _tasks(results, sources)
     if results.models["validation_loss"].notna().any():
         yield "Models with a validation loss kept their best epoch, and the others their last."
 
@@ -245,11 +248,12 @@ def _choice(results: Results) -> Iterator[str]:
             yield f"For {comparison.direction.image_stain}, only one translation method was tried."
 
 
-def _evaluation(results: Results) -> Iterator[str]:
+def _evaluation(results: Results, sources: Bibliography) -> Iterator[str]:
     if not results.planned.empty:
         yield (
             "We judged a translation by how well a segmenter of the imitated stain then works on it, which "
-            f"is known as multi-domain supervised evaluation or MDS1{cite('mds1', 'seeing-believing')}. "
+            f"is known as multi-domain supervised evaluation or MDS1"
+            f"{sources.cite(references.MDS1, references.SEEING_BELIEVING)}. "
             "Every "
             "trained translator was scored with every trained segmenter on whole images."
         )
@@ -270,24 +274,28 @@ def _evaluation(results: Results) -> Iterator[str]:
             yield "The patients' margin was widened because the folds share training patients."
     yield from _fields(results)
     if stains := _stains_with(results, "pixelcnn"):
-        yield _pixelcnns(results.study.pixelcnn, stains)
+        yield _pixelcnns(results.study.pixelcnn, stains, sources)
         yield (
             f"Likelihoods are of up to {results.study.evaluation.tiles:,} tiles per stain and split, "
             "where Vasiljević et al. (2022) extracted 1,280,000 per stain."
         )
 
 
-def _software(results: Results) -> str:
+def _software(results: Results, sources: Bibliography) -> str:
     version = results.provenance.packages.get("stainshift", "")
-    return f"The study was run with stainshift {version}".strip() + f" and Snakemake{cite('snakemake')}."
+    return (
+        f"The study was run with stainshift {version}".strip()
+        + f" and Snakemake{sources.cite(references.SNAKEMAKE)}."
+    )
 
 
-def methods_text(results: Results) -> list[str]:
+def methods_text(results: Results, sources: Bibliography | None = None) -> list[str]:
     """Paragraphs on the data, the segmenters, the translators and the evaluation."""
+    sources = sources or Bibliography()
     paragraphs = (
         [_data(results), _splits(results), *_aim(results)],
-        _models(results),
-        _translators(results),
-        [*_evaluation(results), _software(results)],
+        _models(results, sources),
+        _translators(results, sources),
+        [*_evaluation(results, sources), _software(results, sources)],
     )
     return [text for sentences in paragraphs if (text := " ".join(sentences))]

@@ -15,10 +15,10 @@ from stainshift.report.failures import Failure, failures
 from stainshift.report.figures.all_figures import PREVIEWS
 from stainshift.report.marks import NUMBERED_MARK, ONE_SEED, failure_mark
 from stainshift.report.methods_text import methods_text
-from stainshift.report.names import SCORE_MEANINGS, SUMMARIES
+from stainshift.report.names import SCORE_MEANINGS
 from stainshift.report.provenance import settings_as_recorded
 from stainshift.report.ranking import rankings, track_record
-from stainshift.report.references import cited_in
+from stainshift.report.references import Bibliography
 from stainshift.report.results import Results
 from stainshift.report.slider import data_uri, slider_data
 from stainshift.report.tables.all_tables import build_tables
@@ -60,7 +60,8 @@ def write_page(results: Results) -> list[Path]:
     ]
     shown = [(results.samples[own.sample], data_uri(own.picture), own.large) for own in thumbnails(results)]
     ranked, adapted = rankings(results), results.models.query("kind == 'adapted' and seed == 1")
-    failed, methods = failures(results), methods_text(results)
+    failed, bibliography = failures(results), Bibliography()
+    methods = methods_text(results, bibliography)
     template = _environment(failed).from_string(here.with_suffix(".html").read_text("utf-8"))
     page = template.render(
         style=here.with_suffix(".css").read_text("utf-8"),
@@ -69,7 +70,6 @@ def write_page(results: Results) -> list[Path]:
         tables=build_tables(results),
         figures=figures,
         answers=answers(results),
-        summaries=SUMMARIES,
         scores=SCORES,
         score_meanings=SCORE_MEANINGS,
         rankings=ranked,
@@ -81,7 +81,7 @@ def write_page(results: Results) -> list[Path]:
         slider=slider_data(results),
         slider_script=here.with_name("slider.js").read_text("utf-8"),
         methods=methods,
-        references=cited_in(" ".join(methods)).values(),
+        references=bibliography.entries,
         thumbnails=sorted(shown, key=lambda own: (not own[0].notes, own[0].stain, own[0].sample)),
         settings=settings_as_recorded(results.files.provenance),
     )

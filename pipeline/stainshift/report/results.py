@@ -20,7 +20,7 @@ from stainshift.core.hashing import slug
 from stainshift.core.result_files import ResultFiles
 from stainshift.core.wording import in_words
 from stainshift.report.marks import failure_mark
-from stainshift.report.names import NO_TRANSLATION, method_title, recipe_title
+from stainshift.report.names import NO_TRANSLATION, recipe_title
 from stainshift.report.provenance import Provenance
 from stainshift.scoring.f1 import FINAL, POOLED_SPLIT, chance_levels, with_pooled_split
 
@@ -400,7 +400,7 @@ class Results:
         recipes = {
             recipe_row(label): recipe_title(own) for label, own in possible_recipes(self.study).items()
         }
-        methods = {name: method_title(name, settings) for name, settings in self.method_settings.items()}
+        methods = {name: settings.title_for(name) for name, settings in self.method_settings.items()}
         return recipes | methods | {UNTRANSLATED: NO_TRANSLATION}
 
     def title(self, method: str) -> str:

@@ -4,6 +4,7 @@ from typing import Annotated, ClassVar, Literal
 
 from pydantic import Field
 
+from stainshift.config.citation import Citation
 from stainshift.config.method import MethodSettings
 from stainshift.config.patches import PatchRequest, PlacedPatches
 from stainshift.config.registry import register
@@ -39,6 +40,17 @@ class ClassicalSettings(MethodSettings):
 class ReinhardSettings(ClassicalSettings):
     version = 1
     title = "Reinhard"
+    summary = "Matches the mean and spread of an image's colours to those of the other stain."
+    citation = Citation(
+        "reinhard",
+        "Reinhard, E. and Ashikhmin, M. and Gooch, B. and Shirley, P.",
+        2001,
+        "Color transfer between images",
+        "IEEE Computer Graphics and Applications",
+        is_journal=True,
+        volume="21",
+        pages="34--41",
+    )
     normaliser = "stainshift.translation.methods.reinhard:REINHARD"
     kind: Literal["reinhard"] = "reinhard"
 
@@ -47,6 +59,15 @@ class ReinhardSettings(ClassicalSettings):
 class MacenkoSettings(ClassicalSettings):
     version = 1
     title = "Macenko"
+    summary = "Estimates an image's two dyes from its extreme colours, and swaps in the other stain's."
+    citation = Citation(
+        "macenko",
+        "Macenko, M. and Niethammer, M. and Marron, J. S. and others",
+        2009,
+        "A method for normalizing histology slides for quantitative analysis",
+        "IEEE International Symposium on Biomedical Imaging",
+        pages="1107--1110",
+    )
     normaliser = "stainshift.translation.methods.macenko:MACENKO"
     kind: Literal["macenko"] = "macenko"
 
@@ -55,5 +76,16 @@ class MacenkoSettings(ClassicalSettings):
 class VahadaneSettings(ClassicalSettings):
     version = 1
     title = "Vahadane"
+    summary = "Estimates an image's two dyes as sparse components, and swaps in the other stain's."
+    citation = Citation(
+        "vahadane",
+        "Vahadane, A. and Peng, T. and Sethi, A. and others",
+        2016,
+        "Structure-preserving color normalization and sparse stain separation for histological images",
+        "IEEE Transactions on Medical Imaging",
+        is_journal=True,
+        volume="35",
+        pages="1962--1971",
+    )
     normaliser = "stainshift.translation.methods.vahadane:VAHADANE"
     kind: Literal["vahadane"] = "vahadane"

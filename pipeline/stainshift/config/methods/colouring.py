@@ -4,6 +4,7 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import Field, NonNegativeFloat, PositiveInt, model_validator
 
+from stainshift.config.citation import Citation
 from stainshift.config.method import AdversarialSettings, Presets
 from stainshift.config.models import Decay
 from stainshift.config.patches import PatchRequest, UniformPatches
@@ -84,6 +85,24 @@ class RestainNetSettings(ColouringSettings):
     not_in_key: ClassVar[set[str]] = {"seeds", "dye_factor"}
     at_test_time: ClassVar[set[str]] = {"dye_factor"}
     title = "RestainNet"
+    variant_titles: ClassVar[dict[str, str]] = {
+        "restainnet-no-staining-loss": "RestainNet (no staining loss)"
+    }
+    summary = (
+        "A network that splits an image into brightness, haematoxylin and eosin, and colours it again. It "
+        "was designed for H&E, and uses the same two dyes on every stain. Those inputs determine the "
+        "colour, so a perfectly trained one changes nothing."
+    )
+    citation = Citation(
+        "restainnet",
+        "Zhao, B. and Han, C. and Pan, X. and others",
+        2022,
+        "RestainNet: a self-supervised digital re-stainer for stain normalization",
+        "Computers and Electrical Engineering",
+        is_journal=True,
+        volume="103",
+        pages="108304",
+    )
     recipe = "stainshift.translation.methods.restainnet:RestainNetTraining"
     loader = "stainshift.translation.methods.restainnet:load"
     kind: Literal["restainnet"] = "restainnet"
@@ -107,6 +126,15 @@ class STSTSettings(ColouringSettings):
 
     version = 1
     title = "STST"
+    summary = "A network that turns an image grey, and colours it in the other stain."
+    citation = Citation(
+        "stst",
+        "Salehi, P. and Chalechale, A.",
+        2020,
+        "Pix2Pix-based stain-to-stain translation: a solution for robust stain normalization in "
+        "histopathology images analysis",
+        "International Conference on Machine Vision and Image Processing",
+    )
     recipe = "stainshift.translation.methods.stst:STSTTraining"
     loader = "stainshift.translation.methods.stst:load"
     kind: Literal["stst"] = "stst"

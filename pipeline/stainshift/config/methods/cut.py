@@ -4,6 +4,7 @@ from typing import Annotated, ClassVar, Literal
 
 from pydantic import Field, PositiveFloat, PositiveInt
 
+from stainshift.config.citation import Citation
 from stainshift.config.method import AdversarialSettings, Presets
 from stainshift.config.methods.cyclegan import CycleSettings
 from stainshift.config.models import Probability
@@ -20,6 +21,15 @@ class CUTSettings(AdversarialSettings):
 
     version = 1
     title = "CUT"
+    summary = "A network that redraws an image in the other stain, while each small area stays recognisable."
+    citation = Citation(
+        "cut",
+        "Park, T. and Efros, A. A. and Zhang, R. and Zhu, J.-Y.",
+        2020,
+        "Contrastive learning for unpaired image-to-image translation",
+        "European Conference on Computer Vision",
+        pages="319--345",
+    )
     recipe = "stainshift.translation.methods.cut:CUTTraining"
     loader = "stainshift.translation.methods.cut:load"
     not_in_key: ClassVar[set[str]] = {"seeds", "snapshot_epochs"}

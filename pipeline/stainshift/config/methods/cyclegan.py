@@ -4,6 +4,7 @@ from typing import Annotated, Any, ClassVar, Literal, Self, get_args
 
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveInt, model_validator
 
+from stainshift.config.citation import Citation
 from stainshift.config.method import AdversarialSettings, Presets
 from stainshift.config.models import Norm, Probability
 from stainshift.config.patches import PatchRequest, UniformPatches
@@ -98,6 +99,24 @@ class CycleGANSettings(CycleSettings):
 
     version = 1
     title = "CycleGAN"
+    variant_titles: ClassVar[dict[str, str]] = {
+        "cyclegan-none": "CycleGAN (no norm)",
+        "cyclegan-layer-per-pixel": "CycleGAN (layer norm per pixel)",
+        "cyclegan-batch-per-image": "CycleGAN (batch norm per image)",
+        **{f"cyclegan-{norm}": f"CycleGAN ({norm} norm)" for norm in ("instance", "batch", "layer")},
+        **{f"cyclegan-group{groups}": f"CycleGAN (norm in {groups} groups)" for groups in (8, 16, 32)},
+    }
+    summary = (
+        "A network that redraws an image in the other stain. It learns from unrelated images of the two "
+        "stains. The norm is the way in which it rescales its inner signals."
+    )
+    citation = Citation(
+        "cyclegan",
+        "Zhu, J.-Y. and Park, T. and Isola, P. and Efros, A. A.",
+        2017,
+        "Unpaired image-to-image translation using cycle-consistent adversarial networks",
+        "IEEE International Conference on Computer Vision",
+    )
     recipe = "stainshift.translation.methods.cyclegan:CycleGANTraining"
     loader = "stainshift.translation.methods.cyclegan:load"
     kind: Literal["cyclegan"] = "cyclegan"
@@ -114,6 +133,15 @@ class StainGANSettings(CycleSettings):
 
     version = 1
     title = "StainGAN"
+    summary = "A wider CycleGAN, made for the differences between scanners."
+    citation = Citation(
+        "staingan",
+        "Shaban, M. T. and Baur, C. and Navab, N. and Albarqouni, S.",
+        2019,
+        "StainGAN: stain style transfer for digital histological images",
+        "IEEE International Symposium on Biomedical Imaging",
+        pages="953--956",
+    )
     recipe = "stainshift.translation.methods.cyclegan:StainGANTraining"
     loader = "stainshift.translation.methods.cyclegan:load"
     kind: Literal["staingan"] = "staingan"

@@ -15,6 +15,7 @@ class GreyscaleSettings(MethodSettings):
 
     version = 1
     title = "Greyscale"
+    summary = "Only takes the colour away. A translator should beat this control."
     rule_name = "fit_reference"
     loader = "stainshift.translation.colour_map:load_greyscale"
     kind: Literal["greyscale"] = "greyscale"

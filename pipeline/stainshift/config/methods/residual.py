@@ -4,6 +4,7 @@ from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import Field, NonNegativeFloat
 
+from stainshift.config.citation import Citation
 from stainshift.config.method import Presets
 from stainshift.config.methods.cyclegan import CycleSettings
 from stainshift.config.models import Norm, Probability
@@ -18,6 +19,18 @@ class ResidualSettings(CycleSettings):
 
     version = 1
     title = "Residual CycleGAN"
+    variant_titles: ClassVar[dict[str, str]] = {"cyclegan-residual-half": "Residual CycleGAN (half strength)"}
+    summary = "A CycleGAN that starts from the image as it is, and learns a correction to it."
+    citation = Citation(
+        "cyclegan-residual",
+        "de Bel, T. and Bokhorst, J.-M. and van der Laak, J. and Litjens, G.",
+        2021,
+        "Residual CycleGAN for robust domain transformation of histopathological tissue slides",
+        "Medical Image Analysis",
+        is_journal=True,
+        volume="70",
+        pages="102004",
+    )
     same_in_any_window = True
     recipe = "stainshift.translation.methods.residual:ResidualTraining"
     loader = "stainshift.translation.methods.residual:load"

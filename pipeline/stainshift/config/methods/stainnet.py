@@ -4,6 +4,7 @@ from typing import ClassVar, Literal
 
 from pydantic import PositiveFloat, PositiveInt
 
+from stainshift.config.citation import Citation
 from stainshift.config.method import MethodSettings, Presets
 from stainshift.config.patches import PatchRequest, UniformPatches
 from stainshift.config.registry import register
@@ -16,6 +17,17 @@ class StainNetSettings(MethodSettings):
 
     version = 1
     title = "StainNet"
+    summary = "A small network that copies another method's colours, pixel by pixel."
+    citation = Citation(
+        "stainnet",
+        "Kang, H. and Luo, D. and Feng, W. and others",
+        2021,
+        "StainNet: a fast and robust stain normalization network",
+        "Frontiers in Medicine",
+        is_journal=True,
+        volume="8",
+        pages="746307",
+    )
     recipe = "stainshift.translation.methods.stainnet:StainNetTraining"
     loader = "stainshift.translation.methods.stainnet:load"
     not_in_key: ClassVar[set[str]] = {"seeds", "teacher"}

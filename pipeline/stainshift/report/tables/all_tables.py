@@ -14,7 +14,7 @@ from stainshift.core.hashing import slug
 from stainshift.core.result_files import BIBLIOGRAPHY
 from stainshift.report.cells import MISSING, number
 from stainshift.report.methods_text import methods_text
-from stainshift.report.references import bibtex
+from stainshift.report.references import Bibliography
 from stainshift.report.results import SPLIT_NAMES, Results, directions_of
 from stainshift.report.tables.adaptation import adaptation_tables
 from stainshift.report.tables.by_class import class_tables
@@ -161,5 +161,6 @@ def write_tables(results: Results) -> list[Path]:
         write_table(folder, table, results.caveat)
     index = pd.DataFrame({"name": table.name, "caption": table.full_caption} for table in tables)
     write_csv(folder / "index.csv", index)
-    write_text(folder / BIBLIOGRAPHY, bibtex(" ".join(methods_text(results))))
+    methods_text(results, bibliography := Bibliography())
+    write_text(folder / BIBLIOGRAPHY, bibliography.bibtex())
     return sorted(folder.iterdir())
