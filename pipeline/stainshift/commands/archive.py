@@ -9,7 +9,7 @@ from datetime import timedelta
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from stainshift.cohort.discovery.proposal import PLAIN_ENDINGS, SLIDE_ENDINGS
+from stainshift.cohort.discovery.folders import PLAIN_ENDINGS, SLIDE_ENDINGS
 from stainshift.cohort.fingerprints import stat_of
 from stainshift.cohort.sheet import read_sheet
 from stainshift.config.annotations import folded

@@ -11,8 +11,10 @@ import pandas as pd
 
 from stainshift import BUNDLED
 from stainshift.cohort.discovery import layouts
+from stainshift.cohort.discovery.folders import Contents, walk
+from stainshift.cohort.discovery.masks import masks_among
 from stainshift.cohort.discovery.name_pattern import NamePattern
-from stainshift.cohort.discovery.proposal import Proposal, dicom_slides, propose
+from stainshift.cohort.discovery.proposal import Proposal, propose
 from stainshift.cohort.discovery.splitting import fill_in_splits
 from stainshift.config.presets import Preset
 from stainshift.config.study_file import read_yaml
@@ -20,11 +22,9 @@ from stainshift.core.csv_files import write_csv
 from stainshift.core.errors import Problem
 from stainshift.core.files import read_text, write_text
 from stainshift.launch.gpus import visible_gpus
-from stainshift.plan.plan import STATE
 from stainshift.slides.slide import NoPixelSize, Slide
 
 STUDY, SHEET = "study.yaml", "samples.csv"
-OWN_FOLDERS = {"results", "work", "models"}
 MAX_NAMED, LEFT_OUT = 20, "not-in-the-sheet{}.txt"
 PAPER_MPP = 0.5
 OFFICIAL_SPLIT = """
@@ -66,36 +66,12 @@ preset: paper
 """
 
 
-def _files(folder: Path) -> tuple[list[PurePath], list[PurePath]]:
-    """The files, and the folders that were passed over. An OME-Zarr counts as a file."""
-    found, passed, seen = [], [], {folder.resolve()}
-    for parent, folders, names in os.walk(folder, followlinks=True):
-        here = PurePath(parent).relative_to(folder)
-        found += [here / name for name in names if name[0] != "."]
-        stems = [Path(name).stem for name in names if name.lower().endswith((".mrxs", ".vsi"))]
-        data = {*stems, *(f"_{stem}_" for stem in stems)}
-        outputs = OWN_FOLDERS if Path(parent, STATE).is_dir() else set()
-        entered = []
-        for name in sorted(folders, key=lambda name: (Path(parent, name).is_symlink(), name)):
-            if name.lower().endswith(".zarr"):
-                found.append(here / name)
-            elif name in outputs or Path(parent, name).resolve() in seen:
-                passed.append(here / name)
-            elif name not in data and name[0] != ".":
-                seen.add(Path(parent, name).resolve())
-                entered.append(name)
-        folders[:] = entered
-    return found, passed
-
-
-def _left_out(files: list[PurePath], passed: list[PurePath], rows: list[Proposal]) -> list[str]:
+def _left_out(folder: Path, contents: Contents, rows: list[Proposal]) -> list[str]:
+    """Return a line for each file or folder that no row uses, starting with those that could not be read."""
     used = {path for row in rows for path in (row.image, row.annotation)}
-    return sorted(
-        [
-            *(path.as_posix() for path in files if path not in used),
-            *(f"{path.as_posix()}/" for path in passed),
-        ]
-    )
+    unused = [path.as_posix() for path in contents.files if path not in used]
+    passed = [path.as_posix() + "/" * (folder / path).is_dir() for path in contents.passed]
+    return [f"{path.as_posix()} {why}" for path, why in contents.unreadable.items()] + sorted(unused + passed)
 
 
 def _name_left_out(folder: Path, left_out: list[str]) -> str:
@@ -137,8 +113,9 @@ def _shipped(name: str) -> str:
 
 
 def _propose(
-    folder: Path, files: list[PurePath], shipped: str | None, official_split: bool, pattern: str | None
+    folder: Path, contents: Contents, shipped: str | None, official_split: bool, pattern: str | None
 ) -> list[Proposal]:
+    files = contents.files
     match shipped:
         case "glas" | "mitos" | "class-folders" if pattern:
             raise Problem(f"The study {shipped} reads names in its own way. Leave out --pattern or --study.")
@@ -149,8 +126,10 @@ def _propose(
         case "mitos":
             return layouts.mitos(files)
         case "class-folders":
-            return layouts.class_folders(files)
-    return propose(files, NamePattern(pattern) if pattern else None)
+            masks = masks_among(folder, contents.slides)
+            return layouts.class_folders([path for path in files if path not in masks])
+    names = NamePattern(pattern) if pattern else None
+    return propose(files, names, masks_among(folder, contents.slides, alone=True))
 
 
 def _sheet(rows: list[Proposal]) -> pd.DataFrame:
@@ -180,16 +159,15 @@ def write_study(
             f"{folder / taken[0]} exists, and nothing was written. Move it away to start anew, "
             "or add --split to have its empty splits filled in."
         )
-    files, passed = _files(folder)
-    further_levels = {path for slide in dicom_slides(folder, files) for path in slide[1:]}
-    files = [path for path in files if path not in further_levels]
-    shipped = shipped or (None if pattern else layouts.recognise(files))
+    contents = walk(folder)
+    shipped = shipped or (None if pattern else layouts.recognise(contents.files))
     preset = preset or ("gpu" if visible_gpus() and not shipped else "paper")
     text = shipped and _shipped(shipped) + OFFICIAL_SPLIT * official_split
-    rows = _propose(folder, files, shipped, official_split, pattern)
+    rows = _propose(folder, contents, shipped, official_split, pattern)
     if not rows:
         raise Problem(
-            f"{folder} holds no slides or images{f' in the layout of {shipped}' if shipped else ''}."
+            f"{folder} holds no slides or images{f' in the layout of {shipped}' if shipped else ''}.",
+            *(f"{folder / path} {why}" for path, why in contents.unreadable.items()),
         )
     stains = Counter[str]()
     for row in rows:
@@ -214,7 +192,7 @@ def write_study(
         f"{unclear} rows have something in their todo column."
         + GLAS_HINT * (shipped == "glas" and not official_split)
         + PATIENT_HINT * any(not row.patient for row in rows)
-        + _name_left_out(folder, _left_out(files, passed, rows))
+        + _name_left_out(folder, _left_out(folder, contents, rows))
     )
 
 

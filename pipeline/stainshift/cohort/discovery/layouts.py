@@ -6,9 +6,9 @@ import re
 from collections import Counter
 from pathlib import Path, PurePath
 
+from stainshift.cohort.discovery.folders import PLAIN_ENDINGS
 from stainshift.cohort.discovery.patient_names import PatientNames
 from stainshift.cohort.discovery.proposal import (
-    PLAIN_ENDINGS,
     SHARES,
     Proposal,
     propose_splits,

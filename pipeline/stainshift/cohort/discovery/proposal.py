@@ -3,22 +3,20 @@
 import os
 import re
 from collections import Counter, defaultdict
+from collections.abc import Collection
 from dataclasses import dataclass, field
-from pathlib import Path, PurePath, PurePosixPath
+from pathlib import PurePath, PurePosixPath
 
-from stainshift.cohort import dicom
+from stainshift.cohort.discovery.folders import OUTLINE_ENDINGS, PLAIN_ENDINGS, is_image, stem
+from stainshift.cohort.discovery.masks import ANNOTATION_WORD, ImagesByName, bare_name
 from stainshift.cohort.discovery.name_pattern import NamePattern
 from stainshift.cohort.discovery.patient_names import PatientNames, accession_number
-from stainshift.cohort.foreign_formats import FOREIGN_FORMATS
 from stainshift.cohort.patients import spellings
 from stainshift.cohort.sheet import SPLITS
 from stainshift.core.hashing import digest
 
-SLIDE_ENDINGS = {".svs", ".ndpi", ".mrxs", ".scn", ".vms", ".vmu", ".bif", ".svslide", ".czi", ".dcm"}
-SLIDE_ENDINGS |= FOREIGN_FORMATS.keys()  # Their rows say how to convert them.
-PLAIN_ENDINGS = {".tif", ".tiff", ".png", ".jpg", ".jpeg", ".bmp"}
-OUTLINE_ENDINGS = {".geojson", ".json", ".xml", ".annotations", ".wkt", ".csv", ".gz", ".zip"}
-ANNOTATION_WORD = "(?:masks?|anno|annotations?|labels?|outlines?|gt|seg)"
+NO_ANNOTATION = re.compile(r"tissue|foreground|background|region|roi|pred|overlay|artefact|artifact|ignore")
+"""A mask with such a word in its path may well show something other than the objects."""
 STAIN_PATTERNS = {
     "Jones H&E": "jones(?:[-_ ]?h&?e)?",
     "PASM": "pasm",
@@ -64,17 +62,9 @@ def _words(pattern: str, path: PurePath) -> list[str]:
     return []
 
 
-def _stem(path: PurePath) -> str:
-    """The name without its endings, as in `k1.svs.geojson` or `k1.ome.tif`."""
-    endings = SLIDE_ENDINGS | PLAIN_ENDINGS | OUTLINE_ENDINGS | {".ome"}
-    while path.suffix.lower() in endings:
-        path = path.with_suffix("")
-    return path.name
-
-
 def _is_annotation(path: PurePath) -> bool:
     in_folder = any(re.fullmatch(ANNOTATION_WORD, part.casefold()) for part in path.parts[:-1])
-    named_so = re.search(f"[-_. ]{ANNOTATION_WORD}$", _stem(path).casefold()) is not None
+    named_so = re.search(f"[-_. ]{ANNOTATION_WORD}$", stem(path).casefold()) is not None
     ending = path.suffix.lower()
     return ending in OUTLINE_ENDINGS or (ending in PLAIN_ENDINGS and (in_folder or named_so))
 
@@ -109,41 +99,45 @@ def split_in(path: PurePath) -> str:
 def _closest(paths: list[PurePath], other: PurePath) -> list[PurePath]:
     """The paths that share the most folders with `other`."""
     shared = {path: len(set(path.parts[:-1]) & set(other.parts[:-1])) for path in paths}
-    return [path for path in paths if shared[path] == max(shared.values())]
+    most = max(shared.values(), default=0)
+    return [path for path in paths if shared[path] == most]
 
 
-def _named_at_start(annotation: PurePath, images: dict[str, list[PurePath]]) -> list[PurePath]:
-    """The images with the longest name that the annotation's name starts with.
+def _surely_marks(mask: PurePath, image: PurePath, image_folders: set[PurePath]) -> bool:
+    """Return whether a mask that is named after this image can only be its annotation.
 
-    `k1_2.geojson` may belong to `k1.svs`, or to a `k1_2.svs` that is not here, so this is only a hint.
+    `k1_2.png` and `k1_b.png` may belong to `k1.svs`, or to a slide that is not here. A black tile among one
+    slide's tiles has its name from its place, as those of other slides do.
     """
-    stem = _stem(annotation).casefold()
-    for separator in reversed(list(re.finditer(r"[-_. (]", stem))):
-        if found := images.get(stem[: separator.start()]):
-            return found
-    return []
+    added = bare_name(mask).replace(bare_name(image), "", 1).strip("-_. ()")
+    folders = set(mask.parts[:-1]) - set(image.parts[:-1])
+    among_others = mask.parent != image.parent and mask.parent in image_folders and not _is_annotation(mask)
+    if among_others or NO_ANNOTATION.search(" ".join([added, *folders]).casefold()):
+        return False
+    return not added or (len(added) > 2 and not re.search(r"\d", added) and not _known_stain(added))
 
 
-def _match_annotations(rows: list[Proposal], annotations: list[PurePath]) -> None:
+def _match_annotations(
+    rows: list[Proposal], annotations: list[PurePath], masks: Collection[PurePath]
+) -> None:
     """Give each row its annotation where the names leave no doubt, and otherwise a to-do."""
-    images: dict[str, list[PurePath]] = defaultdict(list)
-    for row in rows:
-        images[_stem(row.image).casefold()].append(row.image)
-    same_name: dict[PurePath, list[PurePath]] = defaultdict(list)
-    similar_name: dict[PurePath, list[PurePath]] = defaultdict(list)
+    images = ImagesByName(row.image for row in rows)
+    image_folders = {row.image.parent for row in rows}
+    sure: dict[PurePath, list[PurePath]] = defaultdict(list)
+    possible: dict[PurePath, list[PurePath]] = defaultdict(list)
     fit_several_images = set()
     for annotation in annotations:
-        name = re.sub(f"[-_. ]{ANNOTATION_WORD}$", "", _stem(annotation).casefold())
-        owners = _closest(images[name], annotation)
+        owners = _closest(images.same(annotation) or images.within(annotation), annotation)
         for image in owners:
-            same_name[image].append(annotation)
+            if annotation in masks:
+                marks = _surely_marks(annotation, image, image_folders)
+            else:
+                marks = bare_name(annotation) == bare_name(image)
+            (sure if marks else possible)[image].append(annotation)
         if len(owners) > 1:
             fit_several_images.add(annotation)
-        if not owners:
-            for image in _closest(_named_at_start(annotation, images), annotation):
-                similar_name[image].append(annotation)
     for row in rows:
-        found, similar = same_name[row.image], similar_name[row.image]
+        found, similar = sure[row.image], possible[row.image]
         if len(found) == 1 and found[0] not in fit_several_images:
             row.annotation = found[0]
         elif found:
@@ -171,14 +165,6 @@ def propose_splits(rows: list[Proposal]) -> None:
             row.split = given[row.patient]
 
 
-def dicom_slides(folder: Path, files: list[PurePath]) -> list[list[PurePath]]:
-    """The DICOM files among these, slide by slide."""
-    slides: dict[object, list[PurePath]] = defaultdict(list)
-    for path in sorted(path for path in files if path.suffix.lower() == ".dcm"):
-        slides[path.parent, dicom.read_header(folder / path).series].append(path)
-    return list(slides.values())
-
-
 def _read_name(path: PurePath, names: PatientNames) -> Proposal:
     row = Proposal(path, stain=_stain(path, names.markers_in(path)), patient=names.patient_in(path))
     row.split = split_in(path)
@@ -190,7 +176,7 @@ def _read_name(path: PurePath, names: PatientNames) -> Proposal:
 
 def _apply_pattern(row: Proposal, pattern: NamePattern) -> None:
     """Set the row's fields that the pattern names. They are never guessed, even if the name does not fit."""
-    readings = pattern.readings(PurePosixPath(row.image.as_posix()), _stem(row.image))
+    readings = pattern.readings(PurePosixPath(row.image.as_posix()), stem(row.image))
     if len({own.get("stain") for own in readings}) == 1:
         readings = readings[:1]  # The shortest patient can only join patients, and so leaks nothing.
     else:  # A known stain settles where the fields part.
@@ -205,18 +191,21 @@ def _apply_pattern(row: Proposal, pattern: NamePattern) -> None:
         row.split = SPLITS.get(found["split"].casefold(), found["split"])
 
 
-def propose(files: list[PurePath], pattern: NamePattern | None = None) -> list[Proposal]:
-    """A row for each image among these files, which are relative to the sheet."""
+def propose(
+    files: list[PurePath], pattern: NamePattern | None = None, masks: Collection[PurePath] = ()
+) -> list[Proposal]:
+    """Return a row for each image among these files, which are relative to the sheet, except the masks."""
+    annotations = {path for path in files if path in masks or _is_annotation(path)}
     rows, names = [], PatientNames(files)
     for path in sorted(files):
-        if path.suffix.lower() in SLIDE_ENDINGS | PLAIN_ENDINGS and not _is_annotation(path):
+        if is_image(path) and path not in annotations:
             rows.append(_read_name(path, names))
             if pattern:
                 _apply_pattern(rows[-1], pattern)
     spell_patients_alike(rows)
-    _match_annotations(rows, [path for path in sorted(files) if _is_annotation(path)])
+    _match_annotations(rows, sorted(annotations), masks)
     propose_splits(rows)
-    uses = Counter(_stem(row.image) for row in rows)
+    uses = Counter(stem(row.image) for row in rows)
     for row in rows:
-        row.sample = _stem(row.image) if uses[_stem(row.image)] == 1 else os.fspath(row.image)
+        row.sample = stem(row.image) if uses[stem(row.image)] == 1 else os.fspath(row.image)
     return rows
