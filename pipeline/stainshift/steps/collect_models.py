@@ -90,8 +90,9 @@ def run(context: Context, result: Result) -> list[Path]:
         models.append(card.model_dump() | described | joined | {"mpp": model.mpp, "fold": job.fold})
         histories.append(pd.read_csv(stored.history).assign(model=job.name)[HISTORY_COLUMNS])
     for job in context.unfinished:
-        if (history := StoredModel(plan.model_folder(job.name)).history).is_file():
-            histories.append(pd.read_csv(history).assign(model=job.name)[HISTORY_COLUMNS])
+        if (file := StoredModel(plan.model_folder(job.name)).history).is_file():
+            histories.append(pd.read_csv(file).assign(model=job.name)[HISTORY_COLUMNS])
+    histories = [history for history in histories if len(history)]  # An empty one has no numeric columns.
     write_csv(files.models, pd.DataFrame(models, columns=MODEL_COLUMNS).astype({"fold": "Int64"}))
     write_csv(files.history, pd.concat(histories) if histories else pd.DataFrame(columns=HISTORY_COLUMNS))
     _provenance(context, devices).write(files.provenance)
