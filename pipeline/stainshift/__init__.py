@@ -1,6 +1,7 @@
 """Stain translation studies, from whole-slide images to a report. docs/python.md describes this interface."""
 
 import importlib
+import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -12,6 +13,9 @@ if TYPE_CHECKING:
 
 __version__ = "0.2.0"
 __all__ = ["Model", "Problem", "Slide", "load_model", "open_slide", "read_results"]
+
+# Libraries read these as they start, and every way into the package passes here first. docs/privacy.md
+os.environ.update(ORT_DISABLE_TELEMETRY="1", HF_HUB_DISABLE_TELEMETRY="1")
 
 PACKAGE = Path(__file__).resolve().parent
 BUNDLED = PACKAGE / "bundled" if (PACKAGE / "bundled").is_dir() else PACKAGE.parents[1]

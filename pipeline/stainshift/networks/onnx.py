@@ -16,6 +16,9 @@ Floats = NDArray[np.float32]
 ERRORS_ONLY_RAISED = 4
 """onnxruntime's level of logging at which it does not print them too."""
 
+# A notebook may have started onnxruntime before the package could set ORT_DISABLE_TELEMETRY.
+onnxruntime.disable_telemetry_events()
+
 
 def _tensors(message: Any) -> Iterator[onnx.TensorProto]:
     if isinstance(message, onnx.TensorProto):
