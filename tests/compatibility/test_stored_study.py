@@ -125,6 +125,7 @@ def paragraph_with(**methods):
     )
     study = results.study.model_copy(update={"unet": UNetSettings()})
     results.provenance = results.provenance.model_copy(update={"study": study})
+    results.label_free = pd.DataFrame(columns=["image_stain", "model_stain"])
     results.used_methods = [
         Method(name=name.replace("_", "-"), settings=settings) for name, settings in methods.items()
     ]

@@ -18,6 +18,8 @@ from stainshift.report.tables.all_tables import build_tables, write_tables
 from stainshift.steps import collect_models, collect_pictures, collect_tasks
 from stainshift.steps.collect_probes import LABEL_FREE
 
+ABOUT_AN_IMAGE = "sample", "patient", "split", "fold"
+
 
 def runs(image_stain, model_stain, method, f1, *, seeds=3, unets=2, patients=4, splits=("test",)):
     """Rows of `scores.csv`. `f1` is a number, or a function of seed, U-Net, patient and split.
@@ -72,10 +74,8 @@ def results_of(folder, rows, *, pending=(), flagged=(), label_free=(), others=()
     files = dict.fromkeys(("image", "annotation"), File(path="", fingerprint=""))
     scored = of_mds1[SCORED_TRANSLATION].drop_duplicates().astype({"method_seed": "Int64"})
     samples = [
-        Sample(
-            **facts, **files, sample=row.sample, patient=row.patient, stain=row.image_stain, split=row.split
-        )
-        for row in planned.drop_duplicates("sample").itertuples()
+        Sample(**facts, **files, stain=row["image_stain"], **{key: row.get(key) for key in ABOUT_AN_IMAGE})
+        for row in planned.drop_duplicates("sample").to_dict("records")
     ]
     unlabelled = files | {"annotation": None}
     samples += [
@@ -83,6 +83,7 @@ def results_of(folder, rows, *, pending=(), flagged=(), label_free=(), others=()
         for n, (stain, split, patient) in enumerate(others)
     ]
     stains |= dict.fromkeys(sample.stain for sample in samples)
+    study = study.with_class_names()
     results = Results(ResultFiles(folder), study.report)
     Provenance(
         format=1,

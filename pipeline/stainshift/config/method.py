@@ -94,10 +94,10 @@ class AdversarialSettings(MethodSettings):
     def window_px(self) -> int:
         return self.patch_px
 
-    def _trained(self, network: str) -> str:
+    def _trained(self, network: str, decay: str = "") -> str:
         return (
             f"trained {network} on {self.patches:,} patches of {self.patch_px} px per stain, "
-            f"for {schedule(dict(self))}, with {counted(self.seeds, 'seed')}"
+            f"for {schedule(dict(self), decay)}, with {counted(self.seeds, 'seed')}"
         )
 
     @model_validator(mode="after")

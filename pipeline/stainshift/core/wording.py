@@ -3,6 +3,8 @@
 from collections.abc import Iterable
 from typing import Any
 
+COSINE = "falling to zero along a cosine"
+
 
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
@@ -22,12 +24,23 @@ def in_words(items: Iterable[str]) -> str:
     return f"{', '.join(first)} and {last}" if first else last
 
 
-def schedule(settings: dict[str, Any]) -> str:
+def each_of(items: Iterable[str]) -> str:
+    """Return a phrase such as `each of PAS and CD68`, or a single item as it is."""
+    names = list(items)
+    return f"each of {in_words(names)}" if len(names) > 1 else in_words(names)
+
+
+def schedule(settings: dict[str, Any], decay: str = "") -> str:
+    """Describe a training's length and optimiser. `decay` says how its learning rate falls, if it does."""
     length = f" of {counted(steps, 'step')}" if (steps := settings.get("steps_per_epoch")) else ""
     return (
         f"{counted(settings['epochs'], 'epoch')}{length} with Adam "
-        f"(first rate {settings['learning_rate']:g}, batches of {settings['batch_size']})"
+        f"(batches of {settings['batch_size']}; rate {settings['learning_rate']:g}{decay and f', {decay}'})"
     )
+
+
+def linear_decay(share: float) -> str:
+    return f"falling linearly to zero after {share:.0%} of the training"
 
 
 def listed(items: list[str], most: int = 12) -> str:

@@ -15,7 +15,6 @@ from stainshift.report.failures import Failure, failures
 from stainshift.report.figures.all_figures import PREVIEWS
 from stainshift.report.marks import NUMBERED_MARK, ONE_SEED, failure_mark
 from stainshift.report.methods_text import methods_text
-from stainshift.report.names import SCORE_MEANINGS
 from stainshift.report.provenance import settings_as_recorded
 from stainshift.report.ranking import rankings, track_record
 from stainshift.report.references import Bibliography
@@ -71,7 +70,6 @@ def write_page(results: Results) -> list[Path]:
         figures=figures,
         answers=answers(results),
         scores=SCORES,
-        score_meanings=SCORE_MEANINGS,
         rankings=ranked,
         track_record=track_record(ranked),
         adapted_unets=adapted.loc[adapted["method"] != CONTROL_RECIPE.label, "model"].tolist(),

@@ -16,22 +16,58 @@ class LabelFreeScore:
     title: str
     """Its name in the report."""
     higher_is_better: bool
+    meaning: str = ""
+    """What it measures, in a sentence for the page's list of terms."""
+    definition: str = ""
+    """How it is computed, for the methods text. Only a score that can rank needs one."""
 
 
 PATCH_SCORES = {
-    "domain_shift": LabelFreeScore("Domain shift", higher_is_better=False),
-    "agreement": LabelFreeScore("Agreement", higher_is_better=True),
-    "likelihood_distance": LabelFreeScore("Likelihood distance", higher_is_better=False),
-    "cycle_ssim": LabelFreeScore("Cycle SSIM", higher_is_better=True),
+    "domain_shift": LabelFreeScore(
+        "Domain shift",
+        higher_is_better=False,
+        meaning="How far the U-Net's inner signals on translated patches are from those on real ones.",
+        definition="domain shift: the Wasserstein distance between the patch means of each of the "
+        "segmenter's innermost filters on real and on translated patches, averaged over the filters",
+    ),
+    "agreement": LabelFreeScore(
+        "Agreement",
+        higher_is_better=True,
+        meaning="How well U-Nets of different seeds agree with each other on the translated patches.",
+        definition="agreement: the mean Cohen's kappa between the U-Nets on translated patches, scaled "
+        "down in proportion if they found less there than on real patches of their stain",
+    ),
+    "likelihood_distance": LabelFreeScore(
+        "Likelihood distance",
+        higher_is_better=False,
+        meaning="How differently a model of the real stain rates translated and real tiles.",
+        definition="the Wasserstein distance between the bits per dimension of real and of translated tiles",
+    ),
+    "cycle_ssim": LabelFreeScore(
+        "Cycle SSIM",
+        higher_is_better=True,
+        meaning="How like the original a patch is after translation there and back.",
+    ),
 }
 """By their columns in `label_free.csv`, in that order. They read held-out patches."""
 REALISM_SCORES = {
-    "encoder_kid": LabelFreeScore("Encoder KID", higher_is_better=False),
-    "encoder_frechet": LabelFreeScore("Encoder Fréchet distance", higher_is_better=False),
+    "encoder_kid": LabelFreeScore(
+        "Encoder KID",
+        higher_is_better=False,
+        meaning="How far translated tissue is from real tissue, in the eyes of the pretrained network.",
+    ),
+    "encoder_frechet": LabelFreeScore(
+        "Encoder Fréchet distance", higher_is_better=False, meaning="Another measure of the same distance."
+    ),
 }
 OUTLINE_F1, CEILING = "outline_f1", "labelled_f1"
 FIELD_SCORES = {
-    OUTLINE_F1: LabelFreeScore("Outline F1", higher_is_better=True),
+    OUTLINE_F1: LabelFreeScore(
+        "Outline F1",
+        higher_is_better=True,
+        definition="the F1 between the pretrained segmenter's outlines on real fields and those of the "
+        "imitated stain's segmenters on their translation",
+    ),
     CEILING: LabelFreeScore("True labels (ceiling)", higher_is_better=True),
     **REALISM_SCORES,
 }

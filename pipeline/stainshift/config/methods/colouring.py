@@ -9,6 +9,7 @@ from stainshift.config.method import AdversarialSettings, Presets
 from stainshift.config.models import Decay
 from stainshift.config.patches import PatchRequest, UniformPatches
 from stainshift.config.registry import register
+from stainshift.core.wording import counted
 
 
 class ColouringSettings(AdversarialSettings):
@@ -66,8 +67,9 @@ class ColouringSettings(AdversarialSettings):
     def described(self) -> str:
         weights = (f"{key.replace('_', ' ')} {value:g}" for key, value in self if key.endswith("_weight"))
         return self._trained(
-            f"one {self.title} per stain ({self.levels} levels from {self.width} filters; "
-            f"{', '.join(weights)})"
+            f"one {self.title} per imitated stain ({self.levels} levels from {self.width} filters; "
+            f"{', '.join(weights)})",
+            f"multiplied by {self.decay:g} every {counted(self.decay_epochs, 'epoch')}",
         )
 
     def patch_requests(self) -> dict[str, PatchRequest]:
@@ -118,6 +120,10 @@ class RestainNetSettings(ColouringSettings):
     @classmethod
     def named_variants(cls) -> dict[str, dict[str, Any]]:
         return {"restainnet": {}, "restainnet-no-staining-loss": {"staining_weight": 0}}
+
+    def described(self) -> str:
+        scaled = f", and applied it with its dye inputs multiplied by {self.dye_factor:g}"
+        return super().described() + (scaled if self.dye_factor != 1 else "")
 
 
 @register

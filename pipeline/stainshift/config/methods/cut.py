@@ -10,7 +10,7 @@ from stainshift.config.methods.cyclegan import CycleSettings
 from stainshift.config.models import Probability
 from stainshift.config.patches import PatchRequest, UniformPatches
 from stainshift.config.registry import register
-from stainshift.core.wording import counted
+from stainshift.core.wording import counted, linear_decay
 
 SMALL = {"cpu": {"positions": 64, "projection_width": 64}, "smoke": {"positions": 8, "projection_width": 8}}
 
@@ -62,7 +62,9 @@ class CUTSettings(AdversarialSettings):
     def described(self) -> str:
         return self._trained(
             f"a CUT model per direction ({self.width} filters, {counted(self.blocks, 'residual block')}; "
-            f"{self.positions} positions per layer, contrastive weight {self.contrastive_weight:g})"
+            f"{self.positions} positions per layer, temperature {self.temperature:g}, contrastive weight "
+            f"{self.contrastive_weight:g})",
+            linear_decay(self.decay_from),
         )
 
     def stains_for(self, source: str, target: str, destination: str) -> tuple[str, ...]:

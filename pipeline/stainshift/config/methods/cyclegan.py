@@ -9,7 +9,7 @@ from stainshift.config.method import AdversarialSettings, Presets
 from stainshift.config.models import Norm, Probability
 from stainshift.config.patches import PatchRequest, UniformPatches
 from stainshift.config.registry import register
-from stainshift.core.wording import counted
+from stainshift.core.wording import counted, linear_decay
 
 
 class CycleSettings(AdversarialSettings):
@@ -78,9 +78,10 @@ class CycleSettings(AdversarialSettings):
 
     def described(self) -> str:
         return self._trained(
-            f"a {self.title} per stain pair ({self.width} filters, {counted(self.blocks, 'residual block')}; "
-            f"cycle and identity weights {self.cycle_weight:g} and {self.identity_weight:g}, halved when the "
-            f"rate began to fall, after {self.decay_from:.0%} of training)"
+            f"a {self.title} between the source and each target ({self.width} filters, "
+            f"{counted(self.blocks, 'residual block')}; cycle and identity weights {self.cycle_weight:g} and "
+            f"{self.identity_weight:g}, halved when the rate began to fall)",
+            linear_decay(self.decay_from),
         )
 
     def stains_for(self, source: str, target: str, destination: str) -> tuple[str, ...]:

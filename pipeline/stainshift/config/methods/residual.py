@@ -10,7 +10,7 @@ from stainshift.config.methods.cyclegan import CycleSettings
 from stainshift.config.models import Norm, Probability
 from stainshift.config.patches import PatchRequest, UniformPatches
 from stainshift.config.registry import register
-from stainshift.core.wording import counted
+from stainshift.core.wording import counted, linear_decay
 
 
 @register
@@ -56,10 +56,12 @@ class ResidualSettings(CycleSettings):
     def described(self) -> str:
         applied = f", and applied {self.strength:.0%} of its correction" if self.strength < 1 else ""
         trained = self._trained(
-            f"a residual CycleGAN per stain pair (a colour map and a generator of {self.width} filters and "
-            f"{counted(self.blocks, 'residual block')}, both added to the input; cycle, identity and detail "
-            f"weights {self.cycle_weight:g}, {self.identity_weight:g} and {self.detail_weight:g}; each patch "
-            "cropped, turned and flipped anew at each step)"
+            "a residual CycleGAN between the source and each target (a colour map and a generator of "
+            f"{self.width} filters and {counted(self.blocks, 'residual block')}, both added to the input; "
+            f"detail weight {self.detail_weight:g}; cycle and identity weights {self.cycle_weight:g} and "
+            f"{self.identity_weight:g}, halved when the rate began to fall; each patch cropped, turned and "
+            "flipped anew at each step)",
+            linear_decay(self.decay_from),
         )
         return trained + applied
 

@@ -8,7 +8,7 @@ from stainshift.config.citation import Citation
 from stainshift.config.method import MethodSettings, Presets
 from stainshift.config.patches import PatchRequest, UniformPatches
 from stainshift.config.registry import register
-from stainshift.core.wording import schedule
+from stainshift.core.wording import COSINE, counted, schedule
 
 
 @register
@@ -59,6 +59,7 @@ class StainNetSettings(MethodSettings):
 
     def described(self) -> str:
         return (
-            f"distilled {self.teacher} into a StainNet per direction ({self.width} channels) with an L1 loss "
-            f"on {self.patches:,} patches of {self.patch_px} px, for {schedule(dict(self))}"
+            f"distilled a teacher into a StainNet per direction ({self.width} channels) with an L1 loss on "
+            f"{self.patches:,} patches of {self.patch_px} px, for {schedule(dict(self), COSINE)}, with "
+            f"{counted(self.seeds, 'seed')}"
         )

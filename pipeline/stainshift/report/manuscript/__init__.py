@@ -1,0 +1,1 @@
+"""The sentences of the methods text, with a module for each of its paragraphs."""
