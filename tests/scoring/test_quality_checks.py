@@ -182,6 +182,29 @@ def test_an_invented_structure_is_found_where_it_is(section):
     assert score > 3 * quality_checks.invention(real, good)[0]
 
 
+def from_the_border(real, translated):
+    _, x, y = quality_checks.invention(real, translated)
+    return min(x, y, len(real) - 1 - x, len(real) - 1 - y)
+
+
+def test_a_good_translations_places_do_not_gather_at_the_border(section):
+    distances = np.array(list(map(from_the_border, section[0]["IHC"], section[0]["PAS"])))
+    assert distances.min() > 0
+    assert (distances < 4).mean() < 1 - (SIDE - 8) ** 2 / SIDE**2
+
+
+@pytest.mark.parametrize(("zoom", "frame_px"), [(1, 1), (1, 2), (1, 4), (8, 3), (8, 16)])
+@pytest.mark.parametrize("corner", [(20, 20), (0, 24), (40, 40)])
+def test_a_frame_is_no_invention_and_hides_none_even_at_the_border(section, zoom, frame_px, corner):
+    real, spoilt = (section[0][stain][27].repeat(zoom, 0).repeat(zoom, 1) for stain in ("IHC", "PAS"))
+    top, left = (zoom * start for start in corner)
+    spoilt[top : top + 8 * zoom, left : left + 8 * zoom] = 40, 10, 60
+    inner = spoilt[frame_px:-frame_px, frame_px:-frame_px]
+    _, x, y = quality_checks.invention(real, np.pad(inner, [(frame_px,) * 2] * 2 + [(0, 0)]))
+    assert (x, y) == pytest.approx((left + 4 * zoom, top + 4 * zoom), abs=4 * zoom)
+    assert min(x, y, len(real) - 1 - x, len(real) - 1 - y) >= frame_px
+
+
 def test_ssim_and_psnr_match_worked_examples():
     flat = np.full((32, 32, 3), 100, np.uint8)
     assert psnr(flat, flat + 10) == pytest.approx(20 * np.log10(25.5))

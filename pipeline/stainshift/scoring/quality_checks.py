@@ -62,10 +62,15 @@ def _grey(rgb: Patches | Floats) -> Floats:
     return rgb.mean(axis=-1, dtype=np.float32)
 
 
+def _block_px(height: int) -> int:
+    """Return the side of blocks of which about 128 span a patch. It is even, which cancels a checkerboard."""
+    return 2 * max(1, height // 256)
+
+
 def _coarse(patches: Patches) -> Floats:
-    """Means of blocks, to about 128 across. Blocks have an even side, which cancels a checkerboard."""
+    """Return the mean of each block."""
     count, height, width, _ = patches.shape
-    side = 2 * max(1, height // 256)
+    side = _block_px(height)
     rows, columns = height // side, width // side
     blocks = patches[:, : rows * side, : columns * side].reshape(count, rows, side, columns, side, -1)
     return blocks.mean(axis=2, dtype=np.float32).mean(axis=3)
@@ -224,18 +229,26 @@ def notes(measured: Mapping[str, float]) -> list[str]:
     return [name for name, holds in found.items() if holds]
 
 
-def invention(real: Patches, translated: Patches) -> tuple[float, int, int]:
-    """Where one (H, W, 3) translation departs most from any smooth recolouring of its input.
+def _without_frame(departure: Floats) -> Floats:
+    """Remove from the outer eighth of an (H, W, 3) departure what runs all along its row or column."""
+    by_row, by_column = (departure - np.median(departure, axis=axis, keepdims=True) for axis in (1, 0))
+    framed = np.where(np.abs(by_row) < np.abs(by_column), by_row, by_column)
+    inner = (slice(len(departure) // 8, len(departure) - len(departure) // 8),) * 2
+    framed[inner] = departure[inner]
+    return framed
 
-    Returns that departure in grey levels, x and y. A hallucinated or erased structure shows as one.
+
+def invention(real: Patches, translated: Patches) -> tuple[float, int, int]:
+    """Find where one (H, W, 3) translation departs most from any smooth recolouring of its input.
+
+    Returns that departure in grey levels, x and y. A hallucinated or erased structure shows as one. A
+    network's padding marks a patch's border, so the outermost blocks and any frame inside them do not count.
     """
-    step = max(1, len(real) // 128)
-    sigma_px = 1.5
-    before, after = (
-        ndimage.uniform_filter(rgb.astype(np.float32), step + 1, axes=(0, 1))[::step, ::step]
-        for rgb in (real, translated)
-    )
-    left = ndimage.gaussian_filter(after - _recoloured(before, after, quadratic=True), sigma_px, axes=(0, 1))
-    departure = np.sqrt((left**2).mean(axis=2))
-    y, x = np.unravel_index(departure.argmax(), departure.shape)
-    return float(departure.max()), int(x) * step, int(y) * step
+    before, after = (_coarse(rgb[None])[0, 1:-1, 1:-1] for rgb in (real, translated))
+    block_px, sigma_px = _block_px(len(real)), 1.5 * max(1, len(real) // 128)
+    left = _without_frame(after - _recoloured(before, after, quadratic=True))
+    # Mirroring would count the border twice, and so draw the maximum there.
+    smooth = ndimage.gaussian_filter(left, sigma_px / block_px, mode="constant", axes=(0, 1))
+    departure = np.sqrt((smooth**2).mean(axis=2))
+    y, x = (int((index + 1.5) * block_px) for index in np.unravel_index(departure.argmax(), departure.shape))
+    return float(departure.max()), x, y
