@@ -58,7 +58,6 @@ def test_check_tries_each_on_a_patch(own):
         (lambda path: path.with_suffix(".data").unlink(), {}, "dark.data is missing"),
         (lambda path: path.write_text("<html>"), {}, "is not an ONNX file"),
         (lambda path: dark_is_object(path, side=32), {}, "of shape (1, 3, 32, 32), and would be given"),
-        (lambda path: dark_is_object(path, then="Sigmoid"), {}, "Export it without its sigmoid"),
         (lambda path: dark_is_object(path, then="Flatten"), {}, "gives an output of shape (1, 4096)"),
         (lambda path: pointwise(path, np.eye(3), [0] * 3), {}, "has 3 classes. Which are the objects?"),
         (print, {"scored_px": 66}, "scored_px cannot be 66"),

@@ -1,7 +1,10 @@
 """Networks in the ONNX format: tiny ones with known answers, and our own, exported."""
 
+import re
+
 import numpy as np
 import onnx
+import onnx.parser
 import torch
 from onnx import helper, numpy_helper
 
@@ -30,6 +33,17 @@ def pointwise(path, weights, bias, *, side="any", stride=1, then=None, external=
 def dark_is_object(path, **options):
     """Its one logit is above zero where the red channel is below 0.75."""
     return pointwise(path, [[-40, 0, 0]], [30], **options)
+
+
+def written(path, body, *, takes="float[N,3,64,64] x", gives="float[?,?,?,?] y"):
+    """A network in ONNX's text syntax. `Constant` nodes are written as `name = 0.5` or `name = [1, 3]`."""
+    body = re.sub(r"= (-?[\d.]+)(?=;|$)", lambda found: f"= Constant<value_float={float(found[1])}>()", body)
+    body = re.sub(r"= (\[[-\d, ]+\])(?=;|$)", r"= Constant<value_ints=\1>()", body)
+    text = (
+        f'<ir_version: 9, opset_import: ["": 17]> network ({takes}) => ({gives}) {{{body.replace(";", " ")}}}'
+    )
+    onnx.save(onnx.parser.parse_model(text), path)
+    return path
 
 
 def export(network, path, side_px):

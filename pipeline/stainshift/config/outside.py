@@ -2,11 +2,13 @@
 
 from typing import Annotated, ClassVar, Literal
 
-from pydantic import AliasChoices, Field, PositiveFloat, PositiveInt
+from pydantic import AliasChoices, Field, NonNegativeInt, PositiveFloat, PositiveInt, field_validator
 
 from stainshift.config.method import MethodSettings
 from stainshift.config.models import ModelSettings, SegmenterSettings
 from stainshift.core.records import Frozen, Name
+
+OutputValues = Literal["logits", "probabilities", "labels"]
 
 
 class OutsideMethod(MethodSettings):
@@ -41,17 +43,30 @@ class ImagesSettings(OutsideMethod):
 
 
 class OnnxFacts(Frozen):
-    """What a network's files, and a trial on one patch, say about it."""
+    """How a network is read, which follows from its files, its settings and a trial. Keys hold all of it."""
 
     sha256: str
-    """Of all of its files."""
+    """The hash of all of its files."""
     output_px: int
+    output_number: int = 0
+    """The place, among its outputs, of the one that is used."""
+    enlarged_px: int | None = None
+    """The side to which a segmenter's output is enlarged, if it is coarser than the input."""
+    values: OutputValues = "logits"
+    """What a segmenter's output holds. Channels that compete for a pixel count as logits in any case."""
+    background_channel: bool = True
+    """Whether the background wins by a channel. If not, it lies where each class is unlikely."""
+    output_range: tuple[float, float] | None = None
+    """A translator's black and white, if they are not those of its input."""
 
 
 class OnnxSettings(ModelSettings):
     """What an exported translator and an exported segmenter share."""
 
-    not_in_key: ClassVar[set[str]] = {"seeds", "file", "weights_files"}
+    not_in_key: ClassVar[set[str]] = {
+        *("seeds", "file", "weights_files"),
+        *("output", "output_range", "covered_px", "background_channel"),  # These count by way of `facts`.
+    }
     file: Name
     """The `.onnx` file, relative to the study file. External weights lie where it names them."""
     patch_px: Annotated[int, Field(ge=8, le=4096)]
@@ -64,6 +79,8 @@ class OnnxSettings(ModelSettings):
     """After `mean` is subtracted, the values are divided by this."""
     channel_order: Literal["rgb", "bgr"] = "rgb"
     """The order in which it expects the channels."""
+    output: Name | None = None
+    """The name of the output to use, if it has several."""
     weights_files: tuple[str, ...] = ()
     """Its external weights, relative to its folder. Checking a study fills them in."""
     facts: OnnxFacts | None = None
@@ -78,6 +95,15 @@ class OnnxTranslatorSettings(OnnxSettings, OutsideMethod):
     """The stain that it takes. Default: any."""
     destination: Name = Field(validation_alias=AliasChoices("to", "destination"))
     """The stain that it gives."""
+    output_range: tuple[float, float] | None = None
+    """The values that it gives for black and white, such as `[-1, 1]`. Default: those that it takes."""
+
+    @field_validator("output_range")
+    @classmethod
+    def _ascends(cls, ends: tuple[float, float] | None) -> tuple[float, float] | None:
+        if ends and ends[0] >= ends[1]:
+            raise ValueError("black comes first and is the lower, as in [-1, 1]")
+        return ends
 
     @property
     def window_px(self) -> int:
@@ -102,9 +128,14 @@ class OnnxSegmenterSettings(OnnxSettings, SegmenterSettings):
     kind: Literal["onnx-segmenter"] = "onnx-segmenter"
     scored_px: PositiveInt | None = None
     """Side of the centre of its output that counts. Default: all of it."""
-    object_channels: Annotated[tuple[PositiveInt, ...], Field(min_length=1)] | None = None
-    """Which channels of its output are the objects, if it has more than two. Channel 0 is the background.
-    With several classes, one for each in their order. Default: 1, 2 and so on."""
+    covered_px: PositiveInt | None = None
+    """Side of the centre of its input that a smaller output covers. Default: found by trying it."""
+    object_channels: Annotated[tuple[NonNegativeInt, ...], Field(min_length=1)] | None = None
+    """Which channels of its output, or values of its label map, are the objects. With several classes, one
+    for each in their order. Default: 1, 2 and so on, or all if there is no background channel."""
+    background_channel: bool | None = None
+    """Whether the other channels stand for the background. If not, that lies where the logit of each class
+    is below 0. Default: they do if channel 0 is among them."""
 
 
 FILLED_IN = "folders", "weights_files", "facts", "encoder_facts", "class_names"

@@ -11,6 +11,7 @@ from stainshift.cohort.fingerprints import fingerprint
 from stainshift.cohort.samples import Facts, File, GivenImage, Sample
 from stainshift.cohort.sheet import Row
 from stainshift.config.annotations import folded
+from stainshift.config.outside import OnnxFacts
 from stainshift.config.study import Study
 from stainshift.core.code_keys import code_key
 from stainshift.core.errors import Problem
@@ -31,8 +32,10 @@ class Cache(Frozen):
     given: dict[str, GivenImage] = {}
     weights_files: dict[str, tuple[str, ...]] = {}
     """By the hash of an ONNX file."""
+    networks: dict[str, tuple[OnnxFacts, str]] = {}
+    """The exported networks that have passed their trial, each with a sentence on what it did."""
     trials: dict[str, tuple[int, str]] = {}
-    """The exported networks and plugins that have passed: the side of the output, and what was found."""
+    """The plugins that have passed their trial. Only the keys matter."""
 
 
 def read_cache(folder: Path) -> Cache:

@@ -10,13 +10,13 @@ from stainshift.cohort.samples import Sample
 from stainshift.config.annotations import folded
 from stainshift.config.outside import (
     ImagesSettings,
-    OnnxFacts,
     OnnxSegmenterSettings,
     OnnxSettings,
     OnnxTranslatorSettings,
 )
 from stainshift.config.plugins import is_plugin, source_key
 from stainshift.config.study import Method, OutsideSegmenter, Study
+from stainshift.core.code_keys import code_key
 from stainshift.core.errors import Problem
 from stainshift.core.hashing import digest, joint_hash
 from stainshift.launch.inspection import Cache
@@ -37,7 +37,8 @@ class Outside:
         """Afterwards, `samples` have their given translations."""
         study = self.study.with_methods(self._method)
         segmenters = [
-            self._segmenter(own) if isinstance(own, OutsideSegmenter) else own for own in study.segmenters
+            self._segmenter(segmenter) if isinstance(segmenter, OutsideSegmenter) else segmenter
+            for segmenter in study.segmenters
         ]
         return study.model_copy(update={"segmenters": tuple(segmenters)})
 
@@ -107,23 +108,26 @@ class Outside:
             self.cache.weights_files[main] = weights_files(self.folder / path)
         names = self.cache.weights_files[main]
         content = joint_hash([main, *(self._hash(path.parent / name) for name in names)])
-        key = digest(content, settings.keyed(), stain, self.study.mpp)
-        if key not in self.cache.trials:
+        stated = settings.model_dump(mode="json", exclude={"file"})
+        key = digest(content, stated, stain, self.study.mpp, code_key("stainshift.launch.onnx_trial"))
+        if key not in self.cache.networks:
             from stainshift.launch.onnx_trial import try_network
 
-            self.cache.trials[key] = try_network(self.folder, self.study, self._example(stain), settings)
-        output_px, finding = self.cache.trials[key]
+            if not (self.folder / path).is_file():
+                raise Problem(f"{path} is missing, and has to be tried again. Bring it back.")
+            example = self._example(stain)
+            self.cache.networks[key] = try_network(self.folder, self.study, example, settings, content)
+        facts, finding = self.cache.networks[key]
         self.findings.append(finding)
-        facts = OnnxFacts(sha256=content, output_px=output_px)
         return settings.model_copy(update={"weights_files": names, "facts": facts})
 
     def _example(self, stain: str | None) -> Sample:
         if stain:
             self._require_stain(stain)
-        own = [sample for sample in self.samples if stain in (None, sample.stain) and sample.tissue_fraction]
-        if not own:
+        usable = [s for s in self.samples if stain in (None, s.stain) and s.tissue_fraction]
+        if not usable:
             raise Problem(f"no image of {stain or 'the sheet'} shows tissue on which to try it.")
-        return min(own, key=lambda sample: (not sample.objects, sample.split == "test", sample.sample))
+        return min(usable, key=lambda sample: (not sample.objects, sample.split == "test", sample.sample))
 
     def _try_plugin(self, method: Method) -> None:
         """In a process of its own, since planning imports no torch."""

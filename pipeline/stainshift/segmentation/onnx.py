@@ -4,9 +4,12 @@ from pathlib import Path
 
 import torch
 from torch import Tensor
+from torch.nn import functional as F
 
 from stainshift.config.outside import OnnxSegmenterSettings
-from stainshift.networks.onnx import OnnxNetwork, class_logits
+from stainshift.networks.onnx import OnnxNetwork
+from stainshift.networks.onnx_classes import class_logits
+from stainshift.networks.tensors import centre
 from stainshift.segmentation.interface import Segmenter
 from stainshift.store.models import StoredModel
 
@@ -16,15 +19,20 @@ class OnnxSegmenter(Segmenter):
         super().__init__()
         assert settings.facts is not None
         self.settings, self.network, self._device = settings, network, device
-        self.window_px, self.scored_px = settings.patch_px, settings.scored_px or settings.facts.output_px
+        self.facts, self.window_px = settings.facts, settings.patch_px
+        self.covered_px = min(self.facts.enlarged_px or self.facts.output_px, self.window_px)
+        self.scored_px = settings.scored_px or self.covered_px
 
     @property
     def device(self) -> torch.device:
         return self._device
 
     def forward(self, rgb: Tensor) -> Tensor:
-        logits = class_logits(self.network(rgb.cpu().numpy()), self.settings)
-        return torch.from_numpy(logits).to(rgb.device)
+        output = self.network(rgb.cpu().numpy(), self.facts.output_number)
+        logits = torch.from_numpy(class_logits(output, self.settings, self.facts)).to(rgb.device)
+        if self.facts.enlarged_px:
+            logits = F.interpolate(logits, self.facts.enlarged_px, mode="bilinear")
+        return centre(logits, self.covered_px, self.covered_px)
 
 
 def load(settings: OnnxSegmenterSettings, stored: StoredModel, device: torch.device) -> OnnxSegmenter:

@@ -62,7 +62,11 @@ def load(
     gpu = (device.index or 0) if device.type == "cuda" else None
     network = OnnxNetwork(path, settings, threads=torch.get_num_threads(), gpu=gpu)
 
+    facts = settings.facts
+    assert facts is not None
+
     def apply(rgb: Tensor) -> Tensor:
-        return torch.from_numpy(network.as_rgb(network(rgb.cpu().numpy()))).to(rgb.device)
+        output = network(rgb.cpu().numpy(), facts.output_number)
+        return torch.from_numpy(network.as_rgb(output, facts.output_range)).to(rgb.device)
 
     return FixedWindows(settings.patch_px, apply)
