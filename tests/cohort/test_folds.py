@@ -16,7 +16,15 @@ from stainshift.slides.synthetic.cohort import draw_cohort
 def rows_of(patients):
     empty = dict.fromkeys(("annotation", "mpp", "label", "pair"))
     return [
-        Row(where="", sample=f"{name} {stain}", patient=name, stain=stain, split="test", image="", **empty)
+        Row(
+            where=("s.csv", 2),
+            sample=f"{name} {stain}",
+            patient=name,
+            stain=stain,
+            split="test",
+            image="",
+            **empty,
+        )
         for name, stains in patients.items()
         for stain in stains
     ]

@@ -1,6 +1,7 @@
 import pytest
 
 from lab import ROOT
+from stainshift.config.segmenters import DEFAULT_ENCODER
 from stainshift.config.study_file import read_yaml, resolve_study
 from stainshift.core.errors import Problem
 
@@ -119,3 +120,48 @@ def test_a_bad_study_file_is_explained(text, message, tmp_path):
     with pytest.raises(Problem) as raised:
         read(tmp_path, text)
     assert message in str(raised.value)
+
+
+def test_null_in_an_entry_of_a_list_is_no_text(tmp_path):
+    variant = "{name: all, base: macenko, reference: null, model: ~}"
+    segmenter = "{name: dino, encoder: null, mpp: null, file: null}"
+    study = read(
+        tmp_path, FOUR_KEYS.replace("paper", "cpu") + f"methods: [{variant}]\nsegmenters: [{segmenter}]"
+    )
+    assert study.methods[0].settings.reference is None
+    assert (study.segmenters[0].settings.encoder, study.segmenters[0].settings.mpp) == (DEFAULT_ENCODER, None)
+    assert read(tmp_path, FOUR_KEYS + 'classes: ["null"]').classes == ("null",)
+    with pytest.raises(Problem, match="line 5: a list has an empty or null entry"):
+        read(tmp_path, FOUR_KEYS + "classes: [Tubule, null]")
+
+
+def test_an_alias_stands_for_its_anchor(tmp_path):
+    study = read(tmp_path, FOUR_KEYS + "unet: &short {epochs: 2}\npixelcnn: *short\n")
+    assert (study.unet.epochs, study.pixelcnn.epochs) == (2, 2)
+
+
+DOUBLING = f"a0: &a0 [{'x' * 100}]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for n in range(24))
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("#" * 1_000_001, "too large: the limit is 1 MB"),
+        (DOUBLING, "too large with its aliases written out"),
+        ("a: " + "[" * 40 + "]" * 40, "the limit is 32 levels"),
+        ("a:\n" + "- " * 5000 + "x", "the limit is 32 levels"),
+        ("a: &a [*a]", "the limit is 32 levels"),
+        ("? [[a]]\n: b", "a key must be a name"),
+    ],
+    ids=["long", "aliases", "deep", "deeper", "circular", "list as a key"],
+)
+def test_yaml_past_a_limit_is_refused(text, message, tmp_path):
+    (tmp_path / "cluster.yaml").write_text(text)
+    with pytest.raises(Problem, match=message):
+        read_yaml(tmp_path / "cluster.yaml")
+
+
+def test_a_device_is_no_study_file(tmp_path):
+    (tmp_path / "study.yaml").symlink_to("/dev/null")
+    with pytest.raises(Problem, match="a pipe or a device"):
+        read_yaml(tmp_path / "study.yaml")

@@ -26,11 +26,11 @@ def _stated_folds(rows: Sequence[Row], folds: int) -> dict[str, int]:
     problems = []
     for row in rows:
         if row.patient == UNKNOWN_PATIENT:
-            problems.append(f"{row.where}: `folds` needs every patient. Name this one, or remove the row.")
+            problems.append(row.fault("`folds` needs every patient. Name this one, or remove the row."))
         elif row.split == "adapt":
-            problems.append(f"{row.where}: `folds` has no split adapt. Empty the cell, or remove the row.")
+            problems.append(row.fault("`folds` has no split adapt. Empty the cell, or remove the row."))
         elif row.fold and row.fold > folds:
-            problems.append(f"{row.where}: the fold is {row.fold}, and the study has {folds}.")
+            problems.append(row.fault(f"the fold is {row.fold}, and the study has {folds}."))
         elif row.fold and (first := stated.setdefault(row.patient, row)).fold != row.fold:
             problems.append(
                 f"Patient '{row.patient}' is in fold {first.fold} ({first.where}) and in fold {row.fold} "

@@ -3,13 +3,10 @@
 import difflib
 from collections.abc import Callable
 from functools import cache
-from pathlib import Path
 from typing import Any, TypeVar, get_args
 
 from pydantic import BaseModel, ValidationError, create_model
 from pydantic_core import ErrorDetails
-from ruamel.yaml import YAML
-from ruamel.yaml.error import MarkedYAMLError, YAMLError
 
 from stainshift.config.adaptation import CONTROL_RECIPE
 from stainshift.config.method import MethodSettings
@@ -27,34 +24,14 @@ from stainshift.config.presets import SEGMENTER_PRESETS, preset_values
 from stainshift.config.registry import method_kinds, named_methods
 from stainshift.config.segmenters import DEFAULT_ENCODER, NamedSegmenter, PretrainedSettings
 from stainshift.config.study import UNTRANSLATED, Borrowed, Method, OutsideSegmenter, Study
+from stainshift.config.yaml_files import read_yaml as read_yaml
 from stainshift.core.errors import Problem
-from stainshift.core.files import read_text
 
 Record = TypeVar("Record", bound=BaseModel)
 Lender = Callable[[str], ModelSpec]
 """Describes the model in the folder that a method's `model` names."""
 RESERVED_RECIPES = "plain", "unet", "segmentation", CONTROL_RECIPE.label, *get_args(UNetRecipe)
 """The U-Nets' values of `model_recipe`."""
-
-
-def read_yaml(path: Path) -> dict[str, Any]:
-    """A YAML mapping whose scalars are all text, so that a stain named `007` or `no` keeps its name."""
-    try:
-        content = YAML(typ="base", pure=True).load(read_text(path))
-    except MarkedYAMLError as error:
-        line = f" line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        raise Problem(f"{path.name}{line}: {error.problem}.") from None
-    except YAMLError as error:
-        raise Problem(f"{path.name} is not YAML: {error}") from None
-    if not isinstance(content or {}, dict):
-        raise Problem(f"{path.name} must hold `key: value` lines.")
-    return _with_nulls(content or {})
-
-
-def _with_nulls(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {key: _with_nulls(item) for key, item in value.items()}
-    return None if value in ("", "~", "null") else value
 
 
 def validated(model: type[Record], values: dict[str, Any], where: str) -> Record:
@@ -181,6 +158,7 @@ def _segmenter(
             f"{file_name}: a segmenter is written as {{name: dino, encoder: {DEFAULT_ENCODER}}}; "
             f"found {entry!r}."
         )
+    entry = {key: value for key, value in entry.items() if value is not None}
     name = entry["name"].strip()
     if name in RESERVED_RECIPES or ":" in name or not name:
         raise Problem(
@@ -240,12 +218,13 @@ class _MethodResolver:
             return [self.variants[entry]]
         own = {"name": entry, "base": entry} if isinstance(entry, str) else entry
         origins = ("model", "images", "file") if isinstance(own, dict) else ()
-        origin = next((key for key in origins if key in own), "base")
+        origin = next((key for key in origins if own.get(key) is not None), "base")
         if not isinstance(own, dict) or not all(isinstance(own.get(key), str) for key in ("name", origin)):
             raise Problem(
                 f"{self.file_name}: a method is a built-in name, or a variant such as "
                 f"{{name: wide, base: cyclegan-instance, width: 64}}; found {entry!r}."
             )
+        own = {key: value for key, value in own.items() if value is not None or key not in (*origins, "base")}
         if origin == "model":
             return self._borrowed(own)
         if origin != "base":

@@ -1,10 +1,10 @@
 """The errors that are shown without a traceback, and merging similar messages into one."""
 
-import re
 import sys
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import NamedTuple
 
 
 class Problem(Exception):
@@ -27,10 +27,29 @@ class Paused(Exception):
 
 
 LEAST_MERGED = 4
-OF_A_ROW = re.compile(r"(?P<sheet>.+?) row (?P<row>\d+):? (?P<text>.*)", re.DOTALL)
-ENDING = r"\.[A-Za-z]\w*(?=[:,.]? |\.?$)"
-FILE_NAMES = re.compile(rf"^(?:(?! is | has )[^'])*?{ENDING}|[^\s']+{ENDING}")
-"""Finds the file names in a message. The one that starts it may hold spaces."""
+
+
+class SheetRow(NamedTuple):
+    """The place of a row in a sample sheet, as its user counts."""
+
+    sheet: str
+    number: int
+
+    def __str__(self) -> str:
+        return f"{self.sheet} row {self.number}"
+
+    def fault(self, text: str, *files: str, joint: str = ": ") -> str:
+        """Return a message of this row. Those that differ only in their rows' `files` are listed as one."""
+        message = _RowFault(f"{self}{joint}{text}")
+        for file in sorted(files, key=len, reverse=True):
+            text = text.replace(file, "")
+        message.row, message.wording = self, text
+        return message
+
+
+class _RowFault(str):
+    row: SheetRow
+    wording: str
 
 
 def _ranges(numbers: list[int]) -> str:
@@ -46,19 +65,18 @@ def _ranges(numbers: list[int]) -> str:
 
 def merge_similar(messages: list[str]) -> list[str]:
     """Of messages that differ only in their row and file names, keep the first and add the others' rows."""
-    alike: dict[object, list[tuple[str, int]]] = defaultdict(list)
+    alike: dict[object, list[str]] = defaultdict(list)
     for place, message in enumerate(messages):
-        if found := OF_A_ROW.fullmatch(message):
-            alike[found["sheet"], FILE_NAMES.sub("", found["text"])].append((message, int(found["row"])))
-        else:
-            alike[place].append((message, 0))
+        alike[(message.row.sheet, message.wording) if isinstance(message, _RowFault) else place].append(
+            message
+        )
     shown = []
-    for group in alike.values():
-        if len(group) < LEAST_MERGED:
-            shown += [message for message, _ in group]
+    for first, *others in alike.values():
+        rows = [message.row.number for message in others if isinstance(message, _RowFault)]
+        if 1 + len(rows) < LEAST_MERGED:
+            shown += [first, *others]
         else:
-            rows = [row for _, row in group[1:]]
-            shown.append(f"{group[0][0]} The same holds for {len(rows):,} more, in rows {_ranges(rows)}.")
+            shown.append(f"{first} The same holds for {len(rows):,} more, in rows {_ranges(rows)}.")
     return shown
 
 

@@ -134,8 +134,10 @@ def _name_absent_annotations(rows: list[Row], cache: Cache, checked: Checked) ->
         if row.annotation and row.annotation in cache.files and not (folder / row.annotation).is_file():
             if (folder / row.image).is_file():
                 checked.problems.append(
-                    f"{row.where}: {row.annotation} is missing, although its image is there. Bring it back, "
-                    "or empty the cell to leave the image unlabelled."
+                    row.fault(
+                        f"{row.annotation} is missing, although its image is there. Bring it back, "
+                        "or empty the cell to leave the image unlabelled."
+                    )
                 )
             else:
                 away.append(row.annotation)

@@ -55,7 +55,7 @@ def inspect_all(
         try:
             return _sample(folder, study, row, cache, reading)
         except Problem as problem:
-            return [f"{row.where}: {message}" for message in problem.messages]
+            return [row.fault(message) for message in problem.messages]
 
     with ThreadPoolExecutor(min(MAX_READERS, os.cpu_count() or 1)) as pool:
         outcomes = list(pool.map(attempt, rows))

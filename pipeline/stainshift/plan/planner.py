@@ -166,6 +166,9 @@ def _limits(study: Study, samples: Sequence[Sample]) -> list[str]:
         "Some patients are unknown, so leakage between the splits is unchecked.": (
             any(sample.patient == UNKNOWN_PATIENT for sample in samples)
         ),
+        "`NA` is taken as one patient's name. If it means that patients are missing, write `unknown`.": (
+            any(sample.patient == "NA" for sample in samples)
+        ),
         "Patients may be in several splits, so test scores may be too high.": study.allow_patient_overlap,
         IN_FOLDS: bool(study.folds),
     }

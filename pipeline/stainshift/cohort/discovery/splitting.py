@@ -7,7 +7,10 @@ from collections import Counter
 from pathlib import Path, PurePath
 
 from stainshift.cohort.discovery.proposal import Proposal, propose_splits, spell_patients_alike
-from stainshift.cohort.sheet import SPLITS, UNKNOWN_PATIENT, header_index, text_cells
+from stainshift.cohort.sheet import SPLITS, UNKNOWN_PATIENT
+from stainshift.cohort.sheet_header import column_names, header_index
+from stainshift.cohort.spoilt_cells import fault_of_cell
+from stainshift.cohort.text_sheets import text_cells
 from stainshift.core.errors import Problem
 from stainshift.core.files import write_text
 
@@ -25,7 +28,7 @@ def fill_in_splits(sheet: Path) -> str:
         )
     table, separator = text_cells(sheet)
     start = header_index(table)
-    header = [cell.strip().casefold() for cell in (table[start] if table else [])]
+    header = column_names(table[start] if table else [])
     if "patient" not in header:
         raise Problem(f"{sheet.name} has no 'patient' column. Add it, and fill it in.")
     lines = [line for line in table[start + 1 :] if any(map(str.strip, line)) and line != table[start]]
@@ -41,11 +44,14 @@ def fill_in_splits(sheet: Path) -> str:
     for line in lines:
         line += [""] * (len(header) - len(line))
         cells = {column: cell.strip() for column, cell in zip(header, line, strict=False)}
+        is_known = cells["patient"].casefold() != UNKNOWN_PATIENT and not fault_of_cell(
+            "patient", cells["patient"]
+        )
         rows.append(
             Proposal(
                 PurePath(cells.get("image", "")),
                 stain=cells.get("stain", ""),
-                patient="" if cells["patient"].casefold() == UNKNOWN_PATIENT else cells["patient"],
+                patient=cells["patient"] if is_known else "",
                 split=SPLITS.get(cells["split"].casefold(), cells["split"]),
                 label=cells.get("label", ""),
             )
