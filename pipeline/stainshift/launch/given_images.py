@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from stainshift.cohort.discovery.proposal import PLAIN_ENDINGS, SLIDE_ENDINGS
+from stainshift.cohort.discovery.folders import PLAIN_ENDINGS, SLIDE_ENDINGS
 from stainshift.cohort.fingerprints import fingerprint
 from stainshift.cohort.samples import GivenImage, Sample
 from stainshift.config.annotations import folded
