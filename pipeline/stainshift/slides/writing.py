@@ -1,7 +1,9 @@
 """Writing a slide as a tiled pyramid, and outlines as QuPath's GeoJSON."""
 
 import json
+import struct
 import tempfile
+import uuid
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import product
 from pathlib import Path
@@ -56,33 +58,51 @@ def _joined(scratch: IO[bytes], tile_px: int, down: int, across: int) -> Iterato
             yield np.vstack([np.hstack([quarter(r, column), quarter(r, column + 1)]) for r in (row, row + 1)])
 
 
+def _list_levels_as_pages(path: Path) -> None:
+    """Let the first page's SubIFDs, which are chained to each other, also follow it as pages."""
+    with tifffile.TiffFile(path, mode="r+") as tiff:
+        if levels := tiff.pages.first.subifds:
+            tiff.filehandle.seek(tiff.pages.next_page_offset or 0)
+            tiff.filehandle.write(struct.pack(tiff.tiff.offsetformat, levels[0]))
+
+
 def write_pyramid(
     path: Path, tiles: Iterable[Pixels], *, tile_px: int, width: int, height: int, mpp: float
 ) -> None:
-    """A lossless BigTIFF from square tiles, row by row. Each level waits on the disk, not in memory."""
-    with replacing(path) as partial, tifffile.TiffWriter(partial, bigtiff=True) as tiff:
-        for level in range(max(1, (max(width, height) // SMALLEST_LEVEL_PX).bit_length())):
-            scratch = tempfile.TemporaryFile(dir=path.parent)  # noqa: SIM115
-            # libvips refuses tiles that are far larger than their level, which then is a single tile.
-            stored_px = min(tile_px, -(-max(width, height) // SMALLEST_TILE_PX) * SMALLEST_TILE_PX)
-            tiff.write(
-                _cropped(_halving(tiles, scratch, tile_px), stored_px),
-                shape=(height, width, 3),
-                dtype=np.uint8,
-                tile=(stored_px, stored_px),
-                photometric="rgb",
-                compression="zlib",
-                predictor=True,
-                subfiletype=int(level > 0),
-                resolution=(1e4 / mpp / 2**level,) * 2,
-                resolutionunit="centimeter",
-                software=MAKER,
-                metadata=None,
-                maxworkers=1,
-            )
-            tiles = _joined(scratch, tile_px, -(-height // tile_px), -(-width // tile_px))
-            width, height = -(-width // 2), -(-height // 2)
-        scratch.close()
+    """Write a lossless OME-TIFF from square tiles, row by row. Each level waits on the disk, not in memory.
+
+    OpenSlide looks for the reduced levels among the pages. Bio-Formats, with which QuPath opens the file,
+    looks for them among the SubIFDs of an OME-TIFF. So each level is stored once, and listed in both ways.
+    """
+    levels = max(1, (max(width, height) // SMALLEST_LEVEL_PX).bit_length())
+    # A random UUID would give the same pixels other bytes on every run.
+    ome = {"axes": "YXS", "PhysicalSizeX": mpp, "PhysicalSizeY": mpp, "UUID": str(uuid.UUID(int=0))}
+    with replacing(path) as partial:
+        with tifffile.TiffWriter(partial, bigtiff=True, ome=True) as tiff:
+            for level in range(levels):
+                scratch = tempfile.TemporaryFile(dir=path.parent)  # noqa: SIM115
+                # libvips refuses tiles that are far larger than their level, which then is a single tile.
+                stored_px = min(tile_px, -(-max(width, height) // SMALLEST_TILE_PX) * SMALLEST_TILE_PX)
+                tiff.write(
+                    _cropped(_halving(tiles, scratch, tile_px), stored_px),
+                    shape=(height, width, 3),
+                    dtype=np.uint8,
+                    tile=(stored_px, stored_px),
+                    photometric="rgb",
+                    compression="zlib",
+                    predictor=True,
+                    subifds=None if level else levels - 1,
+                    subfiletype=int(level > 0),
+                    resolution=(1e4 / mpp / 2**level,) * 2,
+                    resolutionunit="centimeter",
+                    software=MAKER,
+                    metadata=None if level else ome,
+                    maxworkers=1,
+                )
+                tiles = _joined(scratch, tile_px, -(-height // tile_px), -(-width // tile_px))
+                width, height = -(-width // 2), -(-height // 2)
+            scratch.close()
+        _list_levels_as_pages(partial)
 
 
 def feature(
