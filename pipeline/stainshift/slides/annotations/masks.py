@@ -24,6 +24,7 @@ from stainshift.core.errors import Problem
 from stainshift.core.wording import listed
 from stainshift.slides.annotations.mask_files import Mask, open_mask
 from stainshift.slides.annotations.outline import Outline, Reading
+from stainshift.slides.annotations.stray_pixels import MARGIN_PX, Codes, without_strays
 from stainshift.slides.annotations.tracing import joined, traced
 from stainshift.slides.formats import READ_ERRORS, one_line
 from stainshift.slides.slide import Slide
@@ -36,7 +37,8 @@ JPEG_NOISE, JPEG_COLOUR_NOISE = 24, 64
 """How far JPEG moves the brightness of a flat area, and one of its channels."""
 TRUE = 255
 """What a comparison gives in libvips."""
-Codes = NDArray[np.int64]
+Areas = dict[int, list[BaseGeometry]]
+"""The connected areas of each value, in full-resolution pixels."""
 
 
 class Value(NamedTuple):
@@ -46,11 +48,14 @@ class Value(NamedTuple):
     pixels: int
 
 
-def _tiles(image: pyvips.Image) -> Iterator[tuple[int, int, NDArray[Any]]]:
-    """Each tile's corner, and its pixels as (height, width, bands)."""
+def _tiles(image: pyvips.Image, margin_px: int = 0) -> Iterator[tuple[int, int, NDArray[Any]]]:
+    """Yield each tile's corner, and its pixels as (height, width, bands) with a margin on every side."""
+    margins_px = 2 * margin_px
+    framed = image.embed(margin_px, margin_px, image.width + margins_px, image.height + margins_px)
     for y in range(0, image.height, TILE_PX):
         for x in range(0, image.width, TILE_PX):
-            tile = image.crop(x, y, min(TILE_PX, image.width - x), min(TILE_PX, image.height - y))
+            width, height = min(TILE_PX, image.width - x), min(TILE_PX, image.height - y)
+            tile = framed.crop(x, y, width + margins_px, height + margins_px)
             yield x, y, tile.numpy().reshape(tile.height, tile.width, tile.bands)
 
 
@@ -177,14 +182,30 @@ def _values(mask: Mask, path: Path, classes: Classes) -> tuple[Mask, dict[int, V
     return mask, values
 
 
-def _shapes(image: pyvips.Image, downsample: int) -> dict[int, list[BaseGeometry]]:
-    """The connected areas of each value but zero, in full-resolution pixels."""
-    pieces: dict[int, list[BaseGeometry]] = defaultdict(list)
-    for x, y, tile in _tiles(image):
+def _shapes(mask: Mask, object_classes: dict[int, int]) -> tuple[Areas, bool]:
+    """Return the connected areas of each value but zero, and whether stray pixels were joined to any.
+
+    `object_classes` has the class of each value that may have stray pixels.
+    """
+    pieces: Areas = defaultdict(list)
+    inner, has_strays = np.s_[MARGIN_PX:-MARGIN_PX, MARGIN_PX:-MARGIN_PX], False
+    for x, y, tile in _tiles(mask.image, MARGIN_PX):
         if tile.any():
-            for code, piece in traced(_codes(tile), x, y):
-                pieces[code].append(affinity.scale(piece, downsample, downsample, origin=(0, 0)))
-    return {code: list(joined(pieces[code])) for code in sorted(pieces)}
+            codes = _codes(tile)
+            tidied = without_strays(codes, object_classes) if object_classes else codes
+            has_strays = has_strays or not np.array_equal(tidied[inner], codes[inner])
+            for code, piece in traced(tidied[inner], x, y):
+                pieces[code].append(affinity.scale(piece, mask.downsample, mask.downsample, origin=(0, 0)))
+    return {code: list(joined(pieces[code])) for code in sorted(pieces)}, has_strays
+
+
+def _object_classes(values: dict[int, Value], classes: Classes) -> dict[int, int]:
+    """Return the class of each value that marks objects, by its code."""
+    return {
+        code: classes.number(name, stated)
+        for code, (name, stated, _) in values.items()
+        if classes.is_unnamed_object(name, stated) or classes.named_role(name, stated) == "foreground"
+    }
 
 
 def _require_one_value(values: list[Value], path: Path) -> None:
@@ -208,9 +229,9 @@ def _require_background_at_edge(outlines: list[Outline], path: Path, slide: Slid
         )
 
 
-def _outlines(mask: Mask, values: dict[int, Value], classes: Classes) -> list[Outline]:
+def _outlines(mask: Mask, areas: Areas, values: dict[int, Value], classes: Classes) -> list[Outline]:
     outlines = []
-    for code, shapes in _shapes(mask.image, mask.downsample).items():
+    for code, shapes in areas.items():
         name, stated, _ = values[code]
         if classes.is_unnamed_object(name, stated):
             outlines += [
@@ -219,7 +240,7 @@ def _outlines(mask: Mask, values: dict[int, Value], classes: Classes) -> list[Ou
         else:
             outlines += [Outline(shape, name, stated) for shape in shapes]
     if classes.named_role("0") not in (None, "other"):
-        zero = _shapes((mask.image == 0).bandand(), mask.downsample)
+        zero, _ = _shapes(replace(mask, image=(mask.image == 0).bandand()), {})
         outlines += [Outline(shape, "0", "0") for shape in zero.get(TRUE, ())]
     return outlines
 
@@ -243,7 +264,8 @@ def read_mask(path: Path, slide: Slide, classes: Classes) -> Reading:
         if classes.all_values_are_objects:
             unexplained = []
         _require_one_value(unexplained, path)
-        outlines = _outlines(mask, values, classes)
+        areas, has_strays = _shapes(mask, _object_classes(values, classes) if len(values) > 1 else {})
+        outlines = _outlines(mask, areas, values, classes)
     except (*READ_ERRORS, Image.DecompressionBombError) as error:
         raise Problem(
             f"{path.name} cannot be read as a mask image ({one_line(error)}). Give a PNG or TIFF mask."
@@ -251,9 +273,10 @@ def read_mask(path: Path, slide: Slide, classes: Classes) -> Reading:
     if unexplained:
         _require_background_at_edge(outlines, path, slide)
     filled = _regions_under_objects(outlines, classes)
+    departures = {"objects in regions": bool(filled), "stray pixels": has_strays}
     return Reading(
         outlines + filled,
-        (*mask.departures, "objects in regions") if filled else mask.departures,
+        (*mask.departures, *(name for name, applies in departures.items() if applies)),
         is_mask=True,
         mask_value=unexplained[0].name if unexplained else None,
     )
