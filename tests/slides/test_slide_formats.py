@@ -243,6 +243,63 @@ def test_a_dicom_slides_fingerprint_holds_its_own_files_alone(tmp_path):
     np.testing.assert_array_equal(read(other), OTHER)
 
 
+@pytest.mark.parametrize("ending", ["vms", "vmu"])
+def test_a_hamamatsu_slides_fingerprint_holds_the_files_that_it_lists(ending, tmp_path):
+    index = tmp_path / f"k1.{ending}"
+    index.write_bytes(
+        b"[Specimen]\r\nReference=\x82\xa0\r\nImageFile=k1.jpg\r\nImageFile(1,0)=k1(1,0).jpg\r\n"
+    )
+    for name in ("k1.jpg", "k1(1,0).jpg"):
+        (tmp_path / name).write_text(name)
+    hashes = [sha256(index), *sorted(map(sha256, tmp_path.glob("*.jpg")))]
+    alone = fingerprint(tmp_path, index.name, None)
+    assert alone.fingerprint == hashlib.sha256("".join(hashes).encode()).hexdigest()
+
+    for name in (f"k10.{ending}", "k10.jpg", "k1.geojson"):
+        (tmp_path / name).write_text(name)
+    assert fingerprint(tmp_path, index.name, None) == alone
+    (tmp_path / "k1(1,0).jpg").write_text("scanned again")
+    assert fingerprint(tmp_path, index.name, alone).fingerprint != alone.fingerprint
+
+
+def write_qptiff(path, rgb):
+    images = [
+        ("FullResolution", rgb),
+        ("Thumbnail", reduced(rgb, 8)),
+        ("ReducedResolution", reduced(rgb, 2)),
+        ("Overview", OTHER),
+        ("Label", OTHER[:40, :40]),
+    ]
+    with tifffile.TiffWriter(path) as tiff:
+        for kind, pixels in images:
+            per_cm = 1e4 * len(pixels) / len(rgb)
+            tiff.write(
+                pixels,
+                tile=(64, 64) if kind.endswith("Resolution") else None,
+                subfiletype=int(kind == "ReducedResolution"),
+                resolution=(per_cm, per_cm),
+                resolutionunit="centimeter",
+                software="PerkinElmer-QPI",
+                description=f"<PerkinElmer-QPI-ImageDescription><ImageType>{kind}</ImageType>"
+                "</PerkinElmer-QPI-ImageDescription>",
+                metadata=None,
+            )
+
+
+@pytest.mark.parametrize("name", ["a.btf", "a.ome.btf", "a.qptiff"])
+def test_tiffs_with_other_endings_are_pyramids(name, tmp_path):
+    rgb, path = tissue(256, 384), tmp_path / name
+    if name == "a.qptiff":
+        write_qptiff(path, rgb)
+    else:
+        first = {"subifds": 1, "metadata": ONE_UM} if "ome" in name else {"metadata": None}
+        with tifffile.TiffWriter(path, bigtiff=True, ome="ome" in name) as tiff:
+            tiff.write(rgb, tile=(64, 64), resolution=(1e4, 1e4), resolutionunit="centimeter", **first)
+            tiff.write(reduced(rgb, 2), tile=(64, 64), subfiletype=1, metadata=None)
+    for mpp in (1, 2):
+        np.testing.assert_array_equal(Slide(path).at(mpp).whole, reduced(rgb, mpp))
+
+
 def test_formats_that_are_not_read_are_named_with_the_way_out(tmp_path):
     (tmp_path / "a.ome.zarr").mkdir()
     with pytest.raises(Problem, match="a.ome.zarr is an OME-Zarr.* OME-TIFF"):

@@ -6,6 +6,8 @@ import struct
 import numpy as np
 import tifffile
 from PIL import Image
+from pydicom import uid
+from pydicom.encaps import encapsulate
 
 WHOLE_SLIDE = "1.2.840.10008.5.1.4.1.1.77.1.6"
 
@@ -27,8 +29,8 @@ def tiles(rgb, tile_px):
     ]
 
 
-def jpeg(rgb, subsampling="4:2:0"):
-    Image.fromarray(rgb).save(data := io.BytesIO(), "JPEG", quality=95, subsampling=subsampling)
+def jpeg(rgb, subsampling="4:2:0", **options):
+    Image.fromarray(rgb).save(data := io.BytesIO(), "JPEG", quality=95, subsampling=subsampling, **options)
     return data.getvalue()
 
 
@@ -50,6 +52,12 @@ def _element(group, number, kind, value):
             + item
             + struct.pack("<HHi", 0xFFFE, 0xE0DD, 0)
         )
+    if isinstance(value, list):  # Compressed frames.
+        start, end = (
+            struct.pack("<HH2sHi", group, number, b"OB", 0, -1),
+            struct.pack("<HHi", 0xFFFE, 0xE0DD, 0),
+        )
+        return start + encapsulate(value) + end
     if kind == "OB":
         return struct.pack("<HH2sHI", group, number, b"OB", 0, len(value)) + value
     data = struct.pack({"US": "<H", "UL": "<I"}[kind], value) if kind in ("US", "UL") else str(value).encode()
@@ -57,11 +65,15 @@ def _element(group, number, kind, value):
     return struct.pack("<HH2sH", group, number, kind.encode(), len(data)) + data
 
 
-def write_dicom(path, rgb, mpp, series):
-    """One level of a slide, in uncompressed frames."""
+def write_dicom(path, rgb, mpp, series, photometric="RGB", encode=None):
+    """Write one level of a slide. `encode` turns a frame into JPEG or JPEG 2000."""
     frames, instance = tiles(rgb, 64), f"2.25.{series}{rgb.shape[1]}"
     meta = _element(2, 2, "UI", WHOLE_SLIDE) + _element(2, 3, "UI", instance)
-    meta += _element(2, 0x10, "UI", "1.2.840.10008.1.2.1")
+    data, syntax = np.stack(frames).tobytes(), uid.ExplicitVRLittleEndian
+    if encode:
+        data = [encode(frame) for frame in frames]
+        syntax = uid.JPEGBaseline8Bit if data[0].startswith(b"\xff\xd8") else uid.JPEG2000
+    meta += _element(2, 0x10, "UI", syntax)
     spacing = _element(0x28, 0x9110, "SQ", _element(0x28, 0x30, "DS", f"{mpp / 1000}\\{mpp / 1000}"))
     elements = [
         (8, 8, "CS", "ORIGINAL\\PRIMARY\\VOLUME\\NONE"),
@@ -71,7 +83,7 @@ def write_dicom(path, rgb, mpp, series):
         (0x20, 0xE, "UI", f"2.25.{series}"),
         (0x20, 0x9311, "CS", "TILED_FULL"),
         (0x28, 2, "US", 3),
-        (0x28, 4, "CS", "RGB"),
+        (0x28, 4, "CS", photometric),
         (0x28, 6, "US", 0),
         (0x28, 8, "IS", len(frames)),
         *((0x28, number, "US", n) for number, n in ((0x10, 64), (0x11, 64), (0x100, 8), (0x101, 8))),
@@ -79,7 +91,7 @@ def write_dicom(path, rgb, mpp, series):
         (0x48, 6, "UL", rgb.shape[1]),
         (0x48, 7, "UL", rgb.shape[0]),
         (0x5200, 0x9229, "SQ", spacing),
-        (0x7FE0, 0x10, "OB", np.stack(frames).tobytes()),
+        (0x7FE0, 0x10, "OB", data),
     ]
     header = bytes(128) + b"DICM" + _element(2, 0, "UL", len(meta)) + meta
     path.write_bytes(header + b"".join(_element(*element) for element in elements))

@@ -1,6 +1,7 @@
 """Fingerprints of input files. A file is hashed again only if its size or dates have changed."""
 
 import hashlib
+import os
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -21,7 +22,9 @@ def _parts(path: Path) -> list[Path]:
         case ".dcm":
             companions = dicom.files_beside(path)
         case ".vms" | ".vmu":
-            companions = (part for part in path.parent.iterdir() if part.name.startswith(path.stem))
+            lines = os.fsdecode(path.read_bytes()).splitlines()
+            named = {line.partition("=")[2].strip() for line in lines}
+            companions = (part for part in path.parent.iterdir() if part.name in named)
         case _:
             return [path]
     return [path, *sorted(part for part in companions if part.is_file() and part != path)]

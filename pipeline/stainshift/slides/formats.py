@@ -4,6 +4,8 @@ Pixels are taken as stored: neither an ICC profile nor an EXIF rotation is appli
 """
 
 from collections.abc import Iterable
+from contextlib import suppress
+from itertools import product
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -16,14 +18,17 @@ from PIL import Image
 
 from stainshift.cohort import dicom
 from stainshift.core.errors import Problem
+from stainshift.slides.colours import from_ycbcr, jpeg_colours, shows_glass, unused_bits
 from stainshift.slides.levels import Level, Size, downsample_by_size, downsamples
 from stainshift.slides.tiff_scenes import FLUORESCENCE, Scene, level_of, size_of
-from stainshift.slides.tiff_tiles import TiffTiles, is_colour_jpeg, is_raw_ycbcr, sign_of_ycbcr
+from stainshift.slides.tiff_tiles import TiffTiles, is_colour_jpeg, is_raw_ycbcr, sign_of_wrong_tag
 
 Pixels = NDArray[np.uint8]
 READ_ERRORS = (openslide.OpenSlideError, pyvips.Error, OSError, RuntimeError, ValueError)
 DEFAULT_PER_MM = 2.84
 """libvips gives 72 dpi or less for a file that states no resolution."""
+SAMPLED_PX = 32
+JPEG_2000_START, CODING_STYLE = b"\xff\x4f\xff\x51", b"\xff\x52"
 
 # libvips caches by file name, and would go on showing a file that has been replaced.
 pyvips.cache_set_max(0)
@@ -43,15 +48,35 @@ class Pyramid(Protocol):
     bounds_are_disputed: bool
     """Whether viewers disagree on using the bounds, as for a plain TIFF with missing tiles."""
     orientation: int
+    bits: int
+    """The depth of the stored samples, whose full range is scaled to 8 bits."""
 
     def region(self, level: int, x: int, y: int, width: int, height: int) -> Pixels:
         """(height, width, 3) RGB in the level's own pixels. What was not scanned is white."""
 
 
-def as_rgb(pixels: NDArray[Any]) -> Pixels:
-    """Grey or RGB of 8 or 16 bits, with or without alpha, as 8-bit RGB on white."""
+def sample_of(pyramid: Pyramid, level: int, grid: int = 5) -> Pixels:
+    """Return (N, 3) pixels from a grid of windows, without the white or black of what was not scanned."""
+    width, height = (min(SAMPLED_PX, px) for px in pyramid.sizes[level])
+    places = (np.arange(grid) + 0.5) / grid
+    xs, ys = ((places * px).astype(int) for px in np.subtract(pyramid.sizes[level], (width, height)))
+    windows = [np.empty((0, 3), np.uint8)]
+    for y, x in product(np.unique(ys).tolist(), np.unique(xs).tolist()):
+        with suppress(*READ_ERRORS):  # A corrupt tile is reported where it is needed.
+            windows.append(pyramid.region(level, x, y, width, height).reshape(-1, 3))
+    pixels = np.concatenate(windows)
+    return pixels[(pixels.min(axis=1) < 255) & (pixels.max(axis=1) > 0)]
+
+
+def used_bits(pyramid: Pyramid) -> int:
+    """Return how many bits the brightest parts of the image need."""
+    return pyramid.bits - unused_bits(sample_of(pyramid, len(pyramid.sizes) - 1, grid=12))
+
+
+def as_rgb(pixels: NDArray[Any], bits: int = 16) -> Pixels:
+    """Return grey or RGB, with or without alpha, as 8-bit RGB on white. `bits` are those in use of uint16."""
     if pixels.dtype == np.uint16:
-        pixels = np.rint(pixels / 257).astype(np.uint8)
+        pixels = np.rint(pixels / ((2**bits - 1) / 255)).clip(max=255).astype(np.uint8)
     if pixels.shape[2] in (2, 4):
         colour, alpha = pixels[..., :-1], pixels[..., -1:]
         opaque = alpha.min() == 255
@@ -60,8 +85,29 @@ def as_rgb(pixels: NDArray[Any]) -> Pixels:
 
 
 def _colour_fixes(page: tifffile.TiffPage) -> set[str]:
-    """The fixes for a page that `TiffTiles` decodes. A JFIF header needs none: libjpeg heeds it."""
-    return {"ycbcr"} if is_raw_ycbcr(page) or sign_of_ycbcr(page) == "subsampling" else set()
+    """The fixes for a page that `TiffTiles` decodes. A marker needs none: libjpeg heeds it."""
+    is_unmarked = page.photometric == 2 and sign_of_wrong_tag(page) in ("subsampling", "tables")
+    return {"ycbcr"} if is_raw_ycbcr(page) or is_unmarked else set()
+
+
+def _decoded_space(header: dicom.Header) -> str:
+    """Return how OpenSlide mistakes the frames of a DICOM file, if their header contradicts the file's.
+
+    It converts JPEG frames only if the file says YBR, and JPEG 2000 frames only if they say so themselves.
+    """
+    frame, says_ybr = header.first_frame, header.photometric.startswith("YBR")
+    if frame.startswith(JPEG_2000_START):
+        has_transform = any(frame.partition(CODING_STYLE)[2][6:7])
+        return "YCbCr" if says_ybr and not has_transform else ""
+    space = jpeg_colours(frame).space
+    return space if (space == "YCbCr") != says_ybr else ""
+
+
+def wrong_colour_space(name: str) -> Problem:
+    return Problem(
+        f"{name} is not in the colour space that it states: its RGB and YCbCr are mixed up, which gives "
+        "false colours. Use the scanner's own file, or convert that again with another program."
+    )
 
 
 class ArrayPyramid:
@@ -69,7 +115,7 @@ class ArrayPyramid:
 
     mpp: tuple[float, float] | None = None
     bounds: tuple[int, int, int, int] | None = None
-    bounds_are_disputed, orientation = False, 1
+    bounds_are_disputed, orientation, bits = False, 1, 8
 
     def __init__(self, pixels: Pixels) -> None:
         if pixels.dtype != np.uint8 or pixels.ndim != 3 or pixels.shape[2] != 3 or not pixels.size:
@@ -102,15 +148,21 @@ class VendorPyramid:
             )
             self.bounds = int(left), int(top), int(width), int(height)
         self.tiles: dict[Size, TiffTiles] = {}
+        self.unconverted: set[int] = set()
+        self.bits = 16 if stated.get("zeiss.Information.Image.PixelType") == "Bgr48" else 8
         vendor = stated["openslide.vendor"]
         if vendor in ("aperio", "generic-tiff"):
             self.file = tifffile.TiffFile(path)
             pages = self._pages(page.aspage() for page in self.file.pages)
+            self.bits = pages[0].bitspersample
             self._decode_directly(pages, fills_empty_tiles=vendor == "aperio")
             if vendor == "generic-tiff":
                 self.downsamples = downsamples([level_of(page) for page in pages])
         elif vendor == "dicom":
-            self.downsamples = downsamples(self._dicom_levels(path))
+            headers = {h.size: h for h in map(dicom.read_header, [path, *dicom.others_of_slide(path)])}
+            of_levels = [headers.get(size, dicom.Header()) for size in self.sizes]
+            self.downsamples = downsamples(self._dicom_levels(of_levels))
+            self._correct_colours(path, of_levels)
 
     def _pages(self, pages: Iterable[tifffile.TiffPage]) -> list[tifffile.TiffPage]:
         tiled = [page for page in pages if page.is_tiled]
@@ -133,16 +185,24 @@ class VendorPyramid:
                 self.tiles[size_of(page)] = TiffTiles(page)
                 self.fixes[level] = _colour_fixes(page)
 
-    def _dicom_levels(self, path: Path) -> list[Level]:
-        headers = map(dicom.read_header, [path, *dicom.others_of_slide(path)])
-        spacings = {header.size: header.pixel_spacing_mm for header in headers}
+    def _correct_colours(self, path: Path, headers: list[dicom.Header]) -> None:
+        """Note the levels that OpenSlide leaves as YCbCr. Where glass looks right, the frames mislead."""
+        for level, header in enumerate(headers):
+            space = _decoded_space(header)
+            if space and not shows_glass(sample_of(self, level)):
+                if space == "RGB":
+                    raise wrong_colour_space(path.name)
+                self.unconverted.add(level)
+                self.fixes[level] = {"ycbcr"}
+
+    def _dicom_levels(self, headers: list[dicom.Header]) -> list[Level]:
         levels = []
         for level, size in enumerate(self.sizes):
             width, height = (
                 int(self.slide.properties.get(f"openslide.level[{level}].tile-{side}", 1))
                 for side in ("width", "height")
             )
-            levels.append(Level(size, (width, height), spacings.get(size)))
+            levels.append(Level(size, (width, height), headers[level].pixel_spacing_mm))
         return levels
 
     def region(self, level: int, x: int, y: int, width: int, height: int) -> Pixels:
@@ -150,7 +210,10 @@ class VendorPyramid:
             return tiles.region(x, y, width, height)
         factor = self.slide.level_downsamples[level]
         corner = round(x * factor), round(y * factor)
-        return as_rgb(np.asarray(self.slide.read_region(corner, level, (width, height))))
+        pixels = np.asarray(self.slide.read_region(corner, level, (width, height)))
+        if level in self.unconverted:
+            pixels = np.dstack([from_ycbcr(pixels[..., :3]), pixels[..., 3]])
+        return as_rgb(pixels)
 
 
 def open_plain(path: Path) -> pyvips.Image:
@@ -185,6 +248,7 @@ class PlainPyramid:
         per_mm = self.image.xres, self.image.yres
         self.mpp = (1000 / per_mm[0], 1000 / per_mm[1]) if min(per_mm) > DEFAULT_PER_MM else None
         self.orientation = orientation_of(self.image)
+        self.bits = 16 if self.image.format == "ushort" else 8
 
     def region(self, level: int, x: int, y: int, width: int, height: int) -> Pixels:
         fetched = pyvips.Region.new(self.image).fetch(x, y, width, height)
@@ -209,10 +273,15 @@ class TiffPyramid:
         self.fixes = [{*fixes, *_colour_fixes(pages[0])} for pages in scene.levels]
         self.mpp = scene.mpp
         self.orientation = 1 if scene.page.parent.is_ome else int(scene.page.tags.valueof("Orientation", 1))
+        self.bits = 8 * scene.page.dtype.itemsize
+        # Some cameras state their sensor's depth, and yet stretch the values over all 16 bits.
+        if 8 <= scene.stated_bits < self.bits and used_bits(self) <= scene.stated_bits:
+            self.bits = scene.stated_bits
+            self.fixes = [{*level, f"{self.bits} bits"} for level in self.fixes]
 
     def region(self, level: int, x: int, y: int, width: int, height: int) -> Pixels:
         planes = [tiles.region(x, y, width, height) for tiles in self.tiles[level]]
-        return as_rgb(np.dstack(planes) if len(planes) > 1 else planes[0])
+        return as_rgb(np.dstack(planes) if len(planes) > 1 else planes[0], self.bits)
 
 
 def one_line(error: Exception) -> str:

@@ -8,13 +8,24 @@ from PIL import Image
 
 from stainshift.cohort.foreign_formats import BY_QUPATH, foreign_format, not_a_file
 from stainshift.core.errors import Problem
-from stainshift.slides.formats import READ_ERRORS, PlainPyramid, Pyramid, TiffPyramid, VendorPyramid, one_line
+from stainshift.slides.colours import has_false_colours
+from stainshift.slides.formats import (
+    READ_ERRORS,
+    PlainPyramid,
+    Pyramid,
+    TiffPyramid,
+    VendorPyramid,
+    one_line,
+    sample_of,
+    used_bits,
+    wrong_colour_space,
+)
 from stainshift.slides.tiff_scenes import scenes_of, select_scene
-from stainshift.slides.tiff_tiles import is_raw_ycbcr, sign_of_ycbcr
+from stainshift.slides.tiff_tiles import STORED_AS_GIVEN, is_raw_ycbcr, sign_of_wrong_tag
 
 TIFF_STARTS = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 USUAL_COMPRESSIONS = {"NONE", "LZW", "JPEG", "PACKBITS", "DEFLATE", "ADOBE_DEFLATE"}
-PLAIN_ENDINGS = (".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff")
+PLAIN_ENDINGS = (".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff", ".btf", ".qptiff")
 
 
 def _end_of_data(page: tifffile.TiffPage | tifffile.TiffFrame) -> int:
@@ -54,8 +65,10 @@ def _open_tiff(path: Path, tiff: tifffile.TiffFile, number: int | None) -> Pyram
     if scene.page.offset != tiff.pages.first.offset or others_have_levels:
         return TiffPyramid(path, scene, other_scene)
     unconverted = is_raw_ycbcr(scene.page) and scene.page.subsampling == (1, 1)
-    if not scene.page.is_tiled and (unconverted or sign_of_ycbcr(scene.page)):  # libvips fails on both.
+    if not scene.page.is_tiled and (unconverted or sign_of_wrong_tag(scene.page)):  # libvips misreads both.
         return TiffPyramid(path, scene, "ycbcr")
+    if 8 <= scene.stated_bits < 16 and scene.page.dtype == "uint16":
+        return TiffPyramid(path, scene)
     try:
         pyramid = _open_by_library(path)
         if tifffile.COMPRESSION(scene.page.compression).name not in USUAL_COMPRESSIONS:
@@ -102,19 +115,46 @@ def _unreadable(path: Path, error: Exception) -> Problem:
     return Problem(f"{path.name} is in no format that stainshift reads ({cause}). {way_out}")
 
 
+def _require_full_range(name: str, pyramid: Pyramid) -> None:
+    """Refuse deep samples that stay in the lower half of their range. They may be dim, or have fewer bits."""
+    if pyramid.bits > 8 and (used := used_bits(pyramid)) < pyramid.bits:
+        raise Problem(
+            f"{name} uses at most {used} of its {pyramid.bits} bits, so it is unclear which value is white. "
+            "Export it with 8 bits, or as OME-TIFF with the camera's depth as SignificantBits. If it is "
+            "fluorescence, it cannot be used."
+        )
+
+
+def _require_true_colours(name: str, pyramid: Pyramid) -> None:
+    """Converters copy the first level's tiles and compress the others anew, so either may be at fault."""
+    if any(has_false_colours(sample_of(pyramid, level)) for level in {0, len(pyramid.sizes) - 1}):
+        raise wrong_colour_space(name)
+
+
 def open_pyramid(path: Path, scene: int | None = None) -> Pyramid:
     """Open an image file. `scene` counts from 1, and is needed for a TIFF that holds several."""
     _require_known_format(path)
     try:
         with path.open("rb") as file:
             is_tiff = file.read(4) in TIFF_STARTS
-        if is_tiff:
-            tiff = _whole_tiff(path)
-            if tiff.is_ome or openslide.OpenSlide.detect_format(path) in (None, "generic-tiff"):
-                return _open_tiff(path, tiff, scene)
-            tiff.close()
-        if scene not in (None, 1):
-            raise Problem(f"{path.name} has no scene {scene}: it is read as one image. Remove the number.")
-        return _open_by_library(path)
+        vendor = openslide.OpenSlide.detect_format(path)
+        tiff = _whole_tiff(path) if is_tiff else None
+        is_plain_tiff = tiff is not None and (tiff.is_ome or vendor in (None, "generic-tiff"))
+        may_be_mistagged = vendor in ("dicom", "aperio")
+        if tiff is not None and is_plain_tiff:
+            may_be_mistagged = tiff.pages.first.compression not in STORED_AS_GIVEN
+            pyramid = _open_tiff(path, tiff, scene)
+        else:
+            if tiff is not None:
+                tiff.close()
+            if scene not in (None, 1):
+                raise Problem(
+                    f"{path.name} has no scene {scene}: it is read as one image. Remove the number."
+                )
+            pyramid = _open_by_library(path)
     except (*READ_ERRORS, Image.DecompressionBombError) as error:
         raise _unreadable(path, error) from None
+    _require_full_range(path.name, pyramid)
+    if may_be_mistagged:
+        _require_true_colours(path.name, pyramid)
+    return pyramid

@@ -30,6 +30,8 @@ class Scene:
     """For each level, its one page, or those of red, green and blue."""
     mpp: tuple[float, float] | None = None
     name: str = ""
+    significant_bits: int | None = None
+    """As OME's metadata state them."""
     fault: str = ""
     """Why it cannot be read, as the rest of a sentence that starts with the file's name."""
 
@@ -40,6 +42,13 @@ class Scene:
     @property
     def size(self) -> Size:
         return size_of(self.page)
+
+    @property
+    def stated_bits(self) -> int:
+        """How many bits of each sample the file says are in use."""
+        largest = int(np.max(self.page.tags.valueof("MaxSampleValue", 0)))
+        by_largest = largest.bit_length() if (largest + 1).bit_count() == 1 else None
+        return min(filter(None, (self.page.bitspersample, self.significant_bits, by_largest)))
 
     @property
     def area_px(self) -> int:
@@ -158,6 +167,7 @@ def _ome_scenes(tiff: TiffFile) -> list[Scene]:
             for axis in "XY"
         )
         scene.mpp = (x, y) if x and y else None
+        scene.significant_bits = int(stated.get("SignificantBits", 0))
         scene.name = image.get("Name", "")
         scenes.append(scene)
     return [scene for scene in scenes if not any(_accompanies(scene, other) for other in scenes)]

@@ -1,15 +1,16 @@
 """Reading a region from the tiles or strips of one page of a TIFF."""
 
 import os
-from contextlib import suppress
 from functools import lru_cache
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 import simplejpeg
 import tifffile
 from numpy.typing import NDArray
 from tifffile import COMPRESSION, PHOTOMETRIC
+
+from stainshift.slides.colours import JpegColours, from_ycbcr, jpeg_colours
 
 CACHED_PX = 2048**2
 HOLDS_RGB = b"\xff\xee\x00\x0eAdobe\x00\x64\x00\x00\x00\x00\x00"
@@ -21,7 +22,6 @@ STORED_AS_GIVEN = {
 }
 """Compressions that know nothing of colours, whereas an image codec gives RGB by itself."""
 FULL_RANGE = (0, 1, 255, 1, 128, 1, 255, 1, 128, 1, 255, 1)
-YCBCR_TO_RGB = np.array([[1, 1, 1], [0, -0.344136, 1.772], [1.402, -0.714136, 0]], np.float32)
 
 
 def is_colour_jpeg(page: tifffile.TiffPage) -> bool:
@@ -33,15 +33,6 @@ def is_raw_ycbcr(page: tifffile.TiffPage) -> bool:
     return page.photometric == PHOTOMETRIC.YCBCR and page.compression in STORED_AS_GIVEN
 
 
-def _from_ycbcr(codes: NDArray[Any], page: tifffile.TiffPage) -> NDArray[np.uint8]:
-    """RGB from YCbCr, as sections 20 and 21 of TIFF 6 define it. A missing tile stays white."""
-    fractions = np.reshape(page.tags.valueof("ReferenceBlackWhite", FULL_RANGE), (3, 2, 2))
-    black, white = (fractions[..., 0] / fractions[..., 1]).T
-    rgb = ((codes - black) / (white - black) * (255, 127, 127)) @ YCBCR_TO_RGB
-    rgb[(codes == 255).all(axis=2)] = 255
-    return np.rint(rgb).clip(0, 255).astype(np.uint8)
-
-
 def _stored(page: tifffile.TiffPage, index: int) -> bytes:
     file = page.parent.filehandle
     return os.pread(file.fileno(), page.databytecounts[index], page.dataoffsets[index])  # Thread-safe.
@@ -51,23 +42,19 @@ def _as_jpeg(page: tifffile.TiffPage, data: bytes, colours: bytes = b"") -> byte
     return data[:2] + colours + (page.jpegtables or b"")[2:-2] + data[2:]
 
 
-def sign_of_ycbcr(page: tifffile.TiffPage) -> Literal["JFIF", "subsampling"] | None:
-    """What shows that JPEG data is YCbCr although the page's tag says RGB."""
-    if not is_colour_jpeg(page) or page.photometric != PHOTOMETRIC.RGB:
-        return None
+def sign_of_wrong_tag(page: tifffile.TiffPage) -> str:
+    """Return what shows that a page's JPEG data is not in the colour space of its tag, or an empty string."""
+    if not is_colour_jpeg(page):
+        return ""
     data = _stored(page, next((index for index, count in enumerate(page.databytecounts) if count), 0))
-    if data[6:11] == JFIF:
-        return "JFIF"
-    with suppress(ValueError):  # A corrupt tile is reported when it is read.
-        if simplejpeg.decode_jpeg_header(_as_jpeg(page, data))[3] != "444":
-            return "subsampling"
-    return None
+    found = JpegColours("YCbCr", "marker") if data[6:11] == JFIF else jpeg_colours(_as_jpeg(page, data))
+    return found.sign if (found.space == "RGB") != (page.photometric == PHOTOMETRIC.RGB) else ""
 
 
 class TiffTiles:
     def __init__(self, page: tifffile.TiffPage) -> None:
         self.page = page
-        self.holds_rgb = page.photometric == PHOTOMETRIC.RGB and not sign_of_ycbcr(page)
+        self.holds_rgb = page.photometric == PHOTOMETRIC.RGB and not sign_of_wrong_tag(page)
         self.height, self.width = page.tilelength or page.rowsperstrip, page.tilewidth or page.imagewidth
         self.down, self.across = -(-page.imagelength // self.height), -(-page.imagewidth // self.width)
         self.tile = lru_cache(max(4, CACHED_PX // (self.height * self.width)))(self._decoded)
@@ -98,4 +85,7 @@ class TiffTiles:
                     rows, columns, samples = part.shape
                     row, column = max(0, top - y), max(0, left - x)
                     canvas[row : row + rows, column : column + columns, plane : plane + samples] = part
-        return _from_ycbcr(canvas, page) if is_raw_ycbcr(page) else canvas
+        if not is_raw_ycbcr(page):
+            return canvas
+        fractions = np.reshape(page.tags.valueof("ReferenceBlackWhite", FULL_RANGE), (3, 2, 2))
+        return from_ycbcr(canvas, *(fractions[..., 0] / fractions[..., 1]).T)
