@@ -77,8 +77,10 @@ def finished(first_run, tmp_path):
 
 @pytest.fixture
 def old_study(tmp_path):
-    """A tiny study as version 0.1 finished it, after the upgrade step that keeps its models."""
-    return Lab(shutil.copytree(STORED / "study-1", tmp_path / "study")).amend(tissue={"rule": "texture"})
+    """A tiny study as version 0.1 finished it, after the upgrade steps of the changelog."""
+    lab = Lab(shutil.copytree(STORED / "study-1", tmp_path / "study"))
+    (lab.folder / "results").rename(lab.folder / "results-0.1")
+    return lab.amend(tissue={"rule": "texture"})
 
 
 def pytest_collection_modifyitems(items):

@@ -1,6 +1,7 @@
 """The `stainshift` command."""
 
 import signal
+import sys
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -11,11 +12,12 @@ from stainshift.commands.check import print_check
 from stainshift.commands.prune import delete_models, size_bytes, unused_models
 from stainshift.commands.report import write_report_so_far
 from stainshift.commands.run import run_study
-from stainshift.commands.status import states
+from stainshift.commands.status import state_of_results, states
 from stainshift.config.plugins import load_plugins
 from stainshift.config.presets import Preset
 from stainshift.core.errors import Problem, problems_listed
 from stainshift.launch.check import check as check_study
+from stainshift.store.study_outputs import StudyOutputs
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -34,7 +36,8 @@ Strength = Annotated[
     typer.Option(min=0.01, max=1, help="The share of a residual CycleGAN's correction to apply."),
 ]
 PixelSize = Annotated[
-    float | None, typer.Option(min=0.01, max=100, help="Overrides the image's µm per pixel.")
+    float | None,
+    typer.Option(min=0.01, max=100, help="µm per pixel: for one image, or for those that state none."),
 ]
 SceneNumber = Annotated[int | None, typer.Option(min=1, help="Which scene of a TIFF that has several.")]
 Plugins = Annotated[
@@ -124,12 +127,14 @@ def init(
 
 @app.command()
 def status(study: StudyFile) -> None:
-    """Show how far each model is."""
+    """Show how far each model is, and whether the results are up to date."""
     with problems_listed():
-        found = states(study.parent, check_study(study).require_plan())
+        outputs = StudyOutputs(study.parent, check_study(study).require_plan())
+        found = states(outputs)
         width = max(map(len, found), default=0)
         for name, state in found.items():
             print(f"{name:{width}}  {state}")
+        print(state_of_results(outputs), file=sys.stderr)
 
 
 @app.command()

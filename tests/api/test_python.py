@@ -50,6 +50,7 @@ def test_a_wrong_image_is_explained(image, options, message):
 
 def test_the_manuals_example_runs_on_a_stored_study_and_agrees_with_the_commands(old_study, monkeypatch):
     monkeypatch.chdir(old_study.folder)
+    (old_study.folder / "results-0.1").rename("results")
     (code,) = re.findall(r"(?s)```python\n(.*?)```", (ROOT / "docs/python.md").read_text())
     for name, pattern in (("TRANSLATOR", "cyclegan-*"), ("SEGMENTER", "unet-PAS-*")):
         code = code.replace(f"models/{name}", str(next(old_study.folder.glob(f"models/{pattern}"))))

@@ -34,7 +34,7 @@ def model(lab, monkeypatch):
 def test_a_folder_goes_on_past_a_bad_slide_and_skips_what_is_done(lab, model):
     (lab.folder / "archive/0.tif").write_text("no image")
     text = command("segment", model, "archive", "-o", "archive/found", status=1).output
-    assert "outputs of 3 of 4 images" in text and "These failed:\n- archive/0.tif: " in text
+    assert "outputs of 3 of 4 images" in text and "is not up to date:\n- archive/0.tif: " in text
     objects, slides = (read_csv(lab.folder / f"archive/found/{name}.csv") for name in ("objects", "slides"))
     assert slides.set_index("sample")["objects"].to_dict() == objects.groupby("sample").size().to_dict()
     assert set(slides["sample"]) == {"a", "2019/a", "=b"} and slides["tissue_mm2"].between(0.15, 0.3).all()
@@ -88,7 +88,7 @@ def test_no_file_of_the_users_is_lost(lab, model):
 def test_it_resumes_after_a_kill(lab, model):
     segment = *STAINSHIFT, "segment", model, "slides", "--min-area", 0, "-o"
     with lab.start(*segment, "found", output=subprocess.DEVNULL) as running:
-        wait_for(lambda: list(lab.folder.glob("found/.done/[!.]*")))
+        wait_for(lambda: len(list(lab.folder.glob("found/*.geojson"))) > 1)
         os.killpg(running.pid, signal.SIGKILL)
     text = lab.execute(*segment, "found").text
     assert "done already" in text and " written" in text

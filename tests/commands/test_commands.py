@@ -94,7 +94,7 @@ def test_status_shows_how_far_each_model_is(lab):
     paused.checkpoint(6).touch()
     with running.lock(wait=False):
         shown = dict(line.split(maxsplit=1) for line in command("status", lab.file).stdout.splitlines())
-    assert shown.pop(running.folder.name) == "step 40 of 100, 1:01:40 left"
+    assert shown.pop(running.folder.name) == "step 40 of 100, 62 min left"
     assert shown.pop(failed.folder.name).startswith("failed: It diverged. Log: ")
     assert shown.pop(paused.folder.name) == "waiting, saved at step 6 of 9"
     assert list(shown.values()) == ["waiting"] * 4

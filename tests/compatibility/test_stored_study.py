@@ -3,6 +3,7 @@
 import importlib
 import itertools
 import json
+import shutil
 
 import pandas as pd
 import pytest
@@ -30,6 +31,7 @@ from stainshift.steps.support.context import Context
 def stored(old_study, monkeypatch):
     monkeypatch.chdir(old_study.folder)
     monkeypatch.setenv(OVERRIDE, "float32")
+    shutil.copytree("results-0.1", "results")
     return old_study
 
 

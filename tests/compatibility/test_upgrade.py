@@ -1,72 +1,24 @@
 """What the default tissue rule and the fixes to reading mean for a study's keys and stored models."""
 
-import shutil
-
 import numpy as np
 import pytest
 import tifffile
 
-from lab import STORED, UNET, Lab, change, command
+from lab import UNET, change
 from pictures import tissue
 from slide_files import write_svs
-from stainshift.launch.freezing import launch_study
-from stainshift.plan.plan import PLAN_VARIABLE
 from stainshift.steps.support.inputs import open_slide
-from stainshift.store.models import StoredModel
-
-BOTH_WAYS = "tissue: {rule: texture}", "tissue: {rule: stained}"
 
 
-@pytest.fixture
-def released(tmp_path):
-    return Lab(shutil.copytree(STORED / "study-1", tmp_path / "study"))
-
-
-def pause(folder):
-    stored = StoredModel(folder)
-    stored.resume_folder.mkdir(parents=True)
-    stored.checkpoint(6).touch()
-
-
-@pytest.mark.parametrize("words", [["check"], ["run"], ["prune", "--yes"]])
-def test_models_of_rule_texture_stop_a_study_that_names_no_rule(words, released):
-    before = released.store()
-    message = command(*words, released.file, status=2).stderr
-    assert "7 finished or paused models" in message
-    assert all(way in message for way in BOTH_WAYS)
-    assert released.store() == before
-    assert not (released.folder / "work").exists()
-
-
-def test_either_line_lets_the_study_go_on(released):
-    stored = {path.name[-12:] for path in released.folder.glob("models/*")}
-    assert stored <= set(released.amend(tissue={"rule": "texture"}).model_keys().values())
+def test_the_models_of_the_first_release_are_kept_by_naming_their_tissue_rule(old_study):
+    stored = {path.name[-12:] for path in old_study.folder.glob("models/*")}
+    assert stored <= set(old_study.model_keys().values())
     for rule in ("stained", "mean"):
-        assert not stored & set(released.amend(tissue={"rule": rule}).model_keys().values())
+        assert not stored & set(old_study.amend(tissue={"rule": rule}).model_keys().values())
 
 
-def test_the_results_give_the_rule_away_although_the_study_has_changed(released):
-    assert BOTH_WAYS[0] in released.amend(mpp=4).problems()
-
-
-def test_a_paused_model_stops_it_by_its_key_or_by_its_launch(lab, monkeypatch):
-    folder = lab.write(tissue={"rule": "texture"}).model(UNET)
-    folder.mkdir(parents=True)
-    assert not lab.write().problems()
-    pause(folder)
-    assert "1 finished or paused model " in lab.problems()
-
-    assert not lab.write(mpp=4).problems()
-    monkeypatch.setenv(PLAN_VARIABLE, "")
-    launch_study(lab.write(tissue={"rule": "texture"}).file)
-    assert "1 finished or paused model " in lab.write(mpp=4).problems()
-
-
-def test_models_of_the_default_rule_never_stop_it(lab):
-    keys = lab.model_keys()
-    pause(lab.model(UNET))
-    assert not lab.write(mpp=4).problems()
-    assert lab.write(tissue={"rule": "stained"}).model_keys() == keys
+def test_naming_the_default_rule_changes_no_key(lab):
+    assert lab.model_keys() == lab.write(tissue={"rule": "stained"}).model_keys()
 
 
 @pytest.mark.parametrize(("empty", "fix"), [([], ""), ([(1, 0)], "empty tiles")])

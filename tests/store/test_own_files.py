@@ -1,5 +1,6 @@
 """A study lives in the user's own folder, where stainshift overwrites and deletes only what it wrote."""
 
+import json
 import shutil
 import sys
 
@@ -42,9 +43,9 @@ def test_plain_snakemake_does_not_delete_it_either(lab):
     assert are_untouched(mine)
 
 
-def test_scores_of_another_study_are_the_users_too(old_study):
+def test_results_without_any_record_are_the_users_too(old_study):
     command("check", old_study.file, "--json")
-    (old_study.folder / "results/provenance.json").unlink()
+    shutil.copytree(old_study.folder / "results-0.1", old_study.folder / "results")
     assert SCORES in command("check", old_study.file, "--json", status=2).stdout
 
 
@@ -56,10 +57,8 @@ def test_an_edited_result_is_the_users(finished):
     assert all(f"{name} was not written" in listing for name in (SCORES, "results/figures/stains.pdf"))
 
 
-def test_results_are_redrawn_around_a_users_files_also_without_a_record_of_their_hashes(finished):
+def test_results_are_redrawn_around_a_users_files(finished):
     results = finished.folder / "results"
-    for record in results.glob(".keys/*.sha256"):  # As version 0.1 left them.
-        record.unlink()
     names = (
         "figures/poster.png",
         "figures/stains.svg",
@@ -122,9 +121,10 @@ def test_the_phantom_is_not_drawn_over_a_users_edit(name, tmp_path):
     assert (tmp_path / name).read_text() == edited
 
 
-def test_a_phantom_without_a_record_of_its_hashes_is_drawn_again(tmp_path):
+def test_the_phantom_is_drawn_again_with_other_settings_and_qupath_gets_a_colour(tmp_path):
     phantom(tmp_path, 0)
     before = (tmp_path / "phantom-val1-PAS.tif").read_bytes()
-    (tmp_path / ".phantom.sha256").unlink(missing_ok=True)
     phantom(tmp_path, 1)
     assert (tmp_path / "phantom-val1-PAS.tif").read_bytes() != before
+    features = json.loads((tmp_path / "phantom-val1-PAS.geojson").read_text())["features"]
+    assert {len(feature["properties"]["classification"]["color"]) for feature in features} == {3}

@@ -144,7 +144,7 @@ def test_a_table_of_colours_gives_what_computing_each_pixel_does(kind, tmp_path)
         ("translate cyclegan plain.png --to A -o out.tif", "no pixel size. Give its µm per pixel with --mpp"),
         ("translate cyclegan plain.png --to A -o out.tif --mpp 5", "much coarser than the model's 1"),
         ("translate cyclegan scan.tif --to A -o out.png", "must end in a plain .tif"),
-        ("translate cyclegan scan.tif --to A -o scan.tif", "is not an earlier output"),
+        ("translate cyclegan scan.tif --to A -o scan.tif", "is the image itself"),
         ("translate cyclegan plain.png --to A -o scan.tif --mpp 1", "is not an earlier output"),
         ("translate macenko plain.png --to A -o out.tif --mpp 1", "cannot be fitted to plain.png"),
         ("segment cyclegan scan.tif -o out.geojson", "holds a cyclegan model, which does not segment"),
@@ -208,7 +208,7 @@ def test_predicted_outlines_are_valid_and_land_on_their_objects(tmp_path):
         view, view.blocks(PADDED.scored_px), Tissue.everywhere(view), RedIsObject(PADDED), None
     )
     found = found[1]
-    Found(["Glomerulus"], [found], 1, 0, [0]).write(tmp_path / "found.geojson")
+    Found(["Glomerulus"], [found], 1, 0, [0]).write(tmp_path / "found.geojson", "image")
 
     written = json.loads((tmp_path / "found.geojson").read_text())["features"]
     assert all(shapely.geometry.shape(feature["geometry"]).is_valid for feature in written)

@@ -11,7 +11,7 @@ import psutil
 import pytest
 import shapely
 
-from lab import ONE_UNET, STAINSHIFT, TRAINING_RULES, UNET, stretches, wait_for
+from lab import ONE_UNET, STAINSHIFT, TRAINING_RULES, UNET, command, stretches, wait_for
 from pictures import write_geojson
 from stainshift.core.csv_files import read_csv
 from stainshift.store.models import StoredModel
@@ -55,6 +55,30 @@ def test_a_change_to_the_f1_counting_scores_again_and_trains_nothing(finished):
     jobs = finished.dry_run().jobs
     assert set(jobs) == {"score_mds1", "collect_scores", *DRAWING}
     assert jobs["score_mds1"] == 8
+
+
+@pytest.mark.study
+@pytest.mark.parametrize("step", ["find_tissue", "read_outlines"])
+def test_a_change_to_the_code_of_masks_or_outlines_scores_again(step, lab):
+    def score_jobs():
+        return set(re.findall(r"output: (work/score/\S+)", lab.dry_run(SCORES).text))
+
+    before = score_jobs()
+    lab.edit_code(f"steps/{step}.py", "def run(", "CHANGED = 1\n\n\ndef run(")
+    assert len(before) == len(score_jobs() - before) == 8
+
+
+def test_forced_scores_are_gathered_again(finished):
+    assert finished.dry_run("--forcerun", "score_mds1").jobs == {
+        "score_mds1": 8,
+        **dict.fromkeys(["collect_scores", *DRAWING], 1),
+    }
+
+
+def test_status_says_why_the_results_are_not_up_to_date(finished):
+    assert "The results are up to date." in command("status", finished.file).stderr
+    (finished.folder / "results/figures/stains.pdf").unlink()
+    assert "figures has to run, since stains.pdf is missing" in command("status", finished.file).stderr
 
 
 NEW_METHOD = """

@@ -76,6 +76,7 @@ def test_a_model_follows_its_teachers_weights_and_its_earlier_self_is_kept(old_s
     ]
 
     (teacher / WEIGHTS).write_bytes(first[teacher])
+    assert "Deleted" not in command("prune", old_study.file, "--yes").stdout
     old_study.run(target)
     assert (pupil / WEIGHTS).read_bytes() == first[pupil]
     assert not (pupil / "train.log").exists()
@@ -107,26 +108,25 @@ def stored_labels(lab):
     return {card["key"]: (card["name"], card["stains"]) for card in cards.values()}
 
 
-@pytest.mark.study
-def test_swapped_stains_relabel_the_models_also_those_no_longer_planned(old_study):
+def test_swapped_stains_relabel_the_models_also_those_no_longer_planned(finished):
     def translated(model, stain):
-        image, output = old_study.folder / "slides/phantom-test1-IHC.png", old_study.folder / "out.tif"
-        command("translate", model, image, "--to", stain, "--mpp", 3, "-o", output)
+        image, output = finished.folder / "slides/phantom-test1-IHC.tif", finished.folder / "out.tif"
+        command("translate", model, image, "--to", stain, "-o", output)
         return Slide(output).at(3).whole.tobytes()
 
-    before, weights = stored_labels(old_study), sorted(old_study.store().values())
-    picture = translated(old_study.model(CYCLEGAN), "PAS")
-    swap_stains(old_study).amend(methods=["cyclegan-instance"], adaptation={"recipes": []})
-    assert not old_study.dry_run().trained
-    assert stored_labels(old_study) == before
+    before, weights = stored_labels(finished), sorted(finished.store().values())
+    picture = translated(finished.model(CYCLEGAN), "PAS")
+    swap_stains(finished).amend(methods=["cyclegan-instance"])
+    assert not finished.run("-pn").trained
+    assert stored_labels(finished) == before
 
-    old_study.run("--until", "read_outlines")
+    finished.run("--until", "read_outlines")
     swapped = json.dumps(before).replace("PAS", "?").replace("IHC", "PAS").replace("?", "IHC")
-    assert json.dumps(stored_labels(old_study), sort_keys=True) == json.dumps(
+    assert json.dumps(stored_labels(finished), sort_keys=True) == json.dumps(
         json.loads(swapped), sort_keys=True
     )
-    assert sorted(old_study.store().values()) == weights
-    assert translated(old_study.model("cyclegan-instance-IHC-PAS-seed1"), "IHC") == picture
+    assert sorted(finished.store().values()) == weights
+    assert translated(finished.model("cyclegan-instance-IHC-PAS-seed1"), "IHC") == picture
 
 
 @pytest.mark.study
@@ -146,6 +146,10 @@ def test_a_model_borrowed_from_the_own_store_is_relabelled_before_it_is_used_and
     assert "has just had its stains corrected" in old_study.run(status=2).text
     assert [m.stains for m in old_study.plan().models if m.name == "earlier-borrowed"] == [("IHC", "PAS")]
     assert (old_study.folder / path / WEIGHTS).is_file()
+
+
+def test_braces_in_the_studys_path_are_refused(lab, tmp_path):
+    assert "'kidney {pilot}'" in lab.copy(tmp_path / "kidney {pilot}" / "study").problems()
 
 
 def test_a_deleted_annotation_is_named(lab):

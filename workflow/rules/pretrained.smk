@@ -32,7 +32,7 @@ rule train_segmenter:
     benchmark:
         "work/benchmarks/train_segmenter/{job}.tsv"
     wildcard_constraints:
-        job=study.models_for("train_segmenter"),
+        job=study.unfinished("train_segmenter"),
     priority: 3
     conda:
         study.environment

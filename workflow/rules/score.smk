@@ -31,11 +31,13 @@ rule segment_slide:
         translators=study.outputs_of("train_translator", "fit_reference"),
         segmenters=study.outputs_of("train_unet", "train_segmenter"),
     output:
-        "results/outlines/{job}.geojson",
+        study.result("results/outlines/{job}.geojson"),
     log:
         "work/logs/segment_slide/{job}.log",
     benchmark:
         "work/benchmarks/segment_slide/{job}.tsv"
+    wildcard_constraints:
+        job=study.unfinished("segment_slide"),
     group:
         needs.group
     conda:

@@ -11,7 +11,7 @@ rule train_unet:
     benchmark:
         "work/benchmarks/train_unet/{job}.tsv"
     wildcard_constraints:
-        job=study.models_for("train_unet"),
+        job=study.unfinished("train_unet"),
     priority: 3
     conda:
         study.environment
@@ -34,7 +34,7 @@ rule train_translator:
     benchmark:
         "work/benchmarks/train_translator/{job}.tsv"
     wildcard_constraints:
-        job=study.models_for("train_translator"),
+        job=study.unfinished("train_translator"),
     priority: 1
     conda:
         study.environment
@@ -56,7 +56,7 @@ rule fit_reference:
     benchmark:
         "work/benchmarks/fit_reference/{job}.tsv"
     wildcard_constraints:
-        job=study.models_for("fit_reference"),
+        job=study.unfinished("fit_reference"),
     priority: 3
     conda:
         study.environment
@@ -78,7 +78,7 @@ rule train_pixelcnn:
     benchmark:
         "work/benchmarks/train_pixelcnn/{job}.tsv"
     wildcard_constraints:
-        job=study.models_for("train_pixelcnn"),
+        job=study.unfinished("train_pixelcnn"),
     priority: 1
     conda:
         study.environment
@@ -101,7 +101,7 @@ rule train_classifier:
     benchmark:
         "work/benchmarks/train_classifier/{job}.tsv"
     wildcard_constraints:
-        job=study.models_for("train_classifier"),
+        job=study.unfinished("train_classifier"),
     priority: 1
     conda:
         study.environment

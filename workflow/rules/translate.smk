@@ -121,11 +121,13 @@ rule translate_slide:
         tissue=study.outputs_of("find_tissue"),
         translators=study.outputs_of("train_translator", "fit_reference"),
     output:
-        "results/slides/{job}.tif",
+        study.result("results/slides/{job}.tif"),
     log:
         "work/logs/translate_slide/{job}.log",
     benchmark:
         "work/benchmarks/translate_slide/{job}.tsv"
+    wildcard_constraints:
+        job=study.unfinished("translate_slide"),
     conda:
         study.environment
     threads: needs.threads("infer")

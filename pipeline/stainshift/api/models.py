@@ -7,7 +7,13 @@ import numpy as np
 from shapely.geometry.base import BaseGeometry
 
 from stainshift.api.slides import Pixels, Slide, open_slide
-from stainshift.commands.any_slide import at_models_resolution, require_free, stored_translator
+from stainshift.commands.any_slide import (
+    TIFF_ENDINGS,
+    at_models_resolution,
+    require_ending,
+    require_free,
+    stored_translator,
+)
 from stainshift.commands.segment import stored_segmenting
 from stainshift.config.method import MethodSettings
 from stainshift.config.plugins import load_plugins
@@ -16,6 +22,7 @@ from stainshift.segmentation.whole_slide import DEFAULT_LABEL, Segmenting
 from stainshift.slides.slide import View
 from stainshift.slides.tissue.mask import Tissue
 from stainshift.store.models import StoredModel
+from stainshift.store.outputs import Output
 from stainshift.training.devices import choose_device
 from stainshift.translation.whole_slide import default_tissue, translated_view, write_translated
 
@@ -67,10 +74,13 @@ class Model:
 
     def write_translation(self, slide: Slide | str | Path, to: str, output: str | Path) -> None:
         """Write the translation of a slide of any size as a pyramidal TIFF."""
-        device, view, output = choose_device(gpu_required=False), self._view(slide), Path(output).expanduser()
+        device, view, file = choose_device(gpu_required=False), self._view(slide), Path(output).expanduser()
         _, translator = stored_translator(self.folder, to, self._epoch, device)
-        require_free(output, view.slide.path, (".tif", ".tiff"))
-        write_translated(output, view.slide.name, view, translator, device)
+        require_ending(file, TIFF_ENDINGS)
+        written = Output(file.parent, file.name)
+        require_free(written, file, view.slide.path)
+        with written.writing(made_from=None):
+            write_translated(file, view.slide.name, view, translator, device)
 
     def segment(self, image: Image, through: "Model | None" = None) -> Pixels:
         """Return (H, W) labels at the model's `mpp`: 0 for background, then the `classes`.

@@ -21,7 +21,7 @@ def read_results(study: str | Path) -> dict[str, pd.DataFrame]:
     if not files.provenance.is_file():
         raise Problem(f"{study} has no results. Run the study first.")
     require_known_results(files.provenance)
-    paths = [path for path in files.fixed if path.parent == files.folder and path.suffix == ".csv"]
+    paths = [path for path in vars(files).values() if path.suffix == ".csv"]
     if (index := files.tables / "index.csv").is_file():
         paths += [files.tables / f"{name}.csv" for name in read_csv(index)["name"]]
     return {

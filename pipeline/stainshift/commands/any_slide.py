@@ -8,20 +8,12 @@ from stainshift.config.method import MethodSettings
 from stainshift.config.model_spec import ModelSpec
 from stainshift.config.patches import COARSER_REFUSED
 from stainshift.core.errors import Problem
-from stainshift.slides.slide import NoPixelSize, Slide, View
-from stainshift.slides.writing import is_our_own
+from stainshift.slides.slide import Slide, View
 from stainshift.store.models import StoredModel
+from stainshift.store.outputs import Output
 from stainshift.translation.interface import Translator, load_translator
 
-
-def open_for_model(image: Path, mpp: float | None, scene: int | None, model: ModelSpec) -> View:
-    if not image.exists():
-        raise Problem(f"{image} is missing.")
-    try:
-        slide = Slide(image, mpp, scene)
-    except NoPixelSize as problem:
-        raise Problem(f"{problem.fault} Give its µm per pixel with --mpp.") from None
-    return at_models_resolution(slide, model)
+TIFF_ENDINGS = ".tif", ".tiff"
 
 
 def at_models_resolution(slide: Slide, model: ModelSpec) -> View:
@@ -33,12 +25,20 @@ def at_models_resolution(slide: Slide, model: ModelSpec) -> View:
     return slide.at(model.mpp)
 
 
-def require_free(output: Path, image: Path | None, endings: tuple[str, ...]) -> None:
-    """Refuse an output that has the wrong ending, or that would overwrite a file of the user's."""
-    if output.suffix.lower() not in endings or output.name.lower().endswith((".ome.tif", ".ome.tiff")):
-        raise Problem(f"The output's name must end in a plain {endings[0]}, unlike {output.name}.")
-    if output.exists() and ((image and output.samefile(image)) or not is_our_own(output)):
-        raise Problem(f"{output} exists, and is not an earlier output of this command. Choose another name.")
+def require_ending(file: Path, endings: tuple[str, ...]) -> None:
+    if file.suffix.lower() not in endings or file.name.lower().endswith((".ome.tif", ".ome.tiff")):
+        raise Problem(f"The output's name must end in a plain {endings[0]}, unlike {file.name}.")
+
+
+def require_free(output: Output, file: Path, image: Path | None) -> None:
+    """Refuse, before any work, to write over the image itself or over a file of the user's."""
+    if image and file.exists() and file.samefile(image):
+        raise Problem(f"{file} is the image itself. Choose another name.")
+    if output.is_users(file):
+        raise Problem(
+            f"{file} exists, and is not an earlier output of this command or has been changed since. It is "
+            "kept. Move it away, or choose another name."
+        )
 
 
 def stored_translator(

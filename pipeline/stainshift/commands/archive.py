@@ -1,160 +1,179 @@
-"""Applying a model to many slides: finding them, skipping those that are done, and going on past bad ones."""
+"""Applying a model to any slides: skipping those that are done, sparing edits, and going on past bad ones."""
 
-import json
+import os
 import sys
 import time
-from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
-from datetime import timedelta
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from stainshift.cohort.discovery.folders import PLAIN_ENDINGS, SLIDE_ENDINGS
-from stainshift.cohort.fingerprints import stat_of
-from stainshift.cohort.sheet import read_sheet
-from stainshift.config.annotations import folded
+from stainshift.cohort.fingerprints import fingerprint
+from stainshift.cohort.samples import File
+from stainshift.commands.any_slide import require_ending, require_free
+from stainshift.commands.archive_format_1 import archive_output
+from stainshift.commands.archive_images import Image, find_images, is_one_image
+from stainshift.config.plugins import is_plugin, source_key
+from stainshift.core.code_keys import code_key
 from stainshift.core.errors import Problem
-from stainshift.core.files import PARTIAL_PREFIX, sha256, write_text
+from stainshift.core.files import PARTIAL_PREFIX, sha256
 from stainshift.core.hashing import digest
+from stainshift.core.wording import duration
+from stainshift.slides.slide import NoPixelSize, Slide
 from stainshift.store.models import StoredModel
+from stainshift.store.outputs import Output, Source
 
-SHEET_ENDINGS = ".csv", ".tsv", ".txt", ".xlsx"
-RECORDS = ".done"
-
-
-class Image(NamedTuple):
-    name: str
-    """That of its output."""
-    path: Path
-    mpp: float | None
-    scene: int | None
+IMAGE = "the image"
+WRITTEN, DONE, KEPT, FAILED = "written", "done already", "kept as you edited it", "failed"
 
 
-def is_one_file(inputs: Sequence[Path], output: Path) -> bool:
-    """Whether one image is to give one file. Otherwise the output is a folder."""
-    first = inputs[0]
-    one_image = len(inputs) == 1 and not first.is_dir() and first.suffix.lower() not in SHEET_ENDINGS
-    return one_image and bool(output.suffix) and not output.is_dir()
+class Applied(NamedTuple):
+    """One image with its output."""
+
+    image: Image
+    mpp: float
+    content: str
+    """Names the image's pixels, whatever their file is called."""
+    file: Path
 
 
-def _name(path: Path) -> str:
-    return path.with_suffix("").as_posix().removesuffix(".ome")
-
-
-def _in_folder(folder: Path, output: Path) -> Iterator[Path]:
-    """Without hidden files, earlier outputs and the data folders of MRXS slides."""
-    for path in sorted(folder.iterdir()):
-        if path.name.startswith(".") or path.resolve() == output.resolve() or (path / RECORDS).is_dir():
-            continue
-        if path.is_dir() and not (path / "Slidedat.ini").exists():
-            yield from _in_folder(path, output)
-        elif path.suffix.lower() in {*PLAIN_ENDINGS, *SLIDE_ENDINGS}:
-            yield path
-
-
-def _in_sheet(sheet: Path, stain: str | None) -> Iterator[Image]:
-    rows, problems = read_sheet(
-        sheet.parent, sheet.name, required=("image", "stain") if stain else ("image",)
-    )
-    if problems:
-        raise Problem(*problems)
-    for row in rows:
-        if stain is None or folded(row.stain) == folded(stain):
-            yield Image(row.sample, sheet.parent / row.image, row.mpp, row.scene)
-
-
-def find_images(
-    inputs: Sequence[Path], output: Path, *, mpp: float | None, scene: int | None, stain: str | None
-) -> list[Image]:
-    """A sheet's own pixel sizes and scenes come before those of the options."""
-    images = []
-    for path in inputs:
-        if path.suffix.lower() in SHEET_ENDINGS:
-            images += [
-                own._replace(mpp=own.mpp or mpp, scene=own.scene or scene) for own in _in_sheet(path, stain)
-            ]
-        elif stain:
-            raise Problem(f"--stain chooses among the rows of a sheet, and {path} is none.")
-        elif path.is_dir():
-            images += [
-                Image(_name(own.relative_to(path)), own, mpp, scene) for own in _in_folder(path, output)
-            ]
-        else:
-            images.append(Image(_name(Path(path.name)), path, mpp, scene))
-    by_name = defaultdict(list)
-    for image in dict.fromkeys(images):
-        if Path(image.name).is_absolute() or ".." in Path(image.name).parts:
-            raise Problem(f"The sample name '{image.name}' cannot name a file in {output}. Change it.")
-        by_name[folded(image.name)].append(image)
-    if twins := next((own for own in by_name.values() if len(own) > 1), None):
-        raise Problem(
-            f"{twins[0].path} and {twins[1].path} would both be written as '{twins[0].name}'. Give a sheet "
-            "with a sample column, or only one of them."
-        )
-    if not by_name:
-        raise Problem(f"There is no image{f' of {stain}' * bool(stain)} in {', '.join(map(str, inputs))}.")
-    return [own[0] for own in by_name.values()]
-
-
-def models_key(*folders: Path | None, epoch: int | None = None) -> str:
-    """Of their weights and settings."""
+def models_key(module: str, *folders: Path | None, epoch: int | None = None) -> str:
+    """Return a hash of the models' weights and settings, and of the code with which `module` applies them."""
     models = [StoredModel(folder) for folder in folders if folder]
-    weights = [sha256(model.snapshot(epoch) if epoch else model.weights) for model in models]
+    specs = [model.spec_for(epoch) for model in models]
     return digest(
-        weights, [model.spec_for(epoch).model_dump(mode="json", exclude={"name"}) for model in models]
+        [sha256(model.snapshot(epoch) if epoch else model.weights) for model in models],
+        [spec.model_dump(mode="json", exclude={"name"}) for spec in specs],
+        [source_key(spec.settings) for spec in specs if is_plugin(spec.settings)],
+        code_key(module, *(name for spec in specs for name in spec.settings.code_modules())),
     )
 
 
 class Archive:
-    """An output folder. A hidden record beside each output says what it was made from."""
+    """The outputs of one command: a folder with a file for each image, or one image's file."""
 
-    def __init__(self, folder: Path, ending: str, key: object) -> None:
-        if folder.exists() and not folder.is_dir():
-            raise Problem(f"{folder} is a file. For several images, the output is a folder.")
-        self.folder, self.ending, self.key = folder, ending, key
+    def __init__(
+        self,
+        inputs: Sequence[Path],
+        output: Path,
+        endings: tuple[str, ...],
+        *,
+        mpp: float | None,
+        scene: int | None,
+        stain: str | None,
+    ) -> None:
+        """`mpp` overrides the pixel size of an image that is given alone. Among others, it fills gaps."""
+        self.images = find_images(inputs, output, scene=scene, stain=stain)
+        self.is_one_file = is_one_image(inputs) and bool(output.suffix) and not output.is_dir()
+        if is_one_image(inputs):
+            self.images = [image._replace(mpp=mpp) for image in self.images]
+        if self.is_one_file:
+            require_ending(output, endings)
+        elif output.exists() and not output.is_dir():
+            raise Problem(f"{output} is a file. For several images, the output is a folder.")
+        self.folder = output.parent if self.is_one_file else output
+        self._output, self._ending, self._mpp = output, endings[0], mpp
+        self.done: list[tuple[Applied, dict[str, Any]]] = []
+        """The images whose outputs are up to date or kept, each with the details in its record."""
         self.failures: list[str] = []
-        self.records: dict[str, Any] = {}
-        """By name, what `work` returned for the outputs that are up to date."""
 
-    def _one(self, image: Image, work: Callable[[Image, Path], Any]) -> str:
-        output, record = (
-            self.folder / f"{image.name}{self.ending}",
-            self.folder / RECORDS / f"{image.name}{self.ending}.json",
-        )
-        if not image.path.is_file():
-            raise Problem(f"{image.path} is missing.")
-        key = digest(self.key, stat_of(image.path), image.mpp, image.scene)
-        known = json.loads(record.read_bytes()) if record.is_file() and output.is_file() else {}
-        if known.get("key") == key:
-            self.records[image.name] = known["found"]
-            return "done already"
-        record.unlink(missing_ok=True)
-        for partial in output.parent.glob(f"{PARTIAL_PREFIX}*"):  # A killed run's.
-            if partial.name.split("-", 2)[-1] == output.name:
-                partial.unlink()
-        found = work(image, output)
-        write_text(record, json.dumps({"key": key, "found": found}))
-        self.records[image.name] = found
-        return "written"
+    def _open(self, image: Image) -> Slide:
+        try:
+            slide = Slide(image.path, image.mpp, image.scene)
+        except NoPixelSize as problem:
+            if self._mpp is None:
+                raise Problem(f"{problem.fault} Give its µm per pixel with --mpp.") from None
+            return Slide(image.path, self._mpp, image.scene)
+        if self._mpp not in (None, slide.mpp) and not image.mpp:
+            print(
+                f"Warning: {image.path} states {slide.mpp:g} µm per pixel and keeps that, since --mpp is for "
+                "images that state none. To override it, give it alone, or in a sheet with an mpp column.",
+                file=sys.stderr,
+            )
+        return slide
 
-    def fill(self, images: Sequence[Image], work: Callable[[Image, Path], Any]) -> None:
+    def _origin(self, image: Image, output: Output) -> dict[str, Any]:
+        """Return where the image is, from its output's folder, and its fingerprint."""
+
+        def from_output(path: Path) -> str:
+            return os.path.relpath(path.resolve(), output.folder.resolve())
+
+        if image.problem or not image.path.exists():
+            raise Problem(image.problem or f"{image.path} is missing.")
+        path, known = from_output(image.path), output.record.details.get("image")
+        same_place = File(**known) if known and known["path"] == path else None
+        found = fingerprint(Path(), str(image.path), same_place).model_copy(update={"path": path})
+        return {"image": found.model_dump(), "sheet": image.sheet and from_output(image.sheet)}
+
+    def _require_same_sample(self, applied: Applied, origin: dict[str, Any], output: Output) -> None:
+        """Refuse to replace the output of another slide that only has the same name."""
+        before = output.record.details
+        if self.is_one_file or "image" not in before or not applied.file.exists():
+            return
+        earlier, now = Path(before["image"]["path"]), Path(origin["image"]["path"])
+        named_after_both = earlier.stem == now.stem and now.name.startswith(f"{applied.image.name}.")
+        named_by_sheet = origin["sheet"] and origin["sheet"] == before["sheet"] and not named_after_both
+        if earlier != now and not named_by_sheet:
+            raise Problem(
+                f"{applied.file} is the output of another slide, {(output.folder / earlier).resolve()}. "
+                "Choose another output folder, give this slide another name in a sheet, or delete that file."
+            )
+
+    def _apply(self, image: Image, recipe: str, write: "Write", read_edited: "ReadEdited | None") -> str:
+        file = self._output if self.is_one_file else self.folder / f"{image.name}{self._ending}"
+        output = archive_output(self.folder, file)
+        origin, slide = self._origin(image, output), self._open(image)
+        applied = Applied(image, slide.mpp, digest(origin["image"]["fingerprint"], image.scene), file)
+        sources = {IMAGE: applied.content, "the pixel size": str(slide.mpp), "the model or an option": recipe}
+        is_of_this_image = dict(output.record.made_from or ()).get(IMAGE) in (None, applied.content)
+        if output.edited_files() and is_of_this_image and read_edited:
+            self.done.append((applied, read_edited(applied, output.record.details)))
+            return KEPT
+        require_free(output, file, image.path)
+        if not is_of_this_image:
+            self._require_same_sample(applied, origin, output)
+        if output.why_stale(sources.get):
+            _remove_partial_files(file)
+            with output.writing((Source(*source) for source in sources.items()), **origin) as details:
+                details |= write(applied, slide)
+            outcome = WRITTEN
+        else:
+            if not origin.items() <= output.record.details.items():  # The image was moved or touched.
+                output.save(output.record.model_copy(update={"details": output.record.details | origin}))
+            outcome = DONE
+        self.done.append((applied, output.record.details))
+        return outcome
+
+    def fill(self, recipe: str, write: "Write", read_edited: "ReadEdited | None" = None) -> None:
+        """Bring each image's output up to date. `recipe` is a hash of all else that decides the outputs."""
+        if self.is_one_file:
+            outcome = self._apply(self.images[0], recipe, write, read_edited)
+            print(f"Wrote {self._output}" if outcome == WRITTEN else f"{self._output} is {outcome}.")
+            return
         started, written = time.monotonic(), 0
-        for number, image in enumerate(images, 1):
+        for number, image in enumerate(self.images, 1):
             try:
-                outcome = self._one(image, work)
+                outcome = self._apply(image, recipe, write, read_edited)
             except (Problem, PermissionError) as problem:
                 self.failures.append(f"{image.path}: {problem}")
-                outcome = "failed"
-            written += outcome == "written"
-            left = (time.monotonic() - started) / max(written, 1) * (len(images) - number)
-            time_left = (
-                f", about {timedelta(seconds=round(left))} left" if outcome == "written" and left else ""
-            )
-            print(f"{number} of {len(images)}: {image.name} {outcome}{time_left}", file=sys.stderr)
+                outcome = FAILED
+            written += outcome == WRITTEN
+            left = (time.monotonic() - started) / max(written, 1) * (len(self.images) - number)
+            time_left = f", about {duration(left)} left" if outcome == WRITTEN and left else ""
+            print(f"{number} of {len(self.images)}: {image.name} {outcome}{time_left}", file=sys.stderr)
+        print(f"{self.folder} holds the outputs of {len(self.done)} of {len(self.images)} images.")
+        if self.failures:
+            print("These failed, and any file under their names is not up to date:")
+            print(*(f"- {failure}" for failure in self.failures), sep="\n")
 
-    def summary(self) -> str:
-        done, failed = len(self.records), len(self.failures)
-        lines = [f"{self.folder} holds the outputs of {done} of {done + failed} images."]
-        return "\n".join(
-            [*lines, *(["These failed:"] if self.failures else []), *(f"- {own}" for own in self.failures)]
-        )
+
+Write = Callable[[Applied, Slide], dict[str, Any]]
+"""Writes an image's file, and returns the details for its record."""
+ReadEdited = Callable[[Applied, dict[str, Any]], dict[str, Any]]
+"""Given the recorded details of a file that the user has edited, returns those that it has now."""
+
+
+def _remove_partial_files(file: Path) -> None:
+    """Remove what a killed run has left of this file."""
+    for partial in file.parent.glob(f"{PARTIAL_PREFIX}*"):
+        if partial.name.split("-", 2)[-1] == file.name:
+            partial.unlink()

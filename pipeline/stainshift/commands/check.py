@@ -12,8 +12,9 @@ from stainshift.cohort.summary import cohort_rows
 from stainshift.core.errors import Problem
 from stainshift.launch.check import Checked, check
 from stainshift.launch.cluster.site_check import check_site
-from stainshift.launch.obstacles import obstacles
+from stainshift.launch.users_files import kept_files, obstacles
 from stainshift.plan.jobs import TrainJob
+from stainshift.store.study_outputs import StudyOutputs
 
 
 def _as_json(checked: Checked) -> str:
@@ -119,7 +120,9 @@ def _print_estimate(checked: Checked) -> None:
 def print_check(study_file: Path, *, as_json: bool, profile: str | None, wait_minutes: float) -> None:
     checked = check(study_file)
     if checked.plan:
-        checked.problems += obstacles(checked.study_file.parent, checked.plan)
+        outputs = StudyOutputs(checked.study_file.parent, checked.plan)
+        checked.problems += obstacles(outputs)
+        checked.warnings += kept_files(outputs)
     _print_warnings(checked)
     if profile and checked.plan:
         _try_cluster(checked, profile, wait_minutes)

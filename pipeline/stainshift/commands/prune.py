@@ -5,18 +5,21 @@ from pathlib import Path
 from stainshift.config.model_spec import STORE
 from stainshift.core.errors import Problem
 from stainshift.launch import controller
+from stainshift.plan.jobs import TrainJob
 from stainshift.plan.plan import SUPERSEDED, Plan
-from stainshift.store import model_owners
+from stainshift.store import model_owners, superseded
 from stainshift.store.models import StoredModel, models_in
+from stainshift.store.study_outputs import StudyOutputs
 
 
 def unused_models(folder: Path, plan: Plan) -> tuple[list[StoredModel], dict[StoredModel, str]]:
     """Of the models that the study does not use: those it may delete, and why it keeps each other one."""
-    model_owners.recall_trainings(folder)
     keys = {model.key for model in plan.models}
     borrowed = model_owners.borrowed_folders(folder, plan)
     every = [*models_in(folder / STORE), *models_in(folder / SUPERSEDED)]
     used = borrowed | {stored.folder.resolve() for stored in every if stored.key in keys}
+    outputs = StudyOutputs(folder, plan)
+    used |= {path.resolve() for job in plan.all_of(TrainJob) for path in superseded.returning(outputs, job)}
     deletable, kept = [], {}
     for stored in every:
         if stored.folder.resolve() in used:

@@ -16,11 +16,9 @@ from stainshift.plan.jobs import (
     ScoreJob,
     TranslateFieldsJob,
 )
-from stainshift.plan.plan import Launch, Plan
+from stainshift.plan.plan import Plan
 from stainshift.steps.support.context import Context
-from stainshift.store import stamps
-from stainshift.store.own_results import writing_results
-from stainshift.store.weights_used import StoredWeights
+from stainshift.store.study_outputs import StudyOutputs, result_output
 
 
 def _cell(plan: Plan, job: Job) -> object:
@@ -41,27 +39,23 @@ def _cell(plan: Plan, job: Job) -> object:
     return job.name
 
 
-def _finished(launch: Launch, store: StoredWeights) -> set[str]:
-    """A score counts once it covers all of its images, with the weights that the models have now."""
-    plan, trained = launch.plan, set(launch.finished)
-    written = (job for job in plan.jobs.values() if job.step != "train" and job.output.exists())
-    done = {
-        job.name for job in written if trained >= {*plan.trainings_behind(job)} and not store.is_stale(job)
-    }
-    waiting = {_cell(plan, job) for name, job in plan.jobs.items() if name not in done}
-    return {name for name in done if _cell(plan, plan.jobs[name]) not in waiting} | trained
+def _finished(outputs: StudyOutputs) -> set[str]:
+    """Return the jobs that count: a score does once it is up to date for all of its images."""
+    plan = outputs.plan
+    waiting = {_cell(plan, job) for name, job in plan.jobs.items() if outputs.why_stale(name)}
+    return {name for name, job in plan.jobs.items() if _cell(plan, job) not in waiting}
 
 
 def write_report_so_far(study_file: Path) -> Path:
-    """The path of the report, which is the final one if that is up to date."""
+    """Return the path of the report, which is the final one if that is up to date."""
     launch = describe_launch(check(study_file))
     with chdir(launch.study_file.parent):
-        store = StoredWeights(Path(), launch.plan)
-        if all(stamps.is_current(step, store) for step in launch.plan.results):
+        outputs = StudyOutputs(Path(), launch.plan)
+        if not outputs.stale_results():
             return RESULTS.report.absolute()
-        context, done = Context(launch, "local", 0, RESULTS_SO_FAR), _finished(launch, store)
-        for step, result in launch.plan.results.items():
+        context, done = Context(launch, "local", 0, RESULTS_SO_FAR), _finished(outputs)
+        for rule, result in launch.plan.results.items():
             available = result.model_copy(update={"inputs": tuple(filter(done.__contains__, result.inputs))})
-            with writing_results(RESULTS_SO_FAR):
-                importlib.import_module(f"stainshift.steps.{step}").run(context, available)
+            with result_output(RESULTS_SO_FAR, rule).writing(made_from=None):
+                importlib.import_module(f"stainshift.steps.{rule}").run(context, available)
         return RESULTS_SO_FAR.report.absolute()

@@ -10,7 +10,8 @@ from itertools import pairwise
 from pathlib import Path
 
 from stainshift import BUNDLED
-from stainshift.commands.snakemake_process import Unfiltered, WithProgress, snakemake_command
+from stainshift.commands.snakemake_options import SnakemakeOptions
+from stainshift.commands.snakemake_process import Unfiltered, WithProgress
 from stainshift.core.errors import Problem
 from stainshift.core.result_files import RESULTS, ResultFiles
 from stainshift.core.wording import listed
@@ -18,25 +19,9 @@ from stainshift.launch import controller
 from stainshift.launch.freezing import demo_study, launch_study, prepare_job_environment
 from stainshift.plan.jobs import TrainJob
 from stainshift.plan.plan import Launch
-from stainshift.store import lineage, stamps
-from stainshift.store.relabelling import located, relabel
-from stainshift.store.weights_used import StoredWeights
+from stainshift.store.model_labels import relabel
+from stainshift.store.study_outputs import StudyOutputs
 
-LOOK_ONLY = {
-    "-n",
-    "--dry-run",
-    "--dryrun",
-    "-np",
-    "-nq",
-    "--unlock",
-    "--summary",
-    "--dag",
-    "--rulegraph",
-    "--report",
-}
-VERBOSE = "--verbose"
-OWN_OUTPUT = {VERBOSE, "-q", "--quiet", "-p", "--printshellcmds"}
-"""With any of these, Snakemake's own messages take the place of the progress."""
 PROFILE_OPTIONS = {"--profile", "--workflow-profile"}
 
 
@@ -79,7 +64,7 @@ def _clear_dead_lock(launch: Launch) -> None:
             f"gone, run `stainshift run {shlex.quote(str(study_file))} --unlock`, then this command again."
         )
     print("The last run was killed. Going on from where it stopped; its jobs may finish undisturbed.")
-    subprocess.run(snakemake_command(launch, ["--unlock", "--quiet"]), check=True)
+    subprocess.run(SnakemakeOptions(["--unlock", "--quiet"]).command(launch), check=True)
 
 
 def _saved_steps(launch: Launch) -> dict[str, float]:
@@ -89,9 +74,9 @@ def _saved_steps(launch: Launch) -> dict[str, float]:
     """
     folder, plan = launch.study_file.parent, launch.plan
     jobs = [job for job in plan.all_of(TrainJob) if not (folder / job.output).exists()]
-    store = StoredWeights(folder, located(folder, plan))
-    outdated = lineage.outdated(store)
-    models = {job.name: store.stored(job.name) for job in jobs if job.name not in outdated}
+    outputs = StudyOutputs(folder, plan)
+    names = (job.name for job in jobs if not outputs.changed_model(outputs.why_stale(job.name)))
+    models = {name: outputs.stored(name) for name in names}
     return {
         name: math.inf if model.finished else max(model.checkpoint_steps(), default=0)
         for name, model in models.items()
@@ -115,8 +100,7 @@ def _refuse_slides(first: Path) -> None:
 def _print_answer(launch: Launch) -> None:
     """Unless the run was for other targets, and has left an earlier study's report."""
     folder = launch.study_file.parent
-    store = StoredWeights(folder, located(folder, launch.plan))
-    if not all(stamps.is_current(step, store) for step in launch.plan.results):
+    if StudyOutputs(folder, launch.plan).stale_results():
         return
     from stainshift.report.answers import answers_as_text  # Takes a second, which the others are spared.
     from stainshift.report.results import Results
@@ -126,9 +110,8 @@ def _print_answer(launch: Launch) -> None:
     print(f"\nThe report is {files.report}", file=sys.stderr)
 
 
-def _run_until_done(launch: Launch, options: list[str]) -> int:
-    kind = Unfiltered if OWN_OUTPUT & set(options) else WithProgress
-    snakemake = kind(launch, [option for option in options if option != VERBOSE])
+def _run_until_done(launch: Launch, options: SnakemakeOptions) -> int:
+    snakemake = (Unfiltered if options.shows_messages else WithProgress)(launch, options)
     while True:
         before = _saved_steps(launch)
         status = snakemake.run()
@@ -138,15 +121,15 @@ def _run_until_done(launch: Launch, options: list[str]) -> int:
         print(f"Interrupted while making progress, so started again: {listed(advanced)}", file=sys.stderr)
     snakemake.conclude(status)
     if snakemake.stopped:
-        raise KeyboardInterrupt
+        raise KeyboardInterrupt(snakemake.stopped)
     return status
 
 
-def _launch_and_run(study_file: Path | None, options: list[str]) -> int:
+def _launch_and_run(study_file: Path | None, options: SnakemakeOptions) -> int:
     print(f"Checking {study_file or 'the demo, and drawing its slides'}", file=sys.stderr)
     launch = launch_study(study_file or demo_study(Path.cwd()))
     prepare_job_environment(launch)
-    if LOOK_ONLY & set(options):
+    if not options.runs_jobs:
         return Unfiltered(launch, options).run()
     _clear_dead_lock(launch)
     relabel(launch.study_file.parent, launch.plan)  # Snakemake's hook does not run if there is nothing to do.
@@ -161,11 +144,11 @@ def run_study(arguments: list[str]) -> int:
     if study_file is None and options:
         _refuse_slides(Path(options[0]))
     try:
-        return _launch_and_run(study_file, options)
-    except KeyboardInterrupt:
+        return _launch_and_run(study_file, SnakemakeOptions(options))
+    except KeyboardInterrupt as stop:
         print(
             "\nStopped. Finished jobs are kept, and each training goes on from its last checkpoint. To go "
             f"on, run this again:\n  {shlex.join(['stainshift', 'run', *arguments])}",
             file=sys.stderr,
         )
-        return 128 + signal.SIGINT
+        return 128 + (stop.args[0] if stop.args else signal.SIGINT)

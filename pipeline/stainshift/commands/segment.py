@@ -4,17 +4,17 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-import pandas as pd
-
-from stainshift.commands.any_slide import open_for_model, require_free, stored_translator
-from stainshift.commands.archive import RECORDS, Archive, Image, find_images, is_one_file, models_key
+from stainshift.commands.any_slide import at_models_resolution, stored_translator
+from stainshift.commands.archive import Applied, Archive, models_key
+from stainshift.commands.archive_format_1 import tables_output
 from stainshift.config.models import SegmenterSettings
-from stainshift.core.columns import FOUND_COLUMNS
-from stainshift.core.csv_files import write_csv
 from stainshift.core.errors import Problem
-from stainshift.core.ownership import Ownership, guarded
+from stainshift.core.hashing import digest
+from stainshift.core.wording import counted
+from stainshift.segmentation.found import edited_tables, write_tables
 from stainshift.segmentation.interface import load_segmenter
 from stainshift.segmentation.whole_slide import Segmenting
+from stainshift.slides.slide import Slide
 from stainshift.store.models import StoredModel
 from stainshift.training.devices import choose_device
 from stainshift.translation.whole_slide import default_tissue
@@ -40,14 +40,6 @@ def stored_segmenting(
     return Segmenting(model, segmenter, translator)
 
 
-def _write_tables(archive: Archive) -> None:
-    ownership = Ownership(archive.folder, archive.folder / RECORDS / "tables.sha256", list)
-    with guarded(lambda _: ownership):
-        for table, columns in FOUND_COLUMNS.items():
-            rows = [row | {"sample": name} for name, found in archive.records.items() for row in found[table]]
-            write_csv(archive.folder / f"{table}.csv", pd.DataFrame(rows, columns=columns))
-
-
 def segment_images(
     folder: Path,
     inputs: Sequence[Path],
@@ -66,19 +58,24 @@ def segment_images(
     if label and segmenting.settings.class_names:
         raise Problem(f"{folder} has several classes, which keep their names. Leave out --label.")
 
-    def segment(image: Image, file: Path) -> dict[str, list[dict[str, Any]]]:
-        view = open_for_model(image.path, image.mpp, image.scene, segmenting.model)
-        require_free(file, image.path, (".geojson", ".json"))
-        found = segmenting.find(view, default_tissue(view.slide), label=label, least_um2=min_area_um2)
-        found.write(file)
-        return found.rows()
+    def write(applied: Applied, slide: Slide) -> dict[str, Any]:
+        view = at_models_resolution(slide, segmenting.model)
+        found = segmenting.find(view, default_tissue(slide), label=label, least_um2=min_area_um2)
+        found.write(applied.file, applied.content)
+        return {"tables": found.tables()}
 
-    images = find_images(inputs, output, mpp=mpp, scene=scene, stain=stain)
-    if is_one_file(inputs, output):
-        print(f"Wrote {len(segment(images[0], output)['objects'])} outlines to {output}")
-        return True
-    archive = Archive(output, ".geojson", (models_key(folder, through), strength, label, min_area_um2))
-    archive.fill(images, segment)
-    print(archive.summary())
-    _write_tables(archive)
+    def read_edited(applied: Applied, details: dict[str, Any]) -> dict[str, Any]:
+        return {"tables": edited_tables(applied.file, applied.content, applied.mpp, details["tables"])}
+
+    archive = Archive(inputs, output, (".geojson", ".json"), mpp=mpp, scene=scene, stain=stain)
+    recipe = digest(
+        models_key("stainshift.segmentation.whole_slide", folder, through), strength, label, min_area_um2
+    )
+    archive.fill(recipe, write, read_edited)
+    slides = [(applied.image.name, applied.file, details["tables"]) for applied, details in archive.done]
+    if archive.is_one_file:
+        print(f"It has {counted(len(slides[0][2]['objects']), 'outline')}.")
+    else:
+        with tables_output(output).writing(made_from=None):
+            write_tables(output, slides)
     return not archive.failures

@@ -3,7 +3,6 @@
 import os
 import signal
 import subprocess
-import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -12,41 +11,31 @@ from typing import IO
 from rich.console import Console
 
 from stainshift.commands.display import Display, end_of
+from stainshift.commands.snakemake_options import SnakemakeOptions
 from stainshift.core.wording import counted
 from stainshift.launch.events import EVENTS_VARIABLE, EventReader
-from stainshift.launch.freezing import frozen_snakefile
 from stainshift.launch.progress import RunProgress
 from stainshift.plan.plan import STATE, Launch
-from stainshift.store.relabelling import located
+from stainshift.store.model_labels import located
 
-JOB_LIMITS = "--profile", "--cores", "--jobs", "-c", "-j", "--executor"
 REFRESH_SECONDS = 1
 UNEXPLAINED_LINES = 20
-
-
-def snakemake_command(launch: Launch, options: list[str]) -> list[str]:
-    command = [sys.executable, "-P", "-m", "snakemake"]
-    if not any(option.startswith(JOB_LIMITS) for option in options):
-        command += ["--cores", "all"]
-    command += ["--snakefile", str(frozen_snakefile(launch)), "--directory", str(launch.study_file.parent)]
-    command += ["--scheduler", "greedy", "--rerun-incomplete", "--show-failed-logs", "--keep-going"]
-    return command + options
 
 
 class Unfiltered:
     """Snakemake as it is, with all that it prints."""
 
-    def __init__(self, launch: Launch, options: list[str]) -> None:
-        self.command = snakemake_command(launch, options)
-        self.stopped = False
-        """Whether the user has asked it to stop."""
+    def __init__(self, launch: Launch, options: SnakemakeOptions) -> None:
+        self.command = options.command(launch)
+        self.stopped = 0
+        """The signal by which the user has asked it to stop, if any."""
 
     @contextmanager
     def _started(self, log: IO[bytes] | None = None, **variables: str) -> Iterator[subprocess.Popen[bytes]]:
         with subprocess.Popen(self.command, stderr=log, env=os.environ | variables) as process:
 
             def stop(number: int, _: object) -> None:
-                self.stopped = True
+                self.stopped = number
                 if number != signal.SIGINT:  # A terminal sends Ctrl-C to Snakemake itself.
                     process.send_signal(number)
 
@@ -54,7 +43,7 @@ class Unfiltered:
                 if signal.getsignal(number) != signal.SIG_IGN:  # Snakemake then ignores it too.
                     signal.signal(number, stop)
             yield process
-        self.stopped |= process.returncode < 0
+        self.stopped = self.stopped or max(0, -process.returncode)
 
     def run(self) -> int:
         """Returns Snakemake's exit status."""
@@ -68,7 +57,7 @@ class Unfiltered:
 class WithProgress(Unfiltered):
     """Snakemake's messages go to a file. A pipe would end the workflow if this process were killed."""
 
-    def __init__(self, launch: Launch, options: list[str]) -> None:
+    def __init__(self, launch: Launch, options: SnakemakeOptions) -> None:
         super().__init__(launch, options)
         folder = launch.study_file.parent
         self.log = folder / STATE / "logs" / f"{time.strftime('%Y-%m-%d-%H%M%S')}-{os.getpid()}.log"

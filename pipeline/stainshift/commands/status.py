@@ -1,28 +1,30 @@
-"""`stainshift status`: how far each model is."""
-
-from datetime import timedelta
-from pathlib import Path
+"""`stainshift status`: how far each model is, and whether the results are up to date."""
 
 from stainshift.config.model_spec import ModelSpec
-from stainshift.plan.plan import Plan
-from stainshift.store import lineage
+from stainshift.core.wording import duration
 from stainshift.store.models import DAMAGED, StoredModel
-from stainshift.store.weights_used import StoredWeights
+from stainshift.store.study_outputs import StudyOutputs
 
 
-def states(folder: Path, plan: Plan) -> dict[str, str]:
-    """How far each model is, by the name of its folder."""
-    store = StoredWeights(folder, plan)
-    outdated = {
-        name: f"outdated: it learnt from other weights of {teacher}"
-        for name, teacher in lineage.outdated(store).items()
-    }
+def states(outputs: StudyOutputs) -> dict[str, str]:
+    """Return how far each model is, by the name of its folder."""
     found = {}
-    for model in plan.models:
-        stored = store.stored(model.folder)
-        state = _describe(stored) + _failed_checks(stored, model)
-        found[stored.folder.name] = outdated.get(model.folder, state)
+    for model in outputs.plan.models:
+        stored = outputs.stored(model.folder)
+        if teacher := outputs.changed_model(outputs.why_stale(model.folder)):
+            found[stored.folder.name] = f"outdated: it learnt from other weights of {teacher}"
+        else:
+            found[stored.folder.name] = _describe(stored) + _failed_checks(stored, model)
     return found
+
+
+def state_of_results(outputs: StudyOutputs) -> str:
+    """Return a sentence that says whether the results are up to date, and why the first stale one is not."""
+    for rule, stale in outputs.stale_results().items():
+        model = outputs.changed_model(stale)
+        reason = f"{model} has other weights, or is about to" if model else stale.reason
+        return f"The results are not up to date. The rule {rule} has to run, since {reason}."
+    return "The results are up to date."
 
 
 def _failed_checks(stored: StoredModel, model: ModelSpec) -> str:
@@ -46,8 +48,7 @@ def _describe(stored: StoredModel) -> str:
     if stored.in_training:
         if progress.seconds_left is None:
             return "starting"
-        left = timedelta(seconds=round(progress.seconds_left))
-        return f"step {progress.step} of {progress.steps}, {left} left"
+        return f"step {progress.step} of {progress.steps}, {duration(progress.seconds_left)} left"
     if progress.error is not None:
         return f"failed: {progress.error} Log: {stored.log}"
     if saved := stored.checkpoint_steps():

@@ -2,9 +2,12 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
-from stainshift.commands.any_slide import open_for_model, require_free, stored_translator
-from stainshift.commands.archive import Archive, Image, find_images, is_one_file, models_key
+from stainshift.commands.any_slide import TIFF_ENDINGS, at_models_resolution, stored_translator
+from stainshift.commands.archive import Applied, Archive, models_key
+from stainshift.core.hashing import digest
+from stainshift.slides.slide import Slide
 from stainshift.training.devices import choose_device
 from stainshift.translation.whole_slide import write_translated
 
@@ -25,17 +28,11 @@ def translate_images(
     device = choose_device(gpu_required=False)
     model, translator = stored_translator(folder, to, epoch, device, strength)
 
-    def translate(image: Image, file: Path) -> None:
-        view = open_for_model(image.path, image.mpp, image.scene, model)
-        require_free(file, image.path, (".tif", ".tiff"))
-        write_translated(file, image.path.name, view, translator, device)
+    def write(applied: Applied, slide: Slide) -> dict[str, Any]:
+        write_translated(applied.file, slide.name, at_models_resolution(slide, model), translator, device)
+        return {}
 
-    images = find_images(inputs, output, mpp=mpp, scene=scene, stain=stain)
-    if is_one_file(inputs, output):
-        translate(images[0], output)
-        print(f"Wrote {output}")
-        return True
-    archive = Archive(output, ".tif", (models_key(folder, epoch=epoch), to.casefold(), strength))
-    archive.fill(images, translate)
-    print(archive.summary())
+    archive = Archive(inputs, output, TIFF_ENDINGS, mpp=mpp, scene=scene, stain=stain)
+    models = models_key("stainshift.translation.whole_slide", folder, epoch=epoch)
+    archive.fill(digest(models, to.casefold(), strength), write)
     return not archive.failures

@@ -18,7 +18,16 @@ CLASS_AND_FOLD = ["class", "fold"]
 """Empty in a study with one unnamed class and without folds. Format 1 may lack them."""
 FOUND_COLUMNS = {
     "objects": ["sample", "class", "object", "area_um2", "x", "y"],
-    "slides": ["sample", "class", "objects", "object_area_um2", "tissue_mm2", "least_object_um2"],
+    "slides": [
+        "sample",
+        "class",
+        "objects",
+        "object_area_um2",
+        "tissue_mm2",
+        "least_object_um2",
+        "file",
+        "edited",
+    ],
 }
 """The tables of what a segmenter has found on whole slides."""
 

@@ -29,32 +29,31 @@ class ResultFiles:
         self.pictures = folder / "pictures"
         self.tables = folder / "tables"
         self.figures = folder / "figures"
+        self.outlines = folder / "outlines"
+        self.slides = folder / "slides"
         self.report = folder / "report.html"
 
-    def first_file_of(self, rule: str) -> Path:
-        """One of the outputs of a rule that writes results."""
+    def entries_of(self, rule: str) -> list[Path]:
+        """Return the files and folders that a rule writes into, its main one first."""
         return {
-            "collect_scores": self.scores,
-            "collect_likelihoods": self.likelihoods,
-            "collect_probes": self.checks,
-            "collect_pictures": self.pictures / "index.csv",
-            "collect_tasks": self.pairs,
-            "collect_models": self.models,
-            "collect_compute": self.compute,
-            "tables": self.tables / "index.csv",
-            "figures": self.figures / "index.csv",
-            "page": self.report,
+            "collect_scores": [self.scores, self.objects, self.outlines, self.slides],
+            "collect_likelihoods": [self.likelihoods],
+            "collect_probes": [self.checks, self.label_free, self.reconstructions],
+            "collect_pictures": [self.pictures],
+            "collect_tasks": [
+                *(self.pairs, self.histograms, self.registrations),
+                *(self.dyes, self.classes, self.fits),
+            ],
+            "collect_models": [self.models, self.history, self.provenance],
+            "collect_compute": [self.compute],
+            "tables": [self.tables],
+            "figures": [self.figures],
+            "page": [self.report],
         }[rule]
 
-    @property
-    def keys(self) -> Path:
-        """The hidden folder that says what each result was made from, and which files are stainshift's."""
-        return self.folder / ".keys"
-
-    @property
-    def fixed(self) -> list[Path]:
-        """The files that every study writes. A folder's index stands for the files in it."""
-        entries = (path for path in vars(self).values() if path != self.folder)
+    def fixed_files_of(self, rule: str) -> list[Path]:
+        """Return the files that a rule writes in every study. A folder's index stands for the files in it."""
+        entries = (path for path in self.entries_of(rule) if path not in (self.outlines, self.slides))
         return [path if path.suffix else path / "index.csv" for path in entries]
 
 

@@ -24,14 +24,13 @@ from stainshift.core.hashing import digest
 from stainshift.core.result_files import RESULTS
 from stainshift.launch.inspection import CACHE, Cache, inspect_all, read_cache
 from stainshift.launch.outside import Outside
-from stainshift.launch.tissue_rule import require_tissue_rule
 from stainshift.plan.jobs import QualityCheckJob
 from stainshift.plan.plan import STATE, Plan
 from stainshift.plan.planner import make_plan
-from stainshift.store import lineage, model_owners, relabelling
+from stainshift.store import model_labels, model_owners, superseded
 from stainshift.store.encoders import with_encoders
 from stainshift.store.models import StoredModel, require_known_results, stored_models
-from stainshift.store.weights_used import StoredWeights
+from stainshift.store.study_outputs import StudyOutputs
 
 OWNER = STATE / "study"
 MAX_NAMED = 5
@@ -65,7 +64,7 @@ def check(study_file: Path) -> Checked:
     except Problem as problem:
         checked.problems += problem.messages
     try:
-        _require_own_folder(folder, name)
+        _require_usable_folder(folder, name)
         require_known_results(folder / RESULTS.provenance)
         cache = read_cache(folder)
         before, written = [dict(part) for _, part in cache], read_yaml(study_file)
@@ -105,9 +104,8 @@ def check(study_file: Path) -> Checked:
             require_font(study.report.font)
         if not checked.problems:
             plan = _plan(folder, with_encoders(folder, study), checked.samples)
-            require_tissue_rule(folder, plan, name)
-            checked.warnings += lineage.announcements(StoredWeights(folder, plan))
-            checked.warnings += relabelling.kept_labels(folder, plan)
+            checked.warnings += superseded.announcements(StudyOutputs(folder, plan))
+            checked.warnings += model_labels.kept_labels(folder, plan)
             checked.plan = plan
     except Problem as problem:
         checked.problems += problem.messages
@@ -119,7 +117,7 @@ def _plan(folder: Path, study: Study, samples: list[Sample]) -> Plan:
     stored = stored_models(folder)
     names = {key: model.name for key, model in stored.items()}
     linked = {key for key, model in stored.items() if model_owners.is_anothers(folder, model)}
-    plan = relabelling.located(folder, make_plan(study, samples, names, linked))
+    plan = model_labels.located(folder, make_plan(study, samples, names, linked))
     for model in (stored[m.key] for m in plan.models if m.key in stored):
         if model.finished:
             model.card()  # Refuses a damaged or newer one.
@@ -149,7 +147,12 @@ def _name_absent_annotations(rows: list[Row], cache: Cache, checked: Checked) ->
         )
 
 
-def _require_own_folder(folder: Path, name: str) -> None:
+def _require_usable_folder(folder: Path, name: str) -> None:
+    if braced := [part for part in (*folder.parts, *folder.resolve().parts) if {"{", "}"} & set(part)]:
+        raise Problem(
+            f"The study lies in the folder '{braced[0]}', and Snakemake takes braces in a path for "
+            "wildcards. Rename that folder without braces."
+        )
     owner = (folder / OWNER).read_text() if (folder / OWNER).is_file() else name
     if owner != name and (folder / owner).exists():
         raise Problem(

@@ -20,14 +20,14 @@ from stainshift.core.errors import Problem
 from stainshift.core.files import read_text, write_text
 from stainshift.core.hashing import digest
 from stainshift.launch.check import Checked, check
-from stainshift.launch.obstacles import obstacles
+from stainshift.launch.users_files import kept_files, obstacles
 from stainshift.plan.frozen_plan import read_launch, write_launch
 from stainshift.plan.jobs import TrainJob
 from stainshift.plan.plan import PLAN_VARIABLE, PLANS, STATE, Launch, Plan
-from stainshift.store import lineage, model_owners
+from stainshift.store import model_owners, superseded
 from stainshift.store.models import StoredModel
 from stainshift.store.outside_models import bring_in
-from stainshift.store.weights_used import StoredWeights
+from stainshift.store.study_outputs import StudyOutputs
 
 FROZEN_WORKFLOW = Path(PACKAGE.name, "bundled")
 ENVIRONMENT = Path("envs", "stainshift.yaml")
@@ -94,12 +94,12 @@ def _revision() -> str | None:
 
 def describe_launch(checked: Checked) -> Launch:
     plan, folder = checked.require_plan(), checked.study_file.parent
-    stored = {model.folder: StoredModel(folder / plan.model_folder(model.folder)) for model in plan.models}
     for job in plan.all_of(TrainJob):
-        if job.borrowed_from and not stored[job.name].finished:
-            bring_in(folder, job, stored[job.name])
-    outdated = lineage.outdated(StoredWeights(folder, plan))
-    finished = [name for name, model in stored.items() if model.finished and name not in outdated]
+        if job.borrowed_from:
+            bring_in(folder, job, StoredModel(folder / plan.model_folder(job.name)))
+    outputs = StudyOutputs(folder, plan)
+    finished = [job.name for job in plan.all_of(TrainJob) if not outputs.why_stale(job.name)]
+    finished += filter(outputs.is_kept, plan.jobs)
     return Launch(
         study_file=checked.study_file,
         plan=plan,
@@ -115,14 +115,14 @@ def launch_study(study_file: Path) -> Launch:
     """Check and freeze the study, and point this process and its children at the frozen plan."""
     checked = check(study_file)
     plan, folder = checked.require_plan(), checked.study_file.parent
-    if in_the_way := obstacles(folder, plan):
+    outputs = StudyOutputs(folder, plan)
+    if in_the_way := obstacles(outputs):
         raise Problem(*in_the_way)
-    for warning in checked.warnings:
+    for warning in checked.warnings + kept_files(outputs):
         print(f"Warning: {warning}", file=sys.stderr)
     launch = describe_launch(checked)
-    model_owners.recall_trainings(folder)
     model_owners.announce_use(folder, plan)
-    lineage.note_missing_teachers(StoredWeights(folder, plan))
+    superseded.note_missing_teachers(StudyOutputs(folder, plan))
     for job in launch.plan.all_of(TrainJob):
         if job.name not in launch.finished:
             (folder / job.output).unlink(missing_ok=True)

@@ -7,55 +7,49 @@ import os
 import sys
 from contextlib import suppress
 from pathlib import Path
-from typing import cast
+from typing import Any, cast
 
 from stainshift.config.cluster import PLACE_VARIABLE, Place
 from stainshift.core.errors import Paused, Problem
 from stainshift.launch.gpus import own_gpus
 from stainshift.plan.frozen_plan import read_launch
 from stainshift.plan.gpu_memory import needed_mb
-from stainshift.plan.jobs import TrainJob
+from stainshift.plan.jobs import Job, TrainJob
 from stainshift.plan.plan import PLAN_VARIABLE
 from stainshift.steps.support.context import Context
-from stainshift.store import lineage, model_owners, stamps
+from stainshift.store import model_owners, superseded
+from stainshift.store.model_labels import located
 from stainshift.store.models import StoredModel
-from stainshift.store.own_results import writing_results
-from stainshift.store.relabelling import located
-from stainshift.store.weights_used import StoredWeights
+from stainshift.store.study_outputs import StudyOutputs
 
 
-def _write_result(context: Context, name: str) -> None:
-    result = context.plan.results[name]
-    stamps.clear(name)
-    weights = stamps.weights_behind(name, StoredWeights(Path(), context.plan))
-    step = importlib.import_module(f"stainshift.steps.{name}")
-    with writing_results(context.files) as written:
-        step.run(context, result)
-    stamps.stamp(name, result.key, written, weights)
-
-
-def _prepare_training(store: StoredWeights, job: TrainJob) -> None:
-    lineage.prepare(store, job)
-    stored = store.stored(job.name)
+def _prepare_training(outputs: StudyOutputs, job: TrainJob) -> None:
+    superseded.make_way(outputs, job)
+    stored = outputs.stored(job.name)
     if not stored.finished:
-        model_owners.note_training(store.folder, stored)
-    model_owners.announce_use_of(store.folder, stored)
+        model_owners.note_training(outputs.folder, stored)
+    model_owners.announce_use_of(outputs.folder, stored)
+
+
+def _run_step(context: Context, job: Job) -> dict[str, Any] | None:
+    """Return the details that the step wants in its output's record."""
+    step = importlib.import_module(job.step_module)  # Takes seconds, so before the GPU.
+    with own_gpus(0 if context.place == "cluster" else context.gpus, needed_mb(context.plan, job)):
+        return step.run(context, job)
 
 
 def run(context: Context, name: str) -> None:
-    plan = context.plan
-    if name in plan.results:
-        _write_result(context, name)
-        return
-    job = plan.jobs[name]
-    store = StoredWeights(Path(), plan)
+    plan, outputs = context.plan, StudyOutputs(Path(), context.plan)
+    job = plan.jobs.get(name)
     if isinstance(job, TrainJob):
-        _prepare_training(store, job)
-    else:
-        store.note(job)
-    step = importlib.import_module(job.step_module)  # Takes seconds, so before the GPU.
-    with own_gpus(0 if context.place == "cluster" else context.gpus, needed_mb(plan, job)):
-        step.run(context, job)
+        _prepare_training(outputs, job)
+        _run_step(context, job)
+        return
+    with outputs.output(name).writing(outputs.sources(name)) as details:
+        if job:
+            details |= _run_step(context, job) or {}
+        else:
+            importlib.import_module(f"stainshift.steps.{name}").run(context, plan.results[name])
 
 
 def record_failure(context: Context, name: str, message: str) -> None:

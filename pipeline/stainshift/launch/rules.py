@@ -5,6 +5,7 @@ import os
 import re
 import sys
 from collections.abc import Callable, Iterable
+from functools import cached_property
 from pathlib import Path
 from typing import Any, get_args
 
@@ -24,13 +25,12 @@ from stainshift.launch.freezing import (
     launch_study,
     prepare_job_environment,
 )
-from stainshift.launch.outdated import Outdated
 from stainshift.launch.resources import Resources
 from stainshift.launch.snakemake_internals import Snakemake
+from stainshift.plan.jobs import TrainJob, WholeSlideJob
 from stainshift.plan.plan import Launch
-from stainshift.store import stamps
-from stainshift.store.relabelling import located, relabel
-from stainshift.store.weights_used import StoredWeights
+from stainshift.store.model_labels import relabel
+from stainshift.store.study_outputs import StudyOutputs
 
 InputFunction = Callable[[Any], list[Any]]
 
@@ -81,7 +81,9 @@ class Rules:
             self.needs = Resources(snakemake, self._launch, place)
         self.plan, self.folder = self._launch.plan, self._launch.study_file.parent
         self.environment = str(frozen_environment(self._launch))
-        self._outdated, self._prepared = Outdated(self._launch), False
+        self._prepared = False
+        self._again: set[str] = set()
+        """The jobs and results that have to be made although their files may exist."""
         os.environ[PLACE_VARIABLE] = place
         if snakemake.is_controller:
             snakemake.record_job_events()
@@ -92,58 +94,69 @@ class Rules:
         if self._prepared:
             return
         self._prepared, snakemake = True, self._snakemake
-        # A result is replaced whole or not at all, and counts only with its stamp, so nothing needs undoing.
+        # A result is replaced whole or not at all, and counts only with its record, so nothing needs undoing.
         snakemake.leave_updated_outputs_alone()
         if not snakemake.is_controller:
             return
         if snakemake.as_module and snakemake.runs_jobs and not controller.is_running(self.folder):
             self.claim_folder()  # Snakemake does not call a module's `onstart`.
-        snakemake.force(self.plan.outputs(tuple(self._outdated.jobs)))
-        snakemake.force(map(RESULTS.first_file_of, self._outdated.results))
+        self._find_what_to_make_again()
+        snakemake.force(map(self._main_file, self._again))
 
-    def _inputs(self, names: Iterable[str], rules: tuple[str, ...], *, forced: bool) -> list[Any]:
-        """The outputs of those of the jobs that belong to these rules.
+    @cached_property
+    def _outputs(self) -> StudyOutputs:
+        return StudyOutputs(self.folder, self.plan)
 
-        Their keys are in their paths, so their dates say nothing, and they are marked `ancient`. Not so
-        around a forced job: Snakemake would skip every job behind an ancient file, even a forced one.
+    def _main_file(self, name: str) -> Path:
+        return self.plan.jobs[name].output if name in self.plan.jobs else RESULTS.fixed_files_of(name)[0]
+
+    def _find_what_to_make_again(self) -> None:
+        """Find what is stale or what the user has forced, and all that is made from it."""
+        finished = set(self._launch.finished)
+        for name, step in (*self.plan.jobs.items(), *self.plan.results.items()):  # Inputs come first.
+            if isinstance(step, TrainJob) or name in finished:
+                continue
+            file = self._main_file(name)
+            is_stale = (self.folder / file).exists() and self._outputs.why_stale(name)
+            if is_stale or self._snakemake.is_forced(file) or self._again.intersection(step.inputs):
+                self._again.add(name)
+
+    def _inputs(self, reader: str, names: Iterable[str], rules: tuple[str, ...]) -> list[Any]:
+        """Return the outputs of those of the jobs that belong to these rules.
+
+        Their keys are in their paths, so their dates say nothing, and they are marked `ancient`. Not so for a
+        reader that is made again: Snakemake would skip every job behind an ancient file, even a forced one.
         """
-        stale = self._outdated.jobs if self._snakemake.is_controller else set()
+        self._prepare()
         jobs = (job for job in map(self.plan.jobs.__getitem__, names) if job.rule_name in rules)
-        return [str(job.output) if forced or job.name in stale else ancient(str(job.output)) for job in jobs]
+        return [str(job.output) if reader in self._again else ancient(str(job.output)) for job in jobs]
 
     def outputs_of(self, *rules: str) -> InputFunction:
         """What a job reads of the outputs of these rules."""
-
-        def inputs(wildcards: Any) -> list[Any]:
-            self._prepare()
-            forced = self._snakemake.is_controller and wildcards.job in self._outdated.jobs
-            return self._inputs(self.plan.jobs[wildcards.job].inputs, rules, forced=forced)
-
-        return inputs
+        return lambda wildcards: self._inputs(wildcards.job, self.plan.jobs[wildcards.job].inputs, rules)
 
     def all_outputs_of(self, *rules: str, into: str) -> InputFunction:
         """What the rule `into` gathers of the outputs of these rules."""
+        return lambda _: self._inputs(into, self.plan.results[into].inputs, rules)
 
-        def inputs(_: Any) -> list[Any]:
-            self._prepare()
-            forced = self._snakemake.is_controller and into in self._outdated.results
-            return self._inputs(self.plan.results[into].inputs, rules, forced=forced)
-
-        return inputs
-
-    def models_for(self, rule: str) -> str:
-        """A pattern for the rule's unfinished models. A finished one's receipt is made by no rule."""
-        names = [job.name for job in self._outdated.unfinished if job.rule_name == rule]
+    def unfinished(self, rule: str) -> str:
+        """Return a pattern for the rule's jobs that may run. No rule makes the output of any other."""
+        finished = set(self._launch.finished)
+        names = [
+            name for name, job in self.plan.jobs.items() if job.rule_name == rule and name not in finished
+        ]
         return "|".join(map(re.escape, names)) or "(?!)"
 
     def targets(self) -> list[str]:
-        """The models and whole slides that a full run makes, whether or not the report needs them."""
-        jobs = (
-            [*self._outdated.trainable, *self._outdated.whole_slides] if self._snakemake.is_controller else []
-        )
-        return [str(job.output) for job in jobs]
+        """Return the models and whole slides that a full run makes, as far as their slides are here."""
+        if not self._snakemake.is_controller:
+            return []
+        outputs, finished = self._outputs, set(self._launch.finished)
+        trainings = (job for job in self.plan.all_of(TrainJob) if job.name not in finished)
+        slides = (job for job in self.plan.all_of(WholeSlideJob) if outputs.has_image(job.samples[0]))
+        return [str(job.output) for job in (*(t for t in trainings if outputs.can_train(t.name)), *slides)]
 
-    def result(self, path: Path) -> Any:
+    def result(self, path: Path | str) -> Any:
         """An output that Snakemake does not delete before its job, since it may be a user's file."""
         return update(str(path))
 
@@ -181,8 +194,8 @@ class Rules:
     def finish(self) -> None:
         """A run that succeeds leaves no label, and none of the results it was asked for, out of date."""
         self._relabel()  # An earlier launch's job may have finished a model meanwhile.
-        weights = StoredWeights(self.folder, located(self.folder, self.plan))
-        for rule in self.plan.results.keys() & self._snakemake.requested_rules():
-            if not stamps.is_current(rule, weights):
-                print(f"Error: {rule} is out of date although its jobs ran. Run again.", file=sys.stderr)
+        requested = self._snakemake.requested_rules()
+        for rule, stale in StudyOutputs(self.folder, self.plan).stale_results().items():
+            if rule in requested:
+                print(f"Error: {rule} is out of date, since {stale.reason}. Run again.", file=sys.stderr)
                 raise SystemExit(1)

@@ -81,6 +81,13 @@ class Snakemake:
         if self._workflow.dag is not None:
             self._workflow.dag.forcefiles.update(map(str, outputs))
 
+    def is_forced(self, output: Path) -> bool:
+        """Return whether the user has forced this file or its rule, as with `--forcerun` or `--forceall`."""
+        dag = self._workflow.dag
+        return dag is not None and (
+            str(output) in dag.forcefiles or any(rule.is_producer(str(output)) for rule in dag.forcerules)
+        )
+
     def leave_updated_outputs_alone(self) -> None:
         """After a failure, Snakemake would restore an `update()` output or, on a cluster, delete it."""
         if (persistence := self._workflow.persistence) is not None:

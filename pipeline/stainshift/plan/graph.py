@@ -160,21 +160,24 @@ class JobGraph:
         inputs = [name for name in needs if name]
         if not isinstance(job, TissueJob | OutlinesJob | FitJob):  # All folds share those.
             job = job.model_copy(update={"fold": self.fold})
+        prepared = []
+        if not isinstance(job, TissueJob | OutlinesJob):
+            prepared += [self._tissue_jobs[sample.sample] for sample in samples]
+            prepared += [self._outlines_jobs[s.sample] for s in samples if labelled and s.annotation]
+        # Those jobs also hold other samples, so the key takes their code and not their names.
+        preparing = {self.jobs[name].step_module for name in set(prepared)}
         key = digest(
             job.model_dump(mode="json"),
             inputs,
             [sample.content(labelled=labelled) for sample in samples],
             self.reading,
             files,
-            code_key(job.step_module, *sorted({*code, *self._model_code(inputs)})),
+            code_key(job.step_module, *sorted({*code, *preparing, *self._model_code(inputs)})),
         )
-        if not isinstance(job, TissueJob | OutlinesJob):
-            inputs += [self._tissue_jobs[sample.sample] for sample in samples]
-            inputs += [self._outlines_jobs[s.sample] for s in samples if labelled and s.annotation]
         name = f"{slug(*words)}-{key}"
         names = tuple(sample.sample for sample in samples)
         filled = job.model_copy(
-            update={"name": name, "inputs": tuple(dict.fromkeys(inputs)), "samples": names}
+            update={"name": name, "inputs": tuple(dict.fromkeys(inputs + prepared)), "samples": names}
         )
         self.jobs.setdefault(name, filled)
         return name

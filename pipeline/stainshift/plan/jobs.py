@@ -1,4 +1,4 @@
-"""The jobs of a plan. A job's name ends in its key, so its output is valid for as long as it exists."""
+"""The jobs of a plan. A job's name, and with it the name of its output, ends in its key."""
 
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal, NamedTuple
@@ -10,6 +10,7 @@ from stainshift.config.patches import EncodedPatches, PatchRequest
 from stainshift.config.segmenters import EncoderFacts
 from stainshift.config.tasks import PairedSettings, Task
 from stainshift.core.records import Frozen
+from stainshift.core.result_files import RESULTS
 
 Stage = Literal["Slides and patches", "Training", "Translating", "Scoring", "Likelihoods"]
 
@@ -178,30 +179,32 @@ class TranslateJob(Job):
     """Each patch in one piece, and not window by window."""
 
 
-class SlideJob(Job):
-    """Its one sample is translated whole. The output is for the user, so it goes under `results/`."""
+class WholeSlideJob(Job):
+    """Its output is for the user, so it goes under `results/`."""
+
+    folder: ClassVar[str]
+    translation: Translation
+
+    @property
+    def output(self) -> Path:
+        return RESULTS.folder / self.folder / (self.name + self.suffix)
+
+
+class SlideJob(WholeSlideJob):
+    """Its one sample is translated whole."""
 
     step: Literal["slide"] = "slide"
-    suffix = ".tif"
-    translation: Translation
-
-    @property
-    def output(self) -> Path:
-        return Path("results", "slides", self.name + self.suffix)
+    folder, suffix = "slides", ".tif"
 
 
-class SegmentSlideJob(Job):
-    """Its one sample is segmented whole, for the user."""
+class SegmentSlideJob(WholeSlideJob):
+    """Its one sample is segmented whole."""
 
     step: Literal["outline"] = "outline"
-    suffix = ".geojson"
-    translation: Translation
+    folder, suffix = "outlines", ".geojson"
     segmenter: str
     label: str | None
-
-    @property
-    def output(self) -> Path:
-        return Path("results", "outlines", self.name + self.suffix)
+    least_object_um2: tuple[int, ...]
 
 
 class ScoreJob(Job):
@@ -367,8 +370,10 @@ AnyJob = Annotated[
 
 
 class Result(Frozen):
-    """Files under `results/`. Their names are fixed, so a stamp file holds their key."""
+    """Files under `results/`. Their names are fixed, so only their record holds their key."""
 
     key: str
     inputs: tuple[str, ...] = ()
     """The names of the jobs whose outputs it reads."""
+    after: tuple[str, ...] = ()
+    """The rules whose results it reads."""

@@ -78,7 +78,7 @@ class Launch(Frozen):
     plan: Plan
     cluster: Cluster
     finished: tuple[str, ...]
-    """The training jobs that need not run."""
+    """The jobs that must not run: those of finished models, and of whole slides that the user has edited."""
     code: Path
     """A copy of the package with its rules, so that editing or upgrading them does not change queued jobs."""
     plugins: tuple[str, ...] = ()

@@ -6,7 +6,7 @@ from stainshift.cohort.samples import Sample
 from stainshift.config.study import Study
 from stainshift.core.code_keys import code_key
 from stainshift.core.hashing import digest
-from stainshift.plan.jobs import STEPS, Job, Result
+from stainshift.plan.jobs import STEPS, Job, Result, SlideJob
 
 GATHERING = (
     "collect_scores",
@@ -29,18 +29,23 @@ def result_keys(
     contents = [sample.content(labelled=True) for sample in samples]
     context = digest(study.model_dump(mode="json", exclude={"report"}), described, contents, notes)
     described_by = sorted({type(method.settings).__module__ for method in study.all_methods})
-    results = {}
+    results: dict[str, Result] = {}
 
-    def add(step: str, *decided_by: object, inputs: tuple[str, ...] = ()) -> str:
-        key = digest(decided_by, inputs, code_key(f"stainshift.steps.{step}", *described_by))
-        results[step] = Result(key=key, inputs=inputs)
-        return key
+    def add(
+        step: str, *decided_by: object, inputs: tuple[str, ...] = (), after: tuple[str, ...] = ()
+    ) -> None:
+        before = [results[name].key for name in after]
+        key = digest(decided_by, inputs, before, code_key(f"stainshift.steps.{step}", *described_by))
+        results[step] = Result(key=key, inputs=inputs, after=after)
 
-    collected = []
     for step in GATHERING:
         gathered = tuple(name for name, job in jobs.items() if step in STEPS[job.step].gathered_by)
-        collected.append(add(step, context, inputs=gathered))
-    collected.append(add("collect_compute", collected))
-    drawn = [add(step, collected, study.report.model_dump(mode="json")) for step in ("tables", "figures")]
-    add("page", drawn)
+        listed = [
+            name for name, job in jobs.items() if isinstance(job, SlideJob) and step == "collect_scores"
+        ]
+        add(step, context, listed, inputs=gathered)
+    add("collect_compute", after=GATHERING)
+    for step in ("tables", "figures"):
+        add(step, study.report.model_dump(mode="json"), after=("collect_compute",))
+    add("page", after=("tables", "figures"))
     return results

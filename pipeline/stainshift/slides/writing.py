@@ -123,10 +123,3 @@ def write_features(path: Path, features: Iterable[dict[str, Any]], **members: An
     """One feature at a time, since its coordinates take far more memory than its text."""
     start = json.dumps({"maker": MAKER, "type": "FeatureCollection", **members}).removesuffix("}")
     write_text(path, f'{start}, "features": [{", ".join(map(json.dumps, features))}]}}')
-
-
-def is_our_own(path: Path) -> bool:
-    """Whether `write_pyramid` or `write_features` wrote the file. Both name their maker at its start."""
-    with path.open("rb") as file:
-        start = file.read(1024)
-    return start.startswith(b'{"maker": "%b"' % MAKER.encode()) or b"\0%b\0" % MAKER.encode() in start

@@ -1,20 +1,21 @@
 """Gather the jobs' counts of pixels into `results/scores.csv`, and of objects into `results/objects.csv`."""
 
-import json
-from pathlib import Path
-
 import pandas as pd
 
-from stainshift.core.columns import CLASS_AND_FOLD, FOUND_COLUMNS, IMAGE, RUN
+from stainshift.core.columns import CLASS_AND_FOLD, DIRECTION, IMAGE, RUN
 from stainshift.core.csv_files import write_csv
-from stainshift.plan.jobs import Result, ScoreJob, SegmentSlideJob
+from stainshift.core.hashing import digest
+from stainshift.core.result_files import RESULTS
+from stainshift.plan.jobs import Result, ScoreJob, SegmentSlideJob, SlideJob
 from stainshift.steps.support.context import Context
+from stainshift.store.outputs import Output
 
 OBJECT_COUNTS = {f"object_{count}": count for count in ("tp", "fp", "fn")}
 COLUMNS = [*RUN, *IMAGE, "tp", "fp", "fn", "tn", "dropped_px", *CLASS_AND_FOLD]
+TRANSLATED_SLIDES = ["sample", *DIRECTION, "method", "file"]
 
 
-def run(context: Context, result: Result) -> list[Path]:
+def run(context: Context, result: Result) -> None:
     plan, files, rows = context.plan, context.files, []
     names = plan.study.class_names or [None]
     for job in plan.all_of(ScoreJob, result.inputs):
@@ -31,15 +32,28 @@ def run(context: Context, result: Result) -> list[Path]:
     write_csv(
         files.objects, table[[*RUN, *IMAGE, *OBJECT_COUNTS, *CLASS_AND_FOLD]].rename(columns=OBJECT_COUNTS)
     )
-    return [files.scores, files.objects, *_write_found(context, plan.all_of(SegmentSlideJob, result.inputs))]
+    if outlined := plan.all_of(SegmentSlideJob, result.inputs):
+        _write_found(context, outlined)
+    if (translated := plan.all_of(SlideJob)) and files is RESULTS:
+        _list_translations(context, translated)
 
 
-def _write_found(context: Context, jobs: list[SegmentSlideJob]) -> list[Path]:
-    """The tables of the whole slides that the study has segmented."""
-    found = {job.samples[0]: json.loads(job.output.read_bytes())["tables"] for job in jobs}
-    written = []
-    for table, columns in FOUND_COLUMNS.items() if jobs else ():
-        rows = [row | {"sample": sample} for sample, tables in found.items() for row in tables[table]]
-        written.append(context.files.folder / "outlines" / f"{table}.csv")
-        write_csv(written[-1], pd.DataFrame(rows, columns=columns))
-    return written
+def _write_found(context: Context, jobs: list[SegmentSlideJob]) -> None:
+    """Write the tables of the whole slides that the study has segmented."""
+    from stainshift.segmentation.found import edited_tables, write_tables  # Imports the slide readers.
+
+    slides, folder = [], context.files.outlines
+    for job in jobs:
+        sample, output = context.plan.samples[job.samples[0]], Output(job.output.parent, job.output.name)
+        tables = output.record.details["tables"]
+        if output.edited_files():
+            image = digest(sample.image.fingerprint, sample.scene)
+            tables = edited_tables(job.output, image, sample.mpp, tables)
+        slides.append((sample.sample, folder / job.output.name, tables))
+    write_tables(folder, slides)
+
+
+def _list_translations(context: Context, jobs: list[SlideJob]) -> None:
+    """Write a table of the translated slides, since a file's name cannot hold every sample's."""
+    rows = [job.translation.columns() | {"sample": job.samples[0], "file": job.output.name} for job in jobs]
+    write_csv(context.files.slides / "slides.csv", pd.DataFrame(rows, columns=TRANSLATED_SLIDES))

@@ -13,7 +13,7 @@ from stainshift.config.model_spec import STORE
 from stainshift.core.files import write_text
 from stainshift.core.hashing import digest
 from stainshift.core.result_files import RESULTS
-from stainshift.plan.plan import PLANS, STATE, Plan
+from stainshift.plan.plan import STATE, Plan
 from stainshift.store.models import StoredModel, has_key
 
 TRAINED = STATE / "trained"
@@ -37,24 +37,6 @@ def forget_training(folder: Path, stored: StoredModel) -> None:
 def was_trained_here(folder: Path, stored: StoredModel) -> bool:
     note = folder / TRAINED / stored.folder.name
     return note.is_file() and note.read_text("utf-8") == _outside(folder, stored)
-
-
-def recall_trainings(folder: Path) -> None:
-    """Start the notes from what earlier launches had to train or, without any, what the results name."""
-    if (folder / TRAINED).is_dir():
-        return
-    names: set[str] = set()
-    launches = sorted((folder / PLANS).glob("[!.]*.json"))
-    for launch in (json.loads(path.read_bytes()) for path in launches):
-        trainings = {name for name, job in launch["plan"]["jobs"].items() if job["step"] == "train"}
-        names |= trainings - set(launch["finished"])
-    if not launches:
-        with suppress(OSError, ValueError, KeyError, TypeError):  # The file may be absent, or the user's.
-            names = set(json.loads((folder / RESULTS.provenance).read_bytes())["models"])
-    for path in (folder / STORE).glob("*-*"):
-        if path.name in names and not path.name.rpartition("-")[0].endswith("-borrowed"):
-            write_text(folder / TRAINED / path.name, "")
-    (folder / TRAINED).mkdir(parents=True, exist_ok=True)
 
 
 def move(folder: Path, stored: StoredModel, destination: Path) -> None:

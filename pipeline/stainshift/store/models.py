@@ -17,7 +17,6 @@ learnt-from.json        the hashes of other models' weights, if it learns from a
 """
 
 import json
-import os
 import re
 from collections import defaultdict
 from contextlib import suppress
@@ -26,6 +25,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from pydantic import ValidationError
+from safetensors import SafetensorError, safe_open
 
 from stainshift.config.model_spec import STORE, ModelSpec
 from stainshift.config.registry import model_kinds
@@ -36,6 +36,7 @@ from stainshift.core.hashing import KEY_LENGTH
 from stainshift.core.records import Frozen
 
 FORMAT = 1
+WEIGHTS = "weights.safetensors"
 DAMAGED = (
     "is damaged: it is empty or cut short. Restore it from a backup, or delete it to train the model again."
 )
@@ -46,7 +47,6 @@ ENCODER_FILES = (
     "model.safetensors.index.json",
 )
 EMPTY_HISTORY = "step,epoch,quantity,value\n"
-MAX_HEADER_BYTES = 100_000_000
 Teachers = dict[str, str | None]
 """By a model's key, the hash of its weights. None if they were gone when the note was made."""
 
@@ -84,15 +84,12 @@ def require_known_results(provenance: Path) -> None:
 
 
 def _is_whole(weights: Path) -> bool:
-    """Whether a safetensors file is as long as its header says."""
-    with weights.open("rb") as file:
-        header_bytes = int.from_bytes(file.read(8), "little")
-        try:
-            header = json.loads(file.read(min(header_bytes, MAX_HEADER_BYTES)))
-            ends = [tensor["data_offsets"][1] for name, tensor in header.items() if name != "__metadata__"]
-            return os.fstat(file.fileno()).st_size == 8 + header_bytes + max(ends, default=0)
-        except (ValueError, LookupError, TypeError, AttributeError):
-            return False
+    """Return whether a safetensors file is as long as its header says."""
+    try:
+        with safe_open(weights, "numpy"):
+            return True
+    except SafetensorError:
+        return False
 
 
 @dataclass(frozen=True)
@@ -113,7 +110,7 @@ class StoredModel:
 
     @property
     def weights(self) -> Path:
-        return self.folder / "weights.safetensors"
+        return self.folder / WEIGHTS
 
     @property
     def history(self) -> Path:
@@ -160,6 +157,10 @@ class StoredModel:
     def damaged(self) -> bool:
         """It was finished once, so it is not trained again unasked."""
         return self.card_file.is_file() and self.weights.is_file() and not _is_whole(self.weights)
+
+    @property
+    def has_learnt(self) -> bool:
+        return self.finished or bool(self.checkpoint_steps())
 
     def snapshot(self, epoch: int) -> Path:
         return self.folder / "snapshots" / f"epoch-{epoch}.safetensors"
@@ -209,9 +210,10 @@ class StoredModel:
         files = {epoch: self.snapshot(epoch).with_suffix(".json") for epoch in self.snapshot_epochs()}
         return {epoch: json.loads(file.read_bytes()) for epoch, file in files.items() if file.is_file()}
 
-    def relabel(self, name: str, stains: tuple[str, ...]) -> None:
+    def amend_card(self, **described: object) -> None:
+        """Change what `model.json` says of the model, and leave its other keys as their writer had them."""
         content = json.loads(self.card_file.read_bytes())
-        content["model"] |= {"name": name, "stains": stains}
+        content["model"] |= described
         write_text(self.card_file, json.dumps(content, indent=2, ensure_ascii=False))
 
     def teachers(self) -> Teachers:

@@ -8,6 +8,7 @@ from stainshift.core.errors import Problem
 from stainshift.core.files import replacing, sha256, write_bytes, write_text
 from stainshift.core.hashing import joint_hash
 from stainshift.plan.jobs import TrainJob
+from stainshift.store.model_owners import is_anothers
 from stainshift.store.models import EMPTY_HISTORY, ModelCard, StoredModel
 
 NO_WEIGHTS = (8).to_bytes(8, "little") + b"{}      "
@@ -33,8 +34,14 @@ def _copy_network(file: Path, settings: OnnxSettings, stored: StoredModel) -> No
 
 
 def bring_in(study_folder: Path, job: TrainJob, stored: StoredModel) -> None:
-    """`model.json` comes last, so a copy that is cut short never looks finished."""
+    """Copy the model unless it is there. `model.json` comes last, so a cut copy never looks finished."""
     assert job.borrowed_from is not None
+    if stored.finished:
+        # An exported network's specks follow from the study's annotations, which its key does not hold.
+        specks = job.model.least_object_um2
+        if stored.card().model.least_object_um2 != specks and not is_anothers(study_folder, stored):
+            stored.amend_card(least_object_um2=specks)
+        return
     source, settings = study_folder / Path(job.borrowed_from).expanduser(), job.model.settings
     if (theirs := StoredModel(source)).card_file.is_file():
         for path in (*theirs.network_files(), theirs.history, theirs.weights, theirs.card_file):

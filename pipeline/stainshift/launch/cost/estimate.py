@@ -19,7 +19,7 @@ from stainshift.config.segmenters import PretrainedSettings
 from stainshift.launch.cost.rates import ModelCost, measured_rate, model_cost
 from stainshift.plan import jobs
 from stainshift.plan.plan import Plan
-from stainshift.store.models import StoredModel
+from stainshift.store.study_outputs import StudyOutputs
 from stainshift.training.devices import choose_device, device_name
 
 START_SECONDS = 2.5
@@ -209,14 +209,15 @@ class Estimator:
     def stages(self, folder: Path, fold: int | None = None) -> dict[str, Stage]:
         """Of the jobs that are not done yet, or only those of a fold."""
         stages: dict[str, Stage] = defaultdict(Stage)
+        outputs = StudyOutputs(folder, self.plan)
         for job in (job for job in self.plan.jobs.values() if fold in (None, job.fold)):
+            done = not outputs.why_stale(job.name)
             if isinstance(job, jobs.TrainJob):
-                done = job.borrowed_from or StoredModel(folder / self.plan.model_folder(job.name)).finished
-                name = f"Training: {job.model.settings.title}"
+                done, name = done or bool(job.borrowed_from), f"Training: {job.model.settings.title}"
             elif isinstance(job, jobs.EncodeJob):
-                done, name = (folder / job.output).exists(), f"Training: {PretrainedSettings.title}"
+                name = f"Training: {PretrainedSettings.title}"
             else:
-                done, name = (folder / job.output).exists(), jobs.STEPS[job.step].stage
+                name = jobs.STEPS[job.step].stage
             for stage in () if done else (stages[name], stages[TOTAL]):
                 stage.jobs += 1
                 stage.seconds += START_SECONDS + self.seconds(job)

@@ -63,7 +63,10 @@ def _segment(trainings: Trainings, samples: list[Sample], name: str) -> list[Tra
                     f"whole_slides.through: {through} cannot translate {sample.stain} slides."
                 )
         job = SegmentSlideJob(
-            translation=translation, segmenter=segmenters[name], label=next(iter(study.class_names), None)
+            translation=translation,
+            segmenter=segmenters[name],
+            label=next(iter(study.class_names), None),
+            least_object_um2=trainings.graph.training(segmenters[name]).model.least_object_um2,
         )
         trainings.graph.add(job, (sample.sample, name), [sample], needs=[job.segmenter, translation.model])
         used.append(translation)

@@ -137,10 +137,10 @@ def _from_text(text: str) -> dict[str, Any]:
     return dict(json.loads(text) if re.match(r'{\s*"', text) else ast.literal_eval(text))
 
 
-def _geojson(text: str, path: Path, slide: Slide) -> Reading:
-    """Read GeoJSON. QuPath counts from the corner of the scanned part, if its reader tells it of one."""
+def geojson_outlines(content: Any, path: Path) -> list[Outline]:
+    """Return the outlines in the parsed content of a GeoJSON file, at the coordinates that it states."""
     outlines = []
-    for feature in _features(_as_geojson(json.loads(text)), path):
+    for feature in _features(_as_geojson(content), path):
         if feature["geometry"] is None:
             continue
         properties = feature.get("properties") or {}
@@ -149,6 +149,12 @@ def _geojson(text: str, path: Path, slide: Slide) -> Reading:
         if re.fullmatch(r"""(?s){\s*["'].*}""", stated):
             outline = replace(outline, label=_class_name(_from_text(stated)) or UNCLASSIFIED)
         outlines.append(outline)
+    return outlines
+
+
+def _geojson(text: str, path: Path, slide: Slide) -> Reading:
+    """Read GeoJSON. QuPath counts from the corner of the scanned part, if its reader tells it of one."""
+    outlines = geojson_outlines(json.loads(text), path)
     return Reading(_placed(outlines, path, slide) if slide.pyramid.bounds_are_disputed else outlines)
 
 

@@ -1,6 +1,5 @@
 """Writing the phantom cohort as a lab would have it: pyramidal TIFFs, GeoJSON outlines and a sheet."""
 
-import re
 from functools import partial
 from itertools import product
 from pathlib import Path
@@ -13,15 +12,15 @@ from stainshift.core.code_keys import code_key
 from stainshift.core.errors import Problem
 from stainshift.core.files import write_text
 from stainshift.core.hashing import digest, seed_from, slug
-from stainshift.core.ownership import Ownership, guarded
 from stainshift.slides.annotations.tracing import joined, traced
 from stainshift.slides.formats import Pixels
 from stainshift.slides.synthetic.phantom import MPP, SECOND_MPP, STAINS, Patient, Section, rescanned
-from stainshift.slides.writing import feature, is_our_own, write_features, write_pyramid
+from stainshift.slides.writing import CLASS_COLOURS, feature, write_features, write_pyramid
+from stainshift.store.format_1 import listed_hashes
+from stainshift.store.outputs import Output, Source, why_stale
 
 TILE_PX = 256
 HEADER = "image\tannotation\tstain\tpatient\tsplit\tpair"
-ROW = r"phantom-(?P<patient>(?P<split>[a-z]+)\d+)-\S+\t\S*\t[^\t]+\t(?P=patient)\t(?P=split)\t\S*"
 
 
 def _write(path: Path, rgb: Pixels, mpp: float) -> None:
@@ -31,45 +30,27 @@ def _write(path: Path, rgb: Pixels, mpp: float) -> None:
     write_pyramid(path, tiles, tile_px=TILE_PX, width=width, height=height, mpp=mpp)
 
 
-def _recognised(sheet: Path, marker: Path) -> list[Path]:
-    """The files of a cohort that has no record of their hashes."""
-    if not marker.exists():
-        return []
-    found = [path for path in sheet.parent.glob("phantom-*") if path.is_file() and is_our_own(path)]
-    header, *rows = sheet.read_text("utf-8", errors="replace").split("\n") if sheet.is_file() else [""]
-    as_drawn = header == HEADER and all(re.fullmatch(ROW, row) for row in rows if row)
-    return [*found, sheet] if as_drawn else found
-
-
 def draw_cohort(sheet: Path, settings: PhantomSettings) -> None:
     """Draw the slides beside the sheet, unless they are there already."""
-    folder = sheet.parent
-    marker = folder / ".phantom"
+    output = Output(sheet.parent, "phantom", partial(listed_hashes, [sheet.parent / ".phantom.sha256"]))
     key = digest(settings.model_dump(), code_key(__name__))
-    if sheet.exists() and not marker.exists():
-        raise Problem(
-            f"{sheet} is not the phantom's sheet and would be overwritten. Remove the key `phantom`."
-        )
-    if sheet.exists() and marker.read_text() == key:
+    # A user may have edited or deleted some of the files on purpose.
+    if sheet.exists() and not why_stale(output.record.made_from, lambda _: key):
         return
-    ownership = Ownership(folder, folder / ".phantom.sha256", partial(_recognised, sheet, marker))
-    if ownership.is_users(sheet):
+    if output.is_users(sheet):
         raise Problem(
-            f"{sheet} has been edited, and drawing the phantom again would overwrite it. Remove the key "
-            "`phantom` to go on with it, or move it away."
+            f"{sheet} is not the phantom's sheet, or has been edited, and drawing the phantom would "
+            "overwrite it. Remove the key `phantom` to go on with it, or move it away."
         )
-    write_text(marker, "")
-    with guarded(lambda _: ownership):
+    with output.writing([Source("the phantom", key)]):
         _draw(sheet, settings)
-    write_text(marker, key)
 
 
 def _features(section: Section, *, tubules: bool) -> list[dict[str, Any]]:
-    """The keys of the phantom's models follow from their bytes, which a colour would change."""
-    features = [feature(shape, "Glomerulus") for shape in section.glomeruli]
+    features = [feature(shape, "Glomerulus", CLASS_COLOURS[0]) for shape in section.glomeruli]
     if tubules:
         pieces = [piece for _, piece in traced(section.in_tubules.astype(np.int64), 0, 0)]
-        features += [feature(shape, "Tubule") for shape in joined(pieces)]
+        features += [feature(shape, "Tubule", CLASS_COLOURS[1]) for shape in joined(pieces)]
     return features
 
 

@@ -109,7 +109,7 @@ def _rename(
     if stored.finished:
         spec = stored.card().model
         if spec.stains != stains or (in_card and name != stored.name):
-            stored.relabel(name if in_card else spec.name, stains)
+            stored.amend_card(name=name if in_card else spec.name, stains=stains)
     elif stored.unfinished_file.is_file():
         spec = ModelSpec.model_validate_json(stored.unfinished_file.read_bytes())
         write_text(
