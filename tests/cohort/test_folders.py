@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import tifffile
 from PIL import Image
 from scipy import ndimage
 
@@ -84,6 +85,8 @@ def nuclei(size):
     [
         ("fields/k1.png", "truth/k1.png", disk()),
         ("k1.png", "k1mask.jpg", disk()),
+        ("a/k1.png", "b/k1.jpg", disk(256, value=120)),
+        ("a/k1.png", "b/k1.jpg", np.array([(0, 0, 0), (128, 0, 0)], np.uint8)[disk(256, value=1)]),
         ("k1.png", "k1_glomeruli.png", disk(value=1)),
         ("k1.png", "binary_k1.bmp", 255 - disk()),
         ("img_001.png", "mask_001.png", ndimage.gaussian_filter(disk(), 1)),
@@ -122,3 +125,13 @@ def test_grey_pale_blank_and_black_edged_pictures_are_no_masks(tmp_path):
     for name, pixels in pictures.items():
         put(tmp_path, name, pixels=pixels)
     assert set(init(tmp_path)[0]) == set(pictures)
+
+
+def test_a_picture_that_fails_to_decode_is_not_taken_for_a_black_mask(tmp_path):
+    path = save(tmp_path / "k1.tif", tissue(64, 64), compression="tiff_adobe_deflate")
+    with tifffile.TiffFile(path) as tiff:
+        start = tiff.pages.first.dataoffsets[0]
+    with path.open("r+b") as file:
+        file.seek(start)
+        file.write(bytes(20))
+    assert list(init(tmp_path)[0]) == ["k1.tif"]

@@ -2,6 +2,7 @@
 
 import re
 from decimal import Decimal
+from functools import lru_cache
 
 UNCOMPUTED = "#UNCOMPUTED!"
 """This stands for a formula whose value the workbook does not hold."""
@@ -40,6 +41,7 @@ def _has_lost_digits(cell: str) -> bool:
     return bool(found and "+" in cell and int(found[3]) > len(found[2] or ""))
 
 
+@lru_cache(maxsize=4096)  # Most cells of a long sheet repeat earlier ones.
 def fault_of_cell(column: str, cell: str) -> str | None:
     """Return what is wrong with a cell that does not hold what its user meant, or None."""
     if cell == UNCOMPUTED:

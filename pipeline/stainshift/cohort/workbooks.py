@@ -4,11 +4,11 @@ import re
 import warnings
 import zipfile
 import zlib
-from collections import Counter
 from collections.abc import Iterator
 from contextlib import closing
+from functools import partial
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 from xml.parsers import expat
 
 from stainshift.cohort.sheet_header import HEADER_ROWS, known_columns
@@ -41,12 +41,12 @@ class _Survey:
     def __init__(self, path: Path) -> None:
         self.path = path
         self.has_formulas = False
-        self._tags = Counter[str]()
+        self._elements = 0
         self._held = 0
         self._held_at_starts: list[int] = []
 
     def _start(self, tag: str, _attributes: object) -> None:
-        self._tags[tag.rpartition(":")[2]] += 1
+        self._elements += 1
         self._held_at_starts.append(self._held)
         self._held += 1
         if len(self._held_at_starts) > MAX_NESTING:
@@ -54,26 +54,32 @@ class _Survey:
 
     def _end(self, tag: str) -> None:
         before, name = self._held_at_starts.pop(), tag.rpartition(":")[2]
+        self.has_formulas |= name == "f"
         if name in STREAMED and (name != "c" or len(self._held_at_starts) == 1):
             self._held = before
 
     def _refuse_entities(self, *_: object) -> None:
         raise ValueError("it declares XML entities")
 
-    def read(self, part: IO[bytes]) -> None:
+    def count(self, pieces: Iterator[bytes]) -> None:
+        """Count a part's rows and cells by their tags, which is many times quicker than parsing it."""
+        rows = cells = 0
+        for piece in pieces:
+            rows += piece.count(b"<row ") + piece.count(b"<row>")
+            cells += sum(map(piece.count, (b"<c ", b"<c>", b"<c/", b"<si>", b"<si/")))
+            require_small_table(self.path, rows, cells)
+
+    def parse(self, pieces: Iterator[bytes]) -> None:
         parser = expat.ParserCreate()
         parser.StartElementHandler, parser.EndElementHandler = self._start, self._end
         parser.EntityDeclHandler = self._refuse_entities
-        self._tags["row"] = 0
-        while piece := part.read(PIECE_BYTES):
-            before = self._tags.total()
+        for piece in pieces:
+            before = self._elements
             parser.Parse(piece)
-            if len(piece) == PIECE_BYTES and self._tags.total() == before:
+            if len(piece) == PIECE_BYTES and self._elements == before:
                 raise long_cell(self.path)
-            require_small_table(self.path, self._tags["row"], max(self._tags["c"], self._tags["si"]))
             if self._held > MAX_HELD_ELEMENTS:
                 raise too_large(self.path, f"{MAX_HELD_ELEMENTS:,} styles, links and other parts")
-        self.has_formulas = self._tags["f"] > 0
 
 
 def _surveyed(path: Path) -> _Survey:
@@ -82,10 +88,11 @@ def _surveyed(path: Path) -> _Survey:
     with zipfile.ZipFile(path) as archive:
         if sum(part.file_size for part in archive.infolist()) > MAX_UNPACKED_BYTES:
             raise too_large(path, f"{MAX_UNPACKED_BYTES // 10**6} MB when it is unpacked")
-        for part in archive.infolist():
-            if part.filename.endswith((".xml", ".rels")):
+        parts = [part for part in archive.infolist() if part.filename.endswith((".xml", ".rels"))]
+        for look_at in (survey.count, survey.parse):
+            for part in parts:
                 with archive.open(part) as content:
-                    survey.read(content)
+                    look_at(iter(partial(content.read, PIECE_BYTES), b""))
     return survey
 
 

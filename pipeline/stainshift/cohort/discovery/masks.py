@@ -20,6 +20,8 @@ OVERVIEW_PX, CLOSE_UP_PX = 1024, 256
 TEXTURE_PX = 7
 """An area that varies throughout a square of this side is wider than the blurred edge of a drawn shape."""
 JPEG_NOISE = 12
+MOST_NOISY_SHARE = 0.1
+"""JPEG may give so much of a grey mask's objects a texture."""
 MOST_COLOURS = 256
 Look = Literal["picture", "flat", "mask"]
 """A flat image, such as blank glass or shapes in light colours, may be either of the others."""
@@ -36,7 +38,8 @@ def _texture(pixels: NDArray[Any]) -> NDArray[np.bool_]:
     corner = pixels[:-1, :-1]
     varies = ((corner != pixels[1:, :-1]) | (corner != pixels[:-1, 1:])).any(axis=2)
     if pixels.dtype == np.uint8 and pixels.max(axis=2).min() == 0:
-        varies &= ((corner > JPEG_NOISE) & (corner < 255 - JPEG_NOISE)).any(axis=2)
+        darkest = corner.min(axis=2)  # JPEG's noise on black, white and pure colours is no texture.
+        varies &= (darkest > JPEG_NOISE) & (darkest < 255 - JPEG_NOISE)
     # JPEG gives smooth tissue some equal neighbours, so most of a square is enough.
     return np.asarray(ndimage.uniform_filter(varies.astype(np.float32), TEXTURE_PX, mode="constant") > 0.9)
 
@@ -45,7 +48,7 @@ def _open(path: Path) -> pyvips.Image:
     if path.suffix.lower() == ".bmp":  # libvips has no reader of its own for it.
         with Image.open(path) as bitmap:
             return pyvips.Image.new_from_array(np.asarray(bitmap.convert("RGB")))
-    return pyvips.Image.new_from_file(str(path), revalidate=True, fail_on="truncated")
+    return pyvips.Image.new_from_file(str(path), revalidate=True, fail_on="error")
 
 
 def _telling_part(path: Path) -> NDArray[Any]:
@@ -53,7 +56,7 @@ def _telling_part(path: Path) -> NDArray[Any]:
     image = _open(path)
     if max(image.width, image.height) <= OVERVIEW_PX or path.suffix.lower() == ".bmp":
         return _values(image)
-    overview = _values(pyvips.Image.thumbnail(str(path), OVERVIEW_PX, no_rotate=True))
+    overview = _values(pyvips.Image.thumbnail(str(path), OVERVIEW_PX, no_rotate=True, fail_on="error"))
     texture = _texture(overview)
     if not texture.any():
         return overview
@@ -72,10 +75,11 @@ def look_of(path: Path) -> Look:
         pixels = _telling_part(path)
     except (pyvips.Error, OSError, Image.DecompressionBombError):
         return "picture"
-    if _texture(pixels).any():
+    is_grey, has_black = (pixels == pixels[..., :1]).all(), not pixels.any(axis=2).all()
+    noise = MOST_NOISY_SHARE * (pixels[..., 0] > JPEG_NOISE).sum() if is_grey and has_black else 0
+    if _texture(pixels).sum() > noise:
         return "picture"
-    is_grey = (pixels == pixels[..., :1]).all()
-    if not pixels.any(axis=2).all() or (is_grey and pixels.max() < 128):
+    if has_black or (is_grey and pixels.max() < 128):
         return "mask"
     few_colours = is_grey or len(np.unique(pixels.reshape(-1, pixels.shape[2]), axis=0)) <= MOST_COLOURS
     return "flat" if few_colours else "picture"

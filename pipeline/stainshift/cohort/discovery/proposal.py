@@ -15,7 +15,9 @@ from stainshift.cohort.patients import spellings
 from stainshift.cohort.sheet import SPLITS
 from stainshift.core.hashing import digest
 
-NO_ANNOTATION = re.compile(r"tissue|foreground|background|region|roi|pred|overlay|artefact|artifact|ignore")
+NO_ANNOTATION = re.compile(
+    r"tissue|foreground|background|region|(?<![a-z])roi|pred|overlay|art[ei]fact|ignore"
+)
 """A mask with such a word in its path may well show something other than the objects."""
 STAIN_PATTERNS = {
     "Jones H&E": "jones(?:[-_ ]?h&?e)?",
