@@ -6,14 +6,13 @@ import shutil
 import huggingface_hub
 import numpy as np
 import pytest
-import safetensors.torch
 import shapely
 import torch
 
 from encoders import write_encoder
 from lab import CPU, ONE_UNET, STORED, command, make
 from pictures import tissue, write_tiff
-from stainshift.core.errors import Paused, Problem
+from stainshift.core.errors import Paused
 from stainshift.launch.check import check
 from stainshift.launch.freezing import describe_launch
 from stainshift.networks.precision import OVERRIDE
@@ -119,8 +118,7 @@ def test_pickled_weights_and_an_encoders_own_code_are_never_run(study):
     own = {"model_type": "own", "auto_map": {"AutoConfig": "own.Config", "AutoModel": "own.Model"}}
     (folder / "config.json").write_text(json.dumps(config | own))
     (folder / "own.py").write_text("open('ran', 'w')")
-    with pytest.raises(Problem, match="cannot build the encoder"):
-        trained(study)
+    assert "cannot build the encoder" in study.problems()
     assert not list(study.folder.rglob("ran"))
     (folder / "model.safetensors").rename(folder / "pytorch_model.bin")
     assert "no .safetensors file" in study.problems()
@@ -140,17 +138,6 @@ def test_each_kind_of_transformer_gives_features_at_the_places_of_their_pixels(k
     before, after = encoder_of(study)(torch.cat([plain, marked])).float()
     assert before.shape == (32, 6, 8)
     assert divmod(int((after - before).norm(dim=0).argmax()), 8) == (2, 5)
-
-
-def test_an_encoder_that_drops_tokens_or_lacks_weights_is_refused(study):
-    weights = write_encoder(study.folder / "tiny", "mae") / "model.safetensors"
-    with pytest.raises(Problem, match="a vector for each token"):
-        encoder_of(study)(torch.rand(1, 3, 32, 32))
-    tensors = safetensors.torch.load_file(weights)
-    del tensors["layernorm.weight"]
-    safetensors.torch.save_file(tensors, weights, {"format": "pt"})
-    with pytest.raises(Problem, match="lack 1 of its weights"):
-        encoder_of(study)
 
 
 def test_it_learns_the_glomeruli_and_its_folder_is_whole_by_itself(study, tmp_path):

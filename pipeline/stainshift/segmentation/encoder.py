@@ -2,6 +2,8 @@
 
 import inspect
 import json
+import re
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +18,11 @@ from stainshift.store.encoders import PREPROCESSOR, holds_encoder
 
 LEVELS_PER_UNIT, ZERO_LEVEL = 8, 128
 """Features have a deviation of one, and are kept as bytes in eighths of it."""
+BESIDE_THE_FEATURES = re.compile(
+    r"(\w+\.)?(pooler|fc_norm|embeddings\.mask_token)\b"
+    r"|(\w*(classifier|heads?|projection|projector)|fc|decoder|text_model|logit_\w+)\b"
+)
+"""Matches the names of weights that play no part in the tokens' features: heads, and aids to training."""
 
 
 def from_bytes(features: Tensor) -> Tensor:
@@ -27,8 +34,15 @@ def padded_to(grid: Tensor, side: int, value: int) -> Tensor:
     return F.pad(grid, (0, side - grid.shape[-1], 0, side - grid.shape[-2]), value=value)
 
 
-def _network(folder: Path) -> Any:
-    """Only the classes of `transformers` itself are built, and only from safetensors."""
+def _shaping_the_features(weights: Iterable[str]) -> list[str]:
+    return sorted(name for name in weights if not BESIDE_THE_FEATURES.match(name))
+
+
+def _network(folder: Path) -> tuple[Any, list[str]]:
+    """Return the network, and the weights in its files that it leaves unused although they matter.
+
+    Only the classes of `transformers` itself are built, and only from safetensors.
+    """
     import transformers  # Takes seconds, which other jobs do without.
 
     transformers.logging.disable_progress_bar()
@@ -44,9 +58,9 @@ def _network(folder: Path) -> Any:
         )
     except (ValueError, OSError, ImportError, RuntimeError) as error:
         raise Problem(f"transformers cannot build the encoder from its own classes: {error}") from None
-    if missing := sorted(key for key in loading["missing_keys"] if "pooler" not in key):
+    if missing := _shaping_the_features(loading["missing_keys"]):
         raise Problem(f"The encoder's files lack {len(missing)} of its weights, such as {missing[0]}.")
-    return getattr(model, "vision_model", model)
+    return getattr(model, "vision_model", model), _shaping_the_features(loading["unexpected_keys"])
 
 
 class Encoder(nn.Module):
@@ -60,7 +74,8 @@ class Encoder(nn.Module):
                 f"The encoder in {folder} is missing or damaged. Copy that folder from a backup, or from "
                 "another model with the same encoder."
             )
-        self.facts, self.network = facts, _network(folder)
+        self.facts = facts
+        self.network, self.unused_weights = _network(folder)
         scaling = json.loads((folder / PREPROCESSOR).read_bytes())
         normalised = scaling.get("do_normalize", True)
         self.register_buffer(

@@ -7,11 +7,16 @@ models/NAME/encoder/               the same files again, so that a model's folde
 
 import hashlib
 import json
+import math
 import os
+import pkgutil
 import shutil
+import subprocess
+import sys
 from pathlib import Path
+from typing import Annotated, Any
 
-from pydantic import TypeAdapter, ValidationError
+from pydantic import Field, TypeAdapter, ValidationError
 
 from stainshift.cohort.fingerprints import fingerprint
 from stainshift.cohort.samples import File
@@ -27,14 +32,20 @@ from stainshift.store.models import ENCODER_FILES
 ENCODERS = STATE / "encoders"
 KNOWN = ENCODERS / "known.json"
 CONFIG, PREPROCESSOR = "config.json", "preprocessor_config.json"
+TRIAL = "stainshift.segmentation.encoder_trial"
+"""The module is named and not imported, because planning imports no torch."""
 
 
 class Fetched(Frozen):
     facts: EncoderFacts
     files: dict[str, File]
+    tried: bool = False
+    """Whether `transformers` has built it from all of its weights."""
 
 
 _KNOWN = TypeAdapter(dict[str, Fetched])
+Share = Annotated[float, Field(ge=0, le=1)]
+_SCALING: TypeAdapter[Any] = TypeAdapter(Share | tuple[Share] | tuple[Share, Share, Share])
 
 
 def encoder_folder(facts: EncoderFacts) -> Path:
@@ -56,10 +67,21 @@ def holds_encoder(folder: Path, facts: EncoderFacts) -> bool:
 
 def _download(name: str) -> Path:
     from huggingface_hub import snapshot_download
+    from huggingface_hub.errors import GatedRepoError, HFValidationError, RepositoryNotFoundError
 
     try:
         return Path(snapshot_download(name, allow_patterns=list(ENCODER_FILES)))
-    except Exception as error:  # The hub's client has many, for a missing network, name or permission.
+    except GatedRepoError:
+        raise Problem(
+            f"The encoder '{name}' is gated. Request access at https://huggingface.co/{name}, and log in "
+            "with `hf auth login` or set HF_TOKEN."
+        ) from None
+    except (RepositoryNotFoundError, HFValidationError):
+        raise Problem(
+            f"The encoder '{name}' is neither a folder beside the study file nor a public model on Hugging "
+            "Face. Correct the name or, if the model is private, log in with `hf auth login`."
+        ) from None
+    except Exception as error:  # The hub's client has many for a missing network.
         reason = next(iter(str(error).strip().splitlines()), type(error).__name__)
         raise Problem(
             f"The encoder '{name}' is no folder here, and cannot be fetched from Hugging Face: {reason}\n"
@@ -68,17 +90,48 @@ def _download(name: str) -> Path:
         ) from None
 
 
+def _read_json(file: Path, name: str) -> dict[str, Any]:
+    try:
+        return TypeAdapter(dict[str, Any]).validate_json(file.read_bytes())
+    except FileNotFoundError:
+        raise Problem(f"The encoder '{name}' has no {file.name}. Copy it from the encoder's page.") from None
+    except ValidationError:
+        raise Problem(f"The {file.name} of the encoder '{name}' is damaged. Copy it again.") from None
+
+
+def _require_scaling(scaling: dict[str, Any], name: str) -> None:
+    """Refuse an encoder whose files do not say how RGB in [0, 1] becomes its input."""
+    normalised = scaling.get("do_normalize", True)
+    for key in ("image_mean", "image_std") if normalised else ():
+        try:
+            _SCALING.validate_python(scaling.get(key))
+        except ValidationError:
+            raise Problem(
+                f"The {PREPROCESSOR} of the encoder '{name}' states no {key} for RGB from 0 to 1. Add the "
+                "three numbers with which the encoder was trained; its page should give them."
+            ) from None
+    factor = scaling.get("rescale_factor") or 1 / 255
+    if scaling.get("do_rescale", True) and not math.isclose(factor, 1 / 255, rel_tol=0.01):
+        raise Problem(
+            f"The {PREPROCESSOR} of the encoder '{name}' has a rescale_factor other than 1/255. Remove it, "
+            "and state image_mean and image_std for RGB from 0 to 1."
+        )
+
+
 def _describe(source: Path, name: str, known: dict[str, File]) -> Fetched:
-    names = [path.name for path in _files_in(source)]
+    names, config = [path.name for path in _files_in(source)], _read_json(source / CONFIG, name)
+    if "architecture" in config and "hidden_size" not in config:
+        raise Problem(
+            f"The encoder '{name}' is in the format of timm, which stainshift does not read. Choose one in "
+            "the format of `transformers`."
+        )
     if not any(file.endswith(".safetensors") for file in names):
         raise Problem(
             f"The encoder '{name}' has no .safetensors file. Weights in other formats can run code."
         )
-    if missing := [file for file in (CONFIG, PREPROCESSOR) if file not in names]:
-        raise Problem(f"The encoder '{name}' has no {missing[0]}. Copy it from the encoder's page.")
+    _require_scaling(_read_json(source / PREPROCESSOR, name), name)
     files = {file: fingerprint(source, file, known.get(file)) for file in names}
     try:
-        config = json.loads((source / CONFIG).read_bytes())
         config = config.get("vision_config", config)
         facts = EncoderFacts(
             sha256=_joint_hash({file: found.fingerprint for file, found in files.items()}),
@@ -94,7 +147,19 @@ def _describe(source: Path, name: str, known: dict[str, File]) -> Fetched:
     return Fetched(facts=facts, files=files)
 
 
-def _fetch(folder: Path, name: str, known: Fetched | None) -> Fetched:
+def _fault(copy: Path, facts: EncoderFacts) -> str:
+    """Return why the encoder cannot be used, or nothing. A process without torch leaves that to another."""
+    if "torch" in sys.modules:
+        return pkgutil.resolve_name(f"{TRIAL}:fault")(copy, facts)
+    command = sys.executable, "-P", "-m", TRIAL, str(copy), facts.model_dump_json()
+    trial = subprocess.run(command, capture_output=True, text=True, check=False)
+    if not trial.returncode:
+        return ""
+    ended = f"Building it ended with status {trial.returncode}, perhaps for want of memory."
+    return next(reversed(trial.stderr.splitlines()), ended) if trial.returncode > 0 else ended
+
+
+def _copied(folder: Path, name: str, known: Fetched | None) -> Fetched:
     """A name stands for what it gave the first time. A folder is read again if its files have changed."""
     source = folder / Path(name).expanduser()
     if not source.is_dir():
@@ -107,6 +172,14 @@ def _fetch(folder: Path, name: str, known: Fetched | None) -> Fetched:
             with replacing(copy) as partial:
                 shutil.copyfile(source / file, partial)
     return fetched
+
+
+def _fetch(folder: Path, name: str, known: Fetched | None) -> Fetched:
+    fetched = _copied(folder, name, known)
+    has_passed = known and known.tried and known.facts == fetched.facts
+    if not has_passed and (fault := _fault(folder / encoder_folder(fetched.facts), fetched.facts)):
+        raise Problem(f"The encoder '{name}' cannot be used. {fault}")
+    return fetched.model_copy(update={"tried": True})
 
 
 def with_encoders(folder: Path, study: Study) -> Study:
