@@ -5,6 +5,7 @@ import pytest
 
 from lab import ROOT
 from stainshift.config import registry
+from stainshift.config.plugins import load_plugins, source_files, source_key
 
 
 @pytest.fixture
@@ -78,3 +79,37 @@ print(*sorted(path.name for path in launch_study(pathlib.Path("study.yaml")).cod
     assert (
         plugged.execute(sys.executable, "-c", script).text == "colouriser.py colouriser_training.py False\n"
     )
+
+
+@pytest.mark.parametrize(
+    ("statement", "files"),
+    [
+        ("from helpers import rates", {"helpers/rates.py": ""}),
+        ("import helpers.deep.rates", {"helpers/deep/rates.py": ""}),
+        ("from helpers.first import RATE", {"helpers/first.py": "from .rates import RATE", "helpers/rates.py": ""}),
+        ("from helpers.a import first", {"helpers/a/first.py": "from .. import rates", "helpers/rates.py": ""}),
+        ("import kit", {"kit/__init__.py": "from . import first", "kit/first.py": "import rates", "rates.py": ""}),
+        ("import first", {"first.py": "import second", "second.py": "import first, rates", "rates.py": ""}),
+        ("importlib.import_module('rates')", {"rates.py": ""}),
+    ],
+)  # fmt: skip
+def test_a_helper_is_in_the_key_by_whatever_way_it_is_imported(plugged, statement, files):
+    edit(plugged, "colouriser_training.py", "import torch\n", f"import torch\n{statement}\n")
+    for name, text in (files | {"helpers/unused.py": ""}).items():
+        (plugged.folder / "mine" / name).parent.mkdir(parents=True, exist_ok=True)
+        (plugged.folder / "mine" / name).write_text(text)
+    load_plugins([plugged.folder / "mine/colouriser.py"])
+    settings = registry.model_kinds()["colouriser"]()
+    assert set(source_files(settings)) == {"colouriser.py", "colouriser_training.py", *files}
+    before = source_key(settings)
+    (plugged.folder / "mine" / list(files)[-1]).write_text("RATE = 1")
+    assert source_key(settings) != before
+
+
+@pytest.mark.study
+def test_a_helper_that_no_statement_leads_to_is_refused(plugged):
+    (plugged.folder / "lib").mkdir()
+    (plugged.folder / "lib/rates.py").write_text("RATE = 1")
+    hidden = f"import sys; sys.path.append({str(plugged.folder / 'lib')!r}); import rates"
+    edit(plugged, "colouriser_training.py", "import torch\n", f"import torch\n{hidden}\n")
+    assert "lib/rates.py, whose edits its models' keys would miss" in plugged.problems()

@@ -17,17 +17,25 @@ from stainshift.core.errors import Problem
 from stainshift.core.hashing import digest
 
 ENTRY_POINTS = "stainshift.methods"
+INSTALLED = "site-packages", "dist-packages"
+"""What lies beside a plugin in these folders is other people's libraries."""
+
+
+def is_users(file: str) -> bool:
+    """Return whether this is a file of Python source that is neither installed nor part of stainshift."""
+    elsewhere = sys.prefix, sys.base_prefix, Path(__file__).parents[1]
+    path = Path(file)
+    return (
+        path.suffix == ".py"
+        and not any(map(path.is_relative_to, elsewhere))
+        and not {*path.parts} & {*INSTALLED}
+    )
 
 
 def one_line(error: BaseException) -> str:
-    """The error, with the last place in a plugin's own code that it came through."""
-    own = [
-        frame
-        for frame in traceback.extract_tb(error.__traceback__)
-        if frame.filename.endswith(".py")
-        and not frame.filename.startswith((sys.prefix, sys.base_prefix, str(Path(__file__).parents[1])))
-    ]
-    place = f" ({Path(own[-1].filename).name} line {own[-1].lineno})" if own else ""
+    """Return the error, with the last place in a plugin's code that it came through."""
+    frames = [frame for frame in traceback.extract_tb(error.__traceback__) if is_users(frame.filename)]
+    place = f" ({Path(frames[-1].filename).name} line {frames[-1].lineno})" if frames else ""
     return f"{type(error).__name__}: {' '.join(str(error).split())}{place}"
 
 
@@ -73,34 +81,66 @@ def is_plugin(settings: ModelSettings) -> bool:
     return not type(settings).__module__.startswith("stainshift.")
 
 
-def _imported(source: Path) -> Iterator[str]:
-    for node in ast.walk(ast.parse(source.read_bytes())):
-        if isinstance(node, ast.Import):
-            yield from (alias.name for alias in node.names)
-        elif isinstance(node, ast.ImportFrom) and node.module and not node.level:
-            yield node.module
+def _imported(source: Path, root: Path) -> Iterator[str]:
+    """Yield the full names of the modules that a file under `root` may import."""
+    package = source.parent.relative_to(root).parts
+    for node in ast.walk(ast.parse(source.read_bytes(), source.name)):
+        match node:
+            case ast.Import(names):
+                yield from (alias.name for alias in names)
+            case ast.ImportFrom(module, names, level):
+                above = package[: len(package) + 1 - level] if level else ()
+                yield from (".".join(filter(None, [*above, module, alias.name])) for alias in names)
+            case ast.Call(
+                ast.Name("import_module" | "__import__") | ast.Attribute(attr="import_module"),
+                [ast.Constant(str(name)), *_],
+            ):
+                yield name
+
+
+def _files_of(module: str, root: Path) -> list[Path]:
+    """Return the files under `root` that importing a module brings in. A package counts whole.
+
+    Of a folder without `__init__.py`, which may hold anything, only the named module counts.
+    """
+    place = root
+    for part in filter(str.isidentifier, module.split(".")):
+        place /= part
+        if (place / "__init__.py").is_file():
+            return [path for path in place.rglob("*") if path.is_file() and "__pycache__" not in path.parts]
+        if place.with_suffix(".py").is_file():
+            return [place.with_suffix(".py")]
+    return []
+
+
+def _roots(module: str) -> list[Path]:
+    """Return the folders on Python's path in which a module's first name is found."""
+    found = importlib.util.find_spec(module.partition(".")[0])
+    places = (found.submodule_search_locations or [found.origin]) if found else []
+    return [Path(place).parent for place in places if place]
+
+
+def files_behind(modules: Iterable[str]) -> dict[str, Path]:
+    """Return the files of these modules, and of all that they import from beside them by any number of steps.
+
+    Each is named by its path in a folder from which it can be imported.
+    """
+    files: dict[str, Path] = {}
+    waiting = [(module, root) for module in modules for root in _roots(module)]
+    while waiting:
+        module, root = waiting.pop()
+        for path in _files_of(module, root):
+            if (name := str(path.relative_to(root))) not in files:
+                files[name] = path
+                if path.suffix == ".py" and root.name not in INSTALLED:
+                    waiting += [(imported, root) for imported in set(_imported(path, root))]
+    return files
 
 
 def source_files(settings: ModelSettings) -> dict[str, Path]:
-    """A plugin's files, by their paths in a folder from which they can be imported.
-
-    They are its settings, recipe and loader, and what those import from beside them. A package counts whole.
-    """
-    files: dict[str, Path] = {}
-    named = [type(settings).__module__, *settings.code_modules()]
-    waiting = [source for name in named if not name.startswith("stainshift.") and (source := _source(name))]
-    while waiting:
-        source = waiting.pop()
-        if source.name == "__init__.py":
-            inside = (path for path in source.parent.rglob("*") if "__pycache__" not in path.parts)
-            files |= {str(path.relative_to(source.parents[1])): path for path in inside if path.is_file()}
-        elif files.setdefault(source.name, source) is source:
-            for name in _imported(source):
-                top = source.with_name(name.partition(".")[0])
-                beside = (top.with_suffix(".py"), top / "__init__.py")
-                installed = source.parent.name == "site-packages"
-                waiting += [path for path in beside if path.is_file() and not installed]
-    return files
+    """Return the files behind a plugin's settings, recipe and loader."""
+    named = type(settings).__module__, *settings.code_modules()
+    return files_behind(module for module in named if not module.startswith("stainshift."))
 
 
 def source_key(settings: ModelSettings) -> str:

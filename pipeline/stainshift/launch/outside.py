@@ -16,7 +16,7 @@ from stainshift.config.outside import (
 )
 from stainshift.config.plugins import is_plugin, source_key
 from stainshift.config.study import Method, OutsideSegmenter, Study
-from stainshift.core.code_keys import code_key
+from stainshift.core.code_keys import code_key, file_key
 from stainshift.core.errors import Problem
 from stainshift.core.hashing import digest, joint_hash
 from stainshift.launch.inspection import Cache
@@ -132,9 +132,10 @@ class Outside:
     def _try_plugin(self, method: Method) -> None:
         """In a process of its own, since planning imports no torch."""
         try:
-            key = digest(source_key(method.settings), method.settings.model_dump(mode="json"))
+            sources = source_key(method.settings), file_key(Path(__file__).with_name("plugin_trial.py"))
         except SyntaxError as error:
             raise Problem(f"its plugin cannot be read. {error}.") from None
+        key = digest(sources, method.settings.model_dump(mode="json"))
         if key in self.cache.trials:
             return
         plugins = [str(self.folder / Path(path).expanduser()) for path in self.study.plugins]
@@ -148,5 +149,5 @@ class Outside:
         trial = subprocess.run([*command, *plugins], capture_output=True, text=True, check=False)
         if trial.returncode:
             cause = next(reversed(trial.stderr.splitlines()), f"It ended with status {trial.returncode}")
-            raise Problem(f"its plugin fails on synthetic patches. {cause}.")
+            raise Problem(f"its plugin fails its trial on synthetic patches. {cause}.")
         self.cache.trials[key] = 0, ""

@@ -5,13 +5,15 @@ On synthetic patches, it takes a step, stores and loads the weights, and transla
 
 import sys
 import tempfile
+from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 
 import torch
 from pydantic import TypeAdapter
 
 from stainshift.config.method import MethodSettings
-from stainshift.config.plugins import load_plugins, one_line
+from stainshift.config.plugins import files_behind, is_users, load_plugins, one_line, source_files
 from stainshift.config.registry import AnyMethod
 from stainshift.launch.cost.rates import model_cost
 from stainshift.training.stand_ins import DISTINCT_PATCHES, stand_in_recipe
@@ -20,6 +22,8 @@ from stainshift.training.weights import copy_weights, save_weights
 from stainshift.translation.interface import Place, translator_from
 
 CPU = torch.device("cpu")
+WRITTEN_BY_TORCH = "_remote_module_non_scriptable.py"
+"""Some versions of torch write this into a temporary folder, which they add to Python's path."""
 
 
 def try_method(settings: MethodSettings, weights: Path) -> None:
@@ -40,13 +44,41 @@ def try_method(settings: MethodSettings, weights: Path) -> None:
         )
 
 
+def _unfollowed(executed: set[str], followed: Iterable[Path], folders: Iterable[Path]) -> list[Path]:
+    """Return the user's files in these folders that have run, although no import statement leads to them."""
+    paths = {Path(file).resolve() for file in executed if is_users(file)} - {*map(Path.resolve, followed)}
+    inside = [folder.resolve() for folder in folders]
+    return sorted(
+        path
+        for path in paths
+        if path.is_file() and any(map(path.is_relative_to, inside)) and path.name != WRITTEN_BY_TORCH
+    )
+
+
 def main(settings: str, *plugins: str) -> int:
+    path_before, files, executed = set(sys.path), [Path(plugin).resolve() for plugin in plugins], set()
+
+    def note_execution(event: str, arguments: tuple[Any, ...]) -> None:
+        if event == "exec":
+            executed.add(getattr(arguments[0], "co_filename", ""))
+
+    sys.addaudithook(note_execution)
     try:
-        load_plugins(map(Path, plugins))
+        load_plugins(files)
+        method: MethodSettings = TypeAdapter(AnyMethod).validate_json(settings)
         with tempfile.TemporaryDirectory() as scratch:
-            try_method(TypeAdapter(AnyMethod).validate_json(settings), Path(scratch, "weights.safetensors"))
+            try_method(method, Path(scratch, "weights.safetensors"))
     except Exception as error:
         print(one_line(error), file=sys.stderr)
+        return 1
+    followed = source_files(method) | files_behind(file.stem for file in files)
+    folders = [*(file.parent for file in files), *map(Path, set(sys.path) - path_before)]
+    if unfollowed := _unfollowed(executed, followed.values(), folders):
+        print(
+            f"It runs {unfollowed[0]}, whose edits its models' keys would miss. Keep that file in the "
+            "plugin's folder or below it, and import it by a statement such as `from helpers import losses`",
+            file=sys.stderr,
+        )
         return 1
     return 0
 
