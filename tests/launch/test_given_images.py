@@ -4,6 +4,7 @@ import shutil
 
 import numpy as np
 import pytest
+import torch
 from PIL import Image
 
 import stainshift
@@ -13,6 +14,8 @@ from stainshift.launch.check import check
 from stainshift.launch.freezing import describe_launch
 from stainshift.plan.jobs import ScoreJob, TranslateJob
 from stainshift.steps.support.context import Context
+from stainshift.steps.support.job_translator import JobTranslator
+from stainshift.translation.interface import Place
 
 HELD_OUT = "phantom-test1-IHC", "phantom-val1-IHC"
 
@@ -62,6 +65,45 @@ def test_any_resolution_of_the_same_extent_lies_on_its_original(given, side_px):
     counts = counts_in_process(given)
     np.testing.assert_allclose(counts["mine", "dark"], counts["untranslated", "dark"], rtol=0.05, atol=60)
     assert not any("resemble" in note for note in given.plan().notes)
+
+
+@pytest.fixture
+def odd_sized(given):
+    """One original has 371 × 339 px, which few networks take. Returns its pixels."""
+    file = given.folder / "slides/phantom-val1-IHC.tif"
+    pixels = stainshift.open_slide(file).read(0, 0, 371, 339)
+    Image.fromarray(pixels).save(file, resolution=1e4 / 1.5, resolution_unit=3)
+    (given.folder / "made/PAS/phantom-val1-IHC.tif").unlink()
+    return pixels
+
+
+def restained(pixels):
+    return Image.fromarray(pixels[..., ::-1] // 2 + 100)
+
+
+def test_sides_that_were_resized_to_a_multiple_lie_on_the_original(given, odd_sized):
+    file = given.folder / "made/PAS/phantom-val1-IHC.png"
+    wanted = None
+    for size in [(371, 339), (372, 340), (368, 336), (384, 352), (352, 320), (192, 160), (256, 256)]:
+        restained(odd_sized).resize(size, Image.Resampling.LANCZOS).save(file)
+        context = Context(describe_launch(check(given.file)), "local", 0)
+        job = next(job for job in context.plan.all_of(ScoreJob) if job.translation.method == "mine")
+        translator = JobTranslator(context, job, job.translation).on(context.plan.samples["phantom-val1-IHC"])
+        seen = translator.translate(torch.zeros(1, 3, 169, 185), [Place(0, 0)])[0].float()
+        wanted = seen if wanted is None else wanted
+        errors = [(seen.roll(shift, (1, 2)) - wanted).abs().mean() for shift in [(0, 0), (0, 1), (1, 0)]]
+        assert errors[0] < min(errors[1:]) / 3, size
+
+
+def test_sides_that_were_cropped_or_padded_to_a_multiple_are_refused(given, odd_sized):
+    made = [odd_sized[:336, :368], odd_sized[9:329, 9:361], odd_sized[3:, 3:], odd_sized[:234, :256]]
+    made += [
+        np.pad(odd_sized, [(0, 5), (0, 5), (0, 0)]),
+        np.pad(odd_sized, [(6, 7), (6, 7), (0, 0)], "reflect"),
+    ]
+    for pixels in made:
+        restained(pixels).save(given.folder / "made/PAS/phantom-val1-IHC.png")
+        assert "without cropping or padding" in given.problems(), pixels.shape
 
 
 def test_check_lists_the_files_and_the_direction_without_a_folder(given):

@@ -22,6 +22,8 @@ class GivenImage(Frozen):
     file: File
     mpp: float
     """At which it covers its original."""
+    row_mpp: float | None = None
+    """The µm from row to row, if resizing has made that differ from the columns' `mpp`."""
     resembles: bool
 
 

@@ -1,10 +1,7 @@
 """Finding and checking the images that another tool has translated."""
 
-import math
 from collections import defaultdict
 from pathlib import Path
-
-import numpy as np
 
 from stainshift.cohort.discovery.folders import PLAIN_ENDINGS, SLIDE_ENDINGS
 from stainshift.cohort.fingerprints import fingerprint
@@ -14,53 +11,12 @@ from stainshift.config.outside import ImagesSettings
 from stainshift.core.code_keys import code_key
 from stainshift.core.errors import Problem
 from stainshift.core.hashing import digest
+from stainshift.launch.given_extent import pixel_sizes, resembles
 from stainshift.launch.inspection import Cache
-from stainshift.scoring.quality_checks import CHECKS, structure_kept
-from stainshift.slides.slide import NoPixelSize, Slide, Window
+from stainshift.slides.slide import Slide
+from stainshift.slides.stretched import view_of
 
-ENDINGS = {*PLAIN_ENDINGS, *SLIDE_ENDINGS, ".webp"}
-COMPARED_PX, COMPARED_ACROSS = 96, 12
-
-
-def _pixel_size(path: Path, sample: Sample, study_mpp: float) -> float:
-    """The µm per pixel at which the translation covers its original. A pixel may be lost to rounding."""
-    slide = Slide(path, 1)
-
-    def covers(mpp: float) -> bool:
-        sides = (slide.width, sample.width), (slide.height, sample.height)
-        return all(abs(own - original * sample.mpp / mpp) < 1 for own, original in sides)
-
-    for mpp in (sample.mpp, study_mpp):
-        if covers(mpp):
-            return mpp
-    try:
-        stated = Slide(path).mpp
-    except NoPixelSize:
-        stated = None
-    by_size = sample.mpp * (sample.width + sample.height) / (slide.width + slide.height)
-    if stated and covers(stated):
-        return stated
-    if covers(by_size) and math.isclose(stated or by_size, by_size, rel_tol=0.005):
-        return by_size
-    own = f"{slide.width:,} × {slide.height:,} px" + (f" of {stated:g} µm" if stated else "")
-    raise Problem(
-        f"{path.name} has {own}, which is not the extent of its original's {sample.width:,} × "
-        f"{sample.height:,} px of {sample.mpp:g} µm. Translate the whole image, without cropping or padding."
-    )
-
-
-def _resembles(original: Slide, translated: Slide, mpp: float) -> bool:
-    """Whether it keeps the structure of patches on a grid, as the quality checks measure that."""
-    views = original.at(mpp), translated.at(mpp)
-    side_px = min(COMPARED_PX, views[0].width, views[0].height)
-    columns, rows = (
-        np.linspace(0, size - side_px, min(COMPARED_ACROSS, 2 * size // side_px - 1)).astype(int).tolist()
-        for size in (views[0].width, views[0].height)
-    )
-    windows = [Window(x, y, side_px, side_px) for y in rows for x in columns]
-    before, after = (np.stack([view.read(window) for window in windows]) for view in views)
-    has_structure = not math.isnan(structure_kept(before, before))
-    return structure_kept(before, after) >= CHECKS["loses the structure"].limit or not has_structure
+ENDINGS = {*PLAIN_ENDINGS, *SLIDE_ENDINGS}
 
 
 class GivenImages:
@@ -96,7 +52,8 @@ class GivenImages:
         file = self.cache.files[paths[0]] = fingerprint(self.folder, paths[0], self.cache.files.get(paths[0]))
         key = digest(file.fingerprint, sample.content(labelled=False), self.mpp, code_key(__name__))
         if key not in self.cache.given:
-            mpp = _pixel_size(self.folder / file.path, sample, self.mpp)
-            slides = Slide(original, sample.mpp, sample.scene), Slide(self.folder / file.path, mpp)
-            self.cache.given[key] = GivenImage(file=file, mpp=mpp, resembles=_resembles(*slides, self.mpp))
+            slide = Slide(original, sample.mpp, sample.scene)
+            mpp, row_mpp = pixel_sizes(self.folder / file.path, slide, self.mpp)
+            alike = resembles(slide.at(self.mpp), view_of(self.folder / file.path, mpp, row_mpp, self.mpp))
+            self.cache.given[key] = GivenImage(file=file, mpp=mpp, row_mpp=row_mpp, resembles=alike)
         return self.cache.given[key].model_copy(update={"file": file})

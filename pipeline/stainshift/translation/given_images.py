@@ -11,12 +11,13 @@ from torch import Tensor
 from stainshift.config.outside import ImagesSettings
 from stainshift.core.errors import Problem
 from stainshift.slides.slide import View, Window
+from stainshift.slides.stretched import StretchedView
 from stainshift.translation.interface import Place, SlideInfo, Translator
 
 
 @dataclass
 class GivenImages(Translator):
-    view: View | None = None
+    view: View | StretchedView | None = None
     window_px: int = 1
 
     def for_slide(self, slide: SlideInfo) -> Translator:

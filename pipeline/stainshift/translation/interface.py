@@ -15,6 +15,7 @@ from torch import Tensor
 
 from stainshift.config.models import ModelSettings
 from stainshift.slides.slide import View
+from stainshift.slides.stretched import StretchedView
 from stainshift.store.models import StoredModel
 
 
@@ -27,7 +28,7 @@ class SlideInfo(NamedTuple):
     """The resolution of the pixels that the translator is given."""
     statistics: list[float] | None = None
     """For a method that is fitted per slide: what was measured, unless that failed."""
-    translated: View | None = None
+    translated: View | StretchedView | None = None
     """For a method of given images: this one's, at that resolution."""
 
 

@@ -16,7 +16,8 @@ from stainshift.cohort.samples import GivenImage, Sample
 from stainshift.plan.gpu_memory import INFERENCE_PX
 from stainshift.plan.jobs import FitJob, Job, Translation
 from stainshift.plan.plan import Plan
-from stainshift.slides.slide import Slide, View
+from stainshift.slides.slide import View
+from stainshift.slides.stretched import StretchedView, view_of
 from stainshift.steps.support.context import Context
 from stainshift.steps.support.device import device_for
 from stainshift.steps.support.inputs import entry
@@ -60,8 +61,8 @@ class JobTranslator:
             for fitting in self.plan.all_of(FitJob, job.inputs):
                 self._fits |= json.loads(fitting.output.read_bytes()).get(kind, {})
 
-    def _given_view(self, image: GivenImage) -> View:
-        return Slide(unchanged(Path(), image.file), image.mpp).at(self.plan.study.mpp)
+    def _given_view(self, image: GivenImage) -> View | StretchedView:
+        return view_of(unchanged(Path(), image.file), image.mpp, image.row_mpp, self.plan.study.mpp)
 
     def on(self, sample: Sample) -> Translator | None:
         """None if the images stay as they are."""
