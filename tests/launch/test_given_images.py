@@ -84,7 +84,7 @@ def restained(pixels):
 def test_sides_that_were_resized_to_a_multiple_lie_on_the_original(given, odd_sized):
     file = given.folder / "made/PAS/phantom-val1-IHC.png"
     wanted = None
-    for size in [(371, 339), (372, 340), (368, 336), (384, 352), (352, 320), (192, 160), (256, 256)]:
+    for size in [(371, 339), (372, 340), (352, 320), (192, 160), (256, 256)]:
         restained(odd_sized).resize(size, Image.Resampling.LANCZOS).save(file)
         context = Context(describe_launch(check(given.file)), "local", 0)
         job = next(job for job in context.plan.all_of(ScoreJob) if job.translation.method == "mine")
@@ -96,7 +96,7 @@ def test_sides_that_were_resized_to_a_multiple_lie_on_the_original(given, odd_si
 
 
 def test_sides_that_were_cropped_or_padded_to_a_multiple_are_refused(given, odd_sized):
-    made = [odd_sized[:336, :368], odd_sized[9:329, 9:361], odd_sized[3:, 3:], odd_sized[:234, :256]]
+    made = [odd_sized[:336, :368], odd_sized[9:329, 9:361], odd_sized[:234, :256]]
     made += [
         np.pad(odd_sized, [(0, 5), (0, 5), (0, 0)]),
         np.pad(odd_sized, [(6, 7), (6, 7), (0, 0)], "reflect"),

@@ -17,6 +17,8 @@ COMPARED_PX, COMPARED_ACROSS = 96, 12
 ALIGNED_PX, ALIGNED_WINDOWS = 48, 24
 LARGEST_MULTIPLE_PX = 256
 """Networks need sides that are multiples of a power of two, up to this one."""
+MOST_ROUNDING_PX = 0.5
+"""Sides that are further than this from the original's shape are each resampled by their own factor."""
 LEAST_CUT_PX = 1.5
 """A smaller crop or padding cannot be told from resizing, and moves no pixel by more than that."""
 LEAST_MATCH, CLEARLY_BETTER = 0.3, 0.02
@@ -121,11 +123,13 @@ def pixel_sizes(file: Path, original: Slide, study_mpp: float) -> tuple[float, f
     keeps_shape = covers(by_size) and math.isclose(stated or by_size, by_size, rel_tol=0.005)
     possible = keeps_shape or _may_be_rounded(slide, original, stated)
     if possible and not _is_cropped_or_padded(original, file, [original.mpp, study_mpp]):
+        sizes = original.mpp * original.width / slide.width, original.mpp * original.height / slide.height
+        off_px = abs(original.width * original.mpp / by_size - slide.width)
+        is_stretched = not keeps_shape or off_px > MOST_ROUNDING_PX
+        if is_stretched and resembles(original.at(study_mpp), view_of(file, *sizes, study_mpp)):
+            return sizes
         if keeps_shape:
             return by_size, None
-        sizes = original.mpp * original.width / slide.width, original.mpp * original.height / slide.height
-        if resembles(original.at(study_mpp), view_of(file, *sizes, study_mpp)):
-            return sizes
     size = f"{slide.width:,} × {slide.height:,} px" + (f" of {stated:g} µm" if stated else "")
     raise Problem(
         f"{file.name} has {size}, which is not the extent of its original's {original.width:,} × "
