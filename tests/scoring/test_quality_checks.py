@@ -7,8 +7,8 @@ from PIL import Image
 from normalisers import CLASSICAL, applied, normaliser_to, statistics_of
 from pictures import tissue
 from stainshift.scoring import quality_checks
-from stainshift.scoring.failure_examples import worst_on_tissue
 from stainshift.scoring.image_quality import psnr, ssim
+from stainshift.scoring.probe import worst_on_tissue
 from stainshift.slides.synthetic.phantom import Patient, Section
 
 SIDE = 48

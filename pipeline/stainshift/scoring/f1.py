@@ -2,6 +2,7 @@
 
 import pandas as pd
 
+from stainshift.core.class_scores import f1_score
 from stainshift.core.columns import DIRECTION
 
 COUNTS = ["tp", "fp", "fn"]
@@ -20,9 +21,7 @@ def with_pooled_split(scores: pd.DataFrame) -> pd.DataFrame:
 def ratios(counts: pd.DataFrame) -> pd.DataFrame:
     """F1, precision and recall of each row. A ratio with nothing to count is missing, not 0 or 1."""
     tp, fp, fn = (counts[count].astype(float) for count in COUNTS)
-    return pd.DataFrame(
-        {"f1": 2 * tp / (2 * tp + fp + fn), "precision": tp / (tp + fp), "recall": tp / (tp + fn)}
-    )
+    return pd.DataFrame({"f1": f1_score(tp, fp, fn), "precision": tp / (tp + fp), "recall": tp / (tp + fn)})
 
 
 def with_classes(scores: pd.DataFrame) -> pd.DataFrame:
@@ -64,7 +63,7 @@ def chance_levels(scores: pd.DataFrame) -> pd.DataFrame:
     objects, background, dropped = (sums[column].astype(float) for column in sums)
     levels = sums.assign(
         dropped_share=dropped / (objects + background + dropped),
-        chance=2 * objects / (2 * objects + background),
-        chance_without_mask=2 * objects / (2 * objects + background + dropped),
+        chance=f1_score(objects, background, 0),
+        chance_without_mask=f1_score(objects, background + dropped, 0),
     )
     return levels.groupby(["image_stain", "split"]).mean()

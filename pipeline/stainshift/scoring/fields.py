@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from scipy import ndimage
 from torch.nn import functional as F
 
+from stainshift.core.class_scores import f1_score
 from stainshift.segmentation.interface import Segmenter
 from stainshift.segmentation.tiling import likeliest
 from stainshift.slides.formats import Pixels
@@ -77,21 +78,16 @@ def pooled_f1(predicted: Sequence[Mask], wanted: Sequence[Mask]) -> float:
 
     For each field, `predicted` is (segmenters, H, W) and `wanted` is (H, W).
     """
-    pairs = list(zip(predicted, wanted, strict=True))
-    common = np.sum([(found & truth).sum(axis=(1, 2)) for found, truth in pairs], axis=0)
-    both = np.sum([found.sum(axis=(1, 2)) + truth.sum() for found, truth in pairs], axis=0)
-    return float(np.mean(2 * common / both)) if np.all(both) else np.nan
+    errors = [
+        np.sum([found & truth, found & ~truth, ~found & truth], axis=(2, 3))
+        for found, truth in zip(predicted, wanted, strict=True)
+    ]
+    return float(np.mean(f1_score(*np.sum(errors, axis=0))))
 
 
 def f1_by_class(predicted: Sequence[Pixels], wanted: Sequence[Pixels], classes: int) -> list[float]:
     """`pooled_f1` of each class, from labels."""
     return [
-        pooled_f1([own == number for own in predicted], [own == number for own in wanted])
+        pooled_f1([found == number for found in predicted], [truth == number for truth in wanted])
         for number in range(1, classes + 1)
     ]
-
-
-def mean_of_classes(f1: Sequence[float]) -> float:
-    """Without those that have nothing to count."""
-    counted = [own for own in f1 if not np.isnan(own)]
-    return float(np.mean(counted)) if counted else np.nan

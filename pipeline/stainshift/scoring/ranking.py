@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 from scipy.special import stdtrit
-from scipy.stats import rankdata
+from scipy.stats import spearmanr
 
 from stainshift.scoring.uncertainty import TAIL, Estimate, Values
 
@@ -97,9 +97,10 @@ def merit(candidates: pd.DataFrame, score: str) -> pd.Series:
 
 
 def _spearman(first: Values, second: Values) -> float:
-    a, b = (rankdata(values) - (len(values) + 1) / 2 for values in (first, second))
-    scale = math.sqrt((a @ a) * (b @ b))
-    return float(a @ b) / scale if scale else math.nan
+    """Return the rank correlation. It is NaN, without SciPy's warning, if either side is constant."""
+    if not (np.ptp(first) and np.ptp(second)):
+        return math.nan
+    return round(float(spearmanr(first, second).statistic), 12) + 0  # So that 0 is never printed as -0.000.
 
 
 def _with_interval(correlation: float, units: int) -> Estimate:

@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from scipy.special import expit, logit, stdtrit
 
 from stainshift.cohort.sheet import UNKNOWN_PATIENT
+from stainshift.core.class_scores import f1_score, mean_of_known
 from stainshift.scoring.f1 import COUNTS, with_classes
 
 LEAST_PATIENTS = 3
@@ -34,17 +35,13 @@ class Estimate(NamedTuple):
 
 
 def _f1(counts: Values) -> Values:
-    """The mean over the classes that have anything to count."""
-    tp, fp, fn = (counts[..., start::3] for start in range(3))
-    with np.errstate(invalid="ignore"):
-        f1 = 2 * tp / (2 * tp + fp + fn)
-        return np.nansum(f1, axis=-1) / (~np.isnan(f1)).sum(axis=-1)
+    """Return the mean F1 of the classes that have anything to count."""
+    return mean_of_known(f1_score(*(counts[..., start::3] for start in range(3))))
 
 
 def _mean(f1: Values) -> Values:
-    """Over the first two axes, without the runs that have nothing to count."""
-    with np.errstate(invalid="ignore"):
-        return np.nansum(f1, axis=(0, 1)) / (~np.isnan(f1)).sum(axis=(0, 1))
+    """Return the mean over the seeds, without the runs that have nothing to count."""
+    return mean_of_known(f1, axis=(0, 1))
 
 
 @dataclass(frozen=True)
@@ -80,7 +77,9 @@ class Runs:
     def effective_patients(self) -> float:
         """Kish's number: pooled counts in which a few patients dominate are worth fewer patients."""
         by_class = (self.counts.sum(axis=(0, 1)).reshape(len(self.patients), -1, 3) @ [2, 1, 1]).T
-        return min((float(own.sum() ** 2 / (own**2).sum()) for own in by_class if own.any()), default=0)
+        return min(
+            (float(sizes.sum() ** 2 / (sizes**2).sum()) for sizes in by_class if sizes.any()), default=0
+        )
 
     def f1(self) -> Values:
         """(translator seeds, U-Net seeds): each run's F1, from counts pooled over the patients."""

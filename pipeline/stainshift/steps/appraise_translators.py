@@ -8,11 +8,10 @@ from scipy.stats import wasserstein_distance
 from stainshift.config.method import MethodSettings
 from stainshift.core.files import write_text
 from stainshift.plan.jobs import LabelFreeJob, Translation
-from stainshift.scoring import quality_checks
 from stainshift.scoring.image_quality import ssim
 from stainshift.scoring.label_free import agreement, domain_shift, respond
 from stainshift.scoring.likelihood import load_pixelcnn, spread_indices, tile_bits
-from stainshift.steps.probe_translator import fault_measures, snapshots_of
+from stainshift.steps.probe_translator import probe_of, snapshots_of
 from stainshift.steps.support.context import Context
 from stainshift.steps.support.device import device_for
 from stainshift.steps.support.job_segmenters import job_segmenters
@@ -47,18 +46,15 @@ def run(context: Context, job: LabelFreeJob) -> None:
     candidates = [t for final in job.translations for t in (*snapshots_of(plan, final), final)]
     for t in candidates:
         job_translator = JobTranslator(context, job, t)
-        real, translated = job_translator.real_and_translated(job.tissue)
-        found = respond(segmenters, translated)
-        measured = fault_measures(job_translator, job.tissue, job.glass, real, translated)
+        probe = probe_of(job_translator, job.tissue, job.glass)
+        found = respond(segmenters, probe.translated)
         scores = {
             "domain_shift": domain_shift(expected, found),
             "agreement": agreement(expected, found),
-            "likelihood_distance": wasserstein_distance(expected_bits, bits(translated))
+            "likelihood_distance": wasserstein_distance(expected_bits, bits(probe.translated))
             if pixelcnn
             else np.nan,
             "cycle_ssim": _cycle_ssim(context, job, job_translator, t),
         }
-        rows.append(
-            t.columns() | scores | {"flags": ", ".join(quality_checks.flags(measured)), "model": t.model}
-        )
+        rows.append(t.columns() | scores | {"flags": ", ".join(probe.flags), "model": t.model})
     write_text(job.output, json.dumps(rows))

@@ -65,8 +65,7 @@ def _inventions(job: QualityCheckJob) -> Iterator[Picture]:
     """Each finished translator's worst patch, with the real one at its left."""
     with np.load(job.output) as arrays:
         for number, found in enumerate(json.loads(str(arrays["checks"]))):
-            pair = np.hstack([arrays[f"{number}-{name}"] for name in ("real", "translated")])
-            yield found | {"kind": "invention"}, pair, None, None
+            yield found | {"kind": "invention"}, arrays[f"invention-{number}"], None, None
 
 
 def _failures(jobs: list[QualityCheckJob]) -> Iterator[Picture]:

@@ -7,10 +7,11 @@ import json
 
 import numpy as np
 
+from stainshift.core.class_scores import mean_of_known
 from stainshift.core.files import write_text
 from stainshift.core.labels import IGNORED
 from stainshift.plan.jobs import ScoreFieldsJob, TranslateFieldsJob
-from stainshift.scoring.fields import f1_by_class, mean_of_classes
+from stainshift.scoring.fields import f1_by_class
 from stainshift.steps.support.context import Context
 from stainshift.steps.support.inputs import open_samples
 from stainshift.steps.support.stored_fields import read_fields
@@ -33,5 +34,5 @@ def run(context: Context, job: ScoreFieldsJob) -> None:
                 by_class = [
                     own | {"labelled_f1": value} for own, value in zip(row["by_class"], f1, strict=True)
                 ]
-                rows.append(row | {"labelled_f1": mean_of_classes(f1), "by_class": by_class})
+                rows.append(row | {"labelled_f1": mean_of_known(f1), "by_class": by_class})
     write_text(job.output, json.dumps(rows))

@@ -10,13 +10,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from stainshift.core.class_scores import mean_of_known
 from stainshift.core.files import replacing
 from stainshift.plan.jobs import TranslateFieldsJob, Translation
 from stainshift.scoring.fields import (
     Reading,
     f1_by_class,
     lost_objects,
-    mean_of_classes,
     objects_in,
     read_field,
 )
@@ -99,7 +99,7 @@ class FieldScores:
         f1 = f1_by_class(predicted, [field.objects for field in self.fields], len(by_class))
         real, made = np.concatenate(self.real_features), np.concatenate(features)
         scores = {
-            "outline_f1": mean_of_classes(f1),
+            "outline_f1": mean_of_known(f1),
             "encoder_kid": kernel_distance(real, made),
             "encoder_frechet": frechet_distance(real, made),
             **{name: sum(counts[name] for counts in by_class) for name in ("objects", *changes)},
