@@ -52,7 +52,10 @@ def collect(launch, step, names):
 
 
 def test_it_opens_retrains_nothing_and_its_models_give_its_scores(stored):
-    before, launch = pooled(Results(RESULTS, ReportSettings()).scores), describe_launch(check(stored.file))
+    before, launch = (
+        pooled(Results(RESULTS, ReportSettings()).scores.of_unets),
+        describe_launch(check(stored.file)),
+    )
     new = [model.name for model in launch.plan.models if model.folder not in launch.finished]
     assert new == ["control-PAS-seed1"]
     assert sorted(launch.finished) == sorted(path.name for path in stored.folder.glob("models/*"))
@@ -60,7 +63,9 @@ def test_it_opens_retrains_nothing_and_its_models_give_its_scores(stored):
     scoring = [job.name for job in launch.plan.all_of(ScoreJob) if job.recipe != "control"]
     collect(launch, "collect_scores", scoring)
     assert before["f1"].nunique() > 4
-    pd.testing.assert_frame_equal(pooled(Results(RESULTS, ReportSettings()).scores), before, atol=0.005)
+    pd.testing.assert_frame_equal(
+        pooled(Results(RESULTS, ReportSettings()).scores.of_unets), before, atol=0.005
+    )
 
     for job in launch.plan.all_of(ScoreJob, tuple(scoring)):
         pd.read_csv(job.output).assign(dropped_px=123_456_789).to_csv(job.output, index=False)
@@ -69,7 +74,7 @@ def test_it_opens_retrains_nothing_and_its_models_give_its_scores(stored):
 
 
 def test_its_results_give_a_chance_level_without_a_record_of_what_was_dropped(stored):
-    levels = Results(RESULTS, ReportSettings()).chance_levels.loc["IHC", "test"]
+    levels = Results(RESULTS, ReportSettings()).scores.chance_levels.loc["IHC", "test"]
     assert levels["chance"] == pytest.approx(2 * 3387 / (2 * 3387 + 20489))
     assert pd.isna(levels["dropped_share"])
 
@@ -78,7 +83,7 @@ def test_every_snapshot_is_checked_in_both_directions_without_being_asked_for(st
     launch = describe_launch(check(stored.file))
     checking = [job.name for job in launch.plan.all_of(QualityCheckJob) if "cyclegan" in job.name]
     collect(launch, "collect_probes", checking)
-    checks = Results(RESULTS, ReportSettings()).checks
+    checks = Results(RESULTS, ReportSettings()).checks.rows
     assert sorted(zip(checks["model_stain"], checks["epoch"], strict=True)) == list(
         itertools.product(("IHC", "PAS"), ("1", "final"))
     )
@@ -111,7 +116,7 @@ def test_its_provenance_is_read_whole_and_written_with_the_same_keys(stored, tmp
 
 
 def test_its_recipe_is_found_by_its_label(stored):
-    ((row, recipe),) = Results(RESULTS, ReportSettings()).recipes.items()
+    ((row, recipe),) = Results(RESULTS, ReportSettings()).design.recipes.items()
     assert (row, recipe.recipe, recipe.method.name) == (
         "U-Net both:cyclegan-instance",
         "both",
@@ -122,15 +127,14 @@ def test_its_recipe_is_found_by_its_label(stored):
 def paragraph_with(**methods):
     """The methods paragraph of the stored results, had they come from the papers' U-Net and these methods."""
     results = Results(RESULTS, ReportSettings())
-    results.models = pd.DataFrame(
-        {"kind": ["unet", "pixelcnn"], "stains": "PAS", "method": "", "validation_loss": 1}
-    )
-    study = results.study.model_copy(update={"unet": UNetSettings()})
-    results.provenance = results.provenance.model_copy(update={"study": study})
+    models = {"kind": ["unet", "pixelcnn"], "stains": "PAS", "method": "", "validation_loss": 1}
+    pd.DataFrame(models).to_csv(RESULTS.models)
     results.label_free = pd.DataFrame(columns=["image_stain", "model_stain"])
-    results.used_methods = [
-        Method(name=name.replace("_", "-"), settings=settings) for name, settings in methods.items()
-    ]
+    named = {name.replace("_", "-"): settings for name, settings in methods.items()}
+    used = tuple(Method(name=name, settings=settings) for name, settings in named.items())
+    study = results.study.model_copy(update={"unet": UNetSettings(), "methods": used})
+    changes = {"study": study, "task_methods": {"mds1": tuple(named)}}
+    results.provenance = results.provenance.model_copy(update=changes)
     return " ".join(methods_text(results))
 
 

@@ -9,6 +9,7 @@ from scipy import special, stats
 
 from counts import results_of, runs, segmenter_runs, with_models
 from stainshift.report.methods_text import methods_text
+from stainshift.report.results import Results
 from stainshift.report.tables.uncertainty import uncertainty_tables
 
 METHODS = "cyclegan-instance", "cyclegan-layer", "cyclegan-batch", "cyclegan-none"
@@ -156,8 +157,7 @@ def test_it_says_which_segmenters_scored_which_translations(tmp_path):
     ]
     study = results.study.model_validate(dict(results.study) | {"segmenters": segmenters})
     results.provenance.model_copy(update={"study": study}).write(results.files.provenance)
-    del results.provenance
-    text = text_of(results)
+    text = text_of(Results(results.files, results.settings))
     assert re.findall(r"[^.]* scored with [^.]*", text) == [
         " Translations of B to PAS were scored with each of the 2 U-Nets of PAS and the segmenter mine"
     ]

@@ -133,7 +133,9 @@ def test_a_study_of_segmenters_alone_has_a_page_without_translation(tmp_path):
     keys = {"segmenters": [{"name": name}], "methods": [], "unet": {"stains": []}}
     results = with_models(results_of(tmp_path, rows, **keys))
     facts = EncoderFacts(sha256="0" * 64, token_px=14, width=384, blocks=12)
-    results.segmenters[name] = results.segmenters[name].model_copy(update={"encoder_facts": facts})
+    results.design.segmenters[name] = results.design.segmenters[name].model_copy(
+        update={"encoder_facts": facts}
+    )
     page = page_of(results).read_text().split("All settings")[0]
     assert name not in page
     for said in (f"use the pretrained segmenter {html.escape(name)}", SEGMENT, "table-segmenters"):

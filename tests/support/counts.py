@@ -15,8 +15,8 @@ from stainshift.report.page import write_page
 from stainshift.report.provenance import Provenance
 from stainshift.report.results import Results
 from stainshift.report.tables.all_tables import build_tables, write_tables
-from stainshift.steps import collect_models, collect_pictures, collect_tasks
-from stainshift.steps.collect_probes import LABEL_FREE
+from stainshift.steps import collect_likelihoods, collect_models, collect_pictures, collect_tasks
+from stainshift.steps.collect_probes import LABEL_FREE, RECONSTRUCTIONS
 
 ABOUT_AN_IMAGE = "sample", "patient", "split", "fold"
 
@@ -105,18 +105,19 @@ def results_of(folder, rows, *, pending=(), flagged=(), label_free=(), others=()
     checks = pd.DataFrame(flagged, columns=TRANSLATOR).assign(epoch="final", flags="inverts brightness")
     write_csv(results.files.checks, checks.assign(brightness_correlation=-1, spread_kept=1, glass_painted=0))
     write_csv(results.files.label_free, pd.DataFrame(label_free, columns=LABEL_FREE))
-    results.likelihoods = results.reconstructions = pd.DataFrame()
+    write_csv(results.files.likelihoods, pd.DataFrame(columns=collect_likelihoods.COLUMNS))
+    write_csv(results.files.reconstructions, pd.DataFrame(columns=RECONSTRUCTIONS))
     nothing = SimpleNamespace(files=results.files, plan=SimpleNamespace(all_of=lambda *_: []))
     collect_tasks.run(nothing, Result(key=""))
-    results.compute = pd.DataFrame({"step": ["score"], "jobs": 1, "timed": 1, "seconds": 1})
+    write_csv(results.files.compute, pd.DataFrame({"step": ["score"], "jobs": 1, "timed": 1, "seconds": 1}))
     return results
 
 
 def with_models(results):
-    trained = [(f"head-{n}", "pretrained", name) for n, name in enumerate(results.segmenters)]
-    if not results.planned.empty:
+    trained = [(f"head-{n}", "pretrained", name) for n, name in enumerate(results.design.segmenters)]
+    if not results.design.planned.empty:
         trained.append(("unet-1", "unet", "unet"))
-    trained += [(f"{own.label}-1", "adapted", own.label) for own in results.recipes.values()]
+    trained += [(f"{each.label}-1", "adapted", each.label) for each in results.design.recipes.values()]
     models = pd.DataFrame(trained, columns=["model", "kind", "method"])
     models = models.assign(stains="PAS", seed=1, steps=1, mpp=1.7).reindex(
         columns=collect_models.MODEL_COLUMNS
@@ -129,8 +130,6 @@ def page_of(results):
     """The path of a whole report. It has no pictures of tissue."""
     write_csv(results.files.pictures / "index.csv", pd.DataFrame(columns=collect_pictures.COLUMNS))
     write_csv(results.files.history, pd.DataFrame(columns=collect_models.HISTORY_COLUMNS))
-    results.likelihoods = pd.DataFrame(columns=["image_stain", "model_stain", "method", "split"])
-    results.reconstructions = pd.DataFrame(columns=["image_stain", "model_stain", "method"])
     write_tables(results)
     write_figures(results)
     return write_page(results)[0]

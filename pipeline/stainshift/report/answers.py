@@ -1,17 +1,18 @@
 """The study's answer for each target, in words: did translation help, how sure is that, and what to use."""
 
-import math
 import textwrap
 from dataclasses import dataclass
 
 from stainshift.config.study import UNTRANSLATED
 from stainshift.core.wording import counted
+from stainshift.report.cohort import SPLIT_NAMES
 from stainshift.report.comparison import Comparison, comparisons
-from stainshift.report.estimates import OneSeedEstimate
+from stainshift.report.directions import Direction
+from stainshift.report.estimates import Reported
 from stainshift.report.ranking import Ranking, rankings
 from stainshift.report.recommendation import Recommendation, recommendations
-from stainshift.report.results import SPLIT_NAMES, Direction, Results
-from stainshift.scoring.uncertainty import LEAST_PATIENTS, Estimate
+from stainshift.report.results import Results
+from stainshift.scoring.uncertainty import LEAST_PATIENTS
 
 NOTICEABLE_F1 = 0.02
 """A smaller change is called no difference, unless its interval excludes zero."""
@@ -27,7 +28,7 @@ class Answer:
     recommendation: Recommendation | None
 
 
-def _headline(comparison: Comparison, gain: Estimate) -> str:
+def _headline(comparison: Comparison, gain: Reported) -> str:
     if gain.low > 0 or gain.high < 0:
         found = "translation helped" if gain.value > 0 else "translation did harm"
         return f"{found} here, but the evidence is limited" if comparison.obstacles else found
@@ -42,21 +43,21 @@ def _own_labels(comparison: Comparison) -> str:
     return f" U-Nets that learnt this stain's own labels reach {comparison.baseline.runs.mean:.3f}."
 
 
-def _how_much(comparison: Comparison, translator: str, gain: Estimate) -> str:
+def _how_much(comparison: Comparison, translator: str, gain: Reported) -> str:
     results, scored = comparison.results, comparison.scored
     tried = len(comparison.candidates) - 1
     chosen_on = SPLIT_NAMES["val" if comparison.has_validation else comparison.split]
     chosen = f", the best of {tried} methods on the {chosen_on} images" if tried > 1 else ""
     return (
         f"F1 goes from {scored[UNTRANSLATED].runs.mean:.3f} before translation to "
-        f"{scored[translator].runs.mean:.3f} after {results.marked_title(comparison.direction, translator)}"
+        f"{scored[translator].runs.mean:.3f} after {results.marks.title(translator, comparison.direction)}"
         f"{chosen}. That is a {'gain' if gain.value >= 0 else 'loss'} of {abs(gain.value):.3f}."
         f"{_own_labels(comparison)}"
     )
 
 
-def _how_sure(comparison: Comparison, gain: Estimate) -> str:
-    if math.isnan(gain.low):
+def _how_sure(comparison: Comparison, gain: Reported) -> str:
+    if not gain.has_interval:
         return f"There is no interval, since that needs {LEAST_PATIENTS} known patients. {comparison.verdict}"
     patients = counted(comparison.scored[UNTRANSLATED].runs.known_patients, "patient")
     said = (
@@ -64,7 +65,7 @@ def _how_sure(comparison: Comparison, gain: Estimate) -> str:
     )
     if gain.low <= 0 <= gain.high:
         said += ", which includes no change"
-    if isinstance(gain, OneSeedEstimate):
+    if gain.one_seed:
         said += ". Training again may give another result"
     return f"{said}. {comparison.verdict}"
 
@@ -83,20 +84,20 @@ def _unmeasured(results: Results, direction: Direction, ranked: list[Ranking]) -
     stain, source = direction
     if not results.study.methods_for(stain):
         return "no translation was tried", "", ""
-    if set(results.splits(stain)) - {"val"}:
+    if results.cohort.testing_split(stain):
         reason = f"The study has no segmenter of {source} to judge it."
     else:
         reason = f"{stain} has no test annotations."
-    advice = next((f" {own.advice}" for own in ranked if own.direction == direction), "")
+    advice = next((f" {ranking.advice}" for ranking in ranked if ranking.direction == direction), "")
     return "whether translation helps cannot be measured", reason + advice, ""
 
 
 def answers(results: Results) -> list[Answer]:
     if "mds1" not in results.study.tasks:
         return []
-    directions, ranked = results.directions(to_source=True), rankings(results)
-    compared = {own.direction: own for own in comparisons(results, directions)}
-    advised = {own.direction: own for own in recommendations(results)}
+    directions, ranked = results.design.directions(to_source=True), rankings(results)
+    compared = {comparison.direction: comparison for comparison in comparisons(results, directions)}
+    advised = {advice.direction: advice for advice in recommendations(results)}
     return [
         Answer(
             way.image_stain,

@@ -9,8 +9,9 @@ from typing import Any
 import pandas as pd
 
 from stainshift.core.columns import DIRECTION
+from stainshift.report.directions import Direction
 from stainshift.report.marks import INCOMPLETE
-from stainshift.report.results import Direction, Results
+from stainshift.report.results import Results
 from stainshift.scoring.f1 import CELL, FINAL, summarise
 
 MISSING = "–"
@@ -34,18 +35,16 @@ class Cell:
     """False while some of its jobs have not finished."""
     mark: str = ""
 
+    @property
+    def spreads(self) -> list[float]:
+        """The standard deviations that it has."""
+        return [sd for sd in (self.sd_runs, self.sd_translators, self.sd_cells) if not math.isnan(sd)]
+
     def text(self, *, arrow: str = "", spreads: bool = True) -> str:
         if math.isnan(self.mean):
             return MISSING if self.complete else PENDING
-        known = [
-            number(sd) for sd in (self.sd_runs, self.sd_translators, self.sd_cells) if not math.isnan(sd)
-        ]
-        text = number(self.mean) + arrow + self.mark
-        if not self.complete:
-            text += INCOMPLETE
-        if known and spreads:
-            text += f" ({'; '.join(known)})"
-        return text
+        text = number(self.mean) + arrow + self.mark + INCOMPLETE * (not self.complete)
+        return f"{text} ({'; '.join(map(number, self.spreads))})" if self.spreads and spreads else text
 
     def arrow_from(self, other: "Cell") -> str:
         """Whether it is above or below the other, as far as the table's digits show."""
@@ -76,15 +75,15 @@ class Cells:
     def __init__(self, results: Results, counts: pd.DataFrame, measure: str = "f1") -> None:
         self.results = results
         self.found: dict[Any, Any] = summarise(counts, measure).set_index(CELL).to_dict("index")
-        self.planned = results.planned.groupby([*DIRECTION, "method"]).size().to_dict()
+        self.planned = results.design.planned.groupby([*DIRECTION, "method"]).size().to_dict()
         seeds = counts[counts["epoch"] == FINAL].groupby([*DIRECTION, "method"])["method_seed"]
         self.scored = seeds.nunique(dropna=False).to_dict()
 
     def __call__(self, direction: Direction, method: str, split: str) -> Cell:
-        if split not in self.results.splits(direction.image_stain):
+        if split not in self.results.cohort.splits(direction.image_stain):
             return Cell()
         key = *direction, method
         complete = self.scored.get(key, 0) == self.planned.get(key, 0)
         found = self.found.get((*key, split), {})
-        flags, mark = self.results.flags(direction, method), self.results.mark(direction, method)
+        flags, mark = self.results.checks.flags(direction, method), self.results.marks.of(direction, method)
         return Cell(**found, flags=flags, complete=complete, mark=mark)

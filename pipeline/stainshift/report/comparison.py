@@ -5,9 +5,10 @@ from dataclasses import replace
 from functools import cached_property
 
 from stainshift.config.study import UNTRANSLATED
-from stainshift.report.estimates import Scored, is_learnt, scored_methods
-from stainshift.report.results import SPLIT_NAMES, Direction, Results
-from stainshift.scoring.uncertainty import Estimate
+from stainshift.report.cohort import SPLIT_NAMES
+from stainshift.report.directions import Direction
+from stainshift.report.estimates import Reported, Scored, is_learnt, scored_methods
+from stainshift.report.results import Results
 
 PATIENTS_FOR_A_VERDICT = 6
 """Even if a method is better for every patient, fewer cannot show that at the 5% level in a sign test."""
@@ -21,12 +22,12 @@ class Comparison:
         self.results, self.direction, self.split = results, direction, split
         self.scored = scored_methods(results, direction, split)
         self.baseline = scored_methods(results, direction.baseline, split).get(UNTRANSLATED)
-        self.chance = results.chance(direction.image_stain, split)
-        self.has_validation = "val" in results.splits(direction.image_stain)
-        self.candidates = [method for method in self.scored if method in results.methods]
+        self.chance = results.scores.chance(direction.image_stain, split)
+        self.has_validation = "val" in results.cohort.splits(direction.image_stain)
+        self.candidates = [method for method in self.scored if method in results.design.methods]
         """What can be the best: leaving the images untranslated, or a method. An adapted U-Net cannot."""
-        planned = direction.rows(results.planned)
-        self.complete = sum(len(own.runs.counts) for own in self.scored.values()) == len(planned)
+        planned = direction.rows(results.design.planned)
+        self.complete = sum(len(scores.runs.counts) for scores in self.scored.values()) == len(planned)
         self.best = self._best(self.candidates)
         self.translator = self._best([method for method in self.candidates if method != UNTRANSLATED])
         """The best of the methods, even if it is worse than none."""
@@ -50,7 +51,7 @@ class Comparison:
         return self._as_chosen(self.translator) if self.translator else None
 
     @cached_property
-    def gain(self) -> Estimate | None:
+    def gain(self) -> Reported | None:
         """Of the best translator, over no translation."""
         return self.after.minus(self._before) if self.after and self._before else None
 
@@ -60,7 +61,9 @@ class Comparison:
             return None
         scored = scored_methods(self.results, self.direction, "val") if self.has_validation else self.scored
         means = {
-            method: own.runs.mean for method, own in scored.items() if method in among and own.runs.mean >= 0
+            method: scores.runs.mean
+            for method, scores in scored.items()
+            if method in among and scores.runs.mean >= 0
         }
         return max(means, key=means.__getitem__, default=None)
 
@@ -69,8 +72,8 @@ class Comparison:
         """The reasons for which no winner can be named."""
         runs, study = self.scored[self.candidates[0]].runs, self.results.study
         patients, unets = runs.known_patients, runs.counts.shape[1]
-        learnt = [own for method, own in self.scored.items() if is_learnt(self.results, method)]
-        seeds = min((len(own.runs.counts) for own in learnt), default=SEEDS_FOR_A_VERDICT)
+        learnt = [scores for method, scores in self.scored.items() if is_learnt(self.results, method)]
+        seeds = min((len(scores.runs.counts) for scores in learnt), default=SEEDS_FOR_A_VERDICT)
         obstacles = []
         if not patients:
             obstacles.append("the patients are unknown")
@@ -80,7 +83,7 @@ class Comparison:
             )
         if seeds < SEEDS_FOR_A_VERDICT:
             obstacles.append(f"a translator has too few seeds ({seeds} of the {SEEDS_FOR_A_VERDICT} needed)")
-        if unets == 1 and self.direction.model_stain not in self.results.stand_ins:
+        if unets == 1 and self.direction.model_stain not in self.results.design.stand_ins:
             obstacles.append("there is only one U-Net seed")
         if not self.has_validation and len(self.candidates) > 2:
             obstacles.append(f"the method was chosen after the fact, on the {SPLIT_NAMES[self.split]} split")
@@ -95,11 +98,11 @@ class Comparison:
             return f"The study is too weak to name a winner: {'; '.join(self.obstacles)}."
         rivals = (method for method in self.candidates if method != best)
         leads = {method: self.scored[best].minus(self.scored[method]) for method in rivals}
-        close = ", ".join(self.results.title(method) for method, lead in leads.items() if not lead.low > 0)
+        close = ", ".join(self.results.titles[method] for method, lead in leads.items() if not lead.low > 0)
         if best == UNTRANSLATED:
             how = f"not clearly better than {close}" if close else "better than every translator"
             return f"On the {SPLIT_NAMES[self.split]} split, leaving the images untranslated is {how}."
-        gain, name = leads.pop(UNTRANSLATED), self.results.title(best)
+        gain, name = leads.pop(UNTRANSLATED), self.results.titles[best]
         if not gain.low > 0:
             return f"{name} is {'worse than' if gain.high < 0 else 'not clearly better than'} no translation."
         if close:
@@ -117,14 +120,14 @@ class Comparison:
         sentences.append(self._finding(self.best))
         if self.scored[self.best].runs.mean <= self.chance:
             sentences.append(f"Even the best F1 is not above that of marking all tissue, {self.chance:.3f}.")
-        if self.translator and (flags := self.results.flags(self.direction, self.translator)):
-            mark = self.results.mark(self.direction, self.translator)
-            sentences.append(f"A translator of {self.results.title(self.translator)} {flags}{mark}.")
+        if self.translator and (flags := self.results.checks.flags(self.direction, self.translator)):
+            mark = self.results.marks.of(self.direction, self.translator)
+            sentences.append(f"A translator of {self.results.titles[self.translator]} {flags}{mark}.")
         return " ".join(sentences)
 
 
 def comparisons(results: Results, directions: list[Direction]) -> Iterator[Comparison]:
     for direction in directions:
-        splits = [split for split in results.splits(direction.image_stain) if split != "val"]
-        if splits and results.planned_methods(direction):
-            yield Comparison(results, direction, splits[0])
+        split = results.cohort.testing_split(direction.image_stain)
+        if split and results.design.planned_methods(direction):
+            yield Comparison(results, direction, split)

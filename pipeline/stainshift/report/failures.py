@@ -5,7 +5,9 @@ from typing import Any
 
 import pandas as pd
 
-from stainshift.report.results import Direction, Results, directions_of
+from stainshift.report.directions import Direction
+from stainshift.report.result_types import items_of
+from stainshift.report.results import Results
 from stainshift.scoring.f1 import FINAL
 from stainshift.scoring.quality_checks import CHECKS
 
@@ -25,15 +27,6 @@ MEASURED = {
 def which_translator(row: dict[Any, Any]) -> str:
     stage = "" if row["epoch"] == FINAL else f", unfinished at epoch {row['epoch']}"
     return f"seed {row['method_seed']:.0f}{stage}"
-
-
-def marked_titles(results: Results, translators: pd.DataFrame) -> list[str]:
-    """Each row's method, with its mark if the row has `flags`."""
-    rows = zip(directions_of(translators), translators["method"], translators["flags"], strict=True)
-    return [
-        results.title(method) + (results.failure_mark(direction, method) if flags else "")
-        for direction, method, flags in rows
-    ]
 
 
 @dataclass(frozen=True)
@@ -58,16 +51,15 @@ def _finding(flag: str, row: dict[Any, Any]) -> str:
 def failures(results: Results) -> list[Failure]:
     """Each check is described on the first translator that fails it, and finished ones come first."""
     found = []
-    for (direction, method), number in results.failure_numbers.items():
-        rows = direction.rows(results.checks, method=method).to_dict("records")
+    for number, ((direction, method), rows) in enumerate(results.checks.failed.items(), 1):
         findings: dict[str, str] = {}
-        for row in sorted(rows, key=lambda row: row["epoch"] != FINAL):
-            for flag in filter(None, row["flags"].split(", ")):
+        for row in rows:
+            for flag in items_of(row["flags"]):
                 findings.setdefault(flag, _finding(flag, row))
-        finished = [bool(row["flags"]) for row in rows if row["epoch"] == FINAL]
+        finished = direction.rows(results.checks.finished, method=method)["flags"] != ""
         count = f"{sum(finished)} of {len(finished)} finished translators"
         heading = (
-            f"{results.title(method)}, {direction} ({count if any(finished) else 'only while training'})"
+            f"{results.titles[method]}, {direction} ({count if any(finished) else 'only while training'})"
         )
         found.append(Failure(number, direction, method, heading, list(findings.values())))
     return found

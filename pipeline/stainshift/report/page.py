@@ -22,7 +22,6 @@ from stainshift.report.results import Results
 from stainshift.report.slider import data_uri, slider_data
 from stainshift.report.tables.all_tables import build_tables
 from stainshift.report.thumbnails import thumbnails
-from stainshift.scoring.f1 import FINAL
 from stainshift.scoring.ranking import SCORES
 
 LONG_WORD = re.compile(r"[^\s-]{15}")
@@ -30,10 +29,10 @@ LONG_WORD = re.compile(r"[^\s-]{15}")
 
 def _environment(failed: list[Failure]) -> jinja2.Environment:
     links = {
-        failure_mark(own.number): Markup('<a class="mark" href="#failure-{}" title="{}">{}</a>').format(
-            own.number, " ".join(own.findings), failure_mark(own.number)
+        failure_mark(failure.number): Markup('<a class="mark" href="#failure-{}" title="{}">{}</a>').format(
+            failure.number, " ".join(failure.findings), failure_mark(failure.number)
         )
-        for own in failed
+        for failure in failed
     }
 
     def linked(text: str) -> Markup:
@@ -57,8 +56,11 @@ def write_page(results: Results) -> list[Path]:
         {**row, "webp": base64.b64encode((folder / PREVIEWS / f"{row['name']}.webp").read_bytes()).decode()}
         for row in read_csv(folder / "index.csv").to_dict("records")
     ]
-    shown = [(results.samples[own.sample], data_uri(own.picture), own.large) for own in thumbnails(results)]
-    ranked, adapted = rankings(results), results.models.query("kind == 'adapted' and seed == 1")
+    shown = [
+        (results.cohort.samples[small.sample], data_uri(small.picture), small.large)
+        for small in thumbnails(results)
+    ]
+    ranked, adapted = rankings(results), results.models.of_kind("adapted").query("seed == 1")
     failed, bibliography = failures(results), Bibliography()
     methods = methods_text(results, bibliography)
     template = _environment(failed).from_string(here.with_suffix(".html").read_text("utf-8"))
@@ -73,14 +75,14 @@ def write_page(results: Results) -> list[Path]:
         rankings=ranked,
         track_record=track_record(ranked),
         adapted_unets=adapted.loc[adapted["method"] != CONTROL_RECIPE.label, "model"].tolist(),
-        finished_failed=(results.checks.loc[results.checks["epoch"] == FINAL, "flags"] != "").tolist(),
-        snapshots_failed=(results.checks.loc[results.checks["epoch"] != FINAL, "flags"] != "").tolist(),
+        finished_failed=(results.checks.finished["flags"] != "").tolist(),
+        snapshots_failed=(results.checks.rows.drop(results.checks.finished.index)["flags"] != "").tolist(),
         failures=failed,
         slider=slider_data(results),
         slider_script=here.with_name("slider.js").read_text("utf-8"),
         methods=methods,
         references=bibliography.entries,
-        thumbnails=sorted(shown, key=lambda own: (not own[0].notes, own[0].stain, own[0].sample)),
+        thumbnails=sorted(shown, key=lambda entry: (not entry[0].notes, entry[0].stain, entry[0].sample)),
         settings=settings_as_recorded(results.files.provenance),
     )
     write_text(results.files.report, page)

@@ -10,8 +10,10 @@ from stainshift.cohort.sheet import UNKNOWN_PATIENT
 from stainshift.config.outside import ImagesSettings
 from stainshift.core.columns import ON_FIELDS
 from stainshift.report.cells import number
-from stainshift.report.estimates import estimate_text
-from stainshift.report.results import SPLIT_NAMES, Direction, Results
+from stainshift.report.cohort import SPLIT_NAMES
+from stainshift.report.directions import Direction
+from stainshift.report.estimates import Reported
+from stainshift.report.results import Results
 from stainshift.scoring.f1 import FINAL, pooled
 from stainshift.scoring.ranking import (
     CEILING,
@@ -25,7 +27,6 @@ from stainshift.scoring.ranking import (
     ranking_accuracy,
     ranking_score,
 )
-from stainshift.scoring.uncertainty import Estimate
 
 CANDIDATE = ["method", "method_seed", "epoch"]
 PUBLISHED_SCORES = "likelihood_distance", "cycle_ssim"
@@ -54,7 +55,7 @@ class Ranking:
 
     @cached_property
     def score(self) -> str:
-        stands_in = self.direction.model_stain in self.results.stand_ins
+        stands_in = self.direction.model_stain in self.results.design.stand_ins
         return ranking_score(self._candidates, 1 if stands_in else self.results.study.unet.seeds)
 
     @property
@@ -73,7 +74,7 @@ class Ranking:
     def shown_scores(self) -> list[str]:
         """The label-free scores that the page shows. The CSV files have all."""
         measured = self.results.label_free.notna().any()
-        if not self.results.segmenters:
+        if not self.results.design.segmenters:
             return [score for score in PATCH_SCORES if measured[score]]
         published = (score for score in PUBLISHED_SCORES if measured[score])
         return [self.score, *(REALISM_SCORES if self.field_splits else ()), *published]
@@ -81,10 +82,10 @@ class Ranking:
     @property
     def split(self) -> str | None:
         """The split whose F1 tests the label-free scores. None if the target has no held-out labels."""
-        return next(iter(self.results.splits(self.direction.image_stain)), None)
+        return self.results.cohort.first_split(self.direction.image_stain)
 
     def _patients(self, splits: Container[str | None]) -> set[str]:
-        samples = self.results.samples.values()
+        samples = self.results.cohort.samples.values()
         return {s.patient for s in samples if s.stain == self.direction.image_stain and s.split in splits}
 
     def tested_on(self, score: str) -> str:
@@ -99,12 +100,12 @@ class Ranking:
         return "other images, with patients in common" if of_score & of_f1 else "other patients"
 
     def _ranked_with_f1(self, split: str | None) -> pd.DataFrame:
-        own = self._candidates if self.field_splits else self._candidates.drop(columns=ON_FIELDS)
-        own = own.loc[merit(own, self.score).sort_values(ascending=False, kind="stable").index]
-        runs = self.direction.rows(pooled(self.results.scores), split=split)
+        rows = self._candidates if self.field_splits else self._candidates.drop(columns=ON_FIELDS)
+        rows = rows.loc[merit(rows, self.score).sort_values(ascending=False, kind="stable").index]
+        runs = self.direction.rows(pooled(self.results.scores.of_unets), split=split)
         f1 = runs.astype({"method_seed": float}).groupby(CANDIDATE, dropna=False)["f1"].mean().reset_index()
-        ranked = own.astype({"method_seed": float}).merge(f1, how="left", on=CANDIDATE)
-        return ranked.astype({"method_seed": "Int64"}).assign(rank=range(1, len(own) + 1))
+        ranked = rows.astype({"method_seed": float}).merge(f1, how="left", on=CANDIDATE)
+        return ranked.astype({"method_seed": "Int64"}).assign(rank=range(1, len(rows) + 1))
 
     @cached_property
     def ranked(self) -> pd.DataFrame:
@@ -116,12 +117,12 @@ class Ranking:
         return _accuracies(self.ranked)
 
     @cached_property
-    def on_other_images(self) -> dict[str, Estimate]:
+    def on_other_images(self) -> dict[str, Reported]:
         """Each score's correlation with the F1 of the validation images, if it has not read them."""
         ranked = self._ranked_with_f1(None if self.split == "val" else "val")
         if "val" in self.field_splits:
             ranked = ranked.drop(columns=list(FIELD_SCORES))
-        return {score: accuracy.correlation for score, accuracy in _accuracies(ranked).items()}
+        return {score: Reported(*accuracy.correlation) for score, accuracy in _accuracies(ranked).items()}
 
     @property
     def advice(self) -> str:
@@ -133,12 +134,12 @@ class Ranking:
                 f"By {self.score_name}, which needs no labels, leaving the images untranslated ranks first."
             )
         epoch = "" if first["epoch"] == FINAL else f" at epoch {first['epoch']}"
-        mark = self.results.failure_mark(self.direction, first["method"])
+        mark = self.results.marks.of_failure(self.direction, first["method"])
         failed = f" It {first['flags']}{mark}." if first["flags"] else ""
         said = (
-            f"By {self.score_name}, which needs no labels, {self.results.title(first['method'])} ranks first"
+            f"By {self.score_name}, which needs no labels, {self.results.titles[first['method']]} ranks first"
         )
-        if isinstance(self.results.method_settings.get(first["method"]), ImagesSettings):
+        if isinstance(self.results.design.method_settings.get(first["method"]), ImagesSettings):
             return f"{said}.{failed}"
         return f"{said}: models/{first['model']}{epoch}.{failed}"
 
@@ -146,15 +147,21 @@ class Ranking:
 def rankings(results: Results) -> list[Ranking]:
     results = results.first_fold
     every = (
-        Ranking(results, way) for way in results.all_directions if not way.rows(results.label_free).empty
+        Ranking(results, way)
+        for way in results.design.all_directions
+        if not way.rows(results.label_free).empty
     )
-    return [own for own in every if own.score != "likelihood_distance" or own.ranked[own.score].notna().any()]
+    return [
+        ranking
+        for ranking in every
+        if ranking.score != "likelihood_distance" or ranking.ranked[ranking.score].notna().any()
+    ]
 
 
 def _record_on_fields(ranking: Ranking, accuracy: RankingAccuracy) -> str:
     record = (
         f"on {ranking.direction}, its rank correlation with {SPLIT_NAMES[ranking.split or '']} F1 is "
-        f"{estimate_text(accuracy.correlation, signed=False)} over {accuracy.candidates} candidates, with "
+        f"{Reported(*accuracy.correlation)} over {accuracy.candidates} candidates, with "
         f"that F1 from {ranking.tested_on(OUTLINE_F1)}, and its first choice loses {accuracy.lost:.3f} F1 "
         f"where a random one loses {accuracy.lost_at_random:.3f}"
     )
@@ -170,14 +177,11 @@ def _record(ranking: Ranking, accuracy: RankingAccuracy) -> str:
     if ranking.score == OUTLINE_F1:
         return _record_on_fields(ranking, accuracy)
     subject = f"on {ranking.direction.image_stain}, its rank correlation"
-    if ranking.results.segmenters:
+    if ranking.results.design.segmenters:
         subject = f"on {ranking.direction}, the rank correlation of {ranking.score_name}"
-    record = (
-        f"{subject} with F1 is "
-        f"{estimate_text(accuracy.correlation, signed=False)} on the images that it reads"
-    )
+    record = f"{subject} with F1 is {Reported(*accuracy.correlation)} on the images that it reads"
     if elsewhere := ranking.on_other_images.get(ranking.score):
-        record += f" and {estimate_text(elsewhere, signed=False)} on the validation images"
+        record += f" and {elsewhere} on the validation images"
     return (
         f"{record}, over {accuracy.candidates} candidates, and its first choice loses {accuracy.lost:.3f} F1 "
         f"where a random one loses {accuracy.lost_at_random:.3f}"

@@ -12,10 +12,14 @@ from stainshift.config.adaptation import CONTROL_RECIPE
 from stainshift.config.outside import ImagesSettings
 from stainshift.config.study import UNTRANSLATED
 from stainshift.core.wording import counted, in_words
+from stainshift.report.cohort import SPLIT_NAMES
 from stainshift.report.comparison import comparisons
-from stainshift.report.estimates import Scored, estimate_in_words, scored_methods, scored_segmenters
+from stainshift.report.design import recipe_row
+from stainshift.report.directions import Direction
+from stainshift.report.estimates import Scored, scored_methods, scored_segmenters
 from stainshift.report.ranking import rankings
-from stainshift.report.results import OUTSIDE, SPLIT_NAMES, Direction, Results, recipe_row
+from stainshift.report.result_types import OUTSIDE
+from stainshift.report.results import Results
 from stainshift.scoring.f1 import FINAL, pooled
 
 
@@ -39,23 +43,23 @@ def _described(results: Results, option: Option, stain: str) -> str:
     if option.kind == "pretrained":
         return f"the pretrained segmenter {option.name}"
     if option.kind == "adapted":
-        return f"the {results.title(recipe_row(option.name))}"
-    segmenter = results.stand_ins.get(stain, "the U-Net")
+        return f"the {results.titles[recipe_row(option.name)]}"
+    segmenter = results.design.stand_ins.get(stain, "the U-Net")
     if option.name == UNTRANSLATED:
         return f"{segmenter} without translation"
-    return f"{segmenter} after {results.title(option.name)}"
+    return f"{segmenter} after {results.titles[option.name]}"
 
 
 def _options(
     results: Results, segmenters: dict[str, Scored], methods: dict[str, Scored]
 ) -> dict[Option, Scored]:
     """In the order in which they win a tie."""
-    options = {Option("pretrained", name): own for name, own in segmenters.items()}
-    for name, own in methods.items():
-        if name not in results.recipes:
-            options[Option("unet", name)] = own
-        elif results.recipes[name] != CONTROL_RECIPE:
-            options[Option("adapted", results.recipes[name].label)] = own
+    options = {Option("pretrained", name): scores for name, scores in segmenters.items()}
+    for name, scores in methods.items():
+        if name not in results.design.recipes:
+            options[Option("unet", name)] = scores
+        elif results.design.recipes[name] != CONTROL_RECIPE:
+            options[Option("adapted", results.design.recipes[name].label)] = scores
     return options
 
 
@@ -67,12 +71,14 @@ class Validation:
         segmenters = scored_segmenters(results, direction, "val")
         methods = scored_methods(results, direction, "val")
         scored = _options(results, segmenters, methods)
-        self.means = {option: own.runs.mean for option, own in scored.items() if own.runs.mean >= 0}
+        self.means = {option: scores.runs.mean for option, scores in scored.items() if scores.runs.mean >= 0}
         self.ranked = sorted(self.means, key=lambda option: -self.means[option])
-        self.patients = next((own.runs.known_patients for own in scored.values()), 0)
-        done = len(segmenters) + sum(len(own.runs.counts) for own in methods.values())
-        planned = len(direction.rows(results.planned_segmenters)) + len(direction.rows(results.planned))
-        self.pending = "val" in results.splits(direction.image_stain) and done < planned
+        self.patients = next((scores.runs.known_patients for scores in scored.values()), 0)
+        done = len(segmenters) + sum(len(scores.runs.counts) for scores in methods.values())
+        planned = len(direction.rows(results.design.planned_segmenters)) + len(
+            direction.rows(results.design.planned)
+        )
+        self.pending = "val" in results.cohort.splits(direction.image_stain) and done < planned
 
     @property
     def finding(self) -> str:
@@ -91,10 +97,12 @@ def _model(results: Results, option: Option, stain: str) -> str | None:
     """The folder of the option's segmenter with the first seed, if it is trained."""
     kind, method = str(option.kind), option.name
     if kind == "unet":
-        kind, method = (OUTSIDE, results.stand_ins[stain]) if stain in results.stand_ins else (kind, kind)
-    models = results.models
-    own = models[(models["kind"] == kind) & (models["method"] == method) & (models["seed"] == 1)]
-    return next(iter(own.loc[own["stains"] == stain, "model"]), None)
+        kind, method = (
+            (OUTSIDE, results.design.stand_ins[stain]) if stain in results.design.stand_ins else (kind, kind)
+        )
+    models = results.models.of_kind(kind)
+    first = models[(models["method"] == method) & (models["seed"] == 1) & (models["stains"] == stain)]
+    return next(iter(first["model"]), None)
 
 
 def _command(segmenter: str | None, *options: str) -> str:
@@ -118,43 +126,41 @@ def _use(results: Results, way: Direction, option: Option, reasons: str, seed: A
         reasons += " The command names the first fold's model."
     if option.kind != "unet" or method == UNTRANSLATED:
         return Recommendation(way, headline, reasons, _command(segmenter))
-    if flags := results.flags(way, method):
-        reasons += f" A translator of this method {flags}{results.mark(way, method)}."
+    if flags := results.checks.flags(way, method):
+        reasons += f" A translator of this method {flags}{results.marks.of(way, method)}."
     finished = way.rows(results.label_free, epoch=FINAL)
     translators = finished.loc[(finished["method"] == method) & (finished["method_seed"] == seed), "model"]
-    if translators.empty or isinstance(results.method_settings[method], ImagesSettings):
+    if translators.empty or isinstance(results.design.method_settings[method], ImagesSettings):
         return Recommendation(way, headline, reasons)
     through = ["--through", f"models/{translators.iloc[0]}"]
-    if strength := dict(results.method_settings[method]).get("strength"):
+    if strength := dict(results.design.method_settings[method]).get("strength"):
         through += ["--strength", f"{strength:g}"]
     elif (finished["model"] == translators.iloc[0]).sum() > 1:
         reasons += (
             " Methods that differ only at test time share this translator. The command applies the settings "
-            f"in its model.json, which may not be those of {results.title(method)}."
+            f"in its model.json, which may not be those of {results.titles[method]}."
         )
     return Recommendation(way, headline, reasons, _command(segmenter, *through))
 
 
 def _on_test(results: Results, direction: Direction, option: Option) -> str:
-    split = results.splits(direction.image_stain)[0]
+    split = results.cohort.splits(direction.image_stain)[0]
     segmenters = scored_segmenters(results, direction, split)
     scored = _options(results, segmenters, scored_methods(results, direction, split)).get(option)
     if split == "val" or scored is None:
         return ""
     if option.kind == "unet":  # The best of several has a wider interval.
         scored = next(comparisons(results, [direction])).scored[option.name]
-    return f" On the {SPLIT_NAMES[split]} images, the chosen model reaches {estimate_in_words(scored.f1())}."
+    return f" On the {SPLIT_NAMES[split]} images, the chosen model reaches {scored.f1().in_words()}."
 
 
 def _with_own_labels(results: Results, stain: str, f1_to_beat: float) -> str:
-    own = Validation(results, Direction(stain, stain))
-    if not own.ranked or own.means[best := own.ranked[0]] <= f1_to_beat:
+    validation = Validation(results, Direction(stain, stain))
+    if not validation.ranked or validation.means[best := validation.ranked[0]] <= f1_to_beat:
         return ""
     model = _model(results, best, stain)
-    better = (
-        f" A model that learnt {stain}'s own labels does better on validation, with {own.means[best]:.3f}"
-    )
-    return f"{better}: models/{model}." if model else ""
+    better = f" A model that learnt {stain}'s own labels does better on validation"
+    return f"{better}, with {validation.means[best]:.3f}: models/{model}." if model else ""
 
 
 def _by_validation(results: Results, validation: Validation) -> Recommendation:
@@ -164,26 +170,32 @@ def _by_validation(results: Results, validation: Validation) -> Recommendation:
         whose += ", whom other folds test"
     reasons = f"On the validation images{whose}, {validation.finding}."
     own_labels = _with_own_labels(results, direction.image_stain, validation.means[best])
-    if validation.means[best] <= (chance := results.chance(direction.image_stain, "val")):
+    if validation.means[best] <= (chance := results.scores.chance(direction.image_stain, "val")):
         headline = f"{_task(direction)}, no model of this study is of use."
         reasons += f" Marking all tissue would give {chance:.3f}.{own_labels}"
         return Recommendation(direction, headline, reasons)
     reasons += _on_test(results, direction, best) + own_labels
     seed = None
     if best.kind == "unet" and best.name != UNTRANSLATED:
-        runs = direction.rows(pooled(results.first_fold.scores), method=best.name, split="val", epoch=FINAL)
+        runs = direction.rows(
+            pooled(results.first_fold.scores.of_unets), method=best.name, split="val", epoch=FINAL
+        )
         seed = next(iter(runs.groupby("method_seed")["f1"].mean().nlargest(1).index), 1)
     return _use(results, direction, best, reasons, seed)
 
 
 def _without_translation(results: Results) -> list[Option]:
     """The source's pretrained segmenters, then its adapted U-Nets. They may be trained and never scored."""
-    planned = results.planned_segmenters
+    planned = results.design.planned_segmenters
     scored = set(planned.loc[planned["model_stain"] == results.source, "method"])
-    segmenters = [Option("pretrained", name) for name in results.segmenters]
-    adapted = results.models.loc[results.models["kind"] == "adapted", "method"].unique()
+    segmenters = [Option("pretrained", name) for name in results.design.segmenters]
+    adapted = results.models.of_kind("adapted")["method"].unique()
     return [
-        *(own for own in segmenters if own.name in scored or _model(results, own, results.source)),
+        *(
+            option
+            for option in segmenters
+            if option.name in scored or _model(results, option, results.source)
+        ),
         *(Option("adapted", label) for label in adapted if label != CONTROL_RECIPE.label),
     ]
 
@@ -203,18 +215,20 @@ def _unproven(results: Results, direction: Direction, labelled: list[Validation]
     Failing that, the first that the study has of a pretrained segmenter, an adapted U-Net and a translator.
     """
     stain, source = direction
-    if results.splits(stain):
+    if results.cohort.splits(stain):
         reasons = f"This is unproven on validation images of {stain}. Its test images do not make the choice."
     else:
         reasons = (
             f"This is unproven on {stain}, which has no annotations to test it: check the outlines by eye."
         )
-    targets = [own for own in labelled if own.direction.image_stain != source]
-    for own in targets or labelled:
+    targets = [validation for validation in labelled if validation.direction.image_stain != source]
+    for validation in targets or labelled:
         which = "" if targets else ", the stain that it learnt"
-        reasons += f" On the validation images of {own.direction.image_stain}{which}, {own.finding}."
+        reasons += (
+            f" On the validation images of {validation.direction.image_stain}{which}, {validation.finding}."
+        )
     options, first = _without_translation(results), _first_ranked(results, direction)
-    winners = {own.ranked[0].kind for own in targets}
+    winners = {validation.ranked[0].kind for validation in targets}
     if first and (winners == {"unet"} or not options):
         reasons += f" Of the finished translators for {stain}, this choice ranks first without labels."
         return _use(results, direction, Option("unet", first[0]), reasons, first[1])
@@ -223,7 +237,7 @@ def _unproven(results: Results, direction: Direction, labelled: list[Validation]
     kind = "adapted" if winners == {"adapted"} else options[0].kind
     best = max(
         (option for option in options if option.kind == kind),
-        key=lambda option: mean([own.means.get(option, 0) for own in labelled] or [0]),
+        key=lambda option: mean([validation.means.get(option, 0) for validation in labelled] or [0]),
     )
     if not targets:
         reasons += " No other target has validation scores, so this kind of model is only the default."
@@ -232,16 +246,16 @@ def _unproven(results: Results, direction: Direction, labelled: list[Validation]
 
 def recommendations(results: Results) -> list[Recommendation]:
     """One for each target that a model of the source can segment."""
-    validations = {way: Validation(results, way) for way in results.normalising}
-    labelled = [own for own in validations.values() if own.ranked]
+    validations = {way: Validation(results, way) for way in results.design.normalising}
+    labelled = [validation for validation in validations.values() if validation.ranked]
     found: list[Recommendation | None] = []
-    for way in results.directions(to_source=True):
-        own = validations[way]
-        if own.pending if own.ranked else results.provenance.unfinished:
+    for way in results.design.directions(to_source=True):
+        validation = validations[way]
+        if validation.pending if validation.ranked else results.provenance.unfinished:
             reasons = "Not all of the scores that decide it are there."
             found.append(Recommendation(way, f"{_task(way)}, nothing can be recommended yet.", reasons))
-        elif own.ranked:
-            found.append(_by_validation(results, own))
+        elif validation.ranked:
+            found.append(_by_validation(results, validation))
         else:
             found.append(_unproven(results, way, labelled))
-    return [own for own in found if own]
+    return list(filter(None, found))

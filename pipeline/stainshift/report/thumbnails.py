@@ -6,7 +6,6 @@ from dataclasses import dataclass
 import pandas as pd
 from PIL import Image
 
-from stainshift.report.figures.style import load_picture
 from stainshift.report.outlines import outlined
 from stainshift.report.results import Results
 
@@ -23,9 +22,9 @@ class Thumbnail:
 
 
 def thumbnails(results: Results) -> Iterator[Thumbnail]:
-    rows = results.pictures[results.pictures["kind"] == "thumbnail"].to_dict("records")
+    rows = results.pictures.of_kind("thumbnail").to_dict("records")
     for row in rows:
-        rgb, overlay = load_picture(results, row["file"]), load_picture(results, row["overlay"])
+        rgb, overlay = results.pictures.load(row["file"]), results.pictures.load(row["overlay"])
         picture = Image.fromarray(outlined(rgb, overlay[..., 0], overlay[..., 1] > 0))
         if len(rows) > MANY_THUMBNAILS:
             picture.thumbnail((SMALLER_PX, SMALLER_PX))

@@ -9,8 +9,10 @@ from stainshift.report.results import Results
 
 
 def draw_classes(results: Results) -> Iterator[Drawing]:
-    for way in results.all_directions:
-        shown = {str(view.one_class): own for view in results.class_views for own in comparisons(view, [way])}
+    for way in results.design.all_directions:
+        shown = {
+            str(view.one_class): found for view in results.class_views for found in comparisons(view, [way])
+        }
         if shown:
-            name = results.file_name("by_class", way)
+            name = results.design.file_name("by_class", way)
             yield bar_panels(results, name, "by_class", f"of each class, for {way}", shown)

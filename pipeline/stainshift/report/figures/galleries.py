@@ -8,31 +8,33 @@ import pandas as pd
 
 from stainshift.config.study import UNTRANSLATED
 from stainshift.core.columns import TRANSLATION
+from stainshift.report.directions import Direction
 from stainshift.report.figures.montage import Picture, montage
 from stainshift.report.figures.style import Drawing
-from stainshift.report.results import Direction, Results
+from stainshift.report.results import Results
 from stainshift.scoring.f1 import FINAL, pooled
 
 
 def seams_note(results: Results, methods: Iterable[str]) -> str:
-    """After a space, if any of these methods translates an image piece by piece."""
-    settings = (results.method_settings[name] for name in methods if name != UNTRANSLATED)
-    by_window = any(own.window_px and not own.same_in_any_window for own in settings)
+    """Return a sentence for a caption if any of these methods translates in tiles, else an empty string."""
+    settings = (results.design.method_settings[name] for name in methods if name != UNTRANSLATED)
+    by_window = any(method.window_px and not method.same_in_any_window for method in settings)
     return " Small squares are translated one by one, so seams may show." if by_window else ""
 
 
 @dataclass(frozen=True)
-class Pictures:
+class Examples:
     """The stored example pictures of one direction."""
 
     direction: Direction
     rows: list[Picture]
 
     @classmethod
-    def of(cls, results: Results, directions: list[Direction], task: str = "mds1") -> list["Pictures"]:
+    def of(cls, results: Results, directions: list[Direction], task: str = "mds1") -> list["Examples"]:
         prefix = "" if task == "mds1" else f"{task}_"
         kinds = {prefix + kind: kind for kind in ("translation", "reference")}
-        shown = results.pictures.assign(kind=results.pictures["kind"].map(kinds)).dropna(subset="kind")
+        shown = results.pictures.rows
+        shown = shown.assign(kind=shown["kind"].map(kinds)).dropna(subset="kind")
         found = (cls(direction, direction.rows(shown).to_dict("records")) for direction in directions)
         return [pictures for pictures in found if pictures.rows]
 
@@ -52,12 +54,12 @@ class Pictures:
         return next((row for row in matching if method == UNTRANSLATED or row["method_seed"] == seed), None)
 
     def name(self, results: Results, stem: str) -> str:
-        return results.file_name(stem, self.direction)
+        return results.design.file_name(stem, self.direction)
 
 
 def draw_stains(results: Results) -> Iterator[Drawing]:
     real: dict[str, list[Picture | None]] = {}
-    for pictures in Pictures.of(results, results.directions(to_source=True)):
+    for pictures in Examples.of(results, results.design.directions(to_source=True)):
         for stain, kind in zip(pictures.direction[::-1], ("reference", "translation"), strict=True):
             real.setdefault(
                 stain, [pictures.find(example, kind=kind) for example in pictures.values("example")]
@@ -70,8 +72,8 @@ def draw_stains(results: Results) -> Iterator[Drawing]:
 
 def draw_overviews(results: Results) -> Iterator[Drawing]:
     for to_source, name in ((True, "translations_to_source"), (False, "translations_from_source")):
-        shown = Pictures.of(results, results.directions(to_source=to_source))
-        methods = [m for m in results.method_settings if any(m in p.values("method") for p in shown)]
+        shown = Examples.of(results, results.design.directions(to_source=to_source))
+        methods = [m for m in results.design.method_settings if any(m in p.values("method") for p in shown)]
         if methods:
             rows = [
                 (str(p.direction), [p.find(0), *(p.find(0, m) for m in methods), p.find(0, kind="reference")])
@@ -79,7 +81,7 @@ def draw_overviews(results: Results) -> Iterator[Drawing]:
             ]
             figure = montage(
                 results,
-                ["Real", *map(results.title, methods), "What it should resemble"],
+                ["Real", *(results.titles[method] for method in methods), "What it should resemble"],
                 rows,
                 outlined=False,
             )
@@ -92,7 +94,7 @@ def draw_overviews(results: Results) -> Iterator[Drawing]:
 
 
 def draw_galleries(results: Results) -> Iterator[Drawing]:
-    for pictures in Pictures.of(results, results.all_directions):
+    for pictures in Examples.of(results, results.design.all_directions):
         (image_stain, model_stain), methods = pictures.direction, pictures.values("method")
         rows = [
             (
@@ -101,7 +103,11 @@ def draw_galleries(results: Results) -> Iterator[Drawing]:
             )
             for example in pictures.values("example")
         ]
-        titles = [f"Real {image_stain}", *map(results.title, methods[1:]), f"Real {model_stain}"]
+        titles = [
+            f"Real {image_stain}",
+            *(results.titles[method] for method in methods[1:]),
+            f"Real {model_stain}",
+        ]
         figure = montage(results, titles, rows)
         samples = dict.fromkeys(row["sample"] for row in pictures.rows if row["kind"] == "translation")
         caption = (
@@ -118,12 +124,12 @@ class _Scored:
     def __init__(self, results: Results) -> None:
         self.results = results
         keys = [*TRANSLATION, "split"]
-        self.f1 = pooled(results.scores).groupby(keys)["f1"].mean().to_dict()
+        self.f1 = pooled(results.scores.of_unets).groupby(keys)["f1"].mean().to_dict()
 
     def __call__(self, picture: Picture | None) -> Picture | None:
         if picture is None:
             return None
-        split = next(iter(self.results.splits(picture["image_stain"])), None)
+        split = self.results.cohort.first_split(picture["image_stain"])
         translation = [picture[column] for column in TRANSLATION]
         f1 = self.f1.get((*translation, split))
         return picture if f1 is None else picture | {"note": f"F1 {f1:.2f}"}
@@ -131,7 +137,7 @@ class _Scored:
 
 def draw_seeds(results: Results) -> Iterator[Drawing]:
     scored = _Scored(results)
-    for pictures in Pictures.of(results, results.all_directions):
+    for pictures in Examples.of(results, results.design.all_directions):
         methods, seeds = pictures.values("method")[1:], pictures.values("method_seed")
         if len(seeds) > 1:
             rows = [
@@ -141,7 +147,10 @@ def draw_seeds(results: Results) -> Iterator[Drawing]:
                 )
                 for seed in seeds
             ]
-            titles = [f"Real {pictures.direction.image_stain}", *map(results.title, methods)]
+            titles = [
+                f"Real {pictures.direction.image_stain}",
+                *(results.titles[method] for method in methods),
+            ]
             figure = montage(results, titles, rows)
             caption = (
                 f"{pictures.direction}: one patch under each repetition of each training, segmented by the "
@@ -152,13 +161,13 @@ def draw_seeds(results: Results) -> Iterator[Drawing]:
 
 def draw_epochs(results: Results) -> Iterator[Drawing]:
     scored = _Scored(results)
-    for pictures in Pictures.of(results, results.all_directions):
+    for pictures in Examples.of(results, results.design.all_directions):
         methods = dict.fromkeys(row["method"] for row in pictures.rows if row["epoch"] != FINAL)
         if methods:
             epochs = [*sorted(set(pictures.values("epoch")) - {FINAL}, key=int), FINAL]
             rows = [
                 (
-                    results.title(method),
+                    results.titles[method],
                     [pictures.find(example), *(scored(pictures.find(example, method, 1, e)) for e in epochs)],
                 )
                 for method in methods

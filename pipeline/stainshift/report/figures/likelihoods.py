@@ -8,10 +8,12 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from stainshift.config.study import UNTRANSLATED
+from stainshift.report.cohort import SPLIT_NAMES
+from stainshift.report.directions import Direction
 from stainshift.report.figures import style
 from stainshift.report.figures.style import Drawing, Grid
 from stainshift.report.marks import FLAGGED
-from stainshift.report.results import SPLIT_NAMES, Direction, Results
+from stainshift.report.results import Results
 
 BINS = 24
 LEAST_BIN_BITS = 0.01
@@ -49,11 +51,11 @@ def _densities(axes: Axes, curves: list[Curve], title: str) -> None:
 def _real(results: Results, stain: str) -> dict[str, pd.Series]:
     """By split, the bits per dimension of a stain's real tiles under its own PixelCNN++."""
     tiles = Direction(stain, stain).rows(results.likelihoods)
-    return {str(split): own["bits_per_dim"] for split, own in tiles.groupby("split")}
+    return {str(split): rows["bits_per_dim"] for split, rows in tiles.groupby("split")}
 
 
 def draw_real_likelihoods(results: Results) -> Iterator[Drawing]:
-    real = {stain: splits for stain in results.stains if (splits := _real(results, stain))}
+    real = {stain: splits for stain in results.design.stains if (splits := _real(results, stain))}
     if not real:
         return
     grid = Grid.wrapping(results, len(real), 3, aspect=0.75, most=0.4, lines=4)
@@ -75,25 +77,25 @@ def draw_real_likelihoods(results: Results) -> Iterator[Drawing]:
 def draw_translated_likelihoods(results: Results) -> Iterator[Drawing]:
     tiles, colours = results.likelihoods, style.method_colours(results)
     for to_source, name in ((True, "likelihood_to_source"), (False, "likelihood_from_source")):
-        shown = [way for way in results.directions(to_source=to_source) if not way.rows(tiles).empty]
+        shown = [way for way in results.design.directions(to_source=to_source) if not way.rows(tiles).empty]
         if not shown:
             continue
         grid = Grid.wrapping(results, len(shown), 3, aspect=0.7, most=0.55)
         for axes, way in zip(grid.panels, shown, strict=True):
-            real, own = _real(results, way.model_stain), way.rows(tiles)
+            real, translated = _real(results, way.model_stain), way.rows(tiles)
             held_out = [real[split] for split in ("test", "adapt", "val", "train") if split in real][:1]
             curves: list[Curve] = [
                 (bits, {"label": "real", "color": "black", "lw": 1.7}) for bits in held_out
             ]
-            for method in results.methods:
-                look: dict[str, Any] = {"label": results.title(method), "color": colours[method], "lw": 0.9}
-                if results.flags(way, method):
+            for method in results.design.methods:
+                look: dict[str, Any] = {"label": results.titles[method], "color": colours[method], "lw": 0.9}
+                if results.checks.flags(way, method):
                     axes.plot([], [], **look, gid="legend")
                     axes.plot([], [], ":", color="black", label=f"{FLAGGED} failed a check", gid="legend")
                     look |= {"ls": ":", "gid": None}
                 elif method == UNTRANSLATED:
                     look |= {"ls": "--"}
-                curves.append((own.loc[own["method"] == method, "bits_per_dim"], look))
+                curves.append((translated.loc[translated["method"] == method, "bits_per_dim"], look))
             _densities(axes, curves, grid.wrapped(str(way)))
         grid.legend()
         caption = (
@@ -105,15 +107,15 @@ def draw_translated_likelihoods(results: Results) -> Iterator[Drawing]:
 
 
 def draw_generated_tiles(results: Results) -> Iterator[Drawing]:
-    tiles = results.pictures[results.pictures["kind"] == "generated"]
+    tiles = results.pictures.of_kind("generated")
     if tiles.empty:
         return
     grid = Grid(
         results, tiles["model_stain"].nunique(), tiles["example"].nunique(), aspect=1, most=0.12, lines=2
     )
-    for row, (stain, own) in zip(grid.panels, tiles.groupby("model_stain", sort=False), strict=True):
-        for axes, tile in zip(row, own.to_dict("records"), strict=True):
-            rgb = style.load_picture(results, tile["file"])
+    for row, (stain, rows) in zip(grid.panels, tiles.groupby("model_stain", sort=False), strict=True):
+        for axes, tile in zip(row, rows.to_dict("records"), strict=True):
+            rgb = results.pictures.load(tile["file"])
             style.show_tissue(axes, rgb)
         style.scale_bar(row[0], rgb.shape[1], tile["mpp"])
         row[0].set_ylabel(grid.wrapped(str(stain)))

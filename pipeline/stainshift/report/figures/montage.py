@@ -9,10 +9,11 @@ from matplotlib.figure import Figure
 from matplotlib.patheffects import withStroke
 
 from stainshift.core.labels import OBJECT
+from stainshift.report.directions import Direction
 from stainshift.report.figures import style
 from stainshift.report.figures.style import Grid
 from stainshift.report.outlines import outline_colours
-from stainshift.report.results import Direction, Results
+from stainshift.report.results import Results
 
 Picture = dict[Any, Any]
 """A row of the pictures' index."""
@@ -24,7 +25,7 @@ def square(strip: Picture, number: int, *, real: bool = False) -> Picture:
 
 
 def _outlines(results: Results, axes: Axes, picture: Picture) -> None:
-    overlay = style.load_picture(results, picture["overlay"])
+    overlay = results.pictures.load(picture["overlay"])
     halo: list[Any] = [withStroke(linewidth=1.2, foreground="black")]
     for number, name in enumerate(results.study.unet.class_names or [""], 1):
         truth, predicted = outline_colours(number)
@@ -62,7 +63,7 @@ def montage(
             axes.set(xticks=[], yticks=[], frame_on=False, box_aspect=1)
             if picture is None:
                 continue
-            rgb = style.load_picture(results, picture["file"])
+            rgb = results.pictures.load(picture["file"])
             side_px = len(rgb)
             left = picture.get("square", 0) * side_px
             rgb = rgb[:, left : left + side_px]
@@ -71,8 +72,8 @@ def montage(
                 _outlines(results, axes, picture)
             if column == 0:
                 style.scale_bar(axes, rgb.shape[1], picture["mpp"])
-            direction = Direction(picture["image_stain"], picture["model_stain"])
-            mark = results.mark(direction, picture["method"], picture["method_seed"], picture["epoch"])
+            direction = Direction.of(picture)
+            mark = results.marks.of(direction, picture["method"], picture["method_seed"], picture["epoch"])
             if note := (picture.get("note", "") + mark).strip():
                 style.corner_note(axes, note)
     for axes, title in zip(grid.panels[0], titles, strict=True):

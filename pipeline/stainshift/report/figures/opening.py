@@ -7,13 +7,13 @@ import pandas as pd
 
 from stainshift.config.adaptation import CONTROL_RECIPE
 from stainshift.config.study import UNTRANSLATED
+from stainshift.report.cohort import SPLIT_NAMES
 from stainshift.report.comparison import Comparison, comparisons
-from stainshift.report.estimates import OneSeedEstimate, scored_segmenters
-from stainshift.report.figures.galleries import Pictures
+from stainshift.report.estimates import Reported, scored_segmenters
+from stainshift.report.figures.galleries import Examples
 from stainshift.report.figures.montage import montage
 from stainshift.report.figures.style import GREY, Drawing, Grid, method_colours
-from stainshift.report.results import SPLIT_NAMES, Results
-from stainshift.scoring.uncertainty import Estimate
+from stainshift.report.results import Results
 
 PANEL_SHARE = 0.16
 """Narrow, so that the labels stay readable beside the answer."""
@@ -21,9 +21,9 @@ PANEL_SHARE = 0.16
 
 def draw_tissue(results: Results) -> Iterator[Drawing]:
     """Of the first target that has translations, by its best method or else by its first."""
-    for pictures in Pictures.of(results, results.directions(to_source=True)):
+    for pictures in Examples.of(results, results.design.directions(to_source=True)):
         direction, methods = pictures.direction, pictures.values("method")[1:]
-        best = next((own.translator for own in comparisons(results, [direction])), None)
+        best = next((comparison.translator for comparison in comparisons(results, [direction])), None)
         method = best if best in methods else next(iter(methods), None)
         real, translated = pictures.find(0), method and pictures.find(0, method)
         if not (real and translated):
@@ -32,11 +32,13 @@ def draw_tissue(results: Results) -> Iterator[Drawing]:
         row = [picture | {"overlay": None} for picture in (real, translated)]
         caption = (
             f"One area of {real['sample']}, chosen without regard to its score, and its translation by "
-            f"{results.title(str(method))}."
+            f"{results.titles[str(method)]}."
         )
         if pd.notna(real["overlay"]) and not direction.rows(results.label_free).empty:
             titles, row = [*titles, "Outlines before", "Outlines after"], [*row, real, translated]
-            segmenter = results.stand_ins.get(results.source, f"a U-Net that learnt only {results.source}")
+            segmenter = results.design.stand_ins.get(
+                results.source, f"a U-Net that learnt only {results.source}"
+            )
             caption += f" The predicted outlines are those of {segmenter}, before and after translation."
         figure = montage(results, titles, [("", row)], most=PANEL_SHARE)
         yield Drawing("example", "opening", caption, figure)
@@ -45,7 +47,7 @@ def draw_tissue(results: Results) -> Iterator[Drawing]:
 
 class Gain(NamedTuple):
     label: str
-    estimate: Estimate
+    estimate: Reported
     colour: str
 
 
@@ -53,11 +55,11 @@ def _gains(comparison: Comparison) -> Iterator[Gain]:
     results, direction = comparison.results, comparison.direction
     before, colours = comparison.scored[UNTRANSLATED], method_colours(results)
     if comparison.translator and comparison.gain:
-        label = f"After {results.marked_title(direction, comparison.translator)}"
+        label = f"After {results.marks.title(comparison.translator, direction)}"
         yield Gain(label, comparison.gain, colours[comparison.translator])
-    for name, recipe in results.recipes.items():
+    for name, recipe in results.design.recipes.items():
         if recipe != CONTROL_RECIPE and name in comparison.scored:
-            yield Gain(results.title(name), comparison.scored[name].minus(before), colours[name])
+            yield Gain(results.titles[name], comparison.scored[name].minus(before), colours[name])
     for name, scored in scored_segmenters(results, direction, comparison.split).items():
         yield Gain(f"Pretrained segmenter {name}", scored.minus(before, shared_seeds=False), "black")
     if comparison.baseline:
@@ -65,8 +67,12 @@ def _gains(comparison: Comparison) -> Iterator[Gain]:
 
 
 def draw_gains(results: Results) -> Iterator[Drawing]:
-    every = comparisons(results, results.directions(to_source=True))
-    shown = [(own, gains) for own in every if own.complete and (gains := list(_gains(own)))]
+    every = comparisons(results, results.design.directions(to_source=True))
+    shown = [
+        (comparison, gains)
+        for comparison in every
+        if comparison.complete and (gains := list(_gains(comparison)))
+    ]
     if not shown:
         return
     heights = [len(gains) for _, gains in shown]
@@ -74,7 +80,7 @@ def draw_gains(results: Results) -> Iterator[Drawing]:
     grid = Grid(results, len(shown), 1, aspect=0, most=0.62, lines=lines, sharex=True, height_ratios=heights)
     for (axes,), (comparison, gains) in zip(grid.panels, shown, strict=True):
         for position, (_, estimate, colour) in enumerate(gains):
-            dashes = (0, (2, 1)) if isinstance(estimate, OneSeedEstimate) else "-"
+            dashes = (0, (2, 1)) if estimate.one_seed else "-"
             axes.plot([estimate.low, estimate.high], [position] * 2, color=colour, ls=dashes)
             axes.plot(estimate.value, position, "o", color=colour, ms=5)
             beside = axes.get_yaxis_transform()
@@ -85,14 +91,14 @@ def draw_gains(results: Results) -> Iterator[Drawing]:
         title = f"{comparison.direction.image_stain}: F1 {before:.3f} before"
         axes.set(ylim=(len(gains) - 0.5, -0.5), title=grid.wrapped(title, 0.6))
     axes.set_xlabel("Change in F1")
-    splits = " or ".join(dict.fromkeys(SPLIT_NAMES[own.split] for own, _ in shown))
+    splits = " or ".join(dict.fromkeys(SPLIT_NAMES[comparison.split] for comparison, _ in shown))
     caption = (
         f"The change in F1 on the {splits} images, from the {results.source} U-Nets without translation. "
         "Right of zero is better."
     )
-    estimates = [gain.estimate for _, gains in shown for gain in gains if pd.notna(gain.estimate.low)]
+    estimates = [gain.estimate for _, gains in shown for gain in gains if gain.estimate.has_interval]
     if estimates:
         caption += " A line is a 95% interval."
-    if any(isinstance(estimate, OneSeedEstimate) for estimate in estimates):
+    if any(estimate.one_seed for estimate in estimates):
         caption += " It is dashed where a model was trained only once."
     yield Drawing("gains", "opening", caption, grid.figure)

@@ -3,24 +3,25 @@
 from collections.abc import Iterator
 from typing import Any
 
-import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.patches import Circle
 from matplotlib.patheffects import withStroke
 
-from stainshift.core.columns import DIRECTION
+from stainshift.report.directions import Direction
 from stainshift.report.failures import failures, which_translator
 from stainshift.report.figures import style
-from stainshift.report.figures.montage import montage, square
+from stainshift.report.figures.cases import show_cases, worst_cases
+from stainshift.report.figures.montage import Picture, montage, square
 from stainshift.report.figures.style import Drawing, Grid, MethodRows
 from stainshift.report.outlines import TRUTH
-from stainshift.report.results import Direction, Results
+from stainshift.report.results import Results
 
 CASES = 6
 
 
 def draw_failures(results: Results) -> Iterator[Drawing]:
     for failure in failures(results):
-        pairs = failure.direction.rows(results.pictures, kind="failure", method=failure.method)
+        pairs = failure.direction.rows(results.pictures.rows, kind="failure", method=failure.method)
         if not (cases := pairs.to_dict("records")):
             continue
         rows = [
@@ -29,39 +30,28 @@ def draw_failures(results: Results) -> Iterator[Drawing]:
         ]
         titles = [f"It {case['flags']} ({which_translator(case)})" for case in cases]
         caption = (
-            f"{results.title(failure.method)}, {failure.direction}: for each check that it fails, the patch "
+            f"{results.titles[failure.method]}, {failure.direction}: for each check that it fails, the patch "
             "that is worst by that check's own measure."
         )
         name = f"failed_check_{failure.number}"
         yield Drawing(name, name, caption, montage(results, titles, rows))
 
 
+def _ring(axes: Axes, case: Picture, _: int) -> None:
+    halo: list[Any] = [withStroke(linewidth=1.8, foreground="black")]
+    ring = Circle((case["x"], case["y"]), axes.images[0].get_size()[0] / 9, fill=False, color=TRUTH, lw=0.9)
+    axes.add_patch(ring).set_path_effects(halo)
+
+
 def draw_inventions(results: Results) -> Iterator[Drawing]:
-    found = results.pictures[results.pictures["kind"] == "invention"].sort_values(
-        "invention", ascending=False
-    )
-    worst = found.drop_duplicates([*DIRECTION, "method"])
-    # Each direction's worst comes before any direction's second worst.
-    turn = worst.groupby(DIRECTION).cumcount()
-    cases = worst.assign(turn=turn).sort_values("turn", kind="stable").head(CASES).to_dict("records")
-    if not cases:
+    if not (cases := worst_cases(results.pictures.of_kind("invention"), "invention", CASES)):
         return
     grid = Grid(results, 2, len(cases), aspect=1, most=0.25, lines=7)
-    halo: list[Any] = [withStroke(linewidth=1.8, foreground="black")]
-    for panels, case in zip(grid.panels.T, cases, strict=True):
-        direction, seed = Direction(case["image_stain"], case["model_stain"]), case["method_seed"]
-        for axes, rgb in zip(panels, np.hsplit(style.load_picture(results, case["file"]), 2), strict=True):
-            style.show_tissue(axes, rgb)
-            ring = Circle((case["x"], case["y"]), len(rgb) / 9, fill=False, color=TRUTH, lw=0.9)
-            axes.add_patch(ring).set_path_effects(halo)
-            axes.set(xlim=(-0.5, len(rgb) - 0.5), ylim=(len(rgb) - 0.5, -0.5))
-        style.scale_bar(panels[0], len(rgb), case["mpp"])
-        panels[0].set_title(grid.wrapped(str(direction)))
-        mark = results.mark(direction, case["method"], seed)
-        panels[1].set_xlabel(grid.wrapped(f"{results.title(case['method'])}, seed {seed:.0f}{mark}"))
-    grid.make_room_for(axes.get_xlabel() for axes in grid.panels[1])
-    for axes, label in zip(grid.panels[:, 0], ("real", "translated"), strict=True):
-        axes.set_ylabel(label)
+    for axes, case in zip(grid.panels[1], cases, strict=True):
+        method, seed = case["method"], case["method_seed"]
+        mark = results.marks.of(Direction.of(case), method, seed)
+        axes.set_xlabel(grid.wrapped(f"{results.titles[method]}, seed {seed:.0f}{mark}"))
+    show_cases(results, grid, cases, _ring)
     caption = (
         "The largest changes of structure, whether or not the translator failed a check. The yellow ring "
         "marks where a translation differs most from a mere recolouring of the real patch, so that something "
@@ -73,8 +63,8 @@ def draw_inventions(results: Results) -> Iterator[Drawing]:
 
 def draw_reconstructions(results: Results) -> Iterator[Drawing]:
     patches, colours = results.reconstructions, style.method_colours(results)
-    directions = [way for way in results.directions(to_source=False) if not way.rows(patches).empty]
-    methods = [method for method in results.methods if (patches["method"] == method).any()]
+    directions = [way for way in results.design.directions(to_source=False) if not way.rows(patches).empty]
+    methods = [method for method in results.design.methods if (patches["method"] == method).any()]
     if not directions:
         return
     rows = MethodRows(results, methods)
@@ -107,7 +97,7 @@ def draw_reconstructions(results: Results) -> Iterator[Drawing]:
                     showcaps=False,
                     manage_ticks=False,
                 )
-                if mark := results.mark(way, method) or results.mark(way.reverse, method):
+                if mark := results.marks.of(way, method) or results.marks.of(way.reverse, method):
                     axes.text(1, position, mark, va="center", transform=axes.get_yaxis_transform())
             axes.set_xlabel(label)
             rows.label(axes)

@@ -29,10 +29,10 @@ def _snapshots(results: Results, model: str, pictures: pd.DataFrame) -> Drawing:
     epochs = epochs[:: -(-len(epochs) // MOST_SNAPSHOTS)][::-1]
     by_stain = list(pictures.groupby("model_stain", sort=False))
     grid = Grid(results, 1 + len(epochs), len(by_stain), aspect=0.3, most=0.5, lines=3)
-    for column, (stain, own) in zip(grid.panels.T, by_stain, strict=True):
+    for column, (stain, rows) in zip(grid.panels.T, by_stain, strict=True):
         column[0].set_title(f"Into {stain}")
-        for axes, row in zip(column[1:], own.set_index("epoch").loc[epochs].to_dict("records"), strict=True):
-            real, translated = np.hsplit(style.load_picture(results, row["file"]), 2)
+        for axes, row in zip(column[1:], rows.set_index("epoch").loc[epochs].to_dict("records"), strict=True):
+            real, translated = np.hsplit(results.pictures.load(row["file"]), 2)
             style.show_tissue(axes, translated)
             if isinstance(row["flags"], str):
                 style.corner_note(axes, f"It {row['flags']}")
@@ -47,9 +47,9 @@ def _snapshots(results: Results, model: str, pictures: pd.DataFrame) -> Drawing:
 
 
 def draw_running_trainings(results: Results) -> Iterator[Drawing]:
-    unfinished = results.history[~results.history["model"].isin(results.models["model"])]
+    unfinished = results.history[~results.history["model"].isin(results.models.rows["model"])]
     for model, history in unfinished.groupby("model", sort=False):
         yield _curves(results, str(model), history)
-        pictures = results.pictures[results.pictures["model"] == model]
+        pictures = results.pictures.rows.query("model == @model")
         if not pictures.empty:
             yield _snapshots(results, str(model), pictures)

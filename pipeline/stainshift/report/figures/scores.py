@@ -8,12 +8,13 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from stainshift.report.cells import PENDING
+from stainshift.report.cohort import SPLIT_NAMES
 from stainshift.report.comparison import Comparison, comparisons
-from stainshift.report.estimates import estimate_text
+from stainshift.report.estimates import Reported
 from stainshift.report.figures.style import GREY, Drawing, Grid, MethodRows, method_colours
 from stainshift.report.marks import FLAGGED
 from stainshift.report.ranking import Ranking, rankings
-from stainshift.report.results import SPLIT_NAMES, Results
+from stainshift.report.results import Results
 from stainshift.report.tables.formats import PIXEL_F1
 from stainshift.scoring.f1 import FINAL, pooled
 from stainshift.scoring.ranking import LEAST_METHODS, REALISM_SCORES, SCORES
@@ -48,27 +49,27 @@ def _draw_bars(axes: Axes, comparison: Comparison, methods: list[str], runs: pd.
     for position, method in enumerate(methods):
         colour = method_colours(results)[method]
         if method not in comparison.scored:
-            if method in results.planned_methods(direction):
+            if method in results.design.planned_methods(direction):
                 axes.text(0.02, position, PENDING, va="center", color=GREY)
             continue
         scored = comparison.scored[method]
-        mean, low, high = scored.f1()
-        axes.barh(position, mean, height=0.75, color=colour, alpha=0.35, lw=0)
+        f1 = scored.f1()
+        axes.barh(position, f1.value, height=0.75, color=colour, alpha=0.35, lw=0)
         axes.plot(
-            [low, high],
+            [f1.low, f1.high],
             [position + 0.25] * 2,
             color="black",
             lw=0.8,
             ls=(0, (2, 1)) if scored.one_seed else "-",
             label="95%, one seed" if scored.one_seed else "95% interval",
-            gid="legend" if low >= 0 else None,
+            gid="legend" if f1.has_interval else None,
         )
         for run in direction.rows(runs, method=method, split=comparison.split, epoch=FINAL).to_dict(
             "records"
         ):
-            flagged = results.flags(direction, method, run["method_seed"])
+            flagged = results.checks.flags(direction, method, run["method_seed"])
             axes.plot(run["f1"], position - 0.1, color=colour, **FLAG_LOOK if flagged else DOT_LOOK)
-        if results.flags(direction, method):
+        if results.checks.flags(direction, method):
             _flag_legend(axes)
     if comparison.baseline:
         baseline = comparison.baseline.runs.mean
@@ -82,12 +83,12 @@ def bar_panels(
     results: Results, name: str, section: str, subject: str, shown: dict[str, Comparison]
 ) -> Drawing:
     """A panel of bars under each title."""
-    methods = results.planned_methods(*(comparison.direction for comparison in shown.values()))
+    methods = results.design.planned_methods(*(comparison.direction for comparison in shown.values()))
     rows = MethodRows(results, methods)
     lines = 4 + (5 + rows.lines) * math.ceil(len(shown) / MOST_BAR_PANELS)
     grid = Grid.wrapping(results, len(shown), MOST_BAR_PANELS, aspect=0, most=0.8, lines=lines, sharey=True)
     for axes, (title, comparison) in zip(grid.panels, shown.items(), strict=True):
-        _draw_bars(axes, comparison, methods, pooled(comparison.results.scores))
+        _draw_bars(axes, comparison, methods, pooled(comparison.results.scores.of_unets))
         rows.label(axes)
         axes.set_title(grid.wrapped(title, 0.6))
     grid.legend()
@@ -102,7 +103,7 @@ def bar_panels(
 
 def draw_mds1(results: Results) -> Iterator[Drawing]:
     for to_source, name in ((True, "mds1_to_source"), (False, "mds1_from_source")):
-        every = comparisons(results, results.directions(to_source=to_source))
+        every = comparisons(results, results.design.directions(to_source=to_source))
         if shown := {str(comparison.direction): comparison for comparison in every}:
             subject = f"after each translation {'to' if to_source else 'from'} {results.source}"
             yield bar_panels(results, name, "mds1", subject, shown)
@@ -110,8 +111,8 @@ def draw_mds1(results: Results) -> Iterator[Drawing]:
 
 def _learning_rate(results: Results, axes: Axes, target: str, methods: list[str]) -> None:
     """Draw the translators' learning rates, on an axis of their own at the right."""
-    models = results.models[results.models["method"].isin(methods)]
-    models = models[models["stains"] == f"{results.source} ↔ {target}"].drop_duplicates("method")
+    models, stains = results.models.rows, f"{results.source} ↔ {target}"
+    models = models[models["method"].isin(methods) & (models["stains"] == stains)].drop_duplicates("method")
     rates = results.history[results.history["model"].isin(models["model"])].query(
         "quantity == 'learning_rate'"
     )
@@ -128,29 +129,34 @@ def _learning_rate(results: Results, axes: Axes, target: str, methods: list[str]
 
 
 def draw_epochs(results: Results) -> Iterator[Drawing]:
-    runs, colours = pooled(results.scores), method_colours(results)
-    every = comparisons(results, results.directions(to_source=True))
+    runs, colours = pooled(results.scores.of_unets), method_colours(results)
+    every = comparisons(results, results.design.directions(to_source=True))
     shown = [c for c in every if (c.direction.rows(runs)["epoch"] != FINAL).any()]
     if not shown:
         return
     grid = Grid.wrapping(results, len(shown), 2, aspect=0.65, most=0.6, lines=5)
     for axes, comparison in zip(grid.panels, shown, strict=True):
-        direction, own = comparison.direction, comparison.direction.rows(runs, split=comparison.split)
-        methods = [m for m in results.methods if (own.loc[own["method"] == m, "epoch"] != FINAL).any()]
+        direction, scores = comparison.direction, comparison.direction.rows(runs, split=comparison.split)
+        methods = [
+            m for m in results.design.methods if (scores.loc[scores["method"] == m, "epoch"] != FINAL).any()
+        ]
         for method in methods:
-            last = str(dict(results.method_settings[method])["epochs"])
+            last = str(dict(results.design.method_settings[method])["epochs"])
             points = (
-                own[own["method"] == method].groupby(["method_seed", "epoch"])[["f1"]].mean().reset_index()
+                scores[scores["method"] == method]
+                .groupby(["method_seed", "epoch"])[["f1"]]
+                .mean()
+                .reset_index()
             )
             points = points.assign(x=points["epoch"].replace(FINAL, last).astype(int)).sort_values("x")
             for _, seed in points.groupby("method_seed"):
                 axes.plot(seed["x"], seed["f1"], color=colours[method], lw=0.5, alpha=0.5)
             mean = points.groupby("x")["f1"].mean()
             axes.plot(
-                mean, "o-", color=colours[method], lw=1.5, ms=3, label=results.title(method), gid="legend"
+                mean, "o-", color=colours[method], lw=1.5, ms=3, label=results.titles[method], gid="legend"
             )
             for point in points.to_dict("records"):
-                if results.flags(direction, method, point["method_seed"], point["epoch"]):
+                if results.checks.flags(direction, method, point["method_seed"], point["epoch"]):
                     axes.plot(point["x"], point["f1"], color=colours[method], **FLAG_LOOK)
                     _flag_legend(axes)
         _chance_line(axes.axhline, comparison)
@@ -177,10 +183,10 @@ def _dots(tested: list[Ranking]) -> str:
 def _candidates(axes: Axes, ranking: Ranking, score: str) -> None:
     """F1 against the score, with a dot for each candidate."""
     colours = method_colours(ranking.results)
-    for method, own in ranking.ranked.groupby("method"):
-        colour, failed = colours[str(method)], own[own["flags"] != ""]
-        title = ranking.results.title(str(method))
-        axes.plot(own[score], own["f1"], "o", ms=4, mew=0, color=colour, label=title, gid="legend")
+    for method, rows in ranking.ranked.groupby("method"):
+        colour, failed = colours[str(method)], rows[rows["flags"] != ""]
+        title = ranking.results.titles[str(method)]
+        axes.plot(rows[score], rows["f1"], "o", ms=4, mew=0, color=colour, label=title, gid="legend")
         axes.plot(failed[score], failed["f1"], "o", ms=1.8, mew=0, color="white")
 
 
@@ -218,7 +224,7 @@ def draw_realism(results: Results) -> Iterator[Drawing]:
             axes.set_xlabel(grid.wrapped(f"{score.title} (lower looks more real)"))
             _candidates(axes, ranking, column)
             if accuracy := ranking.accuracies.get(column):
-                correlation = estimate_text(accuracy.correlation, signed=False)
+                correlation = Reported(*accuracy.correlation)
                 axes.set_title(grid.wrapped(f"Rank correlation {correlation}"))
     grid.legend()
     caption = (

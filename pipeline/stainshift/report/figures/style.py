@@ -13,7 +13,6 @@ from matplotlib import font_manager
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patheffects import withStroke
-from PIL import Image
 
 from stainshift.config.study import UNTRANSLATED, ReportSettings
 from stainshift.core.errors import Problem
@@ -63,7 +62,9 @@ def require_font(font: str) -> None:
 
 
 def method_colours(results: Results) -> dict[str, str]:
-    default = dict(zip([*results.method_settings, *results.recipes], cycle(PALETTE), strict=False))
+    default = dict(
+        zip([*results.design.method_settings, *results.design.recipes], cycle(PALETTE), strict=False)
+    )
     return {UNTRANSLATED: GREY} | default | results.settings.colours
 
 
@@ -71,7 +72,7 @@ class MethodRows:
     """The methods' titles as the labels of an axis, one row each."""
 
     def __init__(self, results: Results, methods: list[str]) -> None:
-        self.labels = [textwrap.fill(results.title(method), ROW_CHARACTERS) for method in methods]
+        self.labels = [textwrap.fill(results.titles[method], ROW_CHARACTERS) for method in methods]
         self.lines = len(methods) * (0.6 + max(label.count("\n") + 1 for label in self.labels))
         """The height that they need, in lines of text."""
 
@@ -145,11 +146,6 @@ class Grid:
             figure.legend(
                 entries.values(), entries, loc="outside lower center", ncols=math.ceil(len(entries) / rows)
             )
-
-
-def load_picture(results: Results, file: str) -> np.ndarray:
-    with Image.open(results.files.pictures / file) as image:
-        return np.asarray(image)
 
 
 def show_tissue(axes: Axes, rgb: np.ndarray) -> None:

@@ -9,11 +9,13 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from stainshift.config.study import UNTRANSLATED
-from stainshift.report.figures.galleries import Pictures, seams_note
+from stainshift.report.cohort import SPLIT_NAMES
+from stainshift.report.directions import Direction
+from stainshift.report.figures.galleries import Examples, seams_note
 from stainshift.report.figures.montage import Picture, montage, square
 from stainshift.report.figures.style import Drawing, Grid, corner_note, method_colours
-from stainshift.report.results import SPLIT_NAMES, Direction, Results
-from stainshift.report.tables.tasks import confusion_of
+from stainshift.report.results import Results
+from stainshift.report.tables.tasks import confusion_of, task_title
 
 EXAMPLES = 3
 MOST_LABELLED_CLASSES = 20
@@ -21,10 +23,10 @@ MOST_LABELLED_CLASSES = 20
 
 def _strips(results: Results, kind: str) -> Iterator[tuple[Direction, dict[str, list[Picture]]]]:
     """For each direction that has such strips, those of each method."""
-    for way in results.normalising:
-        groups = dict(iter(way.rows(results.pictures, kind=kind).groupby("method")))
+    for way in results.design.normalising:
+        groups = dict(iter(way.rows(results.pictures.rows, kind=kind).groupby("method")))
         if groups:
-            yield way, {m: groups[m].to_dict("records") for m in results.methods if m in groups}
+            yield way, {m: groups[m].to_dict("records") for m in results.design.methods if m in groups}
 
 
 def _first_split(rows: pd.DataFrame) -> str:
@@ -45,18 +47,22 @@ def draw_pairs(results: Results) -> Iterator[Drawing]:
             )
             for number, same in enumerate(list(zip(*strips.values(), strict=True))[:EXAMPLES], 1)
         ]
-        titles = [f"Real {way.image_stain}", *map(results.title, methods), f"Real {way.model_stain}"]
+        titles = [
+            f"Real {way.image_stain}",
+            *(results.titles[method] for method in methods),
+            f"Real {way.model_stain}",
+        ]
         figure = montage(results, titles, rows)
         caption = (
             f"{way}, by each method's first training. The last column is the same tissue, registered. The "
             f"examples were chosen without regard to scores.{seams_note(results, methods)}"
         )
-        yield Drawing(results.file_name("pairs", way), "paired", caption, figure)
+        yield Drawing(results.design.file_name("pairs", way), "paired", caption, figure)
 
 
 def draw_worst_pairs(results: Results) -> Iterator[Drawing]:
     for way, strips in _strips(results, "worst_pair"):
-        worst = [min(own, key=lambda strip: strip["psnr"]) for own in strips.values()]
+        worst = [min(patches, key=lambda strip: strip["psnr"]) for patches in strips.values()]
         rows = [
             (f"real {way.image_stain}", [square(strip, 0, real=True) for strip in worst]),
             ("translated", [square(strip, 1) | {"note": f"{strip['psnr']:.1f} dB"} for strip in worst]),
@@ -64,10 +70,10 @@ def draw_worst_pairs(results: Results) -> Iterator[Drawing]:
         ]
         caption = f"{way}: for each method, the patch that is least like the other scan, with its PSNR."
         yield Drawing(
-            results.file_name("worst_pairs", way),
+            results.design.file_name("worst_pairs", way),
             "worst_pairs",
             caption,
-            montage(results, list(map(results.title, strips)), rows),
+            montage(results, [results.titles[method] for method in strips], rows),
         )
 
 
@@ -77,7 +83,10 @@ def draw_dye_images(results: Results) -> Iterator[Drawing]:
         rows = [(stain, [square(strip, 3 * row + n) for n in range(3)]) for row, stain in enumerate(way)]
         caption = "The same tissue from both scanners, and its H and E dyes by RestainNet's fixed matrix."
         yield Drawing(
-            results.file_name("dye_images", way), "dyes", caption, montage(results, ["real", "H", "E"], rows)
+            results.design.file_name("dye_images", way),
+            "dyes",
+            caption,
+            montage(results, ["real", "H", "E"], rows),
         )
 
 
@@ -91,7 +100,7 @@ def draw_varied_dyes(results: Results) -> Iterator[Drawing]:
                     square(strip, n) | {"note": f"ΔE {change:.1f}"} for n, change in enumerate(changes, 3)
                 ]
                 rows.append(
-                    (results.title(method), [*(square(strip, n, real=True) for n in range(3)), *outputs])
+                    (results.titles[method], [*(square(strip, n, real=True) for n in range(3)), *outputs])
                 )
         titles = [f"real {way.image_stain}", "H", "E", *(f"dyes × {factor:g}" for factor in changes.index)]
         caption = (
@@ -99,7 +108,10 @@ def draw_varied_dyes(results: Results) -> Iterator[Drawing]:
             "× 1, over the held-out sample."
         )
         yield Drawing(
-            results.file_name("varied_dyes", way), "varied_dyes", caption, montage(results, titles, rows)
+            results.design.file_name("varied_dyes", way),
+            "varied_dyes",
+            caption,
+            montage(results, titles, rows),
         )
 
 
@@ -114,21 +126,21 @@ def _histogram(axes: Axes, counts: pd.DataFrame, colour: str) -> None:
 
 def draw_histograms(results: Results) -> Iterator[Drawing]:
     colours = method_colours(results)
-    for way in results.directions(to_source=True):
+    for way in results.design.directions(to_source=True):
         if (counts := way.rows(results.histograms)).empty:
             continue
         split = _first_split(counts)
-        methods = [method for method in results.methods if (counts["method"] == method).any()]
+        methods = [method for method in results.design.methods if (counts["method"] == method).any()]
         rows = math.ceil(len(methods) / 2)
         grid = Grid(results, rows, 4, aspect=0, most=0.25, lines=2 + 9 * rows)
         distances = (
             way.rows(results.pairs, split=split).groupby("method")[["h_distance", "e_distance"]].mean()
         )
         for axes, (method, dye) in zip(grid.panels.flat, product(methods, "HE"), strict=False):
-            own = way.rows(counts, method=method, split=split, dye=dye)
-            _histogram(axes, own, colours[method])
+            bins = way.rows(counts, method=method, split=split, dye=dye)
+            _histogram(axes, bins, colours[method])
             corner_note(axes, f"distance {distances[f'{dye.lower()}_distance'][method]:.3f}")
-            axes.set(title=grid.wrapped(results.marked_title(way, method), 0.9), xlabel=f"Density of {dye}")
+            axes.set(title=grid.wrapped(results.marks.title(method, way), 0.9), xlabel=f"Density of {dye}")
         for axes in grid.panels.flat[2 * len(methods) :]:
             axes.remove()
         for axes in grid.panels[:, 0]:
@@ -138,21 +150,26 @@ def draw_histograms(results: Results) -> Iterator[Drawing]:
             f"(line) and in the same tissue from {way.model_stain} (grey). The distance is Wasserstein's, "
             "averaged over patches."
         )
-        yield Drawing(results.file_name("dye_histograms", way), "dyes", caption, grid.figure)
+        yield Drawing(results.design.file_name("dye_histograms", way), "dyes", caption, grid.figure)
 
 
 def draw_normalised(results: Results) -> Iterator[Drawing]:
     for task in ("segmentation", "classification"):
-        for pictures in Pictures.of(results, results.normalising, task):
+        for pictures in Examples.of(results, results.design.normalising, task):
             way, methods, rows = pictures.direction, pictures.values("method"), []
             real = [] if way == way.baseline else [f"Real {way.model_stain}"]
             for example in pictures.values("example"):
                 made = [pictures.find(example, method) for method in methods]
                 row = [*made, *(pictures.find(example, kind="reference") for _ in real)]
-                rows.append((f"example {example + 1:.0f}", [own and own | {"overlay": None} for own in row]))
+                rows.append(
+                    (
+                        f"example {example + 1:.0f}",
+                        [picture and picture | {"overlay": None} for picture in row],
+                    )
+                )
                 if task == "segmentation":
                     rows.append(("segmented", [*made, *(None for _ in real)]))
-            figure = montage(results, [*map(results.title, methods), *real], rows)
+            figure = montage(results, [*(results.titles[method] for method in methods), *real], rows)
             segmented = (
                 " Each is segmented by the U-Net that learnt from it." if task == "segmentation" else ""
             )
@@ -160,22 +177,22 @@ def draw_normalised(results: Results) -> Iterator[Drawing]:
                 f"{way.image_stain} after each normalisation.{segmented} The examples were "
                 f"chosen without regard to scores.{seams_note(results, methods)}"
             )
-            yield Drawing(results.file_name(task, way), task, caption, figure)
+            yield Drawing(results.design.file_name(task, way), task, caption, figure)
 
 
 def draw_confusion(results: Results) -> Iterator[Drawing]:
     if results.classes.empty:
         return
-    labels, split = results.labels, _first_split(results.classes)
+    labels, split = results.cohort.labels, _first_split(results.classes)
     groups = dict(iter(results.classes.query("split == @split").groupby("method")))
-    methods = [method for method in results.methods if method in groups]
+    methods = [method for method in results.design.methods if method in groups]
     grid = Grid.wrapping(results, len(methods), 4, aspect=1, most=0.3, lines=10)
     columns = grid.panels[0].get_gridspec().ncols
     for number, (axes, method) in enumerate(zip(grid.panels, methods, strict=True)):
         counts = confusion_of(groups[method], labels)
         totals = counts.sum(axis=1, keepdims=True)
         image = axes.imshow(100 * counts / np.where(totals, totals, np.nan), cmap="Blues", vmin=0, vmax=100)
-        axes.set_title(grid.wrapped(results.marked(method, groups[method]), 0.8))
+        axes.set_title(grid.wrapped(task_title(results, method, groups[method]), 0.8))
         axes.set(xticks=[], yticks=[])
         axes.spines[:].set_visible(True)
         named = [label[:16] for label in labels] if len(labels) <= MOST_LABELLED_CLASSES else []

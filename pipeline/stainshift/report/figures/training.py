@@ -5,10 +5,12 @@ from collections.abc import Iterator
 from typing import Any
 
 from stainshift.config.registry import model_kinds
+from stainshift.report.design import recipe_row
 from stainshift.report.figures import style
 from stainshift.report.figures.style import Drawing, Grid
 from stainshift.report.marks import FLAGGED
-from stainshift.report.results import OUTSIDE, Results, recipe_row
+from stainshift.report.result_types import OUTSIDE
+from stainshift.report.results import Results
 
 QUANTITIES = {
     "learning_rate": "Learning rate",
@@ -27,16 +29,16 @@ def _flagged(results: Results, model: dict[Any, Any]) -> bool:
     if model["kind"] == "pretrained":  # It may have the name of a method.
         return False
     stains = set(model["stains"].split(" ↔ "))
-    for way in (*results.all_directions, *results.normalising):
+    for way in (*results.design.all_directions, *results.design.normalising):
         serves = stains == {way.image_stain, way.model_stain} or stains == {way.model_stain}
-        if serves and results.flags(way, model["method"], model["seed"]):
+        if serves and results.checks.flags(way, model["method"], model["seed"]):
             return True
     return False
 
 
 def draw_training_curves(results: Results) -> Iterator[Drawing]:
     colours = style.method_colours(results)
-    trained = results.models[(results.models["steps"] > 1) & (results.models["kind"] != OUTSIDE)]
+    trained = results.models.rows.query(f"steps > 1 and kind != {OUTSIDE!r}")
     histories = dict(iter(results.history.groupby("model")))
     for kind, models in trained.groupby("kind", sort=False):
         found = results.history.loc[results.history["model"].isin(models["model"]), "quantity"].unique()
@@ -44,16 +46,16 @@ def draw_training_curves(results: Results) -> Iterator[Drawing]:
         rows = models["stains"].nunique()
         grid = Grid(results, rows, len(quantities), aspect=0, most=0.33, lines=8 + 7 * rows, sharex=True)
         panels = grid.panels
-        for row, (stains, own) in zip(panels, models.groupby("stains", sort=False), strict=True):
+        for row, (stains, of_stains) in zip(panels, models.groupby("stains", sort=False), strict=True):
             row[0].set_ylabel(textwrap.fill(str(stains), 14))
-            for model in own.to_dict("records"):
+            for model in of_stains.to_dict("records"):
                 history = histories[model["model"]]
                 for axes, quantity in zip(row, quantities, strict=True):
                     curve = history[history["quantity"] == quantity]
                     label = recipe_row(model["method"]) if kind == "adapted" else model["method"]
                     colour = colours.get(label, "black")
                     (line,) = axes.plot(curve["epoch"], curve["value"], color=colour, lw=0.6, alpha=0.8)
-                    line.set(label=results.title(label), gid="legend" if label in colours else None)
+                    line.set(label=results.titles.get(label), gid="legend" if label in colours else None)
                     if _flagged(results, model):
                         axes.text(
                             curve["epoch"].iloc[-1],

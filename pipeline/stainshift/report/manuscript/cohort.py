@@ -28,7 +28,7 @@ def _images(results: Results, samples: list[Sample]) -> str:
     )
     return (
         f"We used {counted(len(samples), 'synthetic image' if study.phantom else 'image')} of "
-        f"{in_words(results.stains)} from {people}, at {study.mpp:g} µm per pixel. Tissue was told "
+        f"{in_words(results.design.stains)} from {people}, at {study.mpp:g} µm per pixel. Tissue was told "
         f"from glass by {TISSUE_RULES[study.tissue.rule]}."
     )
 
@@ -71,10 +71,10 @@ def _annotations(results: Results) -> Iterator[str]:
 
 
 def cohort_sentences(results: Results) -> Iterator[str]:
-    samples = [sample for sample in results.samples.values() if sample.stain in results.stains]
+    samples = results.cohort.used
     if results.provenance.unfinished:
         yield "The study is unfinished, so this text lacks some of what it will do, and anticipates the rest."
     yield _images(results, samples)
     yield _folds(results, samples, results.study.folds) if results.study.folds else _splits(samples)
-    if not results.all_scores.empty:
+    if not results.scores.rows.empty:
         yield from _annotations(results)

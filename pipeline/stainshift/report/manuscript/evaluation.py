@@ -34,9 +34,9 @@ def _mds1(results: Results, bibliography: Bibliography) -> Iterator[str]:
         images = in_words(dict.fromkeys(scored.image_stain for scored in into))
         yield f"Translations of {images} to {stain} were scored with {in_words(judges)}."
     untranslated = [
-        f"the pretrained segmenter {name}" for name in results.planned_segmenters["method"].unique()
+        f"the pretrained segmenter {name}" for name in results.design.planned_segmenters["method"].unique()
     ]
-    if untranslated := untranslated + ["the adapted U-Nets"] * bool(results.recipes):
+    if untranslated := untranslated + ["the adapted U-Nets"] * bool(results.design.recipes):
         yield f"We scored {in_words(untranslated)} on untranslated images only."
 
 
@@ -47,21 +47,23 @@ def _seams(results: Results) -> Iterator[str]:
     """
     unet = results.study.unet
     crossed: dict[str, list[str]] = {}
-    with_unets = [way for way in results.all_directions if way.model_stain not in results.stand_ins]
-    for name in results.planned_methods(*with_unets):
-        settings = results.method_settings.get(name)
+    with_unets = [
+        way for way in results.design.all_directions if way.model_stain not in results.design.stand_ins
+    ]
+    for name in results.design.planned_methods(*with_unets):
+        settings = results.design.method_settings.get(name)
         if settings and not settings.same_in_any_window and (window_px := settings.window_px):
             windows = math.ceil(unet.patch_px / window_px)
             if windows % 2 == 0:
-                crossed.setdefault("the middle of every scored tile", []).append(results.title(name))
+                crossed.setdefault("the middle of every scored tile", []).append(results.titles[name])
             elif window_px < unet.scored_px:
-                crossed.setdefault("every scored tile", []).append(results.title(name))
+                crossed.setdefault("every scored tile", []).append(results.titles[name])
     for place, names in crossed.items():
         yield f"With {in_words(names)}, a seam between translated patches crosses {place}."
 
 
 def _over_seeds(results: Results) -> str:
-    scores = results.all_scores
+    scores = results.scores.rows
     seeds = scores.groupby([*DIRECTION, "model_recipe", "method"])[["method_seed", "model_seed"]].nunique()
     paired_up = seeds.query("model_recipe != 'segmentation'")  # That task gives each U-Net one translator.
     translators, segmenters = (paired_up["method_seed"] > 1).any(), (seeds["model_seed"] > 1).any()
@@ -81,10 +83,10 @@ def _f1(results: Results) -> Iterator[str]:
         f"FN), from counts that were pooled over the annotated images of a split.{by_class}"
     )
     yield _over_seeds(results)
-    in_task = bool(results.task_methods("segmentation"))
+    in_task = bool(results.design.task_methods("segmentation"))
     if in_task:
         yield "For the U-Nets that learnt from each method's images, glass was scored too."
-    if not (results.scores.empty and results.segmenter_scores.empty):
+    if not (results.scores.of_unets.empty and results.scores.of_segmenters.empty):
         yield (
             f"{'Otherwise, background' if in_task else 'Background'} outside the tissue mask was not scored, "
             "so false positives there were not counted. For object F1, a connected predicted region matched "
@@ -94,14 +96,14 @@ def _f1(results: Results) -> Iterator[str]:
 
 
 def _choice(results: Results) -> Iterator[str]:
-    for comparison in comparisons(results, results.directions(to_source=True)):
+    for comparison in comparisons(results, results.design.directions(to_source=True)):
         stain, tried = comparison.direction.image_stain, len(comparison.candidates) - 1
         if comparison.translator and tried > 1:
             images = "validation images" if comparison.has_validation else "images on which it is reported"
             if comparison.has_validation and results.study.folds:
                 images += " of all folds, whose patients other folds test"
             yield (
-                f"For {stain}, we chose {results.title(comparison.translator)} among {tried} methods by its "
+                f"For {stain}, we chose {results.titles[comparison.translator]} among {tried} methods by its "
                 f"mean F1 on the {images}."
             )
         elif comparison.translator:
@@ -109,7 +111,7 @@ def _choice(results: Results) -> Iterator[str]:
 
 
 def _tasks(results: Results) -> Iterator[str]:
-    if results.task_methods("paired"):
+    if results.design.task_methods("paired"):
         paired = results.study.paired
         yield (
             f"We registered held-out {results.source} images onto the other scans of their tissue by an "
@@ -117,7 +119,7 @@ def _tasks(results: Results) -> Iterator[str]:
             f"{paired.patches} tissue patches of {paired.patch_px} px per pair. Each measure, such as SSIM, "
             "was computed per patch on 8-bit RGB, and then averaged."
         )
-    if results.task_methods("classification"):
+    if results.design.task_methods("classification"):
         yield (
             "The measures of a classification were its accuracy, and the means of F1 and of precision over "
             "the classes that occurred or were predicted."
@@ -148,7 +150,7 @@ def _without_labels(results: Results) -> Iterator[str]:
 
 
 def _likelihoods(results: Results, bibliography: Bibliography) -> Iterator[str]:
-    pixelcnn, stains = results.study.pixelcnn, results.models.query("kind == 'pixelcnn'")["stains"].unique()
+    pixelcnn, stains = results.study.pixelcnn, results.models.of_kind("pixelcnn")["stains"].unique()
     if len(stains):
         in_fold = ", in the first fold only," if results.study.folds else ""
         decay = f"multiplied by {pixelcnn.decay:g} per {pixelcnn.decay_per}"
@@ -165,7 +167,7 @@ def _likelihoods(results: Results, bibliography: Bibliography) -> Iterator[str]:
 def evaluation_sentences(results: Results, bibliography: Bibliography) -> Iterator[str]:
     yield from _mds1(results, bibliography)
     yield from _seams(results)
-    if not results.all_scores.empty:
+    if not results.scores.rows.empty:
         yield from _f1(results)
         yield from _choice(results)
     yield from _tasks(results)

@@ -4,27 +4,28 @@ from collections.abc import Iterator
 
 from stainshift.config.study import UNTRANSLATED
 from stainshift.report.comparison import comparisons
+from stainshift.report.directions import Direction, directions_of
 from stainshift.report.estimates import Scored, scored_methods, scored_segmenters, taught
-from stainshift.report.results import Direction, Results, directions_of
+from stainshift.report.results import Results
 from stainshift.scoring.uncertainty import LEAST_PATIENTS, PATIENTS_TAIL, TAIL, Runs
 
 
 def _behind_f1(results: Results) -> Iterator[Scored]:
     """Yield the scores whose F1 the report gives with an interval, if they have enough patients."""
-    for view in (results, *(results.judged_by(given.name) for given in results.study.outside_segmenters)):
-        for comparison in comparisons(view, view.all_directions):
+    for view in (results, *results.judged_views.values()):
+        for comparison in comparisons(view, view.design.all_directions):
             yield from filter(None, [*comparison.scored.values(), comparison.after])
-        for stain in results.stains:
-            for split in results.splits(stain)[:1]:
+        for stain in results.design.stains:
+            for split in results.cohort.splits(stain)[:1]:
                 yield from scored_methods(view, Direction(stain, stain), split).values()
-    for direction in dict.fromkeys(directions_of(results.planned_segmenters)):
-        for split in results.splits(direction.image_stain):
+    for direction in dict.fromkeys(directions_of(results.design.planned_segmenters)):
+        for split in results.cohort.splits(direction.image_stain):
             yield from scored_segmenters(results, direction, split).values()
 
 
 def _behind_task_gains(results: Results) -> Iterator[Scored]:
     """Yield the scores of the segmentation task, of which only the gains have intervals."""
-    counts = results.all_scores.query("model_recipe == 'segmentation'")
+    counts = results.scores.of_task
     for (method, _), scores in counts.groupby(["method", "split"]):
         if method != UNTRANSLATED:
             yield taught(results, str(method), scores)
@@ -38,9 +39,9 @@ def _patients(results: Results, every: list[Runs], *, has_seeds: bool) -> Iterat
     yield (
         "For 95% intervals, we recomputed F1 with each of the n patients left out in turn. The patients' "
         "margin was the jackknife standard error, √((n − 1) v) where v is the mean squared deviation of "
-        f"those n values, times the {_percentile(PATIENTS_TAIL)} of Student's t with m − 1 degrees of "
-        "freedom, and at least one. Here m is Kish's effective number of patients, (Σw)² / Σw², where w is "
-        f"a patient's 2TP + FP + FN{', summed over the seeds' if has_seeds else ''}."
+        f"those n values, times the {_percentile(PATIENTS_TAIL)} of Student's t with max(m − 1, 1) degrees "
+        "of freedom. Here m is Kish's effective number of patients, (Σw)² / Σw², where w is a "
+        f"patient's 2TP + FP + FN{', summed over the seeds' if has_seeds else ''}."
     )
     if results.class_views:
         yield "For the mean of the classes, we took the least m of any class."
@@ -94,7 +95,7 @@ def _differences(results: Results, models: list[str]) -> Iterator[str]:
         "over the same patients, with the smaller m of its two sides."
     )
     if "a segmenter" in models:
-        apart = "a pretrained segmenter or " * bool(results.segmenters)
+        apart = "a pretrained segmenter or " * bool(results.design.segmenters)
         yield (
             "Segmenter seeds were left out of both sides together. Where one side was "
             f"{apart}a U-Net of another stain, each side's gave a margin of their own."
@@ -112,16 +113,16 @@ def interval_sentences(results: Results) -> Iterator[str]:
             yield f"We give no intervals of F1, since those need {needed}."
         return
     every = [scored.runs for scored in shown]
-    seeds = {"a segmenter": 1, "a translator": 0}
-    models = [model for model, axis in seeds.items() if any(runs.counts.shape[axis] > 1 for runs in every)]
+    axes = {"a segmenter": 1, "a translator": 0}
+    models = [model for model, axis in axes.items() if any(runs.counts.shape[axis] > 1 for runs in every)]
     yield from _patients(results, every, has_seeds=bool(models))
     if models:
         yield from _seeds(every, models)
     yield from _best(every)
-    yield "The margins were added in squares, to a half-width h." if models else "That margin is called h."
+    yield "The margins were added in squares, to a half-width h." if models else "This is the half-width h."
     if with_f1:
         yield ENDS
-    if with_gain or (results.targets and not results.planned.empty):
+    if with_gain or (results.design.targets and not results.design.planned.empty):
         yield from _differences(results, models)
     if any(scored.one_seed for scored in shown):
         yield "Where a model has one seed, an interval holds for that trained model, and not for its method."

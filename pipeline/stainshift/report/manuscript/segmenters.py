@@ -22,7 +22,7 @@ def _training(unet: BaseUNetSettings) -> str:
 
 
 def _unets(results: Results, bibliography: Bibliography) -> Iterator[str]:
-    unet, stains = results.study.unet, results.models.query("kind == 'unet'")["stains"].unique()
+    unet, stains = results.study.unet, results.models.of_kind("unet")["stains"].unique()
     if not len(stains):
         return
     on_objects = "equally many on the objects of each class" if unet.class_names else "one on each object"
@@ -41,11 +41,11 @@ def _unets(results: Results, bibliography: Bibliography) -> Iterator[str]:
 def _adapted_unets(results: Results) -> Iterator[str]:
     settings, recipes = results.study.adaptation, possible_recipes(results.study)
     again = f"trained each {results.source} U-Net for as long again on its patches"
-    for label in results.models.query("kind == 'adapted'")["method"].unique():
+    for label in results.models.of_kind("adapted")["method"].unique():
         recipe, changes = recipes[label], []
         if recipe.method:
             changes.append(
-                f"each taken as it was or as {results.title(recipe.method.name)} translates it into one of "
+                f"each taken as it was or as {results.titles[recipe.method.name]} translates it into one of "
                 "the other stains, all with equal chance"
             )
         if recipe.mixes_densities:
@@ -60,8 +60,8 @@ def _adapted_unets(results: Results) -> Iterator[str]:
 
 
 def _pretrained_segmenters(results: Results, bibliography: Bibliography) -> Iterator[str]:
-    for name, settings in results.segmenters.items():
-        trained = results.models.query("kind == 'pretrained' and method == @name")
+    for name, settings in results.design.segmenters.items():
+        trained = results.models.of_kind("pretrained").query("method == @name")
         if trained.empty:
             continue
         stains = each_of(
@@ -86,21 +86,21 @@ def _task_models(results: Results, bibliography: Bibliography) -> Iterator[str]:
         f"On the images as they are, and after each method's translation to {results.source}, we trained"
     )
     alike = "We only turned and flipped the patches, and scored held-out images that were treated alike."
-    if results.task_methods("segmentation"):
+    if results.design.task_methods("segmentation"):
         yield (
             f"{on_each} {_networks(unet, bibliography)} on {unet.patches:,} patches of {unet.patch_px} px, "
             f"{_training(unet)}. {alike}"
         )
-    if results.task_methods("classification"):
+    if results.design.task_methods("classification"):
         yield (
             f"{on_each} {counted(resnet.seeds, 'ResNet34')}{bibliography.cite(RESNET)} with {resnet.width} "
-            f"first filters from scratch, to tell {in_words(results.labels)} apart by an image's centre, by "
-            f"cross-entropy for {schedule(dict(resnet), COSINE)}. {alike}"
+            f"first filters from scratch, to tell {in_words(results.cohort.labels)} apart by an "
+            f"image's centre, by cross-entropy for {schedule(dict(resnet), COSINE)}. {alike}"
         )
 
 
 def _kept_epochs(results: Results) -> Iterator[str]:
-    validated = results.models.dropna(subset="validation_loss")["kind"]
+    validated = results.models.rows.dropna(subset="validation_loss")["kind"]
     if len(validated):
         by_f1 = " (a ResNet34 that with the highest F1)" if (validated == "classification").any() else ""
         yield (

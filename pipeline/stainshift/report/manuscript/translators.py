@@ -30,7 +30,7 @@ def _title(method: Method) -> str:
 
 def translator_sentences(results: Results, bibliography: Bibliography) -> Iterator[str]:
     """Methods that differ only in their norm share a sentence."""
-    methods = _with_teachers(results.used_methods)
+    methods = _with_teachers(results.design.used_methods)
     titles: dict[str, list[str]] = {}
     for method in methods:
         settings = method.settings

@@ -13,9 +13,11 @@ from stainshift.core.files import write_text
 from stainshift.core.hashing import slug
 from stainshift.core.result_files import BIBLIOGRAPHY
 from stainshift.report.cells import MISSING, number
+from stainshift.report.cohort import SPLIT_NAMES
+from stainshift.report.directions import directions_of
 from stainshift.report.methods_text import methods_text
 from stainshift.report.references import Bibliography
-from stainshift.report.results import SPLIT_NAMES, Results, directions_of
+from stainshift.report.results import Results
 from stainshift.report.tables.adaptation import adaptation_tables
 from stainshift.report.tables.by_class import class_tables
 from stainshift.report.tables.formats import Table, write_table
@@ -33,9 +35,9 @@ def _flag(results: Results, values: pd.DataFrame, *, both_ways: bool = False) ->
     """Add a column of flags, and return the methods' titles with their marks."""
     flags, titles = [], []
     for way, method in zip(directions_of(values), values["method"], strict=True):
-        failing = way.reverse if both_ways and not results.flags(way, method) else way
-        flags.append(results.flags(failing, method))
-        titles.append(results.marked_title(failing, method))
+        failing = way.reverse if both_ways and not results.checks.flags(way, method) else way
+        flags.append(results.checks.flags(failing, method))
+        titles.append(results.marks.title(method, failing))
     values["flags"] = flags
     return titles
 
@@ -46,14 +48,14 @@ def _with_spread(values: pd.DataFrame, measure: str, digits: int) -> list[str]:
 
 
 def _cohort(results: Results) -> Iterator[Table]:
-    header, *rows = cohort_rows(results.samples.values())
+    header, *rows = cohort_rows(results.cohort.samples.values())
     table = pd.DataFrame(rows, columns=header)
     yield Table("cohort", "cohort", "The study's images, by stain and split.", table, table)
     objects = table.pivot(index="Stain", columns="Split", values="Objects")
     names = {
         f"fold {fold}": f"fold {fold}" for fold in range(1, (results.study.folds or 0) + 1)
     } | SPLIT_NAMES
-    objects = objects.reindex(results.stains, columns=[split for split in names if split in objects])
+    objects = objects.reindex(results.design.stains, columns=[split for split in names if split in objects])
     shown = objects.fillna(MISSING).rename(columns=lambda split: names[split].capitalize()).reset_index()
     yield Table("object_counts", "cohort", "Annotated objects per stain and split.", shown, shown)
 
@@ -114,36 +116,29 @@ def _compute(results: Results) -> Iterator[Table]:
     yield Table("compute", "compute", caption, pd.DataFrame(rows), values)
 
 
-BY_CLASS = (
+OF_F1 = (
     outside_segmenter_tables,
     uncertainty_tables,
     segmenter_tables,
     score_tables,
     ranking_tables,
     adaptation_tables,
-    segmentation_tables,
-    hallucination_tables,
 )
+OTHERS = (
+    task_tables,
+    quality_check_tables,
+    hallucination_tables,
+    _reconstructions,
+    _likelihoods,
+    _cohort,
+    _compute,
+)
+BY_CLASS = *OF_F1, segmentation_tables, hallucination_tables
 """Those that a study with several classes also has for each."""
 
 
 def build_tables(results: Results) -> list[Table]:
-    builders = (
-        outside_segmenter_tables,
-        uncertainty_tables,
-        segmenter_tables,
-        score_tables,
-        ranking_tables,
-        adaptation_tables,
-        task_tables,
-        quality_check_tables,
-        hallucination_tables,
-        _reconstructions,
-        _likelihoods,
-        _cohort,
-        _compute,
-    )
-    tables = [table for build in (*builders, class_tables) for table in build(results)]
+    tables = [table for build in (*OF_F1, *OTHERS, class_tables) for table in build(results)]
     for position, view in enumerate(results.class_views, 1):
         for table in (table for build in BY_CLASS for table in build(view)):
             name, caption = (

@@ -2,33 +2,37 @@
 
 import math
 import re
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import takewhile
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
 from stainshift.core.csv_files import write_csv
 from stainshift.core.files import write_text
+from stainshift.report.cells import MISSING
+from stainshift.report.estimates import Reported
 from stainshift.report.marks import FLAGGED, FLAGGED_MEANS, INCOMPLETE, ONE_SEED
-from stainshift.report.names import OWN_LABELS
 from stainshift.report.tables.latex import latex_table
+from stainshift.report.titles import OWN_LABELS
 
 PIXEL_F1 = "F1 (the Dice overlap with the annotations, from 0 to 1)"
 OBJECT_F1_MEANS = (
     "Object F1 counts whole objects: one is found if a predicted region shares more than half of their "
     "joint area."
 )
-MEANINGS = {
+HEADING_MEANINGS = {
     OWN_LABELS: f"“{OWN_LABELS}” is the U-Nets that learnt the images' own stain: what to aim for.",
     "Chance": "Chance is the F1 of marking everything that is scored: what to beat.",
-    r"\d \[": "Square brackets hold 95% intervals.",
-    FLAGGED: FLAGGED_MEANS,
-    INCOMPLETE: f"{INCOMPLETE} Some seeds have not been scored yet.",
-    f"]{ONE_SEED}": f"{ONE_SEED} A model was trained only once. The interval holds for that model, "
-    "and training it again may give a value outside.",
 }
-"""By a pattern, what the caption explains if the table has it."""
+MARK_MEANINGS = {FLAGGED: FLAGGED_MEANS, INCOMPLETE: f"{INCOMPLETE} Some seeds have not been scored yet."}
+ONE_SEED_MEANS = (
+    f"{ONE_SEED} A model was trained only once. The interval holds for that model, and training it again may "
+    "give a value outside."
+)
 MOST_COLUMNS = 9
 NAMING_COLUMNS = {"Direction", "Stain", "Images", "Labels", "Split", "Segmenter", "Method", "Seed", "Epoch"}
 NAMING_COLUMNS |= {"Rank", "Class", "Score"}
@@ -39,10 +43,14 @@ class Table:
     name: str
     section: str
     caption: str
-    shown: pd.DataFrame
-    """Text, laid out for reading."""
+    cells: pd.DataFrame
+    """What is shown, laid out for reading. Each cell is text or a `Reported` value."""
     values: pd.DataFrame
     """The numbers behind it, for the CSV file."""
+
+    @cached_property
+    def shown(self) -> pd.DataFrame:
+        return self.cells.map(str)
 
     @property
     def rows(self) -> list[list[str]]:
@@ -61,18 +69,25 @@ class Table:
 
     @property
     def full_caption(self) -> str:
-        cells = str(self.rows)
-        return " ".join([self.caption, *(said for sign, said in MEANINGS.items() if re.search(sign, cells))])
+        """The caption, and the meanings of the headings and marks that this table has."""
+        texts = {text for row in self.rows for text in row}
+        intervals = [c for c in self.cells.to_numpy().flat if isinstance(c, Reported) and c.has_interval]
+        sentences = [self.caption, *(said for heading, said in HEADING_MEANINGS.items() if heading in texts)]
+        sentences += ["Square brackets hold 95% intervals."] * bool(intervals)
+        sentences += [said for mark, said in MARK_MEANINGS.items() if any(mark in text for text in texts)]
+        sentences += [ONE_SEED_MEANS] * any(reported.one_seed for reported in intervals)
+        return " ".join(sentences)
 
 
-def with_last(table: pd.DataFrame, *columns: str) -> pd.DataFrame:
-    """The table with these columns, where it has them, moved to the end."""
-    return table[sorted(table.columns, key=lambda column: column in columns)]
+Row = tuple[dict[str, Any], dict[str, Any]]
+"""A row's cells by their headings, and the values behind them by their columns in the CSV file."""
 
 
-def if_bracketed(shown: object, meaning: str) -> str:
-    """The meaning of round brackets, after a space, if any of these cells has a number in them."""
-    return f" {meaning}" if re.search(r"\(\d+[.)]", str(shown)) else ""
+def table_of(name: str, caption: str, rows: Iterable[Row], section: str | None = None) -> Iterator[Table]:
+    """Yield the table of these rows, if there are any. Its section of the page is its name by default."""
+    if rows := list(rows):
+        cells, values = (pd.DataFrame(part) for part in zip(*rows, strict=True))
+        yield Table(name, section or name, caption, cells.fillna(MISSING), values)
 
 
 def _markdown(table: Table, caption: str) -> str:

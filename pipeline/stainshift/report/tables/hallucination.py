@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from stainshift.report.failures import marked_titles
+from stainshift.report.directions import directions_of
 from stainshift.report.hallucination import OPINION, changed_objects
-from stainshift.report.results import Results, directions_of
+from stainshift.report.results import Results
 from stainshift.report.tables.formats import Table
 
 
@@ -15,10 +15,10 @@ def hallucination_tables(results: Results) -> Iterator[Table]:
     if values.empty:
         return
     directions = directions_of(values)
-    values["flags"] = list(map(results.flags, directions, values["method"], values["method_seed"]))
+    values["flags"] = list(map(results.checks.flags, directions, values["method"], values["method_seed"]))
     shown = {
         "Direction": list(map(str, directions)),
-        "Method": marked_titles(results, values),
+        "Method": results.marks.titles(values),
         "Seed": values["method_seed"].astype(str),
         "Objects": values["objects"].astype(str),
         "Erased": [

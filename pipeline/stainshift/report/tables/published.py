@@ -1,7 +1,7 @@
 """Tables 2 to 5 of Vasiljević et al. 2022, Artificial Intelligence in Medicine 133:102420."""
 
 from stainshift.config.study import UNTRANSLATED
-from stainshift.report.results import Direction
+from stainshift.report.directions import Direction
 
 CITATION = "Vasiljević et al. 2022"
 Score = tuple[float, float]

@@ -6,10 +6,10 @@ import pandas as pd
 
 from stainshift.core.columns import DIRECTION
 from stainshift.report.cells import MISSING, number
-from stainshift.report.failures import marked_titles
-from stainshift.report.results import Results, directions_of
+from stainshift.report.directions import directions_of
+from stainshift.report.result_types import items_of
+from stainshift.report.results import Results
 from stainshift.report.tables.formats import Table
-from stainshift.scoring.f1 import FINAL
 
 RATIOS = {
     "brightness_correlation": "Correlation",
@@ -25,10 +25,10 @@ SHARES = {
 
 
 def _checks(results: Results) -> Table:
-    values = results.checks.sort_values("flags", key=lambda flags: flags == "", kind="stable")
+    values = results.checks.rows.sort_values("flags", key=lambda flags: flags == "", kind="stable")
     shown = {
         "Direction": list(map(str, directions_of(values))),
-        "Method": marked_titles(results, values),
+        "Method": results.marks.titles(values),
         "Seed": values["method_seed"].astype(str),
         "Epoch": values["epoch"],
         "Failed": values["flags"].replace("", MISSING),
@@ -50,13 +50,12 @@ def _checks(results: Results) -> Table:
 
 
 def _distinct(listed: "pd.Series[str]") -> str:
-    """Several comma-separated lists as one, without repeats."""
-    items = ", ".join(listed).split(", ")
-    return ", ".join(item for item in dict.fromkeys(items) if item)
+    """Return several cells with comma-separated lists as one, without repeats."""
+    return ", ".join(dict.fromkeys(item for cell in listed for item in items_of(cell)))
 
 
 def _changes(results: Results) -> Table:
-    finished = results.checks[results.checks["epoch"] == FINAL]
+    finished = results.checks.finished
     groups = finished.groupby([*DIRECTION, "method"], sort=False)
     values = groups.agg(
         mean_change=("mean_change", "mean"), flags=("flags", _distinct), notes=("notes", _distinct)
@@ -64,7 +63,7 @@ def _changes(results: Results) -> Table:
     ways = directions_of(values)
     shown = {
         "Direction": list(map(str, ways)),
-        "Method": [results.marked_title(way, name) for way, name in zip(ways, values["method"], strict=True)],
+        "Method": [results.marks.title(name, way) for way, name in zip(ways, values["method"], strict=True)],
         "Mean change": [number(change, 1) for change in values["mean_change"]],
         "Failed": values["flags"].replace("", MISSING),
         "Notes": values["notes"].replace("", MISSING),
@@ -77,6 +76,6 @@ def _changes(results: Results) -> Table:
 
 
 def quality_check_tables(results: Results) -> Iterator[Table]:
-    if not results.checks.empty:
+    if not results.checks.rows.empty:
         yield _checks(results)
         yield _changes(results)

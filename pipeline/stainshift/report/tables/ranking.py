@@ -6,13 +6,12 @@ from typing import Any
 import pandas as pd
 
 from stainshift.report.cells import MISSING, number
-from stainshift.report.estimates import estimate_columns, estimate_text
-from stainshift.report.failures import marked_titles
+from stainshift.report.cohort import SPLIT_NAMES
+from stainshift.report.estimates import Reported
 from stainshift.report.ranking import Ranking, rankings
-from stainshift.report.results import SPLIT_NAMES, Results
+from stainshift.report.results import Results
 from stainshift.report.tables.formats import Table
 from stainshift.scoring.ranking import CEILING, LEAST_METHODS, SCORES
-from stainshift.scoring.uncertainty import Estimate
 
 SHOWN_RANKS = 10
 
@@ -21,7 +20,7 @@ def _ranking_table(ranking: Ranking) -> Table:
     ranked, first = ranking.ranked, ranking.ranked.head(SHOWN_RANKS)
     shown = {
         "Rank": first["rank"].astype(str),
-        "Method": marked_titles(ranking.results, first),
+        "Method": ranking.results.marks.titles(first),
         "Seed": [MISSING if pd.isna(seed) else str(seed) for seed in first["method_seed"]],
         "Epoch": first["epoch"],
     }
@@ -36,7 +35,7 @@ def _ranking_table(ranking: Ranking) -> Table:
         f"{ranking.score_name} without any label. A candidate is one training (seed) of a "
         "method at one point of that training (epoch). An arrow points to better values."
     )
-    name = ranking.results.file_name("ranking", ranking.direction)
+    name = ranking.results.design.file_name("ranking", ranking.direction)
     section = "ranking_tested" if ranking.split else "ranking_blind"
     return Table(name, section, caption, pd.DataFrame(shown), ranked)
 
@@ -67,11 +66,12 @@ def _accuracy_caption(every: list[Ranking]) -> str:
 
 def _accuracy_table(every: list[Ranking]) -> Iterator[Table]:
     has_fields = any(ranking.field_splits for ranking in every)
-    shown: list[dict[str, str]] = []
+    shown: list[dict[str, Any]] = []
     values: list[dict[str, Any]] = []
     for ranking in every:
         for score, accuracy in ranking.accuracies.items():
-            elsewhere = ranking.on_other_images.get(score, Estimate(float("nan")))
+            correlation = Reported(*accuracy.correlation)
+            elsewhere = ranking.on_other_images.get(score, Reported())
             if score in (*ranking.shown_scores, CEILING):
                 shown.append(
                     {
@@ -79,8 +79,8 @@ def _accuracy_table(every: list[Ranking]) -> Iterator[Table]:
                         "Score": SCORES[score].title,
                         **({"F1 from": ranking.tested_on(score)} if has_fields else {}),
                         "Candidates": str(accuracy.candidates),
-                        "Rank correlation": estimate_text(accuracy.correlation, signed=False),
-                        "On validation images": estimate_text(elsewhere, signed=False),
+                        "Rank correlation": correlation,
+                        "On validation images": elsewhere,
                         "F1 lost": number(accuracy.lost),
                         "Lost at random": number(accuracy.lost_at_random),
                     }
@@ -89,8 +89,8 @@ def _accuracy_table(every: list[Ranking]) -> Iterator[Table]:
             values.append(
                 names
                 | vars(accuracy)
-                | estimate_columns("correlation", accuracy.correlation)
-                | estimate_columns("validation_correlation", elsewhere)
+                | correlation.columns("correlation")
+                | elsewhere.columns("validation_correlation")
                 | ({"f1_from": ranking.tested_on(score)} if has_fields else {})
             )
     if shown:

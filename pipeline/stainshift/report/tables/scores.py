@@ -12,10 +12,12 @@ from stainshift.config.methods.cyclegan import CycleGANSettings
 from stainshift.config.study import UNTRANSLATED
 from stainshift.core.hashing import slug
 from stainshift.report.cells import Cell, Cells, average, number
-from stainshift.report.names import OWN_LABELS
-from stainshift.report.results import SPLIT_NAMES, Direction, Results
-from stainshift.report.tables.formats import OBJECT_F1_MEANS, PIXEL_F1, Table, if_bracketed
+from stainshift.report.cohort import SPLIT_NAMES
+from stainshift.report.directions import Direction
+from stainshift.report.results import Results
+from stainshift.report.tables.formats import OBJECT_F1_MEANS, PIXEL_F1, Table
 from stainshift.report.tables.published import CITATION, MEASURES, PUBLISHED
+from stainshift.report.titles import OWN_LABELS
 
 BASELINE = "baseline"
 CHANCE = "chance"
@@ -35,7 +37,7 @@ Measured = tuple[dict[str, str], dict[str, Cell], float]
 
 
 def _title(results: Results, row: str) -> str:
-    return ROW_TITLES.get(row) or results.title(row)
+    return ROW_TITLES.get(row) or results.titles[row]
 
 
 def _name(stem: str, split: str, *, to_source: bool) -> str:
@@ -43,20 +45,22 @@ def _name(stem: str, split: str, *, to_source: bool) -> str:
 
 
 def _scored(results: Results, split: str, *, to_source: bool) -> list[Direction]:
-    directions = results.directions(to_source=to_source, intra_stain=False)
+    directions = results.design.directions(to_source=to_source, intra_stain=False)
     return [
-        way for way in directions if results.planned_methods(way) and split in results.splits(way.image_stain)
+        way
+        for way in directions
+        if results.design.planned_methods(way) and split in results.cohort.splits(way.image_stain)
     ]
 
 
 def _grid(cells: Cells, directions: list[Direction], split: str, methods: list[str]) -> Grid:
     """The methods' cells with the averages over methods and over stains that Vasiljević et al. give."""
-    settings = cells.results.method_settings
+    settings = cells.results.design.method_settings
     grid = {method: {str(way): cells(way, method, split) for way in directions} for method in methods}
     norms = {}
     for method in methods:
-        if isinstance(own := settings.get(method), CycleGANSettings):
-            norms[method] = own.norm
+        if isinstance(chosen := settings.get(method), CycleGANSettings):
+            norms[method] = chosen.norm
     groups = {ALL_CYCLEGANS: list(norms)}
     if "batch" in norms.values():
         groups[WITHOUT_BATCH] = [method for method, norm in norms.items() if norm != "batch"]
@@ -76,10 +80,10 @@ def _mds1(results: Results, cells: Cells, split: str, *, to_source: bool) -> Ite
     source, directions = results.source, _scored(results, split, to_source=to_source)
     if not directions:
         return
-    methods = results.planned_methods(*directions)
+    methods = results.design.planned_methods(*directions)
     grid = _grid(cells, directions, split, methods)
     reverse = _grid(cells, [way.reverse for way in directions], split, methods)
-    chances = {str(way): results.chance(way.image_stain, split) for way in directions}
+    chances = {str(way): results.scores.chance(way.image_stain, split) for way in directions}
     if len(directions) > 1:
         chances[AVERAGE] = sum(chances.values()) / len(directions)
     shown, values = [], []
@@ -93,17 +97,17 @@ def _mds1(results: Results, cells: Cells, split: str, *, to_source: bool) -> Ite
     shown.append({"Method": "Chance"} | {column: number(level) for column, level in chances.items()})
     if to_source:
         what = f"images of each other stain, translated to {source} and segmented by the {source} U-Nets."
-        if results.recipes:
+        if results.design.recipes:
             what += " The rows of adapted and control U-Nets are of untranslated images."
     else:
         what = f"{source} images, translated to each other stain and segmented by that stain's U-Nets."
         if any(record["arrow"] for record in values):
             what += " An arrow shows a rise or fall from the reverse direction."
     caption = f"{PIXEL_F1} on {SPLIT_NAMES[split]} {what}"
-    texts = [row[str(way)] for row in shown[: len(methods)] for way in directions]
-    caption += if_bracketed(texts, SPREADS)
-    if any(";" in text for text in texts):
-        caption += " After a semicolon, that over the translators' means."
+    spreads = max(len(grid[method][str(way)].spreads) for method in methods for way in directions)
+    caption += f" {SPREADS}" * (spreads > 0) + " After a semicolon, that over the translators' means." * (
+        spreads > 1
+    )
     if len(directions) > 1 or ALL_CYCLEGANS in grid:
         caption += " In round brackets after an average, the standard deviation of what it averages."
     yield Table(
@@ -116,7 +120,7 @@ def _objects(results: Results, levels: dict[str, Cells], split: str, *, to_sourc
     if not directions:
         return
     shown, values = [], []
-    for name in [*results.planned_methods(*directions), BASELINE]:
+    for name in [*results.design.planned_methods(*directions), BASELINE]:
         shown.append({"Method": _title(results, name)})
         for way in directions:
             key = (way.baseline, UNTRANSLATED) if name == BASELINE else (way, name)
@@ -133,7 +137,7 @@ def _objects(results: Results, levels: dict[str, Cells], split: str, *, to_sourc
 
 def _measures(results: Results, name: str, caption: str, rows: list[Measured]) -> Iterator[Table]:
     shown = [
-        {key: results.title(label) if key == "Method" else label for key, label in labels.items()}
+        {key: results.titles[label] if key == "Method" else label for key, label in labels.items()}
         | {measure: cell.text() for measure, cell in cells.items()}
         | {"Chance": number(chance)}
         for labels, cells, chance in rows
@@ -149,20 +153,26 @@ def _measures(results: Results, name: str, caption: str, rows: list[Measured]) -
             " Precision is the share of the predicted area that is right, and recall the share of the "
             f"annotated area that is found. {OBJECT_F1_MEANS}"
         )
-        caption += if_bracketed([row["F1"] for row in shown], "In round brackets, standard deviations.")
+        caption += " In round brackets, standard deviations." * any(
+            cells["F1"].spreads for _, cells, _ in rows
+        )
         yield Table(name, name, caption, pd.DataFrame(shown), pd.DataFrame(values))
 
 
 def _baselines(results: Results, measures: dict[str, Cells]) -> Iterator[Table]:
     rows: list[Measured] = []
     for split in ("test", "adapt", "val"):
-        ways = (Direction(stain, stain) for stain in results.stains if split in results.splits(stain))
+        ways = (
+            Direction(stain, stain)
+            for stain in results.design.stains
+            if split in results.cohort.splits(stain)
+        )
         found = {
             way.image_stain: {name: cells(way, UNTRANSLATED, split) for name, cells in measures.items()}
             for way in ways
-            if results.planned_methods(way)
+            if results.design.planned_methods(way)
         }
-        chances = {stain: results.chance(stain, split) for stain in found}
+        chances = {stain: results.scores.chance(stain, split) for stain in found}
         rows += [({"Stain": s, "Split": SPLIT_NAMES[split]}, cells, chances[s]) for s, cells in found.items()]
         if len(found) > 1:
             overall = {name: average([cells[name] for cells in found.values()]) for name in measures}
@@ -177,11 +187,11 @@ def _intra_stain(results: Results, measures: dict[str, Cells]) -> Iterator[Table
         (
             {"Stain": way.image_stain, "Split": SPLIT_NAMES[split], "Method": method},
             {name: cells(way, method, split) for name, cells in measures.items()},
-            results.chance(way.image_stain, split),
+            results.scores.chance(way.image_stain, split),
         )
-        for way in results.directions(to_source=True, intra_stain=True)
-        for split in results.splits(way.image_stain)
-        for method in results.planned_methods(way)
+        for way in results.design.directions(to_source=True, intra_stain=True)
+        for split in results.cohort.splits(way.image_stain)
+        for method in results.design.planned_methods(way)
     ]
     caption = (
         f"{PIXEL_F1} on {results.source} from another lab or scanner, translated to this study's "
@@ -193,8 +203,13 @@ def _intra_stain(results: Results, measures: dict[str, Cells]) -> Iterator[Table
 
 
 def _scored_area(results: Results) -> Iterator[Table]:
-    levels = results.chance_levels
-    order = [(s, split) for s in results.stains for split in results.splits(s) if (s, split) in levels.index]
+    levels = results.scores.chance_levels
+    order = [
+        (s, split)
+        for s in results.design.stains
+        for split in results.cohort.splits(s)
+        if (s, split) in levels.index
+    ]
     if not order:
         return
     values = levels.loc[order].reset_index()
@@ -217,9 +232,9 @@ def _scored_area(results: Results) -> Iterator[Table]:
 
 def _published_cells(results: Results) -> Iterator[tuple[Direction, str, str]]:
     """Each direction, method and measure that this study scores and that has a published number."""
-    baselines = [Direction(stain, stain) for stain in results.stains]
-    for way in (*baselines, *results.all_directions):
-        for method, measure in product(results.planned_methods(way), MEASURES):
+    baselines = [Direction(stain, stain) for stain in results.design.stains]
+    for way in (*baselines, *results.design.all_directions):
+        for method, measure in product(results.design.planned_methods(way), MEASURES):
             if (way, method, measure) in PUBLISHED:
                 yield way, method, measure
 
@@ -228,7 +243,7 @@ def _published(results: Results, measures: dict[str, Cells]) -> Iterator[Table]:
     shown: list[dict[str, str]] = []
     values: list[dict[str, Any]] = []
     for way, method, measure in _published_cells(results):
-        splits = [split for split in results.splits(way.image_stain) if split != "val"]
+        splits = [split for split in results.cohort.splits(way.image_stain) if split != "val"]
         if splits:
             mean, deviation = PUBLISHED[way, method, measure]
             split = splits[-1] if results.study.is_intra_stain(way.image_stain) else splits[0]
@@ -256,8 +271,10 @@ def _published(results: Results, measures: dict[str, Cells]) -> Iterator[Table]:
 
 
 def score_tables(results: Results) -> Iterator[Table]:
-    measures = {name: Cells(results, results.scores, measure) for measure, name in MEASURE_NAMES.items()}
-    pixels, objects = measures["F1"], Cells(results, results.objects)
+    measures = {
+        name: Cells(results, results.scores.of_unets, measure) for measure, name in MEASURE_NAMES.items()
+    }
+    pixels, objects = measures["F1"], Cells(results, results.objects.of_unets)
     for split in ("test", "adapt", "test+adapt", "val"):
         for to_source in (True, False):
             for table in _mds1(results, pixels, split, to_source=to_source):

@@ -9,9 +9,11 @@ import pandas as pd
 from stainshift.config.study import UNTRANSLATED
 from stainshift.core.class_scores import confusion, macro_scores
 from stainshift.report.cells import MISSING, PENDING, number
-from stainshift.report.estimates import OneSeedEstimate, estimate_columns, estimate_text, taught
-from stainshift.report.results import SPLIT_NAMES, Direction, Results
-from stainshift.report.tables.formats import Table, with_last
+from stainshift.report.cohort import SPLIT_NAMES
+from stainshift.report.directions import Direction
+from stainshift.report.estimates import Reported, taught
+from stainshift.report.results import Results
+from stainshift.report.tables.formats import Row, Table, table_of
 from stainshift.scoring.f1 import chance_levels, ratios, with_classes
 
 # By column: a heading, and the digits to show.
@@ -33,8 +35,6 @@ DISTANCES = {"h_distance": ("H", 3), "e_distance": ("E", 3)}
 SEGMENTATION = {name: (name.capitalize(), 3) for name in ("dice", "accuracy", "precision", "recall")}
 CLASSIFICATION = {name: (name.capitalize(), 3) for name in ("f1", "accuracy", "precision")}
 Measures = Mapping[str, tuple[str, int]]
-Row = tuple[dict[str, str], dict[str, Any]]
-"""A row as it is shown, and the values behind it."""
 
 
 def _row(labels: dict[str, str], method: str, scores: pd.DataFrame, measures: Measures) -> Row:
@@ -49,45 +49,40 @@ def _row(labels: dict[str, str], method: str, scores: pd.DataFrame, measures: Me
     return shown, values | {"count": len(scores)}
 
 
-def _table(name: str, section: str, caption: str, rows: list[Row]) -> Iterator[Table]:
-    if rows:
-        shown, values = (pd.DataFrame(part) for part in zip(*rows, strict=True))
-        yield Table(
-            name,
-            section,
-            caption,
-            with_last(shown.fillna(MISSING), "Chance"),
-            with_last(values, "chance", "one_seed"),
-        )
+def task_title(results: Results, method: str, images: pd.DataFrame) -> str:
+    """Return the method's title, with a mark if it failed a check on any stain among these rows."""
+    directions = (Direction(stain, results.source) for stain in images["image_stain"].unique())
+    return results.marks.title(method, *directions)
 
 
 def _by_split(
-    stem: str, section: str, caption: str, held: set[str], rows: Callable[[str], list[Row]]
+    stem: str, section: str, caption: tuple[str, str], held: set[str], rows: Callable[[str], list[Row]]
 ) -> Iterator[Table]:
-    """A table for each held-out split among `held`. The word SPLIT in the caption stands for its name."""
+    """Yield a table for each held-out split among `held`, which is named between the caption's halves."""
     for split in ("test", "adapt", "val"):
-        if split not in held:
-            continue
-        name = stem if split == "test" else f"{stem}_{split}"
-        place = f"{section}_val" if split == "val" and len(held - {"train"}) > 1 else section
-        seen = " Translators may have learnt from these very pixels." if split == "adapt" else ""
-        yield from _table(name, place, caption.replace("SPLIT", SPLIT_NAMES[split], 1) + seen, rows(split))
+        if split in held:
+            name = stem if split == "test" else f"{stem}_{split}"
+            place = f"{section}_val" if split == "val" and len(held - {"train"}) > 1 else section
+            seen = " Translators may have learnt from these very pixels." if split == "adapt" else ""
+            yield from table_of(
+                name, f" the {SPLIT_NAMES[split]} split".join(caption) + seen, rows(split), place
+            )
 
 
 def _paired(results: Results) -> Iterator[Table]:
     def rows(split: str, measures: Measures) -> list[Row]:
         found = []
         usable = results.registrations.query("split == @split and patches > 0")
-        for stain in results.targets:
+        for stain in results.design.targets:
             if not (usable["stain"] == stain).any():
                 continue
             way = Direction(stain, results.source)
             serving = [UNTRANSLATED, *(method.name for method in results.study.methods_for(stain))]
-            for method in results.task_methods("paired"):
+            for method in results.design.task_methods("paired"):
                 if method not in serving:
                     continue
                 scores = way.rows(results.pairs, split=split, method=method)
-                labels = {"Direction": str(way), "Method": results.marked_title(way, method)}
+                labels = {"Direction": str(way), "Method": results.marks.title(method, way)}
                 if len(scores) or results.provenance.unfinished:
                     found.append(_row(labels, method, scores, measures))
         return found
@@ -95,14 +90,15 @@ def _paired(results: Results) -> Iterator[Table]:
     held = set(results.registrations["split"])
     spread = "the mean, and the standard deviation over patches and seeds."
     caption = (
-        f"Translations on the SPLIT split against the same tissue from {results.source}: {spread} Arrows "
+        "Translations on",
+        f" against the same tissue from {results.source}: {spread} Arrows "
         "point towards better. PSNR, MSE, RMSE, RASE and ERGAS compare colours pixel by pixel; SSIM, "
         "MS-SSIM, FSIM and UQI compare local structure. "
         "The columns marked as published use the formulas behind the numbers of "
-        "Zhao et al., which are not the textbook's; they are still this study's scores."
+        "Zhao et al., which are not the textbook's; they are still this study's scores.",
     )
     yield from _by_split("paired", "paired", caption, held, lambda split: rows(split, PAIRED))
-    caption = f"Each dye's Wasserstein distance from its true histogram, on the SPLIT split: {spread}"
+    caption = "Each dye's Wasserstein distance from its true histogram, on", f": {spread}"
     yield from _by_split("dye_distances", "distances", caption, held, lambda split: rows(split, DISTANCES))
 
 
@@ -125,50 +121,43 @@ def _registration(results: Results) -> Iterator[Table]:
         "Registration, with medians over the pairs that it accepted. The scale is what remained after the "
         "stated pixel sizes. registrations.csv has each pair."
     )
-    yield from _table("registration", "registration", caption, rows)
+    yield from table_of("registration", caption, rows)
+
+
+def _segmentation_by_seed(counts: pd.DataFrame) -> pd.DataFrame:
+    """Return each U-Net's measures, pooled over the images and averaged over the classes."""
+    sums = with_classes(counts).groupby(["model_seed", "class"])[["tp", "fp", "fn", "tn"]].sum().astype(float)
+    scores = ratios(sums).assign(accuracy=(sums["tp"] + sums["tn"]) / sums.sum(axis=1))
+    return scores.rename(columns={"f1": "dice"}).groupby("model_seed").mean()
 
 
 def segmentation_tables(results: Results) -> Iterator[Table]:
-    counts = results.all_scores.query("model_recipe == 'segmentation'")
-
+    counts = results.scores.of_task
     chances = chance_levels(counts.assign(image_stain=results.source))["chance"]
 
     def rows(split: str) -> list[Row]:
         found, by_method = [], dict(iter(counts[counts["split"] == split].groupby("method")))
-        for method in results.task_methods("segmentation"):
-            own = by_method.get(method, counts[:0])
-            seeds = (
-                with_classes(own)
-                .groupby(["model_seed", "class"])[["tp", "fp", "fn", "tn"]]
-                .sum()
-                .astype(float)
-            )
-            accuracy = (seeds["tp"] + seeds["tn"]) / seeds.sum(axis=1)
-            scores = (
-                ratios(seeds)
-                .rename(columns={"f1": "dice"})
-                .assign(accuracy=accuracy)
-                .groupby("model_seed")
-                .mean()
-            )
-            shown, values = _row({"Method": results.marked(method, own)}, method, scores, SEGMENTATION)
-            if method != UNTRANSLATED and len(own) and UNTRANSLATED in by_method:
-                gain = taught(results, method, own).minus(
-                    taught(results, UNTRANSLATED, by_method[UNTRANSLATED])
-                )
-                shown["Gain in Dice"] = estimate_text(gain, signed=True)
-                values |= estimate_columns("gain", gain) | {"one_seed": isinstance(gain, OneSeedEstimate)}
-            found.append((shown, values))
-        chance = chances.get((results.source, split), math.nan)
-        return [(shown | {"Chance": number(chance)}, values | {"chance": chance}) for shown, values in found]
+        scored = {str(method): taught(results, str(method), part) for method, part in by_method.items()}
+        before, chance = scored.pop(UNTRANSLATED, None), chances.get((results.source, split), math.nan)
+        gains = {method: after.minus(before) for method, after in scored.items() if before}
+        for method in results.design.task_methods("segmentation"):
+            part, gain = by_method.get(method, counts[:0]), gains.get(method, Reported())
+            labels = {"Method": task_title(results, method, part)}
+            shown, values = _row(labels, method, _segmentation_by_seed(part), SEGMENTATION)
+            if gains:
+                shown, values = shown | {"Gain in Dice": gain}, values | gain.columns("gain")
+            values |= {"chance": chance} | ({"one_seed": gain.one_seed} if method in gains else {})
+            found.append((shown | {"Chance": number(chance)}, values))
+        return found
 
     caption = (
-        "Segmentation of the SPLIT split by U-Nets that learnt from images normalised in the same way. All "
+        "Segmentation of",
+        " by U-Nets that learnt from images normalised in the same way. All "
         "pixels are pooled, glass included. Round brackets hold the standard deviation over any repeated "
         "trainings. "
-        "Dice is the overlap with the annotations, from 0 to 1, and a gain is over no translation."
+        "Dice is the overlap with the annotations, from 0 to 1, and a gain is over no translation.",
     )
-    held: set[str] = {sample.split for sample in results.samples.values() if sample.annotation}
+    held: set[str] = {sample.split for sample in results.cohort.samples.values() if sample.annotation}
     held |= set(counts["split"])
     yield from _by_split("segmentation", "segmentation", caption, held, rows)
 
@@ -179,41 +168,42 @@ def confusion_of(predictions: pd.DataFrame, labels: list[str]) -> Any:
 
 
 def _classification(results: Results) -> Iterator[Table]:
-    labels = results.labels
+    labels = results.cohort.labels
 
     def rows(split: str) -> list[Row]:
         found = []
-        for method in results.task_methods("classification"):
-            own = results.classes.query("split == @split and method == @method")
-            scores = pd.DataFrame(
-                macro_scores(confusion_of(seed, labels)) for _, seed in own.groupby("model_seed")
+        for method in results.design.task_methods("classification"):
+            predicted = results.classes.query("split == @split and method == @method")
+            seeds = (seed for _, seed in predicted.groupby("model_seed"))
+            scores = pd.DataFrame(macro_scores(confusion_of(seed, labels)) for seed in seeds)
+            found.append(
+                _row({"Method": task_title(results, method, predicted)}, method, scores, CLASSIFICATION)
             )
-            found.append(_row({"Method": results.marked(method, own)}, method, scores, CLASSIFICATION))
         return found
 
     caption = (
-        "Classification of the SPLIT split by ResNet34s that learnt from images normalised in the same way. "
+        "Classification of",
+        " by ResNet34s that learnt from images normalised in the same way. "
         "F1 and precision are means over the classes that occur or are predicted. In brackets, the standard "
-        "deviation over the seeds."
+        "deviation over the seeds.",
     )
-    held: set[str] = {sample.split for sample in results.samples.values() if sample.label in labels}
+    held: set[str] = {sample.split for sample in results.cohort.samples.values() if sample.label in labels}
     yield from _by_split("classification", "classification", caption, held, rows)
 
 
 def _dyes(results: Results) -> Iterator[Table]:
     rows = []
-    for (stain, method), own in results.dyes.groupby(["image_stain", "method"], sort=False):
-        scores = own.pivot(index="patch", columns="factor", values="delta_e").rename(
-            columns="times_{:g}".format
-        )
-        measures = {str(name): (str(name).replace("times_", "× "), 2) for name in scores}
-        labels = {"Stain": str(stain), "Method": results.marked(str(method), own)}
+    for (stain, method), changes in results.dyes.groupby(["image_stain", "method"], sort=False):
+        scores = changes.pivot(index="patch", columns="factor", values="delta_e")
+        measures = {f"times_{factor:g}": (f"× {factor:g}", 2) for factor in scores}
+        scores = scores.set_axis(list(measures), axis=1)
+        labels = {"Stain": str(stain), "Method": task_title(results, str(method), changes)}
         rows.append(_row(labels, str(method), scores, measures))
     caption = (
         "The change in the first seed's output when its H and E inputs are multiplied: the mean colour "
         "difference ΔE in CIELAB, and its standard deviation over held-out patches. About 2 is just visible."
     )
-    yield from _table("varied_dyes", "varied_dyes", caption, rows)
+    yield from table_of("varied_dyes", caption, rows)
 
 
 def _fits(results: Results) -> Iterator[Table]:
