@@ -20,7 +20,7 @@ from pictures import (
     write_tiff,
 )
 from stainshift.core.errors import Problem
-from stainshift.slides import formats
+from stainshift.formats.tiff import TiledPyramid
 from stainshift.slides.annotations import outline_formats
 from stainshift.slides.annotations.annotation import Annotation
 from stainshift.slides.slide import Slide, Window
@@ -240,13 +240,13 @@ def test_classes_select_whatever_their_case_and_by_their_parts(slide, tmp_path):
 def test_every_format_lands_on_its_object_on_a_slide_with_bounds(tmp_path, monkeypatch):
     canvas = np.full((300, 400, 3), 255, np.uint8)
     canvas[110:160, 80:130] = 0
-    open_vendor = formats.VendorPyramid.__init__
+    open_vendor = TiledPyramid.__init__
 
-    def with_bounds(pyramid, path):  # Only vendors' formats state bounds, and none can be written here.
-        open_vendor(pyramid, path)
+    def with_bounds(pyramid, *file):  # Only vendors' formats state bounds, and none can be written here.
+        open_vendor(pyramid, *file)
         pyramid.bounds, pyramid.bounds_are_disputed = (70, 100, 200, 150), False
 
-    monkeypatch.setattr(formats.VendorPyramid, "__init__", with_bounds)
+    monkeypatch.setattr(TiledPyramid, "__init__", with_bounds)
     slide = Slide(write_tiff(tmp_path / "a.tif", [canvas]))
     files = (
         write_geojson(tmp_path / "qupath.geojson", shapely.Polygon(SQUARE)),

@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 from stainshift.config.outside import OnnxFacts, OnnxSegmenterSettings, OutputValues
 from stainshift.core.errors import Problem
 from stainshift.core.labels import IGNORED
+from stainshift.formats.pyramid import Pixels
 from stainshift.networks.onnx import Floats, OnnxNetwork
 from stainshift.networks.onnx_classes import class_logits, object_channels
-from stainshift.slides.formats import Pixels
 
 MOST_MISMATCH = 0.5
 """Of an output that has moved with its input. Equal outputs have 0, and unrelated ones 1."""

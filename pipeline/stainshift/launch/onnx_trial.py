@@ -8,11 +8,11 @@ from stainshift.cohort.samples import Sample
 from stainshift.config.outside import OnnxFacts, OnnxSegmenterSettings, OnnxSettings, OnnxTranslatorSettings
 from stainshift.config.study import Study
 from stainshift.core.errors import Problem
+from stainshift.formats.pyramid import Pixels
 from stainshift.launch.onnx_segmenter_trial import try_segmenter
 from stainshift.launch.onnx_translator_trial import try_translator
 from stainshift.networks.onnx import Floats, OnnxNetwork
 from stainshift.slides.annotations.annotation import Annotation, read_outlines
-from stainshift.slides.formats import Pixels
 from stainshift.slides.patches import object_windows, uniform_windows
 from stainshift.slides.slide import Slide
 from stainshift.slides.tissue.mask import find_tissue, overview

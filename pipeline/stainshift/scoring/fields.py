@@ -13,9 +13,9 @@ from scipy import ndimage
 from torch.nn import functional as F
 
 from stainshift.core.class_scores import f1_score
+from stainshift.formats.pyramid import Pixels
 from stainshift.segmentation.interface import Segmenter
 from stainshift.segmentation.tiling import likeliest
-from stainshift.slides.formats import Pixels
 from stainshift.slides.slide import View, Window
 from stainshift.slides.tissue.mask import Mask, Tissue
 

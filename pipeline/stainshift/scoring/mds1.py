@@ -7,11 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stainshift.core.labels import BACKGROUND, IGNORED
+from stainshift.formats.pyramid import Pixels
 from stainshift.scoring.objects import ObjectTally
 from stainshift.segmentation.interface import Segmenter
 from stainshift.segmentation.tiling import predictions, tiles_of
 from stainshift.slides.annotations.annotation import Annotation
-from stainshift.slides.formats import Pixels
 from stainshift.slides.slide import View, Window
 from stainshift.slides.tissue.mask import Tissue
 from stainshift.translation.interface import Translator

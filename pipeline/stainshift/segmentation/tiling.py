@@ -17,12 +17,12 @@ from torch import Tensor
 
 from stainshift.core.errors import Problem
 from stainshift.core.labels import BACKGROUND, OBJECT
+from stainshift.formats.pyramid import Pixels
 from stainshift.networks.tensors import centre
 from stainshift.plan.gpu_memory import INFERENCE_PX
 from stainshift.segmentation.interface import Segmenter
 from stainshift.segmentation.windows import CentredWindows, windows_for
 from stainshift.slides.annotations.tracing import joined, traced
-from stainshift.slides.formats import Pixels
 from stainshift.slides.slide import View, Window
 from stainshift.slides.tissue.mask import Tissue
 from stainshift.training.overlap import ahead, fetch, one_behind, readers

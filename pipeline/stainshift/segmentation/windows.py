@@ -8,9 +8,9 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from stainshift.core.errors import Problem
+from stainshift.formats.pyramid import Pixels
 from stainshift.networks.tensors import centre
 from stainshift.segmentation.interface import Segmenter
-from stainshift.slides.formats import Pixels
 from stainshift.slides.slide import View, Window
 from stainshift.training.overlap import send, stacked
 from stainshift.translation.interface import Place, Translator

@@ -13,9 +13,9 @@ from stainshift.cohort.samples import Facts
 from stainshift.config.annotations import Classes
 from stainshift.config.patches import COARSER_NOTED, COARSER_REFUSED, TissueSettings
 from stainshift.core.errors import Problem
+from stainshift.formats.pyramid import FLUORESCENCE
 from stainshift.slides.annotations.facts import with_annotation
 from stainshift.slides.slide import Slide, View, Window
-from stainshift.slides.tiff_scenes import FLUORESCENCE
 from stainshift.slides.tissue.glass import plain_glass
 from stainshift.slides.tissue.mask import find_tissue, overview
 from stainshift.slides.tissue.overview_filters import by_strips, grain_of

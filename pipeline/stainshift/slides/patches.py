@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
+from stainshift.formats.pyramid import Pixels
 from stainshift.slides.annotations.annotation import Annotation
-from stainshift.slides.formats import Pixels
 from stainshift.slides.slide import View, Window
 from stainshift.slides.tissue.mask import Tissue
 

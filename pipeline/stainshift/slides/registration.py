@@ -16,7 +16,7 @@ from skimage.measure import ransac
 from skimage.registration import phase_cross_correlation
 from skimage.transform import AffineTransform, SimilarityTransform
 
-from stainshift.slides.formats import Pixels
+from stainshift.formats.pyramid import Pixels
 from stainshift.slides.slide import View, Window
 from stainshift.slides.tissue.mask import Tissue
 

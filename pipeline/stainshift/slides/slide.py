@@ -9,9 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stainshift.core.errors import Problem
-from stainshift.slides.formats import READ_ERRORS, ArrayPyramid, Pixels, one_line
-from stainshift.slides.levels import downsample_by_size
-from stainshift.slides.opening import open_pyramid
+from stainshift.formats.levels import downsample_by_size
+from stainshift.formats.opening import open_pyramid
+from stainshift.formats.pyramid import READ_ERRORS, ArrayPyramid, Pixels, one_line
 from stainshift.slides.resampling import reach_px, resampled
 
 PLAUSIBLE_MPP = (0.05, 20)

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from stainshift.slides.formats import Pixels
+from stainshift.formats.pyramid import Pixels
 from stainshift.slides.resampling import reach_px, resampled
 from stainshift.slides.slide import Slide, View, Window
 

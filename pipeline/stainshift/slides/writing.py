@@ -16,7 +16,7 @@ from PIL import Image
 from shapely.geometry.base import BaseGeometry
 
 from stainshift.core.files import replacing, write_text
-from stainshift.slides.formats import Pixels
+from stainshift.formats.pyramid import Pixels
 
 SMALLEST_LEVEL_PX = 128
 SMALLEST_TILE_PX = 256

@@ -13,8 +13,8 @@ from stainshift.config.patches import (
 )
 from stainshift.core.files import write_text
 from stainshift.core.hashing import seed_from
+from stainshift.formats.pyramid import Pixels
 from stainshift.plan.jobs import PatchesJob
-from stainshift.slides.formats import Pixels
 from stainshift.slides.patches import (
     annotated_windows,
     background_windows,

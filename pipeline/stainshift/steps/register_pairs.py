@@ -11,8 +11,8 @@ from skimage.transform import AffineTransform
 
 from stainshift.config.tasks import PairedSettings
 from stainshift.core.files import write_text
+from stainshift.formats.pyramid import Pixels
 from stainshift.plan.jobs import RegisterJob
-from stainshift.slides.formats import Pixels
 from stainshift.slides.registration import Unregistered, register
 from stainshift.slides.slide import Window
 from stainshift.slides.stack import write_stack

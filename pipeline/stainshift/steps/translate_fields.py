@@ -12,6 +12,7 @@ import numpy as np
 
 from stainshift.core.class_scores import mean_of_known
 from stainshift.core.files import replacing
+from stainshift.formats.pyramid import Pixels
 from stainshift.plan.jobs import TranslateFieldsJob, Translation
 from stainshift.scoring.fields import (
     Reading,
@@ -23,7 +24,6 @@ from stainshift.scoring.fields import (
 from stainshift.scoring.realism import frechet_distance, kernel_distance
 from stainshift.segmentation.interface import load_segmenter
 from stainshift.segmentation.tiling import segment_area
-from stainshift.slides.formats import Pixels
 from stainshift.slides.tissue.mask import Mask
 from stainshift.steps.probe_translator import snapshots_of
 from stainshift.steps.support.context import Context

@@ -15,7 +15,7 @@ from scipy import ndimage
 
 from stainshift.config.patches import TissueSettings
 from stainshift.core.errors import Problem
-from stainshift.slides.formats import Pixels
+from stainshift.formats.pyramid import Pixels
 from stainshift.slides.inspection import require_brightfield
 from stainshift.slides.patches import tissue_colours
 from stainshift.slides.slide import Slide, View, Window

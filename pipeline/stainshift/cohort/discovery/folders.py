@@ -7,8 +7,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path, PurePath
 
-from stainshift.cohort import dicom
-from stainshift.cohort.foreign_formats import FOREIGN_FORMATS
+from stainshift.formats.files import FOREIGN_FORMATS, dicom_header
 
 PLAIN_ENDINGS = {".tif", ".tiff", ".btf", ".tf2", ".tf8", ".png", ".jpg", ".jpeg", ".bmp", ".webp"}
 """The endings of files that may hold a picture or a mask."""
@@ -97,7 +96,7 @@ def _further_dicom_files(folder: Path, files: list[PurePath]) -> set[PurePath]:
     slides: dict[object, list[PurePath]] = defaultdict(list)
     for path in files:
         if path.suffix.lower() == ".dcm":
-            slides[path.parent, dicom.read_header(folder / path).series or path].append(path)
+            slides[path.parent, dicom_header(folder / path).series or path].append(path)
     return {path for slide in slides.values() for path in slide[1:]}
 
 

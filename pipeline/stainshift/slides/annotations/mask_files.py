@@ -10,8 +10,8 @@ from PIL import Image
 
 from stainshift.core.errors import Problem
 from stainshift.core.wording import listed
+from stainshift.formats.plain import open_plain, orientation_of
 from stainshift.slides.annotations.outline_formats import unknown_format
-from stainshift.slides.formats import open_plain, orientation_of
 from stainshift.slides.slide import Slide
 
 COLOUR_MODELS = tifffile.PHOTOMETRIC.RGB, tifffile.PHOTOMETRIC.YCBCR

@@ -14,7 +14,6 @@ import numpy as np
 import pyvips
 import shapely
 from numpy.typing import NDArray
-from PIL import Image
 from scipy import ndimage
 from shapely import affinity
 from shapely.geometry.base import BaseGeometry
@@ -22,11 +21,11 @@ from shapely.geometry.base import BaseGeometry
 from stainshift.config.annotations import Classes
 from stainshift.core.errors import Problem
 from stainshift.core.wording import listed
+from stainshift.formats.pyramid import READ_ERRORS, one_line
 from stainshift.slides.annotations.mask_files import Mask, open_mask
 from stainshift.slides.annotations.outline import Outline, Reading
 from stainshift.slides.annotations.stray_pixels import MARGIN_PX, Codes, without_strays
 from stainshift.slides.annotations.tracing import joined, traced
-from stainshift.slides.formats import READ_ERRORS, one_line
 from stainshift.slides.slide import Slide
 
 TILE_PX = 2048
@@ -266,7 +265,7 @@ def read_mask(path: Path, slide: Slide, classes: Classes) -> Reading:
         _require_one_value(unexplained, path)
         areas, has_strays = _shapes(mask, _object_classes(values, classes) if len(values) > 1 else {})
         outlines = _outlines(mask, areas, values, classes)
-    except (*READ_ERRORS, Image.DecompressionBombError) as error:
+    except READ_ERRORS as error:
         raise Problem(
             f"{path.name} cannot be read as a mask image ({one_line(error)}). Give a PNG or TIFF mask."
         ) from None

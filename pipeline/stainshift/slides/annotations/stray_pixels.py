@@ -55,7 +55,7 @@ def without_strays(codes: Codes, object_classes: dict[int, int]) -> Codes:
     highest = ndimage.maximum_filter(pieces, 3)[place]
     lowest = ndimage.minimum_filter(np.where(pieces > 0, pieces, len(widths_px)), 3)[place]
     pieces[place] = host
-    is_at_edge = ndimage.morphological_gradient(pieces, 2 * REACH_PX + 1)[place] > 0
+    is_at_edge = ndimage.morphological_gradient(pieces, (2 * REACH_PX + 1,) * 2)[place] > 0
     is_stray = (
         np.isin(piece, piece[highest != lowest])
         & np.isin(piece, piece[is_at_edge])

@@ -12,8 +12,8 @@ from stainshift.core.code_keys import code_key
 from stainshift.core.errors import Problem
 from stainshift.core.files import write_text
 from stainshift.core.hashing import digest, seed_from, slug
+from stainshift.formats.pyramid import Pixels
 from stainshift.slides.annotations.tracing import joined, traced
-from stainshift.slides.formats import Pixels
 from stainshift.slides.synthetic.phantom import MPP, SECOND_MPP, STAINS, Patient, Section, rescanned
 from stainshift.slides.writing import CLASS_COLOURS, feature, write_features, write_pyramid
 from stainshift.store.format_1 import listed_hashes

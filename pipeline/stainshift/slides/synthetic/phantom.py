@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from scipy import ndimage
 from scipy.spatial import KDTree
 
-from stainshift.slides.formats import Pixels
+from stainshift.formats.pyramid import Pixels
 
 MPP = 1.5
 Field = NDArray[np.float64]

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import ndimage
 
-from stainshift.slides.formats import Pixels
+from stainshift.formats.pyramid import Pixels
 from stainshift.slides.tissue.glass import BLACK, RIM_PX, Tint
 from stainshift.slides.tissue.overview_filters import (
     Mask,

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 from scipy import ndimage
 
 from stainshift.config.patches import TissueSettings
-from stainshift.slides.formats import Pixels
+from stainshift.formats.pyramid import Pixels
 from stainshift.slides.slide import Slide, View, Window
 from stainshift.slides.tissue.artefacts import colourless_lines, ink_and_borders
 from stainshift.slides.tissue.glass import find_glass

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
 
-from stainshift.slides.formats import Pixels
+from stainshift.formats.pyramid import Pixels
 
 Mask = NDArray[np.bool_]
 STRIP_PX = 1_000_000

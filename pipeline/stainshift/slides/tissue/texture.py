@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
 
-from stainshift.slides.formats import Pixels
+from stainshift.formats.pyramid import Pixels
 from stainshift.slides.tissue.overview_filters import BLANK, STRIP_PX, Mask, by_strips, grey_of, tint_of
 
 TEXTURE_PX = 5

@@ -10,7 +10,7 @@ import tifffile
 from numpy.typing import NDArray
 from tifffile import COMPRESSION, PHOTOMETRIC
 
-from stainshift.slides.colours import JpegColours, from_ycbcr, jpeg_colours
+from stainshift.formats.colours import JpegColours, from_ycbcr, jpeg_colours
 
 CACHED_PX = 2048**2
 HOLDS_RGB = b"\xff\xee\x00\x0eAdobe\x00\x64\x00\x00\x00\x00\x00"
@@ -54,7 +54,11 @@ def sign_of_wrong_tag(page: tifffile.TiffPage) -> str:
 class TiffTiles:
     def __init__(self, page: tifffile.TiffPage) -> None:
         self.page = page
-        self.holds_rgb = page.photometric == PHOTOMETRIC.RGB and not sign_of_wrong_tag(page)
+        says_rgb, sign = page.photometric == PHOTOMETRIC.RGB, sign_of_wrong_tag(page)
+        self.holds_rgb = says_rgb and not sign
+        is_converted = is_raw_ycbcr(page) or (says_rgb and sign in ("subsampling", "tables"))
+        self.fixes = {"ycbcr"} if is_converted else set()
+        """See `Pyramid.fixes`. A marker needs none, since libjpeg heeds it."""
         self.height, self.width = page.tilelength or page.rowsperstrip, page.tilewidth or page.imagewidth
         self.down, self.across = -(-page.imagelength // self.height), -(-page.imagewidth // self.width)
         self.tile = lru_cache(max(4, CACHED_PX // (self.height * self.width)))(self._decoded)

@@ -2,15 +2,20 @@
 
 import io
 from contextlib import suppress
+from itertools import product
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from PIL.JpegImagePlugin import JpegImageFile
 
+from stainshift.core.errors import Problem
+from stainshift.formats.pyramid import READ_ERRORS, Pixels, Pyramid
+
 YCBCR_TO_RGB = np.array([[1, 1, 1], [0, -0.344136, 1.772], [1.402, -0.714136, 0]], np.float32)
 NO_CHROMA = 128
 """Cb and Cr of a grey pixel."""
+SAMPLED_PX = 32
 HOT_PIXELS = 0.01
 """The share of pixels that may be brighter than the sensor's range."""
 
@@ -41,24 +46,37 @@ def jpeg_colours(data: bytes) -> JpegColours:
 
 def from_ycbcr(
     codes: NDArray[Any], black: Any = (0, NO_CHROMA, NO_CHROMA), white: Any = (255, 255, 255)
-) -> NDArray[np.uint8]:
+) -> Pixels:
     """Return RGB from YCbCr, as sections 20 and 21 of TIFF 6 define it. A missing tile stays white."""
     rgb = ((codes - np.asarray(black)) / np.subtract(white, black) * (255, 127, 127)) @ YCBCR_TO_RGB
     rgb[(codes == 255).all(axis=2)] = 255
     return np.rint(rgb).clip(0, 255).astype(np.uint8)
 
 
-def _brightest(sample: NDArray[np.uint8]) -> NDArray[np.float64]:
+def sample_of(pyramid: Pyramid, level: int, grid: int = 5) -> Pixels:
+    """Return (N, 3) pixels from a grid of windows, without the white or black of what was not scanned."""
+    width, height = (min(SAMPLED_PX, px) for px in pyramid.sizes[level])
+    places = (np.arange(grid) + 0.5) / grid
+    xs, ys = ((places * px).astype(int) for px in np.subtract(pyramid.sizes[level], (width, height)))
+    windows = [np.empty((0, 3), np.uint8)]
+    for y, x in product(np.unique(ys).tolist(), np.unique(xs).tolist()):
+        with suppress(*READ_ERRORS):  # A corrupt tile is reported where it is needed.
+            windows.append(pyramid.region(level, x, y, width, height).reshape(-1, 3))
+    pixels = np.concatenate(windows)
+    return pixels[(pixels.min(axis=1) < 255) & (pixels.max(axis=1) > 0)]
+
+
+def _brightest(sample: Pixels) -> NDArray[np.float64]:
     """Return the colour of the pixels whose first channel is highest, which are glass if there is any."""
     return np.median(sample[sample[:, 0] >= np.quantile(sample[:, 0], 0.95)], axis=0)
 
 
-def shows_glass(sample: NDArray[np.uint8]) -> bool:
+def shows_glass(sample: Pixels) -> bool:
     """Whether (N, 3) pixels include bright glass, which they cannot in a mistaken colour space."""
     return bool(len(sample) and _brightest(sample).min() > NO_CHROMA + 60)
 
 
-def has_false_colours(sample: NDArray[np.uint8]) -> bool:
+def has_false_colours(sample: Pixels) -> bool:
     """Whether (N, 3) pixels are YCbCr that was taken for RGB, or RGB that was taken for YCbCr.
 
     In the first case, green and blue stay near their middle while red varies, and glass is salmon. In the
@@ -74,9 +92,15 @@ def has_false_colours(sample: NDArray[np.uint8]) -> bool:
     return bool(salmon or magenta.mean() > 0.03)
 
 
-def unused_bits(sample: NDArray[np.uint8]) -> int:
-    """Return how many of the highest bits are zero in (N, 3) pixels, apart from a few hot ones."""
-    if not len(sample):
-        return 0
-    brightest = int(np.quantile(sample.max(axis=1), 1 - HOT_PIXELS))
-    return 8 - (brightest - 1).bit_length()  # The highest value of 14 bits has been rounded up to 64.
+def used_bits(pyramid: Pyramid) -> int:
+    """Return how many bits the image's brightest pixels need, apart from a few hot ones."""
+    sample = sample_of(pyramid, len(pyramid.sizes) - 1, grid=12)
+    brightest = int(np.quantile(sample.max(axis=1), 1 - HOT_PIXELS)) if len(sample) else 255
+    return pyramid.bits - 8 + (brightest - 1).bit_length()  # The top of 14 bits has been rounded up to 64.
+
+
+def wrong_colour_space(name: str) -> Problem:
+    return Problem(
+        f"{name} is not in the colour space that it states: its RGB and YCbCr are mixed up, which gives "
+        "false colours. Use the scanner's own file, or convert that again with another program."
+    )

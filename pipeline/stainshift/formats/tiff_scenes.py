@@ -12,9 +12,9 @@ from defusedxml import ElementTree
 from tifffile import TiffFile, TiffPage
 
 from stainshift.core.errors import Problem
-from stainshift.slides.levels import ROUNDING_PX, Level, Size
+from stainshift.formats.levels import ROUNDING_PX, Level, Size
+from stainshift.formats.pyramid import FLUORESCENCE
 
-FLUORESCENCE = "It looks like fluorescence. Only brightfield images can be used."
 MICROMETRES = {"nm": 1e-3, "µm": 1, "um": 1, "mm": 1e3, "cm": 1e4, "m": 1e6}
 IMAGEJ_MICROMETRES = MICROMETRES | dict.fromkeys(("micron", "microns", "micrometer", "μm", "\\u00b5m"), 1)
 ASSOCIATED = re.compile("label|macro|overview|thumbnail|preview", re.IGNORECASE)
