@@ -23,7 +23,7 @@ INSTALLED = "site-packages", "dist-packages"
 
 def is_users(file: str) -> bool:
     """Return whether this is a file of Python source that is neither installed nor part of stainshift."""
-    elsewhere = sys.prefix, sys.base_prefix, Path(__file__).parents[1]
+    elsewhere = Path(sys.prefix), Path(sys.base_prefix), Path(__file__).parents[1]
     path = Path(file)
     return (
         path.suffix == ".py"
@@ -116,7 +116,7 @@ def _files_of(module: str, root: Path) -> list[Path]:
 def _roots(module: str) -> list[Path]:
     """Return the folders on Python's path in which a module's first name is found."""
     found = importlib.util.find_spec(module.partition(".")[0])
-    places = (found.submodule_search_locations or [found.origin]) if found else []
+    places = (found.submodule_search_locations or [found.origin or ""]) if found else []
     return [Path(place).parent for place in places if place]
 
 

@@ -153,7 +153,7 @@ def _with_meaning(
     return facts.model_copy(update={"values": values})
 
 
-def _agreement(marked: NDArray[np.bool_], labels: Pixels) -> float:
+def _agreement(marked: Any, labels: Pixels) -> float:
     """Return the correlation of marked and annotated pixels, which is 0 for marking all or nothing."""
     found, truth = marked[labels != IGNORED], labels[labels != IGNORED] > 0
     return float(np.corrcoef(found, truth)[0, 1]) if found.size and found.std() and truth.std() else 0
