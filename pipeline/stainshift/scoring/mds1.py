@@ -22,13 +22,14 @@ def labelled_tiles(
 ) -> Iterator[tuple[Window, Pixels, int]]:
     """The tiles with their labels that are `IGNORED` wherever a pixel does not count.
 
-    Tissue counts, and so does an object outside the tissue mask. Background outside it is dropped, and any
-    false positive with it, so a tighter mask can raise the score. The number is that of such pixels.
+    The tissue and its lumens count, and so does an object outside them. Background outside them is dropped,
+    and any false positive with it, so a tighter mask can raise the score. The number is that of such pixels.
     """
+    section = tissue.with_lumens()
     for tile in tiles:
         labels = annotation.labels(view, tile)
         labels[view.height - tile.y :] = labels[:, view.width - tile.x :] = IGNORED
-        dropped = ~tissue.within(view, tile) & (labels == BACKGROUND)
+        dropped = ~section.within(view, tile) & (labels == BACKGROUND)
         labels[dropped] = IGNORED
         yield tile, labels, int(np.count_nonzero(dropped))
 
@@ -46,7 +47,7 @@ class Errors(NamedTuple):
     objects: NDArray[np.int64]
     """For each class and segmenter, its tp, fp and fn."""
     dropped_px: int
-    """The annotated background that lies outside the tissue mask, and is not scored."""
+    """The annotated background that lies outside the tissue and its lumens, and is not scored."""
 
 
 def count_errors(

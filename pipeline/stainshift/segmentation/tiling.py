@@ -114,8 +114,9 @@ def predictions(
 def predicted_tiles(
     view: View, tiles: Iterable[Window], tissue: Tissue, segmenter: Segmenter, translator: Translator | None
 ) -> Iterator[tuple[Window, NDArray[np.uint8]]]:
-    """The tiles with tissue, and what MDS1 would count as predicted on their part within the image."""
-    on_tissue = ((tile, mask) for tile in tiles if (mask := tissue.within(view, tile)).any())
+    """Yield each tile that shows tissue or a lumen, with its labels within the image. Other glass gets 0."""
+    section = tissue.with_lumens()
+    on_tissue = ((tile, mask) for tile in tiles if (mask := section.within(view, tile)).any())
     for tile, mask, (predicted,) in predictions(view, on_tissue, [segmenter], translator):
         yield tile, (predicted * mask)[: view.height - tile.y, : view.width - tile.x]
 

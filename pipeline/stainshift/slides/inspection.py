@@ -59,7 +59,7 @@ def inspect(
         image_reading=", ".join(sorted(view.fixes | slide.at(mpp).fixes)),
         notes=tuple(notes),
     )
-    return with_annotation(facts, annotation, slide, found, classes) if annotation else facts
+    return with_annotation(facts, annotation, slide, found.with_lumens(), classes) if annotation else facts
 
 
 def _pixels_hash(full: View, finest: View) -> str:

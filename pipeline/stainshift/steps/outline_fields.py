@@ -17,7 +17,8 @@ def run(context: Context, job: FieldsJob) -> None:
     seeds = [load_segmenter(plan.model_folder(name), device) for name in job.segmenters]
     for image, opened in enumerate(open_samples(plan, job)):
         view, rng = opened.view, np.random.default_rng(seed_from(opened.sample.image.fingerprint))
+        section = opened.tissue.with_lumens()
         for area in choose_fields(view, opened.tissue, job.side_px, job.counts[image], rng):
-            tissue = opened.tissue.within(view, area)
+            tissue = section.within(view, area)
             fields.append(Field(image, area, tissue, *read_field(view.read(area), tissue, view.mpp, seeds)))
     write_fields(job.output, fields)

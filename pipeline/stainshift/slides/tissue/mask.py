@@ -1,6 +1,6 @@
 """Telling tissue from glass. The mask depends on the image alone, never on annotations."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,6 +11,7 @@ from stainshift.formats.pyramid import Pixels
 from stainshift.slides.slide import Slide, View, Window
 from stainshift.slides.tissue.artefacts import colourless_lines, ink_and_borders
 from stainshift.slides.tissue.glass import find_glass
+from stainshift.slides.tissue.lumens import lumens
 from stainshift.slides.tissue.overview_filters import Mask as Mask
 from stainshift.slides.tissue.overview_filters import at_the_edge, grey_of, without_small
 from stainshift.slides.tissue.texture import glass_by_texture
@@ -34,6 +35,10 @@ class Tissue:
         return cls(
             np.ones((max(1, view.height // cell_px), max(1, view.width // cell_px)), bool), cell_px * view.mpp
         )
+
+    def with_lumens(self) -> "Tissue":
+        """Return the area in which predictions count: the tissue, and the empty space that it encloses."""
+        return replace(self, mask=self.mask | lumens(self.mask))
 
     def within(self, view: View, window: Window) -> Mask:
         """The mask at the window's pixels."""
