@@ -5,8 +5,8 @@ from typing import Any, Literal
 from stainshift.core.records import Frozen
 
 Placement = Literal["objects", "background", "tissue", "glass"]
-# Raising this retrains every model. A fix to reading belongs in `Facts.image_reading` instead, and another
-# tissue mask is a new rule.
+# Raising this retrains every model. A fix to reading, or to the masks of some slides, belongs in
+# `Facts.image_reading` instead. A mask that differs on most slides is a new rule.
 EXTRACTION_VERSION = 1
 COARSER_NOTED, COARSER_REFUSED = 1.25, 2.1
 """How many times an image may be enlarged without a note, and at all."""
@@ -16,9 +16,10 @@ class TissueSettings(Frozen):
     """How tissue is told from glass."""
 
     rule: Literal["stained", "texture", "mean"] = "stained"
-    """`stained`: all that differs from the glass in grain or tint, except ink, black borders and coverslip
-    edges. `texture`: all but smooth, bright and colourless glass, as in version 0.1. `mean`: a threshold at
-    the image's mean, as Vasiljević et al. use. It discards about half of a field that has no glass."""
+    """`stained`: all that differs from the glass in grain, in tint or by a step in brightness, except ink,
+    black borders and coverslip edges. `texture`: all but smooth, bright and colourless glass, as in version
+    0.1. `mean`: a threshold at the image's mean, as Vasiljević et al. use. It discards about half of a field
+    that has no glass."""
 
     def keyed(self) -> dict[str, Any]:
         """Keys name every rule but `texture`, although that is not the default."""

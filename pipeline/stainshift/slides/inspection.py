@@ -56,7 +56,7 @@ def inspect(
         tissue_fraction=float(found.mask.mean()),
         pixels=_pixels_hash(full, finest),
         sketch=_sketch(finest),
-        image_reading=", ".join(sorted(view.fixes | slide.at(mpp).fixes)),
+        image_reading=", ".join(sorted(view.fixes | slide.at(mpp).fixes | found.fixes)),
         notes=tuple(notes),
     )
     return with_annotation(facts, annotation, slide, found.with_lumens(), classes) if annotation else facts

@@ -68,27 +68,27 @@ def find_glass(rgb: Pixels) -> tuple[Mask, Tint]:
     def unstained(rgb: Pixels, grain: NDArray[np.float32], plain: Mask) -> Mask:
         departure = highest(np.abs(tint_of(denoised(rgb)) - tint))
         pale_tissue = (departure > PALE_TINT) & (grain > max(PALE_GRAIN, 3 * glass_grain))
-        return opened(plain & (((departure < SAME_TINT) & ~pale_tissue) | _is_blank(rgb)), 3)
+        return opened(plain & (((departure < SAME_TINT) & ~pale_tissue) | is_blank(rgb)), 3)
 
     def with_rim(rgb: Pixels, glass: Mask) -> Mask:
         grey = grey_of(rgb)
         nearby = ndimage.minimum_filter(np.where(glass, grey, np.inf), 2 * RIM_PX + 1)
         same_tint = highest(np.abs(tint_of(rgb) - tint)) < 1.5 * SAME_TINT
-        alike = (grey > SAME_BRIGHTNESS * nearby) & (same_tint | _is_blank(rgb))
+        alike = (grey > SAME_BRIGHTNESS * nearby) & (same_tint | is_blank(rgb))
         return ndimage.binary_dilation(glass, np.ones((3, 3), bool), iterations=RIM_PX, mask=alike)
 
     glass = by_strips(with_rim, rgb, by_strips(unstained, rgb, grain, plain))
     return glass, tint
 
 
-def _is_blank(rgb: Pixels) -> Mask:
+def is_blank(rgb: Pixels) -> Mask:
     return lowest(rgb) >= BLANK
 
 
 def _look_of_glass(rgb: Pixels, grain: NDArray[np.float32], plain: Mask) -> tuple[Tint, float]:
     """The tint and grain of the brightest glass. Unscanned parts are white whatever the glass is like."""
     grey = grey_of(rgb)
-    scanned = plain & ~_is_blank(rgb)
+    scanned = plain & ~is_blank(rgb)
     greyish = by_strips(lambda part: saturation_of(tint_of(part)) < 2 * SAME_TINT, rgb)
     if (plain & ~scanned).any() and not opened(scanned & greyish & (grain < USUAL_GRAIN), 5).any():
         scanned = plain

@@ -10,7 +10,8 @@ from stainshift.config.patches import TissueSettings
 from stainshift.formats.pyramid import Pixels
 from stainshift.slides.slide import Slide, View, Window
 from stainshift.slides.tissue.artefacts import colourless_lines, ink_and_borders
-from stainshift.slides.tissue.glass import find_glass
+from stainshift.slides.tissue.faint_sections import faint_sections
+from stainshift.slides.tissue.glass import Tint, find_glass
 from stainshift.slides.tissue.lumens import lumens
 from stainshift.slides.tissue.overview_filters import Mask as Mask
 from stainshift.slides.tissue.overview_filters import at_the_edge, grey_of, without_small
@@ -22,12 +23,15 @@ SLIT_PX = 7
 SMALLEST_GLASS_UM2 = 150**2
 SMALLEST_GLASS_AT_EDGE_UM2 = 65**2
 SMALLEST_TISSUE_UM2 = 60**2
+LEAST_MISSED = 0.05
 
 
 @dataclass(frozen=True)
 class Tissue:
     mask: Mask
     mpp: float
+    fixes: frozenset[str] = frozenset()
+    """The words for `Facts.image_reading` that apply to this mask. They enter keys, so none may change."""
 
     @classmethod
     def everywhere(cls, view: View) -> "Tissue":
@@ -60,7 +64,7 @@ def overview(slide: Slide) -> View:
 def find_tissue(view: View, settings: TissueSettings) -> Tissue:
     rgb = view.whole
     if settings.rule == "stained":
-        return Tissue(_stained(rgb, view.mpp), view.mpp)
+        return _stained(rgb, view.mpp)
     if settings.rule == "texture":
         mask = ~glass_by_texture(rgb)
     else:
@@ -69,8 +73,18 @@ def find_tissue(view: View, settings: TissueSettings) -> Tissue:
     return Tissue(_without_gaps(_without_specks(mask, view.mpp), view.mpp), view.mpp)
 
 
-def _stained(rgb: Pixels, mpp: float) -> Mask:
+def _stained(rgb: Pixels, mpp: float) -> Tissue:
     glass, glass_tint = find_glass(rgb)
+    mask, faint = _beside_glass(rgb, glass, glass_tint, mpp), faint_sections(rgb, glass, glass_tint, mpp)
+    # A mask that has the sections already stays as it is, and so do the keys of its slide's models.
+    if np.count_nonzero(faint & ~mask) <= LEAST_MISSED * np.count_nonzero(faint):
+        return Tissue(mask, mpp)
+    wider = mask | _beside_glass(rgb, glass & ~faint, glass_tint, mpp)
+    return Tissue(wider, mpp, frozenset({"faint section"} if (wider != mask).any() else ()))
+
+
+def _beside_glass(rgb: Pixels, glass: Mask, glass_tint: Tint, mpp: float) -> Mask:
+    """Return all that is not glass, without artefacts and specks, and with its small gaps closed."""
     empty = ~_without_specks(~(glass | ink_and_borders(rgb, glass, glass_tint, mpp)), mpp)
     # Slits such as Bowman's space belong to the tissue, and so does a margin of one pixel.
     empty = ndimage.maximum_filter(ndimage.minimum_filter(empty, SLIT_PX), SLIT_PX - 2)
