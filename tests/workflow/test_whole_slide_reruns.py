@@ -15,7 +15,9 @@ SCORES = "results/scores.csv"
 
 @pytest.mark.study
 def test_corrected_outlines_are_measured_and_outlast_every_way_of_running_again(tmp_path):
-    lab = small_study(tmp_path / "Jo's $HOME (pilot) [1]").amend(whole_slides={"samples": ["k3"], "segment": "dark"})
+    lab = small_study(tmp_path / "Jo's $HOME (pilot) [1]").amend(
+        whole_slides={"samples": ["k3"], "segment": "dark"}
+    )
     lab.run(SCORES)
     (path,) = lab.folder.glob("results/outlines/*.geojson")
     corrected = correct(path)

@@ -40,7 +40,9 @@ class Facts(Frozen):
     sketch: str = ""
     """The image's mean brightness on a small grid, in base 64."""
     image_reading: str = ""
-    """Names each fix by which the image's pixels differ from what `EXTRACTION_VERSION` stands for."""
+    """Names each fix by which the image's pixels or mask differ from what `EXTRACTION_VERSION` stands for."""
+    has_empty_space: bool = False
+    """Whether it shows glass or a lumen, which a classical normaliser then keeps empty."""
     objects: int | None = None
     annotated_px: float | None = None
     by_class: tuple[tuple[int, float], ...] = ()

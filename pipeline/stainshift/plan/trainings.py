@@ -6,7 +6,7 @@ from collections.abc import Collection, Mapping
 
 from stainshift.cohort.sheet import Split
 from stainshift.config.method import MethodSettings
-from stainshift.config.methods.classical import ClassicalSettings
+from stainshift.config.methods.classical import LUMENS_VERSION, ClassicalSettings
 from stainshift.config.model_spec import ModelSpec
 from stainshift.config.models import ModelSettings, SegmenterSettings
 from stainshift.config.outside import ImagesSettings, OnnxSettings, OutsideMethod
@@ -105,7 +105,12 @@ class Trainings:
                 s.given_content(t.method, t.model_stain) for s in self.graph.select(t.image_stain, *splits)
             ]
         fields = type(parent.model.settings).model_fields
-        return parent.model.key, t.destination, {k: v for k, v in t.options.items() if v != fields[k].default}
+        options = {k: v for k, v in t.options.items() if v != fields[k].default}
+        if isinstance(parent.model.settings, ClassicalSettings) and any(
+            sample.has_empty_space for sample in self.graph.select(t.image_stain, *splits)
+        ):
+            options["lumens"] = LUMENS_VERSION
+        return parent.model.key, t.destination, options
 
     def of_stains(
         self, label: str, settings: ModelSettings, stains: tuple[str, ...], seed: int

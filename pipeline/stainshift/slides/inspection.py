@@ -16,6 +16,7 @@ from stainshift.core.errors import Problem
 from stainshift.formats.pyramid import FLUORESCENCE
 from stainshift.slides.annotations.facts import with_annotation
 from stainshift.slides.slide import Slide, View, Window
+from stainshift.slides.tissue.empty_space import has_empty_space
 from stainshift.slides.tissue.glass import plain_glass
 from stainshift.slides.tissue.mask import find_tissue, overview
 from stainshift.slides.tissue.overview_filters import by_strips, grain_of
@@ -57,6 +58,7 @@ def inspect(
         pixels=_pixels_hash(full, finest),
         sketch=_sketch(finest),
         image_reading=", ".join(sorted(view.fixes | slide.at(mpp).fixes | found.fixes)),
+        has_empty_space=has_empty_space(view.whole, view.mpp),
         notes=tuple(notes),
     )
     return with_annotation(facts, annotation, slide, found.with_lumens(), classes) if annotation else facts

@@ -1,7 +1,8 @@
 """What the classical normalisers share.
 
 Each describes tissue by a few statistics, and maps an image's to those of a reference, pixel by pixel. Its
-stored model is the reference's statistics. What cannot be fitted is left as it is, and reported.
+stored model is the reference's statistics. Lumens stay empty, as `glass_colour` describes. What cannot
+be fitted is left as it is, and reported.
 """
 
 import logging
@@ -10,6 +11,7 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -19,9 +21,13 @@ from torch import Tensor, nn
 from stainshift.config.methods.classical import ClassicalSettings
 from stainshift.config.model_spec import ModelSpec
 from stainshift.config.registry import method_kinds
+from stainshift.slides.patches import tissue_colours
+from stainshift.slides.slide import View
+from stainshift.slides.tissue.mask import Tissue
 from stainshift.store.models import StoredModel
 from stainshift.training.weights import copy_weights, load_weights, store_untrained
 from stainshift.translation.colour_map import ColourMap
+from stainshift.translation.glass_colour import GlassColour, Recolouring, measure_glass
 from stainshift.translation.interface import SlideInfo, Translator
 
 LEAST_PIXELS = 200
@@ -49,14 +55,27 @@ class ColourStatistics:
     size: int
     describe: Callable[[Tensor], Tensor]
     """(M, 3) float64 RGB in [0, 1] to so many statistics."""
-    transfer: Callable[[Tensor, Tensor], Callable[[Tensor], Tensor]]
-    """From an image's statistics and the reference's, the map of its colours: (M, 3) RGB to the same."""
+    transfer: Callable[[Tensor, Tensor], Recolouring]
+    """From an image's statistics and the reference's, the map of its colours."""
 
     def fit(self, colours: Tensor) -> Tensor:
         """The statistics of (M, 3) uint8 tissue pixels."""
         if len(colours) < LEAST_PIXELS:
             raise Unfittable("too little tissue")
         return self.describe(colours[:: len(colours) // MOST_PIXELS + 1].double() / 255).float()
+
+
+class SlideColours(NamedTuple):
+    """What every classical method needs to know of a slide."""
+
+    tissue: Tensor
+    """(M, 3) uint8 pixels from all over its tissue."""
+    glass: GlassColour | None
+
+
+def measure_colours(view: View, tissue: Tissue, rng: np.random.Generator) -> SlideColours:
+    colours = torch.from_numpy(tissue_colours(view, tissue, rng))
+    return SlideColours(colours, measure_glass(view, colours))
 
 
 def statistics_for(kind: str) -> ColourStatistics:
@@ -76,9 +95,13 @@ class Normaliser(Translator):
     def for_slide(self, slide: SlideInfo) -> ColourMap:
         if slide.statistics is None or not self.reference.any():
             return ColourMap(1, lambda rgb: rgb, unfitted=True)
-        own = torch.tensor(slide.statistics, device=self.reference.device)
-        recolour = self.method.transfer(own, self.reference)
-        return ColourMap(1, lambda rgb: recolour(rgb.flatten(1))[..., None, None])
+        statistics = torch.tensor(slide.statistics, device=self.reference.device)
+        recolour = self.method.transfer(statistics, self.reference)
+        glass, whitened = slide.glass, None
+        if glass:
+            whitened = glass if glass.is_outshone_by(recolour, self.reference.device) else None
+            recolour = glass.sparing(recolour, whitened=whitened is not None)
+        return ColourMap(1, lambda rgb: recolour(rgb.flatten(1))[..., None, None], whitened=whitened)
 
 
 def load(settings: ClassicalSettings, weights: Path, destination: int, device: torch.device) -> Normaliser:

@@ -25,7 +25,9 @@ class ColourMap(WindowTranslator):
     """A translator whose window is one pixel, so that it has no seams."""
 
     def seamless(self, size_px: int) -> Translator:
-        return ColourTable(1, self.apply, unfitted=self.unfitted) if size_px >= TABLE_FROM_PX else self
+        if size_px < TABLE_FROM_PX:
+            return self
+        return ColourTable(1, self.apply, unfitted=self.unfitted, whitened=self.whitened)
 
 
 class ColourTable(WindowTranslator):

@@ -17,6 +17,7 @@ from stainshift.config.models import ModelSettings
 from stainshift.slides.slide import View
 from stainshift.slides.stretched import StretchedView
 from stainshift.store.models import StoredModel
+from stainshift.translation.glass_colour import GlassColour
 
 
 class SlideInfo(NamedTuple):
@@ -30,6 +31,8 @@ class SlideInfo(NamedTuple):
     """For a method that is fitted per slide: what was measured, unless that failed."""
     translated: View | StretchedView | None = None
     """For a method of given images: this one's, at that resolution."""
+    glass: GlassColour | None = None
+    """For a method that is fitted per slide: the colour of the image's empty space, if it has any."""
 
 
 class Place(NamedTuple):
@@ -49,6 +52,8 @@ class Translator:
     """The side of its training patches. Most norms depend on the window, so it is scored on no other."""
     unfitted: bool = False
     """Whether it leaves images as they are, because their slide or the reference could not be fitted."""
+    whitened: GlassColour | None = None
+    """The colour of the slide's dim glass, if it turns that colour white."""
 
     def for_slide(self, slide: SlideInfo) -> "Translator":
         return self
@@ -87,6 +92,7 @@ class WindowTranslator(Translator):
     apply_to_any_size: Callable[[Tensor], Tensor] | None = None
     """For a network that depends on its window: a form of it that has no windows, and so no seams."""
     unfitted: bool = False
+    whitened: GlassColour | None = None
 
     def seamless(self, size_px: int) -> Translator:
         return replace(self, window_px=size_px, apply=self.apply_to_any_size or self.apply)

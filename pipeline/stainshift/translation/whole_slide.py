@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from rich.console import Console
 from rich.progress import Progress
 from scipy import ndimage
@@ -17,16 +18,17 @@ from stainshift.config.patches import TissueSettings
 from stainshift.core.errors import Problem
 from stainshift.formats.pyramid import Pixels
 from stainshift.slides.inspection import require_brightfield
-from stainshift.slides.patches import tissue_colours
 from stainshift.slides.slide import Slide, View, Window
 from stainshift.slides.tissue.mask import Mask, Tissue, find_tissue, overview
 from stainshift.slides.writing import write_pyramid
 from stainshift.training.overlap import ahead, fetch, one_behind, readers, send, stacked
-from stainshift.translation.classical import Normaliser, Unfittable
+from stainshift.translation.classical import Normaliser, Unfittable, measure_colours
+from stainshift.translation.glass_colour import GlassColour
 from stainshift.translation.interface import Place, SlideInfo, Translator
 
 LEAST_CONTEXT_PX = 64
 """Context is a multiple of this, which keeps every block in step with the networks' strides."""
+RIM_CELLS = 4
 
 
 def block_px(translator: Translator) -> int:
@@ -40,23 +42,36 @@ def for_blocks(translator: Translator, size_px: int) -> Translator:
     return translator.seamless(size_px + 2 * context_px)
 
 
-def _faded(made: Pixels, real: Pixels, mask: Mask, fade_px: int) -> Pixels:
-    """The translation, faded into the real image over the first cell of glass, to hide the mask's steps."""
+def _faded(made: Pixels, real: Pixels, mask: Mask, cell_px: int, whitened: GlassColour | None) -> Pixels:
+    """Fade the translation into the real image over the first cell of glass, to hide the mask's steps.
+
+    The mask reaches `RIM_CELLS` beyond the block. Where lumens are `whitened`, empty pixels stay as they are
+    that far into the mask too, since the mask's margin would show as a white line on the dim glass.
+    """
     if mask.all():
         return made
-    nearby = ndimage.uniform_filter(mask.astype(np.float32), 2 * fade_px + 1)
-    share = np.maximum(mask, (2 * nearby).clip(max=1))[fade_px:-fade_px, fade_px:-fade_px, None]
-    return np.rint(share * made + (1 - share) * real).astype(np.uint8)
+    block = (slice(RIM_CELLS * cell_px, -RIM_CELLS * cell_px),) * 2
+
+    def tissue_within(cells: int) -> NDArray[np.float32]:
+        return ndimage.uniform_filter(mask.astype(np.float32), 2 * cells * cell_px + 1)[block]
+
+    share = np.maximum(mask[block], (2 * tissue_within(1)).clip(max=1))
+    if whitened:
+        stained = whitened.stained_share(torch.tensor(real).flatten(0, 1).float()).view(share.shape).numpy()
+        share *= np.maximum(stained, (4 * tissue_within(RIM_CELLS) - 3).clip(0, 1))
+    return np.rint(share[..., None] * made + (1 - share[..., None]) * real).astype(np.uint8)
 
 
 def translated_blocks(
     view: View, tissue: Tissue, translator: Translator, blocks: Iterable[Window], device: torch.device
 ) -> Iterator[Pixels]:
     """Squares of the slide, by a translator `for_blocks` of their size. Reading and computing overlap."""
-    fade_px = max(1, round(tissue.mpp / view.mpp))
+    cell_px = max(1, round(tissue.mpp / view.mpp))
+    if translator.whitened:  # Wide lumens are to look like the narrow ones.
+        tissue = tissue.with_lumens()
 
     def read(block: Window) -> tuple[Window, Mask, Pixels]:
-        mask = tissue.within(view, block.widened(block.width + 2 * fade_px))
+        mask = tissue.within(view, block.widened(block.width + 2 * RIM_CELLS * cell_px))
         with_context = mask.any() and translator.window_px > 1
         return block, mask, view.read(block.widened(translator.window_px) if with_context else block)
 
@@ -68,7 +83,7 @@ def translated_blocks(
         place = Place(block.x - context_px, block.y - context_px)
         translated = translator.translate(send(stacked([real], device), device), [place])
         made = fetch(translated[0].permute(1, 2, 0)[inner])
-        return lambda: _faded(made(), real[inner], mask, fade_px)
+        return lambda: _faded(made(), real[inner], mask, cell_px, translator.whitened)
 
     started = starmap(start, ahead(read, blocks, readers(device)))
     return (finish() for finish in one_behind(started))
@@ -96,11 +111,12 @@ def fitted_to_slide(translator: Translator, sample: str, view: View, tissue: Tis
     """The translator for this slide, which a classical method has to measure first."""
     if not isinstance(translator, Normaliser):
         return translator.for_slide(SlideInfo(sample, view.mpp))
+    colours = measure_colours(view, tissue, np.random.default_rng(0))
     try:
-        colours = torch.from_numpy(tissue_colours(view, tissue, np.random.default_rng(0)))
-        fitted = translator.for_slide(SlideInfo(sample, view.mpp, translator.method.fit(colours).tolist()))
+        statistics = translator.method.fit(colours.tissue).tolist()
     except Unfittable as reason:
         raise Problem(f"The method cannot be fitted to {view.slide.name}: {reason}. Use another.") from None
+    fitted = translator.for_slide(SlideInfo(sample, view.mpp, statistics, glass=colours.glass))
     if fitted.unfitted:
         raise Problem("This model could not be fitted to its reference. Use another method.")
     return fitted

@@ -9,6 +9,10 @@ from stainshift.config.method import MethodSettings
 from stainshift.config.patches import PatchRequest, PlacedPatches
 from stainshift.config.registry import register
 
+LUMENS_VERSION = 1
+"""Of how lumens are kept empty. It keys the models that learn from normalised images with empty space. It
+is no part of a normaliser's own key, since the stored reference does not depend on it."""
+
 
 class ClassicalSettings(MethodSettings):
     """A normaliser that maps each image's colour statistics to those of a reference."""
@@ -30,7 +34,10 @@ class ClassicalSettings(MethodSettings):
 
     def described(self) -> str:
         named = f"the image {self.reference} or, for other stains, " if self.reference else ""
-        return f"fitted each image's tissue once, against {named}the pooled training tissue"
+        return (
+            f"fitted each image's tissue once, against {named}the pooled training tissue, and faded the "
+            "change out towards the colour of the image's glass, so that lumens stayed empty"
+        )
 
     def patch_requests(self) -> dict[str, PatchRequest]:
         return {"train": PlacedPatches(patch_px=32, count=512, on="tissue")}

@@ -22,6 +22,7 @@ from stainshift.steps.support.context import Context
 from stainshift.steps.support.device import device_for
 from stainshift.steps.support.inputs import entry
 from stainshift.training.overlap import ahead, fetch, one_behind, readers, send, stacked
+from stainshift.translation.glass_colour import GlassColour
 from stainshift.translation.interface import Place, SlideInfo, Translator, load_translator
 
 BATCH_PX = {"cpu": 4 * 256**2, "cuda": INFERENCE_PX // 2}
@@ -68,11 +69,12 @@ class JobTranslator:
         """None if the images stay as they are."""
         if self.translator is None:
             return None
-        statistics = self._fits[entry(sample)].get("statistics") if self._fits else None
+        fit = self._fits[entry(sample)] if self._fits else {}
+        glass = GlassColour(*fit["glass"]) if fit.get("glass") else None
         given = sample.given.get(self._translation.method, {}).get(self._translation.model_stain)
         translated = self._open_given(given) if given else None
         return self.translator.for_slide(
-            SlideInfo(sample.sample, self.plan.study.mpp, statistics, translated)
+            SlideInfo(sample.sample, self.plan.study.mpp, fit.get("statistics"), translated, glass)
         )
 
     def _start(self, batch: PatchBatch, seamless: bool) -> Callable[[], np.ndarray]:

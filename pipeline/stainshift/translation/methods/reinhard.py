@@ -1,6 +1,6 @@
 """Reinhard et al. (2001): match the mean and deviation of each channel of CIELAB.
 
-The statistics are those of the tissue. The map also applies to glass, which it may tint.
+The statistics are those of the tissue.
 """
 
 from collections.abc import Callable
