@@ -11,6 +11,7 @@ import pandas as pd
 from stainshift.core.columns import DIRECTION
 from stainshift.report.directions import Direction
 from stainshift.report.marks import INCOMPLETE
+from stainshift.report.result_types import Counts
 from stainshift.report.results import Results
 from stainshift.scoring.f1 import CELL, FINAL, summarise
 
@@ -72,11 +73,11 @@ def average(cells: Sequence[Cell]) -> Cell:
 class Cells:
     """The cells of one measure, from pixel or object counts."""
 
-    def __init__(self, results: Results, counts: pd.DataFrame, measure: str = "f1") -> None:
-        self.results = results
-        self.found: dict[Any, Any] = summarise(counts, measure).set_index(CELL).to_dict("index")
+    def __init__(self, results: Results, counts: Counts, measure: str = "f1") -> None:
+        self.results, rows = results, counts.of_unets
+        self.found: dict[Any, Any] = summarise(rows, measure).set_index(CELL).to_dict("index")
         self.planned = results.design.planned.groupby([*DIRECTION, "method"]).size().to_dict()
-        seeds = counts[counts["epoch"] == FINAL].groupby([*DIRECTION, "method"])["method_seed"]
+        seeds = rows[rows["epoch"] == FINAL].groupby([*DIRECTION, "method"])["method_seed"]
         self.scored = seeds.nunique(dropna=False).to_dict()
 
     def __call__(self, direction: Direction, method: str, split: str) -> Cell:

@@ -26,6 +26,8 @@ class Design:
         self._provenance, self._judge, self._study = provenance, judge, provenance.study
         self.targets = provenance.targets
         self.stains = [self._study.source, *self.targets]
+        self.baselines = [Direction(stain, stain) for stain in self.stains]
+        """Each stain before its own models."""
         used = {name for task in self._study.tasks for name in self.task_methods(task)}
         self.used_methods = [method for method in self._study.all_methods if method.name in used]
         """The methods that take part in any task, in the study's order."""

@@ -14,7 +14,7 @@ from stainshift.report.cohort import SPLIT_NAMES
 from stainshift.report.directions import Direction
 from stainshift.report.estimates import Reported
 from stainshift.report.results import Results
-from stainshift.scoring.f1 import FINAL, pooled
+from stainshift.scoring.f1 import FINAL
 from stainshift.scoring.ranking import (
     CEILING,
     FIELD_SCORES,
@@ -102,7 +102,7 @@ class Ranking:
     def _ranked_with_f1(self, split: str | None) -> pd.DataFrame:
         rows = self._candidates if self.field_splits else self._candidates.drop(columns=ON_FIELDS)
         rows = rows.loc[merit(rows, self.score).sort_values(ascending=False, kind="stable").index]
-        runs = self.direction.rows(pooled(self.results.scores.of_unets), split=split)
+        runs = self.direction.rows(self.results.scores.runs, split=split)
         f1 = runs.astype({"method_seed": float}).groupby(CANDIDATE, dropna=False)["f1"].mean().reset_index()
         ranked = rows.astype({"method_seed": float}).merge(f1, how="left", on=CANDIDATE)
         return ranked.astype({"method_seed": "Int64"}).assign(rank=range(1, len(rows) + 1))

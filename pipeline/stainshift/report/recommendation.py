@@ -20,7 +20,7 @@ from stainshift.report.estimates import Scored, scored_methods, scored_segmenter
 from stainshift.report.ranking import rankings
 from stainshift.report.result_types import OUTSIDE
 from stainshift.report.results import Results
-from stainshift.scoring.f1 import FINAL, pooled
+from stainshift.scoring.f1 import FINAL
 
 
 @dataclass(frozen=True)
@@ -67,7 +67,7 @@ class Validation:
     """The mean F1 of all that one stain's labels offer for a stain, on its validation images."""
 
     def __init__(self, results: Results, direction: Direction) -> None:
-        self.results, self.direction = results, direction
+        self.results, self.direction, design = results, direction, results.design
         segmenters = scored_segmenters(results, direction, "val")
         methods = scored_methods(results, direction, "val")
         scored = _options(results, segmenters, methods)
@@ -75,9 +75,7 @@ class Validation:
         self.ranked = sorted(self.means, key=lambda option: -self.means[option])
         self.patients = next((scores.runs.known_patients for scores in scored.values()), 0)
         done = len(segmenters) + sum(len(scores.runs.counts) for scores in methods.values())
-        planned = len(direction.rows(results.design.planned_segmenters)) + len(
-            direction.rows(results.design.planned)
-        )
+        planned = sum(len(direction.rows(rows)) for rows in (design.planned_segmenters, design.planned))
         self.pending = "val" in results.cohort.splits(direction.image_stain) and done < planned
 
     @property
@@ -97,9 +95,8 @@ def _model(results: Results, option: Option, stain: str) -> str | None:
     """The folder of the option's segmenter with the first seed, if it is trained."""
     kind, method = str(option.kind), option.name
     if kind == "unet":
-        kind, method = (
-            (OUTSIDE, results.design.stand_ins[stain]) if stain in results.design.stand_ins else (kind, kind)
-        )
+        stand_in = results.design.stand_ins.get(stain)
+        kind, method = (OUTSIDE, stand_in) if stand_in else (kind, kind)
     models = results.models.of_kind(kind)
     first = models[(models["method"] == method) & (models["seed"] == 1) & (models["stains"] == stain)]
     return next(iter(first["model"]), None)
@@ -177,9 +174,7 @@ def _by_validation(results: Results, validation: Validation) -> Recommendation:
     reasons += _on_test(results, direction, best) + own_labels
     seed = None
     if best.kind == "unet" and best.name != UNTRANSLATED:
-        runs = direction.rows(
-            pooled(results.first_fold.scores.of_unets), method=best.name, split="val", epoch=FINAL
-        )
+        runs = direction.rows(results.first_fold.scores.runs, method=best.name, split="val", epoch=FINAL)
         seed = next(iter(runs.groupby("method_seed")["f1"].mean().nlargest(1).index), 1)
     return _use(results, direction, best, reasons, seed)
 
@@ -189,15 +184,9 @@ def _without_translation(results: Results) -> list[Option]:
     planned = results.design.planned_segmenters
     scored = set(planned.loc[planned["model_stain"] == results.source, "method"])
     segmenters = [Option("pretrained", name) for name in results.design.segmenters]
+    segmenters = [each for each in segmenters if each.name in scored or _model(results, each, results.source)]
     adapted = results.models.of_kind("adapted")["method"].unique()
-    return [
-        *(
-            option
-            for option in segmenters
-            if option.name in scored or _model(results, option, results.source)
-        ),
-        *(Option("adapted", label) for label in adapted if label != CONTROL_RECIPE.label),
-    ]
+    return segmenters + [Option("adapted", label) for label in adapted if label != CONTROL_RECIPE.label]
 
 
 def _first_ranked(results: Results, direction: Direction) -> tuple[str, Any] | None:

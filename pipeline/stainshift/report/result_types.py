@@ -13,7 +13,7 @@ from stainshift.config.study import Study
 from stainshift.core.csv_files import read_csv
 from stainshift.report.design import Design
 from stainshift.report.directions import Direction
-from stainshift.scoring.f1 import FINAL, chance_levels, with_pooled_split
+from stainshift.scoring.f1 import FINAL, chance_levels, pooled, with_pooled_split
 
 OUTSIDE = "outside"
 OPTIONAL_CHECKS = "structure_kept", "patches_erased", "glass_darkened", "glass_as_tissue", "mean_change"
@@ -42,6 +42,11 @@ class Counts:
         self.of_segmenters = with_pooled_split(design.of_segmenters(self.rows))
         self.of_task = self.rows[self.rows["model_recipe"] == "segmentation"]
         """The rows of the task `segmentation`."""
+
+    @cached_property
+    def runs(self) -> pd.DataFrame:
+        """The F1 of each translator and snapshot with each U-Net, pooled over the images of a split."""
+        return pooled(self.of_unets)
 
     @cached_property
     def chance_levels(self) -> pd.DataFrame:

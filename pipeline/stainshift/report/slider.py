@@ -41,7 +41,7 @@ def _layers(results: Results, picture: Picture) -> dict[str, str]:
 
 def slider_data(results: Results) -> list[dict[str, Any]]:
     """For each direction its methods, the first of which is `untranslated`, with their examples."""
-    cells, directions = Cells(results, results.scores.of_unets), []
+    cells, directions = Cells(results, results.scores), []
     for pictures in Examples.of(results, results.design.all_directions):
         direction, methods = pictures.direction, []
         split = results.cohort.first_split(direction.image_stain) or "test"

@@ -12,7 +12,7 @@ from stainshift.report.directions import Direction
 from stainshift.report.figures.montage import Picture, montage
 from stainshift.report.figures.style import Drawing
 from stainshift.report.results import Results
-from stainshift.scoring.f1 import FINAL, pooled
+from stainshift.scoring.f1 import FINAL
 
 
 def seams_note(results: Results, methods: Iterable[str]) -> str:
@@ -124,7 +124,7 @@ class _Scored:
     def __init__(self, results: Results) -> None:
         self.results = results
         keys = [*TRANSLATION, "split"]
-        self.f1 = pooled(results.scores.of_unets).groupby(keys)["f1"].mean().to_dict()
+        self.f1 = results.scores.runs.groupby(keys)["f1"].mean().to_dict()
 
     def __call__(self, picture: Picture | None) -> Picture | None:
         if picture is None:

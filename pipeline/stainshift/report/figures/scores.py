@@ -16,7 +16,7 @@ from stainshift.report.marks import FLAGGED
 from stainshift.report.ranking import Ranking, rankings
 from stainshift.report.results import Results
 from stainshift.report.tables.formats import PIXEL_F1
-from stainshift.scoring.f1 import FINAL, pooled
+from stainshift.scoring.f1 import FINAL
 from stainshift.scoring.ranking import LEAST_METHODS, REALISM_SCORES, SCORES
 
 DOT_LOOK: dict[str, Any] = {
@@ -88,7 +88,7 @@ def bar_panels(
     lines = 4 + (5 + rows.lines) * math.ceil(len(shown) / MOST_BAR_PANELS)
     grid = Grid.wrapping(results, len(shown), MOST_BAR_PANELS, aspect=0, most=0.8, lines=lines, sharey=True)
     for axes, (title, comparison) in zip(grid.panels, shown.items(), strict=True):
-        _draw_bars(axes, comparison, methods, pooled(comparison.results.scores.of_unets))
+        _draw_bars(axes, comparison, methods, comparison.results.scores.runs)
         rows.label(axes)
         axes.set_title(grid.wrapped(title, 0.6))
     grid.legend()
@@ -129,7 +129,7 @@ def _learning_rate(results: Results, axes: Axes, target: str, methods: list[str]
 
 
 def draw_epochs(results: Results) -> Iterator[Drawing]:
-    runs, colours = pooled(results.scores.of_unets), method_colours(results)
+    runs, colours = results.scores.runs, method_colours(results)
     every = comparisons(results, results.design.directions(to_source=True))
     shown = [c for c in every if (c.direction.rows(runs)["epoch"] != FINAL).any()]
     if not shown:

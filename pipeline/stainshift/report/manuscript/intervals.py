@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from stainshift.config.study import UNTRANSLATED
 from stainshift.report.comparison import comparisons
-from stainshift.report.directions import Direction, directions_of
+from stainshift.report.directions import directions_of
 from stainshift.report.estimates import Scored, scored_methods, scored_segmenters, taught
 from stainshift.report.results import Results
 from stainshift.scoring.uncertainty import LEAST_PATIENTS, PATIENTS_TAIL, TAIL, Runs
@@ -15,9 +15,9 @@ def _behind_f1(results: Results) -> Iterator[Scored]:
     for view in (results, *results.judged_views.values()):
         for comparison in comparisons(view, view.design.all_directions):
             yield from filter(None, [*comparison.scored.values(), comparison.after])
-        for stain in results.design.stains:
-            for split in results.cohort.splits(stain)[:1]:
-                yield from scored_methods(view, Direction(stain, stain), split).values()
+        for way in results.design.baselines:
+            if split := results.cohort.first_split(way.image_stain):
+                yield from scored_methods(view, way, split).values()
     for direction in dict.fromkeys(directions_of(results.design.planned_segmenters)):
         for split in results.cohort.splits(direction.image_stain):
             yield from scored_segmenters(results, direction, split).values()

@@ -48,7 +48,7 @@ def _rows(cells: Cells, way: Direction, split: str) -> Iterator[Row]:
 
 
 def adaptation_tables(results: Results) -> Iterator[Table]:
-    cells, source = Cells(results, results.scores.of_unets), results.source
+    cells, source = Cells(results, results.scores), results.source
     control = (
         f"The control is that U-Net trained for as long again on {source} alone, and gains are over it."
         if CONTROL_ROW in results.design.recipes

@@ -55,13 +55,8 @@ def _translations(results: Results, segmenter: OutsideSegmenter) -> Iterator[Row
                 "Gain over no translation": gain,
             }
             named = {"segmenter": segmenter.name, "direction": str(way), "split": comparison.split}
-            estimates = scored.f1().columns("f1") | gain.columns("gain")
-            yield (
-                shown,
-                named
-                | {"method": method, "flags": results.checks.flags(way, method), "best": is_best}
-                | estimates,
-            )
+            named |= {"method": method, "flags": results.checks.flags(way, method), "best": is_best}
+            yield shown, named | scored.f1().columns("f1") | gain.columns("gain")
 
 
 def outside_segmenter_tables(results: Results) -> Iterator[Table]:

@@ -4,7 +4,6 @@ import math
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import product
-from typing import Any
 
 import pandas as pd
 
@@ -15,7 +14,7 @@ from stainshift.report.cells import Cell, Cells, average, number
 from stainshift.report.cohort import SPLIT_NAMES
 from stainshift.report.directions import Direction
 from stainshift.report.results import Results
-from stainshift.report.tables.formats import OBJECT_F1_MEANS, PIXEL_F1, Table
+from stainshift.report.tables.formats import OBJECT_F1_MEANS, PIXEL_F1, Row, Table, table_of
 from stainshift.report.tables.published import CITATION, MEASURES, PUBLISHED
 from stainshift.report.titles import OWN_LABELS
 
@@ -23,7 +22,10 @@ BASELINE = "baseline"
 CHANCE = "chance"
 AVERAGE = "Average"
 MEASURE_NAMES = dict(zip(MEASURES, ("F1", "Precision", "Recall"), strict=True))
-SPREADS = "In round brackets, the standard deviation over all pairs of a trained translator and U-Net."
+SPREADS = (
+    " In round brackets, the standard deviation over all pairs of a trained translator and U-Net.",
+    " After a semicolon, that over the translators' means.",
+)
 ALL_CYCLEGANS, WITHOUT_BATCH = "average of CycleGANs", "without batch norm"
 ROW_TITLES = {
     BASELINE: OWN_LABELS,
@@ -44,23 +46,17 @@ def _name(stem: str, split: str, *, to_source: bool) -> str:
     return f"{stem}_{'to' if to_source else 'from'}_source" + ("" if split == "test" else f"_{slug(split)}")
 
 
-def _scored(results: Results, split: str, *, to_source: bool) -> list[Direction]:
-    directions = results.design.directions(to_source=to_source, intra_stain=False)
-    return [
-        way
-        for way in directions
-        if results.design.planned_methods(way) and split in results.cohort.splits(way.image_stain)
-    ]
+def _scored(results: Results, directions: list[Direction], split: str) -> list[Direction]:
+    """Return those of the directions that the study scores on this split."""
+    annotated = (way for way in directions if split in results.cohort.splits(way.image_stain))
+    return list(filter(results.design.planned_methods, annotated))
 
 
 def _grid(cells: Cells, directions: list[Direction], split: str, methods: list[str]) -> Grid:
     """The methods' cells with the averages over methods and over stains that Vasiljević et al. give."""
-    settings = cells.results.design.method_settings
     grid = {method: {str(way): cells(way, method, split) for way in directions} for method in methods}
-    norms = {}
-    for method in methods:
-        if isinstance(chosen := settings.get(method), CycleGANSettings):
-            norms[method] = chosen.norm
+    used = cells.results.design.method_settings.items()
+    norms = {name: gan.norm for name, gan in used if name in methods and isinstance(gan, CycleGANSettings)}
     groups = {ALL_CYCLEGANS: list(norms)}
     if "batch" in norms.values():
         groups[WITHOUT_BATCH] = [method for method, norm in norms.items() if norm != "batch"]
@@ -76,10 +72,8 @@ def _grid(cells: Cells, directions: list[Direction], split: str, methods: list[s
     return grid
 
 
-def _mds1(results: Results, cells: Cells, split: str, *, to_source: bool) -> Iterator[Table]:
-    source, directions = results.source, _scored(results, split, to_source=to_source)
-    if not directions:
-        return
+def _mds1(cells: Cells, directions: list[Direction], split: str, *, to_source: bool) -> Table:
+    results, source = cells.results, cells.results.source
     methods = results.design.planned_methods(*directions)
     grid = _grid(cells, directions, split, methods)
     reverse = _grid(cells, [way.reverse for way in directions], split, methods)
@@ -105,20 +99,15 @@ def _mds1(results: Results, cells: Cells, split: str, *, to_source: bool) -> Ite
             what += " An arrow shows a rise or fall from the reverse direction."
     caption = f"{PIXEL_F1} on {SPLIT_NAMES[split]} {what}"
     spreads = max(len(grid[method][str(way)].spreads) for method in methods for way in directions)
-    caption += f" {SPREADS}" * (spreads > 0) + " After a semicolon, that over the translators' means." * (
-        spreads > 1
-    )
+    caption += "".join(SPREADS[:spreads])
     if len(directions) > 1 or ALL_CYCLEGANS in grid:
         caption += " In round brackets after an average, the standard deviation of what it averages."
-    yield Table(
-        _name("mds1", split, to_source=to_source), "mds1", caption, pd.DataFrame(shown), pd.DataFrame(values)
-    )
+    name, section = _name("mds1", split, to_source=to_source), "validation" if split == "val" else "mds1"
+    return Table(name, section, caption, pd.DataFrame(shown), pd.DataFrame(values))
 
 
-def _objects(results: Results, levels: dict[str, Cells], split: str, *, to_source: bool) -> Iterator[Table]:
-    directions = _scored(results, split, to_source=to_source)
-    if not directions:
-        return
+def _objects(levels: dict[str, Cells], directions: list[Direction], split: str, *, to_source: bool) -> Table:
+    results = levels["pixel"].results
     shown, values = [], []
     for name in [*results.design.planned_methods(*directions), BASELINE]:
         shown.append({"Method": _title(results, name)})
@@ -132,7 +121,7 @@ def _objects(results: Results, levels: dict[str, Cells], split: str, *, to_sourc
         f"{PIXEL_F1}, and after the stroke object F1, on the {SPLIT_NAMES[split]} images. {OBJECT_F1_MEANS}"
     )
     name = _name("object_f1", split, to_source=to_source)
-    yield Table(name, "objects", caption, pd.DataFrame(shown), pd.DataFrame(values))
+    return Table(name, "objects", caption, pd.DataFrame(shown), pd.DataFrame(values))
 
 
 def _measures(results: Results, name: str, caption: str, rows: list[Measured]) -> Iterator[Table]:
@@ -153,24 +142,17 @@ def _measures(results: Results, name: str, caption: str, rows: list[Measured]) -
             " Precision is the share of the predicted area that is right, and recall the share of the "
             f"annotated area that is found. {OBJECT_F1_MEANS}"
         )
-        caption += " In round brackets, standard deviations." * any(
-            cells["F1"].spreads for _, cells, _ in rows
-        )
+        if any(cells["F1"].spreads for _, cells, _ in rows):
+            caption += " In round brackets, standard deviations."
         yield Table(name, name, caption, pd.DataFrame(shown), pd.DataFrame(values))
 
 
 def _baselines(results: Results, measures: dict[str, Cells]) -> Iterator[Table]:
     rows: list[Measured] = []
     for split in ("test", "adapt", "val"):
-        ways = (
-            Direction(stain, stain)
-            for stain in results.design.stains
-            if split in results.cohort.splits(stain)
-        )
         found = {
             way.image_stain: {name: cells(way, UNTRANSLATED, split) for name, cells in measures.items()}
-            for way in ways
-            if results.design.planned_methods(way)
+            for way in _scored(results, results.design.baselines, split)
         }
         chances = {stain: results.scores.chance(stain, split) for stain in found}
         rows += [({"Stain": s, "Split": SPLIT_NAMES[split]}, cells, chances[s]) for s, cells in found.items()]
@@ -203,13 +185,8 @@ def _intra_stain(results: Results, measures: dict[str, Cells]) -> Iterator[Table
 
 
 def _scored_area(results: Results) -> Iterator[Table]:
-    levels = results.scores.chance_levels
-    order = [
-        (s, split)
-        for s in results.design.stains
-        for split in results.cohort.splits(s)
-        if (s, split) in levels.index
-    ]
+    levels, splits = results.scores.chance_levels, results.cohort.splits
+    order = [(s, split) for s in results.design.stains for split in splits(s) if (s, split) in levels.index]
     if not order:
         return
     values = levels.loc[order].reset_index()
@@ -232,55 +209,43 @@ def _scored_area(results: Results) -> Iterator[Table]:
 
 def _published_cells(results: Results) -> Iterator[tuple[Direction, str, str]]:
     """Each direction, method and measure that this study scores and that has a published number."""
-    baselines = [Direction(stain, stain) for stain in results.design.stains]
-    for way in (*baselines, *results.design.all_directions):
+    for way in (*results.design.baselines, *results.design.all_directions):
         for method, measure in product(results.design.planned_methods(way), MEASURES):
             if (way, method, measure) in PUBLISHED:
                 yield way, method, measure
 
 
 def _published(results: Results, measures: dict[str, Cells]) -> Iterator[Table]:
-    shown: list[dict[str, str]] = []
-    values: list[dict[str, Any]] = []
+    rows: list[Row] = []
     for way, method, measure in _published_cells(results):
-        splits = [split for split in results.cohort.splits(way.image_stain) if split != "val"]
-        if splits:
+        if splits := [split for split in results.cohort.splits(way.image_stain) if split != "val"]:
             mean, deviation = PUBLISHED[way, method, measure]
             split = splits[-1] if results.study.is_intra_stain(way.image_stain) else splits[0]
-            cell, same = measures[MEASURE_NAMES[measure]](way, method, split), way == way.baseline
-            labels = {
+            cell = measures[MEASURE_NAMES[measure]](way, method, split)
+            shown = {
                 "Direction": str(way),
-                "Method": _title(results, BASELINE if same else method),
+                "Method": _title(results, BASELINE if way == way.baseline else method),
                 "Measure": MEASURE_NAMES[measure],
+                "This study": (cell if method == UNTRANSLATED else replace(cell, sd_runs=math.nan)).text(),
+                "Published": f"{mean:.3f} ({deviation:.3f})",
             }
-            comparable = cell if method == UNTRANSLATED else replace(cell, sd_runs=float("nan"))
-            shown.append(
-                labels | {"This study": comparable.text(), "Published": f"{mean:.3f} ({deviation:.3f})"}
-            )
-            published = {"published_mean": mean, "published_sd": deviation}
-            values.append(
-                cell.record(direction=str(way), method=method, measure=measure, split=split) | published
-            )
-    if shown:
-        caption = (
-            f"This study beside the numbers published by {CITATION}, which were measured on other slides. "
-            "In brackets, the standard deviation of the translators' means or, without a translator, of "
-            "the U-Nets."
-        )
-        yield Table("published", "published", caption, pd.DataFrame(shown), pd.DataFrame(values))
+            values = cell.record(direction=str(way), method=method, measure=measure, split=split)
+            rows.append((shown, values | {"published_mean": mean, "published_sd": deviation}))
+    caption = (
+        f"This study beside the numbers published by {CITATION}, which were measured on other slides. In "
+        "brackets, the standard deviation of the translators' means or, without a translator, of the U-Nets."
+    )
+    return table_of("published", caption, rows)
 
 
 def score_tables(results: Results) -> Iterator[Table]:
-    measures = {
-        name: Cells(results, results.scores.of_unets, measure) for measure, name in MEASURE_NAMES.items()
-    }
-    pixels, objects = measures["F1"], Cells(results, results.objects.of_unets)
-    for split in ("test", "adapt", "test+adapt", "val"):
-        for to_source in (True, False):
-            for table in _mds1(results, pixels, split, to_source=to_source):
-                yield replace(table, section="validation") if split == "val" else table
+    measures = {name: Cells(results, results.scores, measure) for measure, name in MEASURE_NAMES.items()}
+    pixels, objects = measures["F1"], Cells(results, results.objects)
+    for split, to_source in product(("test", "adapt", "test+adapt", "val"), (True, False)):
+        if ways := _scored(results, results.design.directions(to_source=to_source, intra_stain=False), split):
+            yield _mds1(pixels, ways, split, to_source=to_source)
             if split != "val":
-                yield from _objects(results, {"pixel": pixels, "object": objects}, split, to_source=to_source)
+                yield _objects({"pixel": pixels, "object": objects}, ways, split, to_source=to_source)
     yield from _baselines(results, measures | {"Object F1": objects})
     yield from _intra_stain(results, measures | {"Object F1": objects})
     yield from _scored_area(results)

@@ -54,15 +54,11 @@ def _best_translation(comparison: Comparison, segmenter: Scored | None) -> Row:
         return {"Best translation": PENDING}, {}
     results, method = comparison.results, comparison.best or UNTRANSLATED
     translated = comparison.scored[method]
-    f1 = translated.f1()
+    f1, title = translated.f1(), results.marks.title(method, comparison.direction)
     gain = segmenter.minus(translated, shared_seeds=False) if segmenter else Reported()
-    after_the_fact = (
-        " (chosen after the fact)"
-        if translated.runs.chosen_on_these_patients and not comparison.has_validation
-        else ""
-    )
+    on_these = translated.runs.chosen_on_these_patients and not comparison.has_validation
     shown = {
-        "Best translation": results.marks.title(method, comparison.direction) + after_the_fact,
+        "Best translation": title + " (chosen after the fact)" if on_these else title,
         "U-Nets' F1 with it": f1,
         "Segmenter minus U-Nets": gain,
     }

@@ -64,9 +64,8 @@ def _by_split(
             name = stem if split == "test" else f"{stem}_{split}"
             place = f"{section}_val" if split == "val" and len(held - {"train"}) > 1 else section
             seen = " Translators may have learnt from these very pixels." if split == "adapt" else ""
-            yield from table_of(
-                name, f" the {SPLIT_NAMES[split]} split".join(caption) + seen, rows(split), place
-            )
+            named = f" the {SPLIT_NAMES[split]} split".join(caption)
+            yield from table_of(name, named + seen, rows(split), place)
 
 
 def _paired(results: Results) -> Iterator[Table]:
