@@ -118,9 +118,9 @@ def test_three_jobs_give_one_row_for_each_candidate(tmp_path, monkeypatch):
 def test_a_direction_counts_only_once_all_its_jobs_have_finished(missing, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     waiting, complete = jobs_of("PAS", "B"), jobs_of("PAS", "C")
-    waiting[missing].output.unlink()
-    launch = SimpleNamespace(plan=context_of(waiting + complete, tmp_path).plan, finished=())
-    assert _finished(launch, SimpleNamespace(is_stale=lambda _: False)) == {job.name for job in complete}
+    plan = context_of(waiting + complete, tmp_path).plan
+    outputs = SimpleNamespace(plan=plan, why_stale=lambda name: name == waiting[missing].name)
+    assert _finished(outputs) == {job.name for job in complete}
 
 
 def test_outline_f1_ranks_both_directions_beside_its_ceiling(tmp_path):

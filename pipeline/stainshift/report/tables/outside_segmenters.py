@@ -55,8 +55,8 @@ def _translations(results: Results, segmenter: OutsideSegmenter) -> Iterator[Row
                 "Gain over no translation": gain,
             }
             named = {"segmenter": segmenter.name, "direction": str(way), "split": comparison.split}
-            named |= {"method": method, "flags": results.checks.flags(way, method), "best": is_best}
-            yield shown, named | scored.f1().columns("f1") | gain.columns("gain")
+            about = {"method": method, "flags": results.checks.flags(way, method), "best": is_best}
+            yield shown, named | about | scored.f1().columns("f1") | gain.columns("gain")
 
 
 def outside_segmenter_tables(results: Results) -> Iterator[Table]:
