@@ -81,7 +81,8 @@ def _depth(brightness: Floats, glass: Mask) -> Floats:
 
     def below_brightest(image: Floats) -> Floats:
         levels = image[glass]
-        return np.float32(np.median(levels[levels >= np.quantile(levels, 0.98) - FAINTEST / 2])) - image
+        brightest = np.median(levels[levels >= np.quantile(levels, 0.98) - FAINTEST / 2])
+        return (brightest - image).astype(np.float32)
 
     # A scanner lights evenly, and there the fit follows the tissue. So it has to leave more glass level.
     depths = below_brightest(brightness), below_brightest(brightness - lighting(brightness, glass))
