@@ -73,7 +73,7 @@ def faint_sections(rgb: Pixels, glass: Mask, glass_tint: Tint, mpp: float) -> Ma
 def _cells(image: Floats | Mask) -> Floats:
     rows, columns = (side // CELL_PX for side in image.shape)
     corners = (image[y::CELL_PX, x::CELL_PX][:rows, :columns] for y, x in np.ndindex(CELL_PX, CELL_PX))
-    return sum(corners, np.zeros((rows, columns), np.float32)) / np.float32(CELL_PX**2)
+    return np.mean(list(corners), axis=0, dtype=np.float32)
 
 
 def _depth(brightness: Floats, glass: Mask) -> Floats:
