@@ -4,7 +4,7 @@ from stainshift.report.captions import Captions
 from stainshift.launch.rules import Rules
 from stainshift.core.result_files import RESULTS
 
-min_version("9.27")
+min_version("9.14")
 
 study = Rules(workflow, config)
 needs = study.needs
@@ -41,6 +41,7 @@ rule all:
         figures=Captions(RESULTS.figures),
 
 
+include: "workflow/rules/templates.smk"
 include: "workflow/rules/patches.smk"
 include: "workflow/rules/train.smk"
 include: "workflow/rules/translate.smk"

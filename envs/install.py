@@ -1,4 +1,7 @@
-"""Makes `.venv` for `./run`, unless it is up to date. It needs nothing but Python's standard library."""
+"""Makes `.venv` for `./run`, unless it is up to date. It needs nothing but Python's standard library.
+
+With `--dev`, it adds what the tests and linters need.
+"""
 
 import fcntl
 import hashlib
@@ -12,7 +15,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[1]
 VENV = ROOT / ".venv"
 PINS = ROOT / "envs" / "constraints.txt"
-STAMP, TORCH = VENV / ".installed", VENV / ".torch"
+STAMP, TORCH, DEV = VENV / ".installed", VENV / ".torch", VENV / ".dev"
 
 
 def _read(path: Path) -> str:
@@ -43,7 +46,11 @@ def install(torch: str) -> None:
         _pip("--no-deps", *shlex.split(torch))
         pins = [pin for pin in pins if not pin.startswith(("torch==", "sympy==", "mpmath=="))]
     (VENV / PINS.name).write_text("\n".join(pins))
-    _pip("--constraint", f".venv/{PINS.name}", "--editable", ".[dev]")
+    _install_project(".")
+
+
+def _install_project(requirement: str) -> None:
+    _pip("--constraint", f".venv/{PINS.name}", "--editable", requirement)
 
 
 def main() -> None:
@@ -55,6 +62,12 @@ def main() -> None:
         if _read(STAMP) != wanted or not (VENV / "bin" / "python").exists():
             STAMP.unlink(missing_ok=True)
             install(torch)
+            STAMP.write_text(wanted)
+        if "--dev" in sys.argv and not DEV.exists():
+            print("Installing what the tests and linters need.", file=sys.stderr)
+            STAMP.unlink()
+            _install_project(".[dev]")
+            DEV.touch()
             STAMP.write_text(wanted)
 
 

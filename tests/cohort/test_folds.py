@@ -59,7 +59,7 @@ def folded(six_patients, tmp_path):
 def patients_behind(plan, name):
     """All whose pixels reach a job, through any patches and models. Masks and fits are made image by image."""
     job = plan.jobs[name]
-    if job.step in ("tissue", "outlines", "fit"):
+    if job.step in ("find_tissue", "read_outlines", "fit_slides"):
         return set()
     return {plan.samples[sample].patient for sample in job.samples}.union(
         *(patients_behind(plan, n) for n in job.inputs)

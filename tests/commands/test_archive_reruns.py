@@ -42,9 +42,8 @@ def write_sheet(images):
     Path("sheet.csv").write_text("sample,image\n" + "".join(f"{s},{path}\n" for s, path in images.items()))
 
 
-def unpack_in_one_instant():
+def unpack_in_one_instant(slides):
     """Gives both slides one change time too. The clock of a file system ticks every few milliseconds."""
-    slides = list(Path("archive").iterdir())
     for _ in range(1000):
         for path in slides:
             path.chmod(0o644)
@@ -54,13 +53,23 @@ def unpack_in_one_instant():
 
 @pytest.mark.parametrize("names", [("P1", "P2"), ("a", "b")])
 def test_each_sample_follows_its_image_when_two_rows_are_swapped(names, segment):
-    unpack_in_one_instant()
+    unpack_in_one_instant(list(Path("archive").iterdir()))
     write_sheet(dict(zip(names, ["archive/a.tif", "archive/b.tif"], strict=True)))
     segment("sheet.csv")
     write_sheet(dict(zip(names, ["archive/b.tif", "archive/a.tif"], strict=True)))
     segment("sheet.csv")
     assert [outlines_in(Path(f"found/{name}.geojson")) for name in names] == [3, 2]
     assert counts() == dict(zip(names, [3, 2], strict=True))
+
+
+def test_each_sample_follows_its_image_when_two_folders_are_swapped(segment):
+    slides = [write_slide(Path(f"cases/P{count}/scan.tif"), count) for count in (1, 2)]
+    unpack_in_one_instant(slides)
+    segment("cases")
+    for old, new in (("P1", "aside"), ("P2", "P1"), ("aside", "P2")):
+        Path("cases", old).rename(f"cases/{new}")
+    segment("cases")
+    assert counts() == {"P1/scan": 2, "P2/scan": 1}
 
 
 def test_a_correction_is_kept_and_measured(segment):

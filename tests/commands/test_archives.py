@@ -57,7 +57,9 @@ def test_specks_are_left_out_by_the_models_threshold_unless_it_has_none(lab, mod
 
     card = json.loads((model / "model.json").read_text())
     (least,) = card["model"].pop("least_object_um2")
-    assert {job.least_object_um2 for job in lab.plan().jobs.values() if job.step == "score"} == {(least,)}
+    assert {job.least_object_um2 for job in lab.plan().jobs.values() if job.step == "score_mds1"} == {
+        (least,)
+    }
     filtered, every = areas(), areas("--min-area", 0)
     assert sorted(filtered) == sorted(every[every >= least]) and 0 < len(filtered) < len(every)
     (model / "model.json").write_text(json.dumps(card))
@@ -106,7 +108,7 @@ def test_it_resumes_after_a_kill(lab, model):
 )
 def test_a_study_takes_all_samples_or_those_of_a_stain(lab, model, keys, translated, segmented):
     steps = [job.step for job in lab.amend(whole_slides=keys).plan().jobs.values()]
-    assert (steps.count("slide"), steps.count("outline")) == (2 * translated, segmented)
+    assert (steps.count("translate_slide"), steps.count("segment_slide")) == (2 * translated, segmented)
 
 
 def test_a_lace_across_the_slide_is_cut_into_outlines_that_cover_the_same_area():

@@ -15,10 +15,10 @@ from stainshift.store.models import Progress, StoredModel
 
 def test_the_time_left_follows_from_like_jobs_and_from_how_many_run_at_once(lab):
     plan = lab.plan()
-    first, second = (job.name for job in plan.all_of(TrainJob) if job.rule_name == "train_unet")
+    first, _ = (job.name for job in plan.all_of(TrainJob) if job.rule_name == "train_unet")
     scores = [job.name for job in plan.all_of(ScoreJob)][:4]
     progress = RunProgress(lab.folder, plan)
-    progress.update(Event("planned", 0, [first, second, *scores], ""))
+    progress.update(Event("planned", 0, ["train_unet"] * 2 + ["score_mds1"] * 4, ""))
     progress.update(Event("started", 100, [first, scores[0]], ""))
     progress.update(Event("finished", 200, scores[:1], ""))
     assert progress.seconds_left(200) is None  # No training has been timed.

@@ -221,7 +221,7 @@ def test_the_generic_profile_trains_and_reruns_only_the_missing_job_of_a_group(
     mock = mock_scheduler("sge", tmp_path / "mock", monkeypatch)
     options = "--profile", "generic", "--seconds-between-status-checks", 1
     finished.cluster(scheduler="sge", gpu_partition="gpuq")
-    missing, *others = sorted(finished.folder.glob("work/score/*.csv"))
+    missing, *others = sorted(finished.folder.glob("work/score_mds1/*.csv"))
     content, dates = missing.read_bytes(), [path.stat().st_mtime_ns for path in others]
     missing.unlink()
     finished.run(*(path.relative_to(finished.folder) for path in (missing, *others)), *options)

@@ -121,7 +121,7 @@ def test_a_slide_can_say_which_classes_it_has_annotated(two_classes):
     assert two_classes.model_keys() != before
     assert 0 not in (centres := centres_of_patches(two_classes)) and centres[PERHAPS + 0b10]
     context = Context(describe_launch(check(two_classes.file)), "local", 0)
-    job = next(job for job in context.plan.jobs.values() if job.step == "score")
+    job = next(job for job in context.plan.jobs.values() if job.step == "score_mds1")
     make(context, job.name)
     scored = {
         (context.plan.samples[job.samples[image]].patient, n)

@@ -89,7 +89,7 @@ def test_the_report_so_far_keeps_a_users_files_and_names_one_that_is_in_its_way(
 def test_queued_cluster_jobs_keep_their_rules_and_a_file_that_appears_meanwhile(finished, tmp_path):
     """While the first job waits, the rules are edited and the user saves a scores.csv."""
     checkout, submit = finished.write(**ONE_UNET).own_checkout(), tmp_path / "submit.sh"
-    shutil.rmtree(finished.folder / "work/score")
+    shutil.rmtree(finished.folder / "work/score_mds1")
     (mine,) = put(finished, "mine.csv")
     submit.write_text(
         f"echo half an edit | tee {checkout}/Snakefile {checkout}/workflow/rules/*.smk >/dev/null\n"
@@ -102,7 +102,7 @@ def test_queued_cluster_jobs_keep_their_rules_and_a_file_that_appears_meanwhile(
         *("--seconds-between-status-checks", 1, "--show-failed-logs", "--configfile", finished.file),
         status=1,
     )
-    assert list(finished.folder.glob("work/score/*.csv"))
+    assert list(finished.folder.glob("work/score_mds1/*.csv"))
     assert f"{SCORES} was not written by stainshift" in outcome.text
     assert are_untouched([finished.folder / SCORES])
 

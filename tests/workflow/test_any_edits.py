@@ -127,7 +127,7 @@ class Researcher:
 
     def edit_counts(self):
         plan = self.lab.plan()
-        path = self.lab.folder / next(job.output for job in plan.jobs.values() if job.step == "score")
+        path = self.lab.folder / next(job.output for job in plan.jobs.values() if job.step == "score_mds1")
         if path.exists():
             self.change(path, path.read_bytes().replace(b",", b",1"))
 

@@ -36,8 +36,8 @@ def checkout(tmp_path):
     return folder
 
 
-def start(checkout, **variables):
-    command = [checkout / "run", "--help"]
+def start(checkout, *words, **variables):
+    command = [checkout / "run", *words, "--help"]
     return subprocess.run(command, cwd="/", env=os.environ | variables, capture_output=True, text=True)
 
 
@@ -49,6 +49,12 @@ def test_run_starts_anew_after_an_interrupted_install_and_then_installs_no_more(
     assert not (checkout / ".venv/half-written").exists()
     assert "Installing" not in start(checkout).stderr
     assert len((checkout / "calls").read_text().splitlines()) == 2
+
+
+def test_only_the_tests_and_linters_install_what_they_need_and_only_once(checkout):
+    for words in ([], ["test"], ["test"], []):
+        start(checkout, *words)
+    assert [call.split()[-1] for call in (checkout / "calls").read_text().splitlines()] == [".", ".[dev]"]
 
 
 def test_run_installs_and_remembers_the_users_build_of_torch(checkout):

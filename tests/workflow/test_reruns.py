@@ -61,7 +61,7 @@ def test_a_change_to_the_f1_counting_scores_again_and_trains_nothing(finished):
 @pytest.mark.parametrize("step", ["find_tissue", "read_outlines"])
 def test_a_change_to_the_code_of_masks_or_outlines_scores_again(step, lab):
     def score_jobs():
-        return set(re.findall(r"output: (work/score/\S+)", lab.dry_run(SCORES).text))
+        return set(re.findall(r"output: (work/score_mds1/\S+)", lab.dry_run(SCORES).text))
 
     before = score_jobs()
     lab.edit_code(f"steps/{step}.py", "def run(", "CHANGED = 1\n\n\ndef run(")

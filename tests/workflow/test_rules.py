@@ -31,7 +31,7 @@ rule count_images:
 def declared_inputs():
     """By rule, the rules whose outputs it names."""
     text = "".join(path.read_text() for path in ROOT.glob("workflow/rules/*.smk"))
-    rules = re.findall(r"(?ms)^rule (\w+):(.*?)^    output:", text)
+    rules = re.findall(r"(?ms)^use rule \w+ as (\w+) with:(.*?)^    output:", text)
     return {name: set(re.findall(r'(?<!into=)"(\w+)"[,)]', inputs)) for name, inputs in rules}
 
 

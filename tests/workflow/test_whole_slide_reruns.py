@@ -42,7 +42,7 @@ def test_the_tables_name_each_samples_files(lab):
     lab.write(methods=["greyscale"], unet={"stains": ["PAS"]}, pixelcnn={"stains": []}, whole_slides=asked)
     plan = run_in_process(lab).plan()
     lab.run(SCORES)
-    for folder, step in (("outlines", "outline"), ("slides", "slide")):
+    for folder, step in (("outlines", "segment_slide"), ("slides", "translate_slide")):
         listed = read_csv(lab.folder / "results" / folder / "slides.csv").set_index("sample")["file"]
         files = {job.samples[0]: job.output for job in plan.jobs.values() if job.step == step}
         assert listed.to_dict() == {name: files[name].name for name in names.values()}

@@ -1,4 +1,4 @@
-rule score_likelihood:
+use rule any_job as score_likelihood with:
     """Measure the bits per dimension of real or translated tiles."""
     input:
         patches=study.outputs_of("cut_patches"),
@@ -6,44 +6,22 @@ rule score_likelihood:
         translators=study.outputs_of("train_translator", "fit_reference"),
         pixelcnn=study.outputs_of("train_pixelcnn"),
     output:
-        "work/likelihood/{job}.csv",
+        "work/score_likelihood/{job}.csv",
     log:
         "work/logs/score_likelihood/{job}.log",
-    benchmark:
-        "work/benchmarks/score_likelihood/{job}.tsv"
-    group:
-        needs.group
-    conda:
-        study.environment
-    threads: needs.threads("infer")
-    resources:
-        **needs.resources("infer", short=True),
-    shell:
-        "exec python -P -m stainshift.launch.job {wildcards.job} {resources.gpu} >{log} 2>&1"
 
 
-rule sample_pixelcnn:
+use rule any_job as sample_pixelcnn with:
     """Draw tiles from a PixelCNN++."""
     input:
         pixelcnn=study.outputs_of("train_pixelcnn"),
     output:
-        "work/generate/{job}.npy",
+        "work/sample_pixelcnn/{job}.npy",
     log:
         "work/logs/sample_pixelcnn/{job}.log",
-    benchmark:
-        "work/benchmarks/sample_pixelcnn/{job}.tsv"
-    group:
-        needs.group
-    conda:
-        study.environment
-    threads: needs.threads("infer")
-    resources:
-        **needs.resources("infer", short=True),
-    shell:
-        "exec python -P -m stainshift.launch.job {wildcards.job} {resources.gpu} >{log} 2>&1"
 
 
-rule collect_likelihoods:
+use rule any_result as collect_likelihoods with:
     """Gather the likelihoods."""
     input:
         bits=study.all_outputs_of("score_likelihood", into="collect_likelihoods"),
@@ -53,10 +31,3 @@ rule collect_likelihoods:
         study.log("collect_likelihoods"),
     benchmark:
         study.benchmark("collect_likelihoods")
-    conda:
-        study.environment
-    threads: needs.threads("light")
-    resources:
-        **needs.resources("light"),
-    shell:
-        "exec python -P -m stainshift.launch.job collect_likelihoods >{log} 2>&1"

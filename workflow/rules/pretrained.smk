@@ -1,27 +1,16 @@
-rule encode_windows:
+use rule any_job as encode_windows with:
     """Cut a pretrained segmenter's training windows, and pass them through its encoder."""
     input:
         tissue=study.outputs_of("find_tissue"),
         outlines=study.outputs_of("read_outlines"),
     output:
-        "work/encode/{job}.npy",
+        "work/encode_windows/{job}.npy",
     log:
         "work/logs/encode_windows/{job}.log",
-    benchmark:
-        "work/benchmarks/encode_windows/{job}.tsv"
     priority: 3
-    group:
-        needs.group
-    conda:
-        study.environment
-    threads: needs.threads("infer")
-    resources:
-        **needs.resources("infer", short=True),
-    shell:
-        "exec python -P -m stainshift.launch.job {wildcards.job} {resources.gpu} >{log} 2>&1"
 
 
-rule train_segmenter:
+use rule any_job as train_segmenter with:
     """Train the head of a pretrained segmenter."""
     input:
         windows=study.outputs_of("encode_windows"),
@@ -29,43 +18,23 @@ rule train_segmenter:
         "work/train/{job}.done",
     log:
         "work/logs/train_segmenter/{job}.log",
-    benchmark:
-        "work/benchmarks/train_segmenter/{job}.tsv"
     wildcard_constraints:
         job=study.unfinished("train_segmenter"),
     priority: 3
-    conda:
-        study.environment
-    threads: needs.threads("train")
-    resources:
-        **needs.resources("train"),
-    shell:
-        "exec python -P -m stainshift.launch.job {wildcards.job} {resources.gpu} >{log} 2>&1"
 
 
-rule outline_fields:
+use rule any_job as outline_fields with:
     """Let the pretrained segmenter outline real fields, in place of labels."""
     input:
         tissue=study.outputs_of("find_tissue"),
         pretrained=study.outputs_of("train_segmenter"),
     output:
-        "work/fields/{job}.npz",
+        "work/outline_fields/{job}.npz",
     log:
         "work/logs/outline_fields/{job}.log",
-    benchmark:
-        "work/benchmarks/outline_fields/{job}.tsv"
-    group:
-        needs.group
-    conda:
-        study.environment
-    threads: needs.threads("infer")
-    resources:
-        **needs.resources("infer", short=True),
-    shell:
-        "exec python -P -m stainshift.launch.job {wildcards.job} {resources.gpu} >{log} 2>&1"
 
 
-rule translate_fields:
+use rule any_job as translate_fields with:
     """Hold a method's translations of those fields against those outlines, and against real fields."""
     input:
         tissue=study.outputs_of("find_tissue"),
@@ -78,20 +47,9 @@ rule translate_fields:
         "work/translate_fields/{job}.npz",
     log:
         "work/logs/translate_fields/{job}.log",
-    benchmark:
-        "work/benchmarks/translate_fields/{job}.tsv"
-    group:
-        needs.group
-    conda:
-        study.environment
-    threads: needs.threads("infer")
-    resources:
-        **needs.resources("infer", short=True),
-    shell:
-        "exec python -P -m stainshift.launch.job {wildcards.job} {resources.gpu} >{log} 2>&1"
 
 
-rule score_fields:
+use rule any_job as score_fields with:
     """Hold the same translations against true labels, where the fields have any."""
     input:
         tissue=study.outputs_of("find_tissue"),
@@ -102,14 +60,3 @@ rule score_fields:
         "work/score_fields/{job}.json",
     log:
         "work/logs/score_fields/{job}.log",
-    benchmark:
-        "work/benchmarks/score_fields/{job}.tsv"
-    group:
-        needs.group
-    conda:
-        study.environment
-    threads: needs.threads("slides")
-    resources:
-        **needs.resources("slides", short=True),
-    shell:
-        "exec python -P -m stainshift.launch.job {wildcards.job} >{log} 2>&1"

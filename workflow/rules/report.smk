@@ -1,4 +1,4 @@
-rule collect_models:
+use rule any_result as collect_models with:
     """Gather the training histories and record the provenance."""
     input:
         models=study.all_outputs_of(
@@ -18,16 +18,9 @@ rule collect_models:
         study.log("collect_models"),
     benchmark:
         study.benchmark("collect_models")
-    conda:
-        study.environment
-    threads: needs.threads("light")
-    resources:
-        **needs.resources("light"),
-    shell:
-        "exec python -P -m stainshift.launch.job collect_models >{log} 2>&1"
 
 
-rule collect_pictures:
+use rule any_result as collect_pictures with:
     """Store the pictures that the figures need."""
     input:
         tissue=study.all_outputs_of("find_tissue", into="collect_pictures"),
@@ -44,16 +37,9 @@ rule collect_pictures:
         study.log("collect_pictures"),
     benchmark:
         study.benchmark("collect_pictures")
-    conda:
-        study.environment
-    threads: needs.threads("light")
-    resources:
-        **needs.resources("light"),
-    shell:
-        "exec python -P -m stainshift.launch.job collect_pictures >{log} 2>&1"
 
 
-rule collect_compute:
+use rule any_result as collect_compute with:
     """Add up the time that the jobs took, once the other results are gathered."""
     input:
         study.no_job_outputs,
@@ -69,16 +55,9 @@ rule collect_compute:
         study.log("collect_compute"),
     benchmark:
         study.benchmark("collect_compute")
-    conda:
-        study.environment
-    threads: needs.threads("light")
-    resources:
-        **needs.resources("light"),
-    shell:
-        "exec python -P -m stainshift.launch.job collect_compute >{log} 2>&1"
 
 
-rule tables:
+use rule any_result as tables with:
     """Write the tables."""
     input:
         study.no_job_outputs,
@@ -89,16 +68,9 @@ rule tables:
         study.log("tables"),
     benchmark:
         study.benchmark("tables")
-    conda:
-        study.environment
-    threads: needs.threads("light")
-    resources:
-        **needs.resources("light"),
-    shell:
-        "exec python -P -m stainshift.launch.job tables >{log} 2>&1"
 
 
-rule figures:
+use rule any_result as figures with:
     """Draw the figures."""
     input:
         study.no_job_outputs,
@@ -109,16 +81,9 @@ rule figures:
         study.log("figures"),
     benchmark:
         study.benchmark("figures")
-    conda:
-        study.environment
-    threads: needs.threads("light")
-    resources:
-        **needs.resources("light"),
-    shell:
-        "exec python -P -m stainshift.launch.job figures >{log} 2>&1"
 
 
-rule page:
+use rule any_result as page with:
     """Write the report."""
     input:
         study.no_job_outputs,
@@ -130,10 +95,3 @@ rule page:
         study.log("page"),
     benchmark:
         study.benchmark("page")
-    conda:
-        study.environment
-    threads: needs.threads("light")
-    resources:
-        **needs.resources("light"),
-    shell:
-        "exec python -P -m stainshift.launch.job page >{log} 2>&1"

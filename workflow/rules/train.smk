@@ -1,4 +1,4 @@
-rule train_unet:
+use rule any_job as train_unet with:
     """Train a segmentation U-Net. The output is a receipt; the model goes into models/."""
     input:
         patches=study.outputs_of("cut_patches"),
@@ -8,21 +8,12 @@ rule train_unet:
         "work/train/{job}.done",
     log:
         "work/logs/train_unet/{job}.log",
-    benchmark:
-        "work/benchmarks/train_unet/{job}.tsv"
     wildcard_constraints:
         job=study.unfinished("train_unet"),
     priority: 3
-    conda:
-        study.environment
-    threads: needs.threads("train")
-    resources:
-        **needs.resources("train"),
-    shell:
-        "exec python -P -m stainshift.launch.job {wildcards.job} {resources.gpu} >{log} 2>&1"
 
 
-rule train_translator:
+use rule any_job as train_translator with:
     """Train a CycleGAN, a RestainNet or any other learnt method."""
     input:
         patches=study.outputs_of("cut_patches"),
@@ -31,21 +22,12 @@ rule train_translator:
         "work/train/{job}.done",
     log:
         "work/logs/train_translator/{job}.log",
-    benchmark:
-        "work/benchmarks/train_translator/{job}.tsv"
     wildcard_constraints:
         job=study.unfinished("train_translator"),
     priority: 1
-    conda:
-        study.environment
-    threads: needs.threads("train")
-    resources:
-        **needs.resources("train"),
-    shell:
-        "exec python -P -m stainshift.launch.job {wildcards.job} {resources.gpu} >{log} 2>&1"
 
 
-rule fit_reference:
+use rule any_job as fit_reference with:
     """Measure the colours to which a classical method normalises. They are stored as its model."""
     input:
         patches=study.outputs_of("cut_patches"),
@@ -53,21 +35,12 @@ rule fit_reference:
         "work/train/{job}.done",
     log:
         "work/logs/fit_reference/{job}.log",
-    benchmark:
-        "work/benchmarks/fit_reference/{job}.tsv"
     wildcard_constraints:
         job=study.unfinished("fit_reference"),
     priority: 3
-    conda:
-        study.environment
-    threads: needs.threads("light")
-    resources:
-        **needs.resources("light"),
-    shell:
-        "exec python -P -m stainshift.launch.job {wildcards.job} >{log} 2>&1"
 
 
-rule train_pixelcnn:
+use rule any_job as train_pixelcnn with:
     """Train a PixelCNN++, on several GPUs if it is given them."""
     input:
         patches=study.outputs_of("cut_patches"),
@@ -75,21 +48,12 @@ rule train_pixelcnn:
         "work/train/{job}.done",
     log:
         "work/logs/train_pixelcnn/{job}.log",
-    benchmark:
-        "work/benchmarks/train_pixelcnn/{job}.tsv"
     wildcard_constraints:
         job=study.unfinished("train_pixelcnn"),
     priority: 1
-    conda:
-        study.environment
-    threads: needs.threads("train")
-    resources:
-        **needs.resources("train", needs.pixelcnn_gpus),
-    shell:
-        "exec python -P -m stainshift.launch.job {wildcards.job} {resources.gpu} >{log} 2>&1"
 
 
-rule train_classifier:
+use rule any_job as train_classifier with:
     """Train a ResNet34 on normalised patches."""
     input:
         patches=study.outputs_of("cut_patches"),
@@ -98,15 +62,6 @@ rule train_classifier:
         "work/train/{job}.done",
     log:
         "work/logs/train_classifier/{job}.log",
-    benchmark:
-        "work/benchmarks/train_classifier/{job}.tsv"
     wildcard_constraints:
         job=study.unfinished("train_classifier"),
     priority: 1
-    conda:
-        study.environment
-    threads: needs.threads("train")
-    resources:
-        **needs.resources("train"),
-    shell:
-        "exec python -P -m stainshift.launch.job {wildcards.job} {resources.gpu} >{log} 2>&1"

@@ -1,49 +1,27 @@
-rule fit_slides:
+use rule any_job as fit_slides with:
     """Measure each image once, for the classical methods."""
     input:
         tissue=study.outputs_of("find_tissue"),
     output:
-        "work/fit/{job}.json",
+        "work/fit_slides/{job}.json",
     log:
         "work/logs/fit_slides/{job}.log",
-    benchmark:
-        "work/benchmarks/fit_slides/{job}.tsv"
     priority: 3
-    group:
-        needs.group
-    conda:
-        study.environment
-    threads: needs.threads("slides")
-    resources:
-        **needs.resources("slides", short=True),
-    shell:
-        "exec python -P -m stainshift.launch.job {wildcards.job} >{log} 2>&1"
 
 
-rule translate_patches:
+use rule any_job as translate_patches with:
     """Translate stored patches."""
     input:
         patches=study.outputs_of("cut_patches"),
         translators=study.outputs_of("train_translator", "fit_reference"),
         fits=study.outputs_of("fit_slides"),
     output:
-        "work/translate/{job}.npy",
+        "work/translate_patches/{job}.npy",
     log:
         "work/logs/translate_patches/{job}.log",
-    benchmark:
-        "work/benchmarks/translate_patches/{job}.tsv"
-    group:
-        needs.group
-    conda:
-        study.environment
-    threads: needs.threads("infer")
-    resources:
-        **needs.resources("infer", short=True),
-    shell:
-        "exec python -P -m stainshift.launch.job {wildcards.job} {resources.gpu} >{log} 2>&1"
 
 
-rule translate_examples:
+use rule any_job as translate_examples with:
     """Translate and segment the examples of the gallery."""
     input:
         tissue=study.outputs_of("find_tissue"),
@@ -52,47 +30,25 @@ rule translate_examples:
         fits=study.outputs_of("fit_slides"),
         unets=study.outputs_of("train_unet"),
     output:
-        "work/gallery/{job}.npz",
+        "work/translate_examples/{job}.npz",
     log:
         "work/logs/translate_examples/{job}.log",
-    benchmark:
-        "work/benchmarks/translate_examples/{job}.tsv"
-    group:
-        needs.group
-    conda:
-        study.environment
-    threads: needs.threads("infer")
-    resources:
-        **needs.resources("infer", short=True),
-    shell:
-        "exec python -P -m stainshift.launch.job {wildcards.job} {resources.gpu} >{log} 2>&1"
 
 
-rule probe_translator:
+use rule any_job as probe_translator with:
     """Check a translator's quality, and measure its cycle reconstructions."""
     input:
         patches=study.outputs_of("cut_patches"),
         translators=study.outputs_of("train_translator", "fit_reference"),
         fits=study.outputs_of("fit_slides"),
     output:
-        "work/probe/{job}.npz",
+        "work/probe_translator/{job}.npz",
     log:
         "work/logs/probe_translator/{job}.log",
-    benchmark:
-        "work/benchmarks/probe_translator/{job}.tsv"
     priority: 3
-    group:
-        needs.group
-    conda:
-        study.environment
-    threads: needs.threads("infer")
-    resources:
-        **needs.resources("infer", short=True),
-    shell:
-        "exec python -P -m stainshift.launch.job {wildcards.job} {resources.gpu} >{log} 2>&1"
 
 
-rule collect_probes:
+use rule any_result as collect_probes with:
     """Gather the checks, reconstructions and label-free scores."""
     input:
         checks=study.all_outputs_of("probe_translator", into="collect_probes"),
@@ -106,16 +62,9 @@ rule collect_probes:
         study.log("collect_probes"),
     benchmark:
         study.benchmark("collect_probes")
-    conda:
-        study.environment
-    threads: needs.threads("light")
-    resources:
-        **needs.resources("light"),
-    shell:
-        "exec python -P -m stainshift.launch.job collect_probes >{log} 2>&1"
 
 
-rule translate_slide:
+use rule any_job as translate_slide with:
     """Write a whole translated slide, if the study asks for any."""
     input:
         tissue=study.outputs_of("find_tissue"),
@@ -124,14 +73,5 @@ rule translate_slide:
         study.result("results/slides/{job}.tif"),
     log:
         "work/logs/translate_slide/{job}.log",
-    benchmark:
-        "work/benchmarks/translate_slide/{job}.tsv"
     wildcard_constraints:
         job=study.unfinished("translate_slide"),
-    conda:
-        study.environment
-    threads: needs.threads("infer")
-    resources:
-        **needs.resources("infer"),
-    shell:
-        "exec python -P -m stainshift.launch.job {wildcards.job} {resources.gpu} >{log} 2>&1"

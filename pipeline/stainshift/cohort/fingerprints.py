@@ -11,9 +11,10 @@ from stainshift.formats.files import files_of_slide, possible_files, require_kno
 
 
 def stat_of(path: Path) -> str:
-    # The change time gives away a file that was replaced by one of the same size and date.
+    # The change time gives away a file that was replaced by one of the same size and date. The inode gives
+    # away one whose folder or link was swapped for another's.
     stats = [part.stat() for part in possible_files(path)]
-    return digest([(stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns) for stat in stats])
+    return digest([(stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns, stat.st_ino) for stat in stats])
 
 
 def fingerprint(folder: Path, path: str, known: File | None) -> File:

@@ -9,6 +9,7 @@ from rich.progress_bar import ProgressBar
 from rich.table import Table
 from rich.text import Text
 
+from stainshift.core.files import last_lines
 from stainshift.core.wording import counted, duration
 from stainshift.launch.events import Event
 from stainshift.launch.progress import RunProgress
@@ -21,12 +22,6 @@ PLAIN_STEPS = 25
 """Off a terminal, a line is printed whenever another 25th of the jobs is done."""
 QUIET_SECONDS, QUIET_SHARE = 60, 0.4
 """And after a silence this long that is also this share of the run so far: 32 lines in a month."""
-
-
-def end_of(log: Path, lines: int) -> list[str]:
-    """Its last lines that are not empty."""
-    text = log.read_text(errors="replace") if log.is_file() else ""
-    return [line for line in text.splitlines() if line.strip()][-lines:]
 
 
 class Display:
@@ -43,7 +38,7 @@ class Display:
 
     def _show_failure(self, job: str, log: Path) -> None:
         """One of each error. The log of a job that only shared a failed job's submission is empty."""
-        lines = end_of(log, ERROR_LINES)
+        lines = last_lines(log, ERROR_LINES)
         if lines and lines[-1] not in self._errors and len(self._errors) < MOST_MESSAGES:
             self._errors.add(lines[-1])
             self.say("\n    ".join([f"The job {job} stopped early. Its log, {log}, ends with:", *lines]))
@@ -86,7 +81,9 @@ class Display:
     def _line(self, now: float) -> str:
         stages = self.progress.stages().items()
         begun = [f"{stage} {done:,}/{jobs:,}" for stage, (done, jobs) in stages if 0 < done < jobs]
-        trainings = [f"{own.name} {own.step / own.steps:.0%}" for own in self.progress.trainings().values()]
+        trainings = [
+            f"{model.name} {model.step / model.steps:.0%}" for model in self.progress.trainings().values()
+        ]
         if len(trainings) > 2:
             trainings = [f"{len(trainings)} trainings running"]
         return " | ".join([f"[{duration(now - self._began)}] {self._summary(now)}", *begun, *trainings])

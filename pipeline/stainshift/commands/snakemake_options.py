@@ -41,6 +41,10 @@ class SnakemakeOptions:
             name in WITHOUT_JOBS or name.startswith(WITHOUT_JOBS_PREFIXES) for name in asked
         )
 
+    def with_logger(self, plugin: str) -> list[str]:
+        """Return the option that adds a logger plugin to those of the user."""
+        return ["--logger", *self._parsed.logger, plugin]
+
     def command(self, launch: Launch) -> list[str]:
         given, command = self._parsed, [sys.executable, "-P", "-m", "snakemake"]
         if not (given.profile or given.cores or given.jobs or given.executor):

@@ -10,8 +10,9 @@ from typing import IO
 
 from rich.console import Console
 
-from stainshift.commands.display import Display, end_of
+from stainshift.commands.display import Display
 from stainshift.commands.snakemake_options import SnakemakeOptions
+from stainshift.core.files import last_lines
 from stainshift.core.wording import counted
 from stainshift.launch.events import EVENTS_VARIABLE, EventReader
 from stainshift.launch.progress import RunProgress
@@ -59,6 +60,7 @@ class WithProgress(Unfiltered):
 
     def __init__(self, launch: Launch, options: SnakemakeOptions) -> None:
         super().__init__(launch, options)
+        self.command += options.with_logger("stainshift")
         folder = launch.study_file.parent
         self.log = folder / STATE / "logs" / f"{time.strftime('%Y-%m-%d-%H%M%S')}-{os.getpid()}.log"
         self.log.parent.mkdir(parents=True, exist_ok=True)
@@ -88,14 +90,14 @@ class WithProgress(Unfiltered):
         display, progress = self._display, self._display.progress
         if self.stopped:
             return
-        if status == 0 and progress.is_planned:
+        if status == 0:
             done = len(progress.seconds)
             display.say(f"Finished {counted(done, 'job')}." if done else "Nothing to be done.")
             return
-        if not progress.is_planned:  # An option such as --touch, or a fault before the first job.
+        if not progress.is_planned:  # A fault before the first job.
             display.say(self.log.read_text(errors="replace").strip())
         elif not display.has_explained:
-            display.say("\n    ".join(["The full log ends with:", *end_of(self.log, UNEXPLAINED_LINES)]))
+            display.say("\n    ".join(["The full log ends with:", *last_lines(self.log, UNEXPLAINED_LINES)]))
         if progress.failed:
             display.say(
                 f"{counted(len(progress.failed), 'job')} failed. All finished work is kept: mend the cause, "

@@ -63,3 +63,9 @@ def read_text(path: Path) -> str:
         raise Problem(f"{path.name} is not UTF-8 text. Save it as UTF-8 (in Excel: CSV UTF-8).") from None
     except OSError as error:
         raise Problem(f"{path} cannot be read: {error.strerror}.") from None
+
+
+def last_lines(log: Path, count: int) -> list[str]:
+    """Return a log's last lines that are not empty, or none if it is missing."""
+    text = log.read_text(errors="replace") if log.is_file() else ""
+    return [line for line in text.splitlines() if line.strip()][-count:]

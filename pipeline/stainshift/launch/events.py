@@ -16,7 +16,7 @@ class Event(NamedTuple):
     at: float
     """In seconds since 1970."""
     jobs: list[str]
-    """Their names in the plan."""
+    """Their names in the plan. Of planned jobs, Snakemake tells only each one's rule."""
     text: str
     """A notice's words, or the path of a failed job's log."""
 

@@ -20,8 +20,6 @@ from stainshift.core.locks import lock
 VISIBLE = "CUDA_VISIBLE_DEVICES"
 JOB_VARIABLES = ("SLURM_JOB_ID", "PBS_JOBID", "LSB_JOBID", "JOB_ID")
 SHARES = 8
-LOCK_FOLDER = "stainshift-cards"
-"""Jobs of every installed version must meet in this folder, so its name never changes."""
 
 
 def _query(fields: str) -> list[list[str]]:
@@ -82,7 +80,7 @@ def own_gpus(count: int, needed_mb: float | None = None) -> Iterator[None]:
         return
     # Inside a scheduler's job, GPU 0 is that job's own first GPU, not the node's.
     scope = [os.environ[name] for name in JOB_VARIABLES if name in os.environ]
-    folder = Path(tempfile.gettempdir(), slug(LOCK_FOLDER, str(os.getuid()), *scope))
+    folder = Path(tempfile.gettempdir(), slug("stainshift-gpus", str(os.getuid()), *scope))
     folder.mkdir(mode=0o700, exist_ok=True)
     while True:
         with ExitStack() as held:

@@ -1,4 +1,4 @@
-"""`python -m stainshift.launch.job NAME [GPUS]` does one job or result of the frozen plan."""
+"""`python -m stainshift.launch.job OUTPUT [GPUS]` makes an output of the frozen plan."""
 
 import errno
 import importlib
@@ -11,11 +11,12 @@ from typing import Any, cast
 
 from stainshift.config.cluster import PLACE_VARIABLE, Place
 from stainshift.core.errors import Paused, Problem
+from stainshift.core.result_files import RESULTS
 from stainshift.launch.gpus import own_gpus
 from stainshift.plan.frozen_plan import read_launch
 from stainshift.plan.gpu_memory import needed_mb
 from stainshift.plan.jobs import Job, TrainJob
-from stainshift.plan.plan import PLAN_VARIABLE
+from stainshift.plan.plan import PLAN_VARIABLE, Plan
 from stainshift.steps.support.context import Context
 from stainshift.store import model_owners, superseded
 from stainshift.store.model_labels import located
@@ -60,12 +61,19 @@ def record_failure(context: Context, name: str, message: str) -> None:
             stored.record(stored.progress().model_copy(update={"error": message}))
 
 
-def main(name: str, gpus: str = "0") -> int:
+def _maker_of(output: Path, plan: Plan) -> str:
+    """Return the name of the job or result that writes this file."""
+    results = (rule for rule in plan.results if output in RESULTS.fixed_files_of(rule))
+    return next(results, output.stem)
+
+
+def main(output: str, gpus: str = "0") -> int:
     logging.basicConfig(format="%(asctime)s %(message)s", datefmt="%Y-%m-%d %H:%M:%S")
     logging.getLogger("stainshift").setLevel(logging.INFO)
     launch = read_launch(Path(os.environ[PLAN_VARIABLE]))
     launch = launch.model_copy(update={"plan": located(Path(), launch.plan)})
     context = Context(launch, cast(Place, os.environ.get(PLACE_VARIABLE, "local")), int(gpus))
+    name = _maker_of(Path(output), launch.plan)
     try:
         run(context, name)
     except Paused as pause:

@@ -1,13 +1,13 @@
 """How far a run is, and how long the rest should take."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 from statistics import mean
 from typing import NamedTuple, get_args
 
 from stainshift.launch.events import Event
-from stainshift.plan.jobs import STEPS, Stage, TrainJob
+from stainshift.plan.jobs import Stage, TrainJob
 from stainshift.plan.plan import Plan
 from stainshift.store.models import StoredModel
 
@@ -29,7 +29,10 @@ class RunProgress:
         self.folder, self.plan = folder, plan
         self.is_planned = False
         """False until Snakemake has said which jobs it will run."""
-        self.waiting: set[str] = set()
+        self._unstarted: Counter[str] = Counter()
+        """By rule, how many jobs are still to start."""
+        self._of_rule: dict[str, list[str]] = defaultdict(list)
+        """By rule, the jobs that may be those. The ones that lack their output come first."""
         self.started_at: dict[str, float] = {}
         """Of the jobs that are running or queued."""
         self.seconds: dict[str, float] = {}
@@ -37,12 +40,27 @@ class RunProgress:
         self.failed: set[str] = set()
         self._first_start: float | None = None
 
+    def _plan(self, rules: Counter[str]) -> None:
+        self.is_planned, self._unstarted, self.started_at, self.failed = True, rules, {}, set()
+        self._of_rule = defaultdict(list, {rule: [rule] for rule in rules})
+        self._of_rule.update({job.rule_name: [] for job in self.plan.jobs.values()})
+        for job in sorted(self.plan.jobs.values(), key=lambda job: (self.folder / job.output).exists()):
+            self._of_rule[job.rule_name].append(job.name)
+
+    @property
+    def waiting(self) -> set[str]:
+        """The jobs that are still to start, or others of their rules that stand in for them."""
+        return {name for rule, count in self._unstarted.items() for name in self._of_rule[rule][:count]}
+
     def update(self, event: Event) -> None:
         if event.kind == "planned":
-            self.is_planned, self.waiting, self.started_at, self.failed = True, set(event.jobs), {}, set()
+            self._plan(Counter(event.jobs))
             return
         for job in event.jobs:
-            self.waiting.discard(job)
+            rule = self.plan.jobs[job].rule_name if job in self.plan.jobs else job
+            if job in self._of_rule[rule]:
+                self._of_rule[rule].remove(job)
+                self._unstarted -= Counter([rule])
             self.failed.discard(job)
             started_at = self.started_at.pop(job, event.at)
             if event.kind == "started":
@@ -62,7 +80,7 @@ class RunProgress:
         by_stage: dict[str, list[str]] = {stage: [] for stage in (*get_args(Stage), REPORT_STAGE)}
         for name in self.jobs:
             job = self.plan.jobs.get(name)
-            by_stage[STEPS[job.step].stage if job else REPORT_STAGE].append(name)
+            by_stage[job.stage if job else REPORT_STAGE].append(name)
         return {
             stage: (len(self.seconds.keys() & names), len(names))
             for stage, names in by_stage.items()

@@ -1,8 +1,8 @@
-"""What each rule's jobs ask of the machine or the scheduler, and which of them share a submission."""
+"""What each job asks of the machine or the scheduler, and which jobs share a submission."""
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import cached_property
 from typing import Any, get_args
 
@@ -11,15 +11,11 @@ from stainshift.core.errors import Problem
 from stainshift.launch.gpus import SHARES, shares_for, visible_gpus
 from stainshift.launch.snakemake_internals import Snakemake
 from stainshift.plan.gpu_memory import needed_mb
-from stainshift.plan.jobs import STEPS, Job, SlideJob, TrainJob
+from stainshift.plan.jobs import Job
 from stainshift.plan.plan import Launch, Plan
 
 GROUPED_SHARE_OF_TIME = 1 / 4
 """What a short job on a GPU adds to its group's time, of what it would ask for alone."""
-
-
-def _work(job: Job) -> Work:
-    return "slides" if STEPS[job.step].stage == "Slides and patches" else "infer"
 
 
 def _job_groups(plan: Plan, sizes: Mapping[Work, int]) -> dict[str, str]:
@@ -33,12 +29,12 @@ def _job_groups(plan: Plan, sizes: Mapping[Work, int]) -> dict[str, str]:
     alike: dict[tuple[str, int], list[Job]] = defaultdict(list)
     for job in plan.jobs.values():  # Each comes after its inputs.
         depths[job.name] = 1 + max((depths[name] for name in job.inputs), default=0)
-        if not isinstance(job, TrainJob | SlideJob):
+        if job.is_short:
             alike[job.rule_name, depths[job.name]].append(job)
     groups = {}
     for (rule, depth), jobs in alike.items():
         for position, member in enumerate(sorted(jobs, key=plan.trainings_behind)):
-            groups[member.name] = f"{rule}-{depth}-{position // sizes[_work(member)] + 1}"
+            groups[member.name] = f"{rule}-{depth}-{position // sizes[member.work] + 1}"
     return groups
 
 
@@ -69,34 +65,52 @@ class Resources:
             minutes = math.ceil(minutes * GROUPED_SHARE_OF_TIME)
         return min(minutes, self.cluster.max_minutes)
 
-    def _shares(self, job: str) -> int:
-        return shares_for(needed_mb(self.plan, self.plan.jobs[job]))
+    def _of_job(self, need: Callable[[Job, int], int]) -> Callable[[Any, int], int]:
+        return lambda wildcards, attempt: need(self.plan.jobs[wildcards.job], attempt)
 
-    def threads(self, work: Work) -> int:
+    def _mem_mb(self, work: Work, attempt: int) -> int:
+        return self.needs[work].mem_mb * (1 + attempt) // 2
+
+    def _runtime(self, work: Work, attempt: int, *, short: bool) -> int:
+        return min(self._minutes(work, short=short) * attempt, self.cluster.max_minutes)
+
+    def _gpus(self, job: Job) -> int:
+        if not self._uses_gpu(job.work):
+            return 0
+        return self._pixelcnn_gpus if job.rule_name == "train_pixelcnn" else 1
+
+    def threads(self, wildcards: Any) -> int:
+        work = self.plan.jobs[wildcards.job].work
         on_one_slot = self.on_cluster and self.cluster.scheduler == "sge" and not self.cluster.gpu_resources
         return 1 if on_one_slot and self._uses_gpu(work) else self.needs[work].threads
 
-    def resources(self, work: Work, gpus: int = 1, *, short: bool = False) -> dict[str, Any]:
-        """A rule's `resources`.
-
-        Time and memory grow with each attempt. `short` is for the rules whose jobs are grouped.
-        """
-        if not self._uses_gpu(work):
-            gpus = 0
-        minutes = self._minutes(work, short=short)
-        resources: dict[str, Any] = {
-            "mem_mb": lambda _, attempt: self.needs[work].mem_mb * (1 + attempt) // 2,
-            "runtime": lambda _, attempt: min(minutes * attempt, self.cluster.max_minutes),
-            "gpu": gpus,
+    def of_jobs(self) -> dict[str, Any]:
+        """Return the `resources` of the rules that do jobs. Time and memory grow with each attempt."""
+        needs: dict[str, Callable[[Job, int], int]] = {
+            "mem_mb": lambda job, attempt: self._mem_mb(job.work, attempt),
+            "runtime": lambda job, attempt: self._runtime(job.work, attempt, short=job.is_short),
+            "gpu": lambda job, _: self._gpus(job),
         }
-        if gpus and self.local_gpus:
-            resources["gpu_shares"] = lambda wildcards: gpus * self._shares(wildcards.job)
-        if short and self.on_cluster:
-            resources["turn"] = 1
-        return resources
+        if self.local_gpus:
+            needs["gpu_shares"] = lambda job, _: self._gpus(job) * shares_for(needed_mb(self.plan, job))
+        if self.on_cluster:
+            needs["turn"] = lambda job, _: int(job.is_short)
+        return {name: self._of_job(need) for name, need in needs.items()}
 
     @property
-    def pixelcnn_gpus(self) -> int:
+    def result_threads(self) -> int:
+        return self.needs["light"].threads
+
+    def of_results(self) -> dict[str, Any]:
+        """Return the `resources` of the rules that write results."""
+        return {
+            "mem_mb": lambda _, attempt: self._mem_mb("light", attempt),
+            "runtime": lambda _, attempt: self._runtime("light", attempt, short=False),
+            "gpu": 0,
+        }
+
+    @property
+    def _pixelcnn_gpus(self) -> int:
         if not self.local_gpus and not self.on_cluster:
             return self.cluster.pixelcnn_gpus or 1
         wanted = self.cluster.gpus_for_pixelcnn(self.plan.study.preset)
@@ -113,4 +127,4 @@ class Resources:
         return groups
 
     def group(self, wildcards: Any) -> str | None:
-        return self._groups[wildcards.job] if self.on_cluster else None
+        return self._groups.get(wildcards.job) if self.on_cluster else None

@@ -27,7 +27,7 @@ from stainshift.launch.freezing import (
 )
 from stainshift.launch.resources import Resources
 from stainshift.launch.snakemake_internals import Snakemake
-from stainshift.plan.jobs import TrainJob, WholeSlideJob
+from stainshift.plan.jobs import Job, Result, TrainJob, WholeSlideJob
 from stainshift.plan.plan import Launch
 from stainshift.store.model_labels import relabel
 from stainshift.store.study_outputs import StudyOutputs
@@ -85,9 +85,7 @@ class Rules:
         self._again: set[str] = set()
         """The jobs and results that have to be made although their files may exist."""
         os.environ[PLACE_VARIABLE] = place
-        if snakemake.is_controller:
-            snakemake.record_job_events()
-        shell.prefix(prepare_job_environment(self._launch).replace("{", "{{").replace("}", "}}"))
+        shell.prefix(prepare_job_environment(self._launch))
 
     def _prepare(self) -> None:
         """Called while Snakemake builds its graph, which does not exist yet when the rules are read."""
@@ -113,11 +111,13 @@ class Rules:
     def _find_what_to_make_again(self) -> None:
         """Find what is stale or what the user has forced, and all that is made from it."""
         finished = set(self._launch.finished)
-        for name, step in (*self.plan.jobs.items(), *self.plan.results.items()):  # Inputs come first.
+        steps: dict[str, Job | Result] = {**self.plan.jobs, **self.plan.results}
+        for name, step in steps.items():  # Inputs come first.
             if isinstance(step, TrainJob) or name in finished:
                 continue
             file = self._main_file(name)
-            is_stale = (self.folder / file).exists() and self._outputs.why_stale(name)
+            may_exist = name in self.plan.results or (self.folder / file).exists()
+            is_stale = may_exist and self._outputs.why_stale(name)
             if is_stale or self._snakemake.is_forced(file) or self._again.intersection(step.inputs):
                 self._again.add(name)
 
@@ -166,11 +166,11 @@ class Rules:
         return []
 
     def log(self, rule: str) -> str:
-        """The key keeps it apart from anything that a user has in a folder named `work`."""
+        """Return a result's log. The key keeps it apart from anything that a user has in `work/`."""
         return f"work/logs/{rule}/{self.plan.results[rule].key}.log"
 
     def benchmark(self, rule: str) -> str:
-        return f"work/benchmarks/{rule}/{self.plan.results[rule].key}.tsv"
+        return f"work/benchmarks/{rule}-{self.plan.results[rule].key}.tsv"
 
     def indexed(self, folder: Path, ending: str, category: str) -> list[Any]:
         """The folder, marked so that Snakemake's own report shows the files that its index names."""
@@ -192,10 +192,10 @@ class Rules:
         self._relabel()
 
     def finish(self) -> None:
-        """A run that succeeds leaves no label, and none of the results it was asked for, out of date."""
+        """A run that succeeds leaves no label, and none of the results that it wrote, out of date."""
         self._relabel()  # An earlier launch's job may have finished a model meanwhile.
-        requested = self._snakemake.requested_rules()
-        for rule, stale in StudyOutputs(self.folder, self.plan).stale_results().items():
-            if rule in requested:
+        outputs = StudyOutputs(self.folder, self.plan)
+        for rule, stale in outputs.stale_results().items():
+            if outputs.output(rule).record != self._outputs.output(rule).record:
                 print(f"Error: {rule} is out of date, since {stale.reason}. Run again.", file=sys.stderr)
                 raise SystemExit(1)

@@ -1,51 +1,20 @@
-"""All that stainshift uses of Snakemake beyond its documented language. `pyproject.toml` pins the version."""
+"""All that stainshift uses of Snakemake beyond what that documents, each part with the guarantee it serves.
 
-import logging
+The launcher could do without: options would serve it. They are here because plain `snakemake`, and a workflow
+that has ours as a module, must be as safe, and a Snakefile has no documented way to read or set options.
+"""
+
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-from snakemake.common import NOTHING_TO_BE_DONE_MSG
-from snakemake.logging import logger
 from snakemake.sourcecache import LocalSourceFile
-from snakemake_interface_logger_plugins.common import LogEvent
-
-from stainshift.launch import events
-
-
-class _JobEvents(logging.Handler):
-    """Records what Snakemake logs about its jobs. The rule `all` does no work, and is left out."""
-
-    def __init__(self, workflow: Any) -> None:
-        super().__init__()
-        self._workflow = workflow
-        self._names: dict[int, str] = {}
-
-    def _record(self, kind: events.Kind, number: int, text: str = "") -> None:
-        if number in self._names:
-            events.record(kind, [self._names[number]], text)
-
-    def emit(self, record: logging.LogRecord) -> None:
-        told, dag = vars(record), self._workflow.dag
-        match told.get("event"):
-            case LogEvent.RUN_INFO:
-                jobs = (job for job in dag.needrun_jobs() if job.output)
-                self._names = {dag.jobid(job): job.wildcards.get("job") or job.rule.name for job in jobs}
-                events.record("planned", list(self._names.values()))
-            case LogEvent.JOB_INFO:
-                self._record("started", told["jobid"])
-            case LogEvent.JOB_FINISHED:
-                self._record("finished", told["job_id"])
-            case LogEvent.JOB_ERROR:
-                self._record("failed", told["jobid"], *told["log"][:1])
-            case None if record.msg == NOTHING_TO_BE_DONE_MSG:
-                events.record("planned", [])
 
 
 class Snakemake:
     def __init__(self, workflow: Any) -> None:
         self._workflow = workflow
-        self.as_module: bool = not workflow.modifier.is_main_snakefile()
+        self.as_module: bool = workflow.modifier.base_snakefile is not None
         self.is_controller: bool = workflow.is_main_process
         """False in the Snakemake that a cluster job starts."""
         self.config_files = [Path(path) for path in workflow.config_settings.configfiles]
@@ -57,16 +26,13 @@ class Snakemake:
         """Known only once the graph is being built. False in a dry run, and for `--dag` and its like."""
         return self._workflow.executor_plugin is not None and not self._workflow.dryrun
 
-    def record_job_events(self) -> None:
-        logger.addHandler(_JobEvents(self._workflow))
-
     def limit_resource(self, name: str, amount: int) -> None:
-        """Unless the user has."""
+        """Keep jobs from overfilling a GPU or a submission, unless the user has set that limit."""
         if name not in self._workflow.global_resources:
             self._workflow.register_resource(name, amount)
 
     def start_cluster_jobs_on(self, snakefile: Path) -> None:
-        """A cluster job starts Snakemake again, on the first file that this one has included."""
+        """Give queued jobs the frozen rules. They start Snakemake on the first file that was included."""
         included = self._workflow._included
         included.setdefault(str(snakefile), LocalSourceFile(str(snakefile)))
         included.move_to_end(str(snakefile), last=False)
@@ -89,10 +55,8 @@ class Snakemake:
         )
 
     def leave_updated_outputs_alone(self) -> None:
-        """After a failure, Snakemake would restore an `update()` output or, on a cluster, delete it."""
+        """Spare the user's files. After a failure, Snakemake would restore or delete an `update()` output."""
         if (persistence := self._workflow.persistence) is not None:
-            persistence.backup_output = lambda _: None
-            persistence.restore_output = Path.exists
-
-    def requested_rules(self) -> set[str]:
-        return {job.rule.name for job in self._workflow.dag.jobs}
+            for method, stand_in in {"backup_output": lambda _: None, "restore_output": Path.exists}.items():
+                getattr(persistence, method)  # A Snakemake without it must fail here, before any job.
+                setattr(persistence, method, stand_in)

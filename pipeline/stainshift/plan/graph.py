@@ -20,7 +20,7 @@ from stainshift.config.patches import (
 from stainshift.config.study import Study
 from stainshift.core.code_keys import code_key
 from stainshift.core.hashing import digest, slug
-from stainshift.plan.jobs import AnyJob, FitJob, OutlinesJob, PatchesJob, TissueJob, TrainJob, Translation
+from stainshift.plan.jobs import FitJob, Job, OutlinesJob, PatchesJob, TissueJob, TrainJob, Translation
 
 SHARD_PX = 250_000_000
 """Small images share a job up to this many pixels: starting a job costs more than scoring a field."""
@@ -96,7 +96,7 @@ class JobGraph:
     def __init__(self, study: Study, samples: Iterable[Sample], fold: int | None = None) -> None:
         """With a `fold`, the samples have the splits of that fold."""
         self.study, self.fold = study, fold
-        self.jobs: dict[str, AnyJob] = {}
+        self.jobs: dict[str, Job] = {}
         self.reading: dict[str, Any] = {"mpp": study.mpp, **study.tissue.keyed()}
         self._groups: dict[tuple[str, Split], list[Sample]] = defaultdict(list)
         self._tissue_jobs: dict[str, str] = {}
@@ -142,7 +142,7 @@ class JobGraph:
 
     def add(
         self,
-        job: AnyJob,
+        job: Job,
         words: Sequence[str],
         samples: Sequence[Sample] = (),
         *,
@@ -184,7 +184,7 @@ class JobGraph:
 
     def add_translating(
         self,
-        job: AnyJob,
+        job: Job,
         translations: Sequence[Translation],
         samples: Sequence[Sample] = (),
         *,

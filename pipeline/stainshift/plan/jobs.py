@@ -1,10 +1,11 @@
 """The jobs of a plan. A job's name, and with it the name of its output, ends in its key."""
 
 from pathlib import Path
-from typing import Annotated, Any, ClassVar, Literal, NamedTuple
+from typing import Annotated, Any, ClassVar, Literal
 
-from pydantic import Field
+from pydantic import BeforeValidator, SerializeAsAny
 
+from stainshift.config.cluster import Work
 from stainshift.config.model_spec import ModelSpec
 from stainshift.config.patches import EncodedPatches, PatchRequest
 from stainshift.config.segmenters import EncoderFacts
@@ -13,47 +14,23 @@ from stainshift.core.records import Frozen
 from stainshift.core.result_files import RESULTS
 
 Stage = Literal["Slides and patches", "Training", "Translating", "Scoring", "Likelihoods"]
-
-
-class Step(NamedTuple):
-    rule_name: str
-    """Also the name of its module in `stainshift.steps`."""
-    stage: Stage
-    """Its row in the estimate. Only the first stage needs no GPU."""
-    gathered_by: tuple[str, ...] = ()
-    """The rules that gather its outputs under `results/`."""
-
-
-STEPS = {
-    "tissue": Step("find_tissue", "Slides and patches", ("collect_pictures",)),
-    "outlines": Step("read_outlines", "Slides and patches", ("collect_pictures",)),
-    "patches": Step("cut_patches", "Slides and patches"),
-    "fit": Step("fit_slides", "Slides and patches", ("collect_tasks",)),
-    "register": Step("register_pairs", "Slides and patches", ("collect_tasks",)),
-    "encode": Step("encode_windows", "Training"),
-    "train": Step("train", "Training", ("collect_models",)),
-    "translate": Step("translate_patches", "Translating"),
-    "slide": Step("translate_slide", "Translating"),
-    "outline": Step("segment_slide", "Scoring", ("collect_scores",)),
-    "gallery": Step("translate_examples", "Translating", ("collect_pictures",)),
-    "probe": Step("probe_translator", "Translating", ("collect_probes", "collect_pictures")),
-    "dyes": Step("vary_dyes", "Translating", ("collect_tasks", "collect_pictures")),
-    "score": Step("score_mds1", "Scoring", ("collect_scores",)),
-    "appraise": Step("appraise_translators", "Scoring", ("collect_probes",)),
-    "fields": Step("outline_fields", "Scoring"),
-    "translate_fields": Step("translate_fields", "Scoring", ("collect_probes", "collect_pictures")),
-    "score_fields": Step("score_fields", "Slides and patches", ("collect_probes",)),
-    "compare": Step("compare_pairs", "Scoring", ("collect_tasks", "collect_pictures")),
-    "classify": Step("classify_patches", "Scoring", ("collect_tasks",)),
-    "likelihood": Step("score_likelihood", "Likelihoods", ("collect_likelihoods",)),
-    "generate": Step("sample_pixelcnn", "Likelihoods", ("collect_pictures",)),
-}
-"""By the `step` of a job, which is its folder under `work/` and its row in `compute.csv`."""
+JOB_KINDS: dict[str, type["Job"]] = {}
+"""Every kind of job, by its step. A subclass of `Job` joins by naming one."""
 
 
 class Job(Frozen):
+    """A subclass declares a kind of job. Its further fields enter each job's key."""
+
     step: str
+    """The name of its rule, of its module in `stainshift.steps` and of its folder under `work/`."""
     suffix: ClassVar[str]
+    """The ending of its output."""
+    stage: ClassVar[Stage]
+    """Its row in the estimate and the progress. Only the first stage needs no GPU."""
+    gathered_by: ClassVar[tuple[str, ...]] = ()
+    """The rules that gather its outputs under `results/`."""
+    is_short: ClassVar[bool] = True
+    """Whether it may share a submission to the cluster with others."""
     name: str = ""
     inputs: tuple[str, ...] = ()
     """The names of the jobs whose outputs it reads."""
@@ -62,32 +39,44 @@ class Job(Frozen):
     fold: int | None = None
     """The fold whose splits it was planned with."""
 
+    @classmethod
+    def __pydantic_init_subclass__(cls, **_: Any) -> None:
+        if not (step := cls.model_fields["step"]).is_required():
+            JOB_KINDS[step.default] = cls
+
     @property
     def output(self) -> Path:
         return Path("work", self.step, self.name + self.suffix)
 
     @property
     def rule_name(self) -> str:
-        return STEPS[self.step].rule_name
+        return self.step
 
     @property
     def step_module(self) -> str:
-        return "stainshift.steps." + ("train" if self.rule_name.startswith("train_") else self.rule_name)
+        return f"stainshift.steps.{self.step}"
+
+    @property
+    def work(self) -> Work:
+        """The kind of work, which decides its threads, memory, time and GPU."""
+        return "slides" if self.stage == "Slides and patches" else "infer"
 
 
 class TissueJob(Job):
-    step: Literal["tissue"] = "tissue"
-    suffix = ".npz"
+    step: str = "find_tissue"
+    suffix, stage = ".npz", "Slides and patches"
+    gathered_by = ("collect_pictures",)
 
 
 class OutlinesJob(Job):
-    step: Literal["outlines"] = "outlines"
-    suffix = ".json"
+    step: str = "read_outlines"
+    suffix, stage = ".json", "Slides and patches"
+    gathered_by = ("collect_pictures",)
 
 
 class PatchesJob(Job):
-    step: Literal["patches"] = "patches"
-    suffix = ".npy"
+    step: str = "cut_patches"
+    suffix, stage = ".npy", "Slides and patches"
     request: PatchRequest
     counts: tuple[int, ...]
     """Each image's share of the patches that are drawn at random."""
@@ -100,16 +89,17 @@ class PatchesJob(Job):
 class FitJob(Job):
     """Measures each image once, for the methods that are fitted per slide."""
 
-    step: Literal["fit"] = "fit"
-    suffix = ".json"
+    step: str = "fit_slides"
+    suffix, stage = ".json", "Slides and patches"
+    gathered_by = ("collect_tasks",)
     kinds: tuple[str, ...]
 
 
 class EncodeJob(Job):
     """Cuts and encodes the training windows of a pretrained segmenter, for all of its seeds."""
 
-    step: Literal["encode"] = "encode"
-    suffix = ".npy"
+    step: str = "encode_windows"
+    suffix, stage = ".npy", "Training"
     encoder: EncoderFacts
     request: EncodedPatches
     mpp: float
@@ -121,8 +111,10 @@ class EncodeJob(Job):
 class TrainJob(Job):
     """Its output is a receipt. The model itself goes into the store, which Snakemake never touches."""
 
-    step: Literal["train"] = "train"
-    suffix = ".done"
+    step: str = "train"
+    suffix, stage = ".done", "Training"
+    gathered_by = ("collect_models",)
+    is_short = False
     model: ModelSpec
     method: str
     """The method's name, or the kind of a model that does not translate."""
@@ -136,7 +128,12 @@ class TrainJob(Job):
 
     @property
     def rule_name(self) -> str:
+        """Each kind of model has a rule of its own, so that `--until` and the like can name it."""
         return self.model.settings.rule_name
+
+    @property
+    def work(self) -> Work:
+        return "light" if self.rule_name == "fit_reference" else "train"
 
 
 class Translation(Frozen):
@@ -171,8 +168,8 @@ class PatchSet(Frozen):
 
 
 class TranslateJob(Job):
-    step: Literal["translate"] = "translate"
-    suffix = ".npy"
+    step: str = "translate_patches"
+    suffix, stage = ".npy", "Translating"
     translation: Translation
     patches: tuple[str, ...]
     seamless: bool = False
@@ -193,23 +190,26 @@ class WholeSlideJob(Job):
 class SlideJob(WholeSlideJob):
     """Its one sample is translated whole."""
 
-    step: Literal["slide"] = "slide"
-    folder, suffix = "slides", ".tif"
+    step: str = "translate_slide"
+    folder, suffix, stage = "slides", ".tif", "Translating"
+    is_short = False
 
 
 class SegmentSlideJob(WholeSlideJob):
     """Its one sample is segmented whole."""
 
-    step: Literal["outline"] = "outline"
-    folder, suffix = "outlines", ".geojson"
+    step: str = "segment_slide"
+    folder, suffix, stage = "outlines", ".geojson", "Scoring"
+    gathered_by = ("collect_scores",)
     segmenter: str
     label: str | None
     least_object_um2: tuple[int, ...]
 
 
 class ScoreJob(Job):
-    step: Literal["score"] = "score"
-    suffix = ".csv"
+    step: str = "score_mds1"
+    suffix, stage = ".csv", "Scoring"
+    gathered_by = ("collect_scores",)
     translation: Translation
     segmenters: tuple[str, ...]
     least_object_um2: tuple[int, ...]
@@ -218,8 +218,9 @@ class ScoreJob(Job):
 
 
 class ClassifyJob(Job):
-    step: Literal["classify"] = "classify"
-    suffix = ".csv"
+    step: str = "classify_patches"
+    suffix, stage = ".csv", "Scoring"
+    gathered_by = ("collect_tasks",)
     patches: PatchSet
     classifiers: tuple[str, ...]
 
@@ -227,14 +228,16 @@ class ClassifyJob(Job):
 class RegisterJob(Job):
     """Its samples are pairs: an image to translate, then the same tissue in the source's colours."""
 
-    step: Literal["register"] = "register"
-    suffix = ".npy"
+    step: str = "register_pairs"
+    suffix, stage = ".npy", "Slides and patches"
+    gathered_by = ("collect_tasks",)
     settings: PairedSettings
 
 
 class CompareJob(Job):
-    step: Literal["compare"] = "compare"
-    suffix = ".npz"
+    step: str = "compare_pairs"
+    suffix, stage = ".npz", "Scoring"
+    gathered_by = ("collect_tasks", "collect_pictures")
     translation: Translation
     registered: str
     shown: tuple[int, ...]
@@ -242,8 +245,9 @@ class CompareJob(Job):
 
 
 class DyesJob(Job):
-    step: Literal["dyes"] = "dyes"
-    suffix = ".npz"
+    step: str = "vary_dyes"
+    suffix, stage = ".npz", "Translating"
+    gathered_by = ("collect_tasks", "collect_pictures")
     translation: Translation
     patches: tuple[str, ...]
 
@@ -258,8 +262,9 @@ class QualityCheck(Frozen):
 class QualityCheckJob(Job):
     """Checks the quality of one translator in each of its directions."""
 
-    step: Literal["probe"] = "probe"
-    suffix = ".npz"
+    step: str = "probe_translator"
+    suffix, stage = ".npz", "Translating"
+    gathered_by = ("collect_probes", "collect_pictures")
     probes: tuple[QualityCheck, ...]
     round_trip: tuple[Translation, Translation] | None
     patches: dict[str, tuple[str, ...]] = {}
@@ -269,8 +274,9 @@ class QualityCheckJob(Job):
 class LabelFreeJob(Job):
     """Scores the seeds and snapshots of one method without any label of their images."""
 
-    step: Literal["appraise"] = "appraise"
-    suffix = ".json"
+    step: str = "appraise_translators"
+    suffix, stage = ".json", "Scoring"
+    gathered_by = ("collect_probes",)
     translations: tuple[Translation, ...]
     real: tuple[str, ...]
     """The patch jobs of the source. `tissue` and `glass` are those of the target."""
@@ -284,8 +290,8 @@ class LabelFreeJob(Job):
 class FieldsJob(Job):
     """Chooses fields on its samples, and lets the seeds of a pretrained segmenter outline them."""
 
-    step: Literal["fields"] = "fields"
-    suffix = ".npz"
+    step: str = "outline_fields"
+    suffix, stage = ".npz", "Scoring"
     segmenters: tuple[str, ...]
     side_px: int
     counts: tuple[int, ...]
@@ -295,8 +301,9 @@ class FieldsJob(Job):
 class TranslateFieldsJob(Job):
     """Judges the seeds and snapshots of one method on fields. Its samples are those of the job `fields`."""
 
-    step: Literal["translate_fields"] = "translate_fields"
-    suffix = ".npz"
+    step: str = "translate_fields"
+    suffix, stage = ".npz", "Scoring"
+    gathered_by = ("collect_probes", "collect_pictures")
     translations: tuple[Translation, ...]
     fields: str
     real_fields: str
@@ -310,22 +317,25 @@ class TranslateFieldsJob(Job):
 class ScoreFieldsJob(Job):
     """Holds the predictions of its inputs against true labels. Its samples are those of the job `fields`."""
 
-    step: Literal["score_fields"] = "score_fields"
-    suffix = ".json"
+    step: str = "score_fields"
+    suffix, stage = ".json", "Slides and patches"
+    gathered_by = ("collect_probes",)
     fields: str
 
 
 class LikelihoodJob(Job):
-    step: Literal["likelihood"] = "likelihood"
-    suffix = ".csv"
+    step: str = "score_likelihood"
+    suffix, stage = ".csv", "Likelihoods"
+    gathered_by = ("collect_likelihoods",)
     pixelcnn: str
     sets: tuple[PatchSet, ...]
     tiles: int
 
 
 class GenerateJob(Job):
-    step: Literal["generate"] = "generate"
-    suffix = ".npy"
+    step: str = "sample_pixelcnn"
+    suffix, stage = ".npy", "Likelihoods"
+    gathered_by = ("collect_pictures",)
     pixelcnn: str
     tiles: int = 6
 
@@ -333,8 +343,9 @@ class GenerateJob(Job):
 class GalleryJob(Job):
     """Its samples are pairs: an image to translate, then a real one of the other stain."""
 
-    step: Literal["gallery"] = "gallery"
-    suffix = ".npz"
+    step: str = "translate_examples"
+    suffix, stage = ".npz", "Translating"
+    gathered_by = ("collect_pictures",)
     task: Task
     translations: tuple[Translation, ...]
     segmenters: tuple[str | None, ...]
@@ -342,31 +353,11 @@ class GalleryJob(Job):
     tile_px: int
 
 
-AnyJob = Annotated[
-    TissueJob
-    | OutlinesJob
-    | PatchesJob
-    | FitJob
-    | EncodeJob
-    | TrainJob
-    | TranslateJob
-    | SlideJob
-    | SegmentSlideJob
-    | ScoreJob
-    | ClassifyJob
-    | RegisterJob
-    | CompareJob
-    | DyesJob
-    | QualityCheckJob
-    | LabelFreeJob
-    | FieldsJob
-    | TranslateFieldsJob
-    | ScoreFieldsJob
-    | LikelihoodJob
-    | GenerateJob
-    | GalleryJob,
-    Field(discriminator="step"),
-]
+def _of_its_kind(value: Any) -> Any:
+    return JOB_KINDS[value["step"]].model_validate(value) if isinstance(value, dict) else value
+
+
+AnyJob = Annotated[SerializeAsAny[Job], BeforeValidator(_of_its_kind)]
 
 
 class Result(Frozen):

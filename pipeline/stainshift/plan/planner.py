@@ -19,7 +19,7 @@ from stainshift.plan.experiments.quality_checks import add_dye_variations, add_q
 from stainshift.plan.experiments.segmenters import plan_segmenters
 from stainshift.plan.experiments.whole_slides import plan_slides
 from stainshift.plan.graph import JobGraph
-from stainshift.plan.jobs import AnyJob, ScoreJob, Translation
+from stainshift.plan.jobs import Job, ScoreJob, Translation
 from stainshift.plan.object_sizes import mean_object_um2
 from stainshift.plan.plan import Plan
 from stainshift.plan.result_keys import result_keys
@@ -54,7 +54,7 @@ def make_plan(
         JobGraph(study, [in_fold(sample, fold, patients) for sample in samples], fold)
         for fold, patients in validation.items()
     ] or [JobGraph(study, samples)]
-    jobs: dict[str, AnyJob] = {}
+    jobs: dict[str, Job] = {}
     names: dict[str, str] = {}
     methods: dict[Task, list[str]] = defaultdict(list)
     notes = []
@@ -114,7 +114,7 @@ def _note_unlearnt_classes(trainings: Trainings) -> None:
                 )
 
 
-def _require_like_folds(jobs: Iterable[AnyJob]) -> None:
+def _require_like_folds(jobs: Iterable[Job]) -> None:
     """Pooled scores compare only if every fold that has images of a stain scores them in every way."""
     folds: dict[str, dict[tuple[str, str, str], set[int | None]]] = defaultdict(lambda: defaultdict(set))
     for job in jobs:

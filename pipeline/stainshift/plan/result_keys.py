@@ -6,17 +6,7 @@ from stainshift.cohort.samples import Sample
 from stainshift.config.study import Study
 from stainshift.core.code_keys import code_key
 from stainshift.core.hashing import digest
-from stainshift.plan.jobs import STEPS, Job, Result, SlideJob
-
-GATHERING = (
-    "collect_scores",
-    "collect_likelihoods",
-    "collect_probes",
-    "collect_pictures",
-    "collect_tasks",
-    "collect_models",
-)
-"""The rules that read the outputs of jobs. The other result rules read only what these have written."""
+from stainshift.plan.jobs import JOB_KINDS, Job, Result, SlideJob
 
 
 def result_keys(
@@ -38,13 +28,14 @@ def result_keys(
         key = digest(decided_by, inputs, before, code_key(f"stainshift.steps.{step}", *described_by))
         results[step] = Result(key=key, inputs=inputs, after=after)
 
-    for step in GATHERING:
-        gathered = tuple(name for name, job in jobs.items() if step in STEPS[job.step].gathered_by)
+    gathering = tuple(dict.fromkeys(rule for kind in JOB_KINDS.values() for rule in kind.gathered_by))
+    for step in gathering:
+        gathered = tuple(name for name, job in jobs.items() if step in job.gathered_by)
         listed = [
             name for name, job in jobs.items() if isinstance(job, SlideJob) and step == "collect_scores"
         ]
         add(step, context, listed, inputs=gathered)
-    add("collect_compute", after=GATHERING)
+    add("collect_compute", after=gathering)
     for step in ("tables", "figures"):
         add(step, study.report.model_dump(mode="json"), after=("collect_compute",))
     add("page", after=("tables", "figures"))

@@ -67,18 +67,26 @@ def _list_levels_as_pages(path: Path) -> None:
 
 
 def write_pyramid(
-    path: Path, tiles: Iterable[Pixels], *, tile_px: int, width: int, height: int, mpp: float
+    path: Path,
+    tiles: Iterable[Pixels],
+    *,
+    tile_px: int,
+    width: int,
+    height: int,
+    mpp: float,
+    ome: bool = True,
 ) -> None:
     """Write a lossless OME-TIFF from square tiles, row by row. Each level waits on the disk, not in memory.
 
     OpenSlide looks for the reduced levels among the pages. Bio-Formats, with which QuPath opens the file,
     looks for them among the SubIFDs of an OME-TIFF. So each level is stored once, and listed in both ways.
+    Without `ome`, it is a plain TIFF with a page for each level.
     """
     levels = max(1, (max(width, height) // SMALLEST_LEVEL_PX).bit_length())
     # A random UUID would give the same pixels other bytes on every run.
-    ome = {"axes": "YXS", "PhysicalSizeX": mpp, "PhysicalSizeY": mpp, "UUID": str(uuid.UUID(int=0))}
+    described = {"axes": "YXS", "PhysicalSizeX": mpp, "PhysicalSizeY": mpp, "UUID": str(uuid.UUID(int=0))}
     with replacing(path) as partial:
-        with tifffile.TiffWriter(partial, bigtiff=True, ome=True) as tiff:
+        with tifffile.TiffWriter(partial, bigtiff=True, ome=ome) as tiff:
             for level in range(levels):
                 scratch = tempfile.TemporaryFile(dir=path.parent)  # noqa: SIM115
                 # libvips refuses tiles that are far larger than their level, which then is a single tile.
@@ -91,18 +99,19 @@ def write_pyramid(
                     photometric="rgb",
                     compression="zlib",
                     predictor=True,
-                    subifds=None if level else levels - 1,
+                    subifds=levels - 1 if ome and not level else None,
                     subfiletype=int(level > 0),
                     resolution=(1e4 / mpp / 2**level,) * 2,
                     resolutionunit="centimeter",
                     software=MAKER,
-                    metadata=None if level else ome,
+                    metadata=described if ome and not level else None,
                     maxworkers=1,
                 )
                 tiles = _joined(scratch, tile_px, -(-height // tile_px), -(-width // tile_px))
                 width, height = -(-width // 2), -(-height // 2)
             scratch.close()
-        _list_levels_as_pages(partial)
+        if ome:
+            _list_levels_as_pages(partial)
 
 
 def feature(

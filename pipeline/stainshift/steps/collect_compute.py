@@ -14,7 +14,7 @@ BENCHMARKS = Path("work", "benchmarks")
 def run(context: Context, result: Result) -> list[Path]:
     """A training's time is stored with its model. Other jobs are timed by their benchmarks in `work/`."""
     trained = read_csv(context.files.models).set_index("model")["seconds"].to_dict()
-    timed = {path.stem: path for path in BENCHMARKS.glob("*/*.tsv") if path.stat().st_size}
+    timed = {path.stem: path for path in BENCHMARKS.glob("*.tsv") if path.stat().st_size}
     rows = []
     for name, job in context.plan.jobs.items():
         if isinstance(job, TrainJob):

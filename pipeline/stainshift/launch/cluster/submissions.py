@@ -16,6 +16,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Literal, Self
 
+from stainshift.core.files import last_lines
 from stainshift.launch.cluster import queues
 from stainshift.launch.events import notify
 
@@ -103,7 +104,7 @@ class Submission:
         log = log_of(self.handle)
         if not log.is_file():
             return f"Job {self.number} left no log. Either it never started, or its node cannot write {log}."
-        lines = log.read_text(errors="replace").splitlines()[-SHOWN_LINES:]
+        lines = last_lines(log, SHOWN_LINES)
         return "\n    ".join([f"The log of job {self.number}, {log}, ends with:", *lines])
 
     def _ask(self) -> None:

@@ -217,7 +217,7 @@ class Estimator:
             elif isinstance(job, jobs.EncodeJob):
                 name = f"Training: {PretrainedSettings.title}"
             else:
-                name = jobs.STEPS[job.step].stage
+                name = job.stage
             for stage in () if done else (stages[name], stages[TOTAL]):
                 stage.jobs += 1
                 stage.seconds += START_SECONDS + self.seconds(job)

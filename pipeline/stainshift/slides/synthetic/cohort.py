@@ -27,7 +27,8 @@ def _write(path: Path, rgb: Pixels, mpp: float) -> None:
     height, width, _ = rgb.shape
     corners = product(range(0, height, TILE_PX), range(0, width, TILE_PX))
     tiles = (rgb[y : y + TILE_PX, x : x + TILE_PX] for y, x in corners)
-    write_pyramid(path, tiles, tile_px=TILE_PX, width=width, height=height, mpp=mpp)
+    # A slide's bytes enter keys and seeds, and those of an OME-TIFF name the version of its writer.
+    write_pyramid(path, tiles, tile_px=TILE_PX, width=width, height=height, mpp=mpp, ome=False)
 
 
 def draw_cohort(sheet: Path, settings: PhantomSettings) -> None:
