@@ -6,6 +6,7 @@ import plain
 import pytest
 import torch
 from kornia.color import lab_to_rgb, rgb_to_grayscale, rgb_to_lab
+from torch._subclasses import FakeTensorMode
 
 from lab import CPU
 from stainshift.config.models import Norm, PixelCNNSettings, UNetSettings
@@ -13,7 +14,7 @@ from stainshift.core.errors import Problem
 from stainshift.networks import colour, precision
 from stainshift.networks.gan import ColourConv, Discriminator, Generator
 from stainshift.networks.logistic_mixture import bits_per_dimension
-from stainshift.networks.norms import GroupNorm
+from stainshift.networks.norms import GroupNorm, norm_layer
 from stainshift.networks.pixelcnn import PixelCNN
 from stainshift.segmentation.unet import UNetSegmenter
 
@@ -62,18 +63,43 @@ def test_the_gpus_colour_convolution_is_the_plain_one(channels):
 
 @pytest.mark.parametrize("groups", [1, 2, 8])
 @pytest.mark.parametrize("spread", [1, 1e-3])
-def test_the_gpus_group_norm_is_torchs_also_on_flat_glass(groups, spread):
+@pytest.mark.parametrize("way", ["from_channel_moments", "from_channel_sums"])
+def test_the_gpus_group_norm_is_torchs_also_on_flat_glass(groups, spread, way):
     norm, exact = GroupNorm(groups, 8), torch.nn.GroupNorm(groups, 8).double()
     for parameter in norm.parameters():
         parameter.data.normal_()
     exact.load_state_dict(norm.state_dict())
     x = 10 + spread * (torch.randn(2, 8, 9, 7) + torch.randn(8, 1, 1))
     found, wanted = (
-        with_gradients(norm.from_channel_moments, x, norm),
+        with_gradients(getattr(norm, way), x, norm),
         with_gradients(exact, x.double(), exact),
     )
     for ours, theirs in zip((found[0], *found[1]), (wanted[0], *wanted[1]), strict=True):
         assert (ours - theirs).norm() < 1e-3 * theirs.norm()
+
+
+@pytest.mark.parametrize("groups", [1, 2, 8])
+def test_the_gpus_group_norm_rounds_bfloat16_only_once(groups):
+    norm, exact = GroupNorm(groups, 8), torch.nn.GroupNorm(groups, 8).double()
+    x = (30 + torch.randn(2, 8, 33, 31)).bfloat16().contiguous(memory_format=torch.channels_last)
+    found, wanted = with_gradients(norm.from_channel_sums, x, norm), with_gradients(exact, x.double(), exact)
+    assert (found[0] - wanted[0]).abs().le(2**-8 * wanted[0].abs() + 1e-5).all()
+    assert (found[1][0] - wanted[1][0]).norm() < 2**-8 * wanted[1][0].norm()
+
+
+@pytest.mark.parametrize("norm", get_args(Norm))
+def test_under_cudas_autocast_every_norm_keeps_bfloat16_and_channels_last(norm):
+    """Fake tensors have no values, but follow the rules of CUDA's autocast."""
+    with FakeTensorMode(), torch.device("cuda"), torch.no_grad():
+        layer = norm_layer(norm, 64)
+        x = torch.empty(2, 64, 5, 7, dtype=torch.bfloat16, memory_format=torch.channels_last)
+        torch.set_autocast_enabled("cuda", True)  # `torch.autocast` turns itself off without a GPU.
+        try:
+            assert torch.nn.functional.group_norm(x, 1).dtype == torch.float32
+            y = layer(x)
+        finally:
+            torch.set_autocast_enabled("cuda", False)
+    assert (y.dtype, y.stride()) == (x.dtype, x.stride())
 
 
 def test_lab_and_grey_are_kornias():

@@ -11,6 +11,7 @@ from torch import distributed
 
 from stainshift.core.errors import Paused
 from stainshift.networks import precision
+from stainshift.networks.norms import norm_layer
 from stainshift.selftest.sizes import TRAINERS, settings_for
 from stainshift.training.devices import choose_device
 from stainshift.training.loop import Trainer
@@ -37,6 +38,21 @@ def test_float32_is_not_tf32(gpu):
     images, kernel = torch.randn(8, 64, 32, 32), torch.randn(64, 64, 3, 3)
     exact = torch.conv2d(images.double(), kernel.double())
     assert (torch.conv2d(images.to(gpu), kernel.to(gpu)).cpu() - exact).norm() < 3e-5 * exact.norm()
+
+
+@pytest.mark.parametrize("norm", ["instance", "layer", "group8", "layer-per-pixel"])
+def test_a_norm_in_bfloat16_has_the_cpus_outputs_and_gradients(norm, gpu):
+    x, gradient = torch.randn(2, 2, 64, 33, 31).bfloat16()
+    found = []
+    for device, dtype in ((gpu, torch.bfloat16), (torch.device("cpu"), torch.float32)):
+        layer = norm_layer(norm, 64).to(device)
+        image = x.to(device, dtype, memory_format=torch.channels_last).requires_grad_()
+        with torch.autocast("cuda", torch.bfloat16):
+            y = layer(image)
+        assert y.dtype == dtype
+        found.append([y, *torch.autograd.grad(y, [image, *layer.parameters()], gradient.to(y))])
+    for ours, wanted in zip(*found, strict=True):
+        assert (ours.cpu() - wanted).norm() < 0.01 * wanted.norm()
 
 
 @pytest.mark.parametrize("kind", TRAINERS)

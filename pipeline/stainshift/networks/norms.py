@@ -7,6 +7,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from stainshift.config.models import Norm
+from stainshift.networks.precision import own_precision
 from stainshift.networks.tensors import channels_last
 
 
@@ -14,7 +15,51 @@ class PixelNorm(nn.LayerNorm):
     """Layer norm over the channels of each pixel alone, as Keras has it by default."""
 
     def forward(self, x: Tensor) -> Tensor:
-        return super().forward(x.movedim(1, -1)).movedim(-1, 1)
+        pixels = x.movedim(1, -1)
+        if not x.is_cuda:
+            return super().forward(pixels).movedim(-1, 1)
+        # Autocast would widen the image to float32. The kernel sums in float32 anyway, but takes one format.
+        weight, bias = self.weight.to(x.dtype), self.bias.to(x.dtype)
+        with own_precision(x.device):
+            return F.layer_norm(pixels, self.normalized_shape, weight, bias, self.eps).movedim(-1, 1)
+
+
+def _group_means(values: Tensor, groups: int) -> Tensor:
+    """Return (N, C, 1, 1) values with each replaced by the mean of its group of channels."""
+    if groups == values.shape[1]:
+        return values
+    grouped = values.unflatten(1, (groups, -1))
+    return grouped.mean(dim=2, keepdim=True).expand_as(grouped).flatten(1, 2)
+
+
+class _ByChannelSums(torch.autograd.Function):
+    """Group norm for a GPU's eager step. Images keep their layout and number format, and sums are float32.
+
+    Each channel is summed apart, which fills a GPU even with one group and one image.
+    """
+
+    @staticmethod
+    def forward(context: Any, x: Tensor, weight: Tensor, bias: Tensor, groups: int, eps: float) -> Tensor:
+        variance, channel_mean = torch.var_mean(x.float(), dim=(2, 3), correction=0, keepdim=True)
+        mean = _group_means(channel_mean, groups)
+        inverse_sd = (_group_means(variance + (channel_mean - mean).square(), groups) + eps).rsqrt()
+        context.save_for_backward(x, weight, mean, inverse_sd)
+        context.groups = groups
+        scale = weight.view(-1, 1, 1) * inverse_sd
+        return torch.addcmul(bias.view(-1, 1, 1) - mean * scale, x, scale, out=torch.empty_like(x))
+
+    @staticmethod
+    def backward(context: Any, *gradients: Tensor) -> tuple[Tensor | None, ...]:
+        x, weight, mean, inverse_sd = context.saved_tensors
+        gradient, centred, scale = gradients[0], x - mean, weight.view(-1, 1, 1) * inverse_sd
+        of_bias = gradient.sum(dim=(2, 3), keepdim=True, dtype=torch.float32)
+        of_weight = (centred * gradient).sum(dim=(2, 3), keepdim=True) * inverse_sd
+        per_pixel = scale / -(x.shape[2] * x.shape[3])
+        offset = _group_means(of_bias * per_pixel, context.groups)
+        slope = _group_means(of_weight * per_pixel, context.groups) * inverse_sd
+        through_moments = torch.addcmul(offset, centred, slope)
+        of_x = torch.addcmul(through_moments, gradient, scale, out=torch.empty_like(x))
+        return of_x, of_weight.sum(dim=0).flatten(), of_bias.sum(dim=0).flatten(), None, None
 
 
 class _ByBatchNorm(torch.autograd.Function):
@@ -45,7 +90,8 @@ class _ByBatchNorm(torch.autograd.Function):
 class GroupNorm(nn.GroupNorm):
     """Group norm with quicker kernels.
 
-    On a CPU, torch's own is many times slower than its batch norm for channels-last images.
+    On a CPU, torch's own is many times slower than its batch norm for channels-last images. On a GPU, it
+    turns them channels-first and, under autocast, into float32.
     """
 
     def from_channel_moments(self, x: Tensor) -> Tensor:
@@ -59,19 +105,21 @@ class GroupNorm(nn.GroupNorm):
         shift = centred.mean(dim=(2, 3), keepdim=True)
         variance = (centred * centred).mean(dim=(2, 3), keepdim=True) - shift * shift
         if self.num_groups < self.num_channels:
-            group_shift = self._over_groups(pivot + shift) - pivot
-            variance, shift = self._over_groups(variance + (shift - group_shift) ** 2), group_shift
+            group_shift = _group_means(pivot + shift, self.num_groups) - pivot
+            variance = _group_means(variance + (shift - group_shift) ** 2, self.num_groups)
+            shift = group_shift
         scale = self.weight[:, None, None] * (variance.clamp(min=0) + self.eps).rsqrt()
         return (centred * scale + (self.bias[:, None, None] - shift * scale)).to(x.dtype)
 
-    def _over_groups(self, values: Tensor) -> Tensor:
-        """Each of (N, C, 1, 1) becomes the mean of its group."""
-        grouped = values.unflatten(1, (self.num_groups, -1))
-        return grouped.mean(dim=2, keepdim=True).expand_as(grouped).flatten(1, 2)
+    def from_channel_sums(self, x: Tensor) -> Tensor:
+        """Return the group norm as a GPU's eager step computes it. Only `x` is kept for the gradient."""
+        return _ByChannelSums.apply(x, self.weight, self.bias, self.num_groups, self.eps)
 
     def forward(self, x: Tensor) -> Tensor:
         if torch.compiler.is_compiling():
             return self.from_channel_moments(x)
+        if x.is_cuda:
+            return self.from_channel_sums(x)
         if not x.is_cpu or x[0, 0].numel() == 1:
             return super().forward(x)
         x = channels_last(x)
