@@ -68,13 +68,6 @@ def crashing(recipe):
     os.kill(os.getpid(), signal.SIGSEGV)
 
 
-def failing_after_its_trial(recipe):
-    update = quicker(recipe)
-    if not in_the_trial():
-        raise RuntimeError("out of memory")
-    return update
-
-
 def interrupted(recipe):
     os.kill(os.getppid(), signal.SIGTERM)
     time.sleep(600)

@@ -72,7 +72,6 @@ def eager(tmp_path_factory):
         (tuners.with_a_frozen_rate, "the tuned step disagrees with the eager one: weights of", True),
         (tuners.slower, "the tuned step is no quicker", True),
         (tuners.crashing, "the trial of the tuned step failed: its process ended with status -11", False),
-        (tuners.failing_after_its_trial, "the tuned step passed its trial, but cannot be set up", True),
         (TunedUpdate, "the trial of the tuned step failed: InductorError: InvalidCxxCompiler", False),
     ],
 )

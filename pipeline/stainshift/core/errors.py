@@ -26,6 +26,10 @@ class Paused(Exception):
     """A training was asked to stop, and has saved its state."""
 
 
+class NeedsNewProcess(Paused):
+    """A training can go on at once, but not in this process, whose CUDA context may be spoilt."""
+
+
 LEAST_MERGED = 4
 
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, cast
 
 from stainshift.config.cluster import PLACE_VARIABLE, Place
-from stainshift.core.errors import Paused, Problem
+from stainshift.core.errors import NeedsNewProcess, Paused, Problem
 from stainshift.core.result_files import RESULTS
 from stainshift.launch.gpus import own_gpus
 from stainshift.plan.frozen_plan import read_launch
@@ -74,8 +74,13 @@ def main(output: str, gpus: str = "0") -> int:
     launch = launch.model_copy(update={"plan": located(Path(), launch.plan)})
     context = Context(launch, cast(Place, os.environ.get(PLACE_VARIABLE, "local")), int(gpus))
     name = _maker_of(Path(output), launch.plan)
+    environment = dict(os.environ)
     try:
         run(context, name)
+    except NeedsNewProcess as reason:
+        print(reason, file=sys.stderr, flush=True)
+        # The process keeps its id and its log, so Snakemake and the scheduler still see one job.
+        os.execve(sys.executable, [sys.executable, *sys.orig_argv[1:]], environment)
     except Paused as pause:
         print(pause, file=sys.stderr)
         return os.EX_TEMPFAIL

@@ -8,7 +8,7 @@ import signal
 import tempfile
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -16,7 +16,7 @@ import torch
 from torch import distributed
 
 from stainshift.config.model_spec import ModelSpec
-from stainshift.core.errors import Paused, Problem
+from stainshift.core.errors import NeedsNewProcess, Paused, Problem
 from stainshift.store.models import StoredModel
 from stainshift.training.devices import open_device, prepare_for_training
 from stainshift.training.loop import Trainer
@@ -48,7 +48,10 @@ class Session:
 
 
 def train(session: Session) -> None:
-    """Reuse the model if it is finished, and otherwise take it on from its last checkpoint."""
+    """Reuse the model if it is finished, and otherwise take it on from its last checkpoint.
+
+    After `NeedsNewProcess`, the caller must end this process and call again in another.
+    """
     stored = session.stored
     if stored.in_training:
         log.info("Another job is training %s. Waiting for it.", stored.folder)
@@ -85,11 +88,15 @@ def _own_log(stored: StoredModel) -> Iterator[None]:
 
 @contextmanager
 def _stopping_on_sigterm() -> Iterator[Callable[[], bool]]:
-    """Yields a function that tells whether the signal has come."""
+    """Yield a function that tells whether the signal has come."""
     stop = threading.Event()
     before = signal.signal(signal.SIGTERM, lambda *_: stop.set())
     try:
         yield stop.is_set
+    except NeedsNewProcess:
+        if stop.is_set():  # A new process would not know of the signal.
+            raise Paused("Stopped before the next step. Run again to go on.") from None
+        raise
     finally:
         signal.signal(signal.SIGTERM, before)
 
@@ -108,7 +115,8 @@ def _select_update(session: Session, stop_requested: Callable[[], bool]) -> Tune
     if session.processes > 1:
         share = math.ceil(dict(settings)["batch_size"] / session.processes)
         settings = settings.model_copy(update={"batch_size": share})
-    return tuning.select_update(settings, steps, session.device, stop_requested)
+    failure_note = session.stored.resume_folder / "tuned-step-failed.txt"
+    return tuning.select_update(settings, steps, session.device, stop_requested, failure_note)
 
 
 def _run(
@@ -136,9 +144,19 @@ def _lead_processes(session: Session, make_update: Tuner, stop_requested: Callab
     with tempfile.TemporaryDirectory() as folder:
         meeting = Path(folder, "meeting")
         spawn = multiprocessing.get_context("spawn")
-        for rank in range(1, session.processes):
-            spawn.Process(target=_follow, args=(session, make_update, rank, meeting), daemon=True).start()
-        _run_distributed(session, make_update, 0, meeting, stop_requested)
+        followers = [
+            spawn.Process(target=_follow, args=(session, make_update, rank, meeting), daemon=True)
+            for rank in range(1, session.processes)
+        ]
+        for follower in followers:
+            follower.start()
+        try:
+            _run_distributed(session, make_update, 0, meeting, stop_requested)
+        except NeedsNewProcess:
+            for follower in followers:  # Their successors need the GPUs.
+                follower.kill()
+                follower.join()
+            raise
 
 
 def _follow(session: Session, make_update: Tuner, rank: int, meeting: Path) -> None:
@@ -154,10 +172,12 @@ def _run_distributed(
     device = torch.device("cuda", rank) if on_gpu else session.device
     if on_gpu:
         torch.cuda.set_device(device)
-    distributed.init_process_group(
-        "nccl" if on_gpu else "gloo", init_method=meeting.as_uri(), rank=rank, world_size=session.processes
-    )
-    try:
-        _run(session, device, make_update, stop_requested)
-    finally:
-        distributed.destroy_process_group()
+    backends = "cpu:gloo,cuda:nccl" if on_gpu else "gloo"
+    distributed.init_process_group(backends, meeting.as_uri(), rank=rank, world_size=session.processes)
+    with ExitStack() as leaving:
+        leaving.callback(distributed.destroy_process_group)
+        try:
+            _run(session, device, make_update, stop_requested)
+        except NeedsNewProcess:
+            leaving.pop_all()  # Leaving the group in order would wait for a GPU that may never answer.
+            raise

@@ -18,14 +18,14 @@ from pydantic import ValidationError
 
 from stainshift.config.models import ModelSettings
 from stainshift.core.code_keys import code_key
-from stainshift.core.errors import Paused
+from stainshift.core.errors import NeedsNewProcess, Paused
 from stainshift.core.files import write_text
 from stainshift.core.hashing import digest
 from stainshift.core.locks import lock
 from stainshift.networks.precision import precision
+from stainshift.training import distributed
 from stainshift.training.devices import device_name, prepare_for_training
 from stainshift.training.recipe import Recipe
-from stainshift.training.timing import free_memory
 from stainshift.training.trial import Trial, Tuner, Verdict
 from stainshift.training.updates import EagerUpdate, TunedUpdate, Update
 from stainshift.training.worker import Worker, WorkerFailed, first_line
@@ -61,17 +61,37 @@ def _eager(reason: str, recipe: Recipe) -> Update:
     return EagerUpdate(recipe)
 
 
-def _tuned(reason: str, tuner: Tuner, cache: Path, recipe: Recipe) -> Update:
+def _failed_anywhere(failed_here: bool) -> bool:
+    """Return whether any of the training's processes has failed or died. Their GPUs may be past asking."""
+    try:
+        return distributed.anyone(failed_here, device=torch.device("cpu"))[0]
+    except RuntimeError:
+        return True
+
+
+def _tuned(reason: str, tuner: Tuner, cache: Path, failure_note: Path, recipe: Recipe) -> Update:
+    """Set up the tuned step. If that fails, the note says why and makes the next start eager.
+
+    The note is written beforehand, since a failed recording can also end the process.
+    """
     os.environ[CACHE_VARIABLE] = str(cache)
+    leads, update = distributed.rank() == 0, None
+    fault = "a process failed or was killed meanwhile"
+    if leads:
+        write_text(failure_note, fault)
     try:
         update = tuner(recipe)
     except Exception as error:
-        reason = f"the tuned step passed its trial, but cannot be set up here: {first_line(error)}"
-    else:
-        log.info("Taking tuned steps, because %s.", reason)
-        return update
-    free_memory(recipe.device)
-    return _eager(reason, recipe)
+        log.exception("Setting up the tuned step failed.")
+        fault = first_line(error)
+    if _failed_anywhere(update is None) or update is None:
+        if leads:
+            write_text(failure_note, fault)
+        raise NeedsNewProcess("Starting afresh in a new process, without the tuned step.")
+    if leads:
+        failure_note.unlink(missing_ok=True)
+    log.info("Taking tuned steps, because %s.", reason)
+    return update
 
 
 @dataclass(frozen=True)
@@ -82,12 +102,22 @@ class Tuning:
     """A shorter training would be over before its networks were compiled."""
 
     def select_update(
-        self, settings: ModelSettings, steps: int, device: torch.device, stop_requested: Callable[[], bool]
+        self,
+        settings: ModelSettings,
+        steps: int,
+        device: torch.device,
+        stop_requested: Callable[[], bool],
+        failure_note: Path,
     ) -> Tuner:
-        """A function that sets up the tuned or the eager step for a recipe, and logs why.
+        """Return a function that sets up the tuned or the eager step for a recipe, and logs why.
 
-        It can be handed to other processes.
+        It can be handed to other processes. `failure_note` is a file of this training. It counts for one
+        start, since the cause may pass, and a later job may get another GPU.
         """
+        if failure_note.exists():
+            fault = failure_note.read_text("utf-8")
+            failure_note.unlink()
+            return partial(_eager, f"the tuned step passed its trial, but cannot be set up here: {fault}")
         if steps < self.least_steps:
             return partial(_eager, f"compiling does not pay for fewer than {self.least_steps:,} steps")
         code = code_key(__name__, *settings.code_modules())
@@ -96,7 +126,7 @@ class Tuning:
         with _in_turn(folder, stop_requested):
             verdict = self._verdict(folder, settings, device, stop_requested)
         if verdict.accepted:
-            return partial(_tuned, verdict.reason, self.tuner, folder / "compiled")
+            return partial(_tuned, verdict.reason, self.tuner, folder / "compiled", failure_note)
         return partial(_eager, verdict.reason)
 
     def _verdict(
