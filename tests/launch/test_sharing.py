@@ -1,6 +1,5 @@
 """Which jobs share a workstation's GPU, with a stand-in for nvidia-smi."""
 
-import os
 import re
 import subprocess
 import sys
@@ -8,69 +7,82 @@ from contextlib import ExitStack
 
 import pytest
 
-from lab import command
-from stainshift.launch import gpus
+from cards import card, install, uuid_of
 from stainshift.plan.gpu_memory import needed_mb
 from stainshift.plan.jobs import ScoreJob, TrainJob
 
-HOLD_A_GPU = """
-import os, sys
+HOLD_GPUS = """
+import os, sys, time
 from stainshift.launch.gpus import own_gpus
-print("asking", flush=True)
-with own_gpus(1, float(sys.argv[1]) or None):
+def wait(seconds):
+    print("waiting", flush=True)
+    time.sleep = sleep
+sleep, time.sleep = time.sleep, wait
+with own_gpus(int(sys.argv[2]), float(sys.argv[1]) or None):
     print(os.environ["CUDA_VISIBLE_DEVICES"], flush=True)
+    print(os.environ.get("CUDA_DEVICE_ORDER"), flush=True)
     sys.stdin.read()
 """
+WHOLE = 0
+
+
+def said(job):
+    return job.stdout.readline().strip()
 
 
 @pytest.fixture
-def machine(tmp_path, monkeypatch):
-    """Gives this machine two GPUs, of which nvidia-smi says the given line."""
-
-    def install(line="16000, Default, [N/A]"):
-        program = tmp_path / "bin" / "nvidia-smi"
-        program.parent.mkdir(exist_ok=True)
-        program.write_text(
-            f'#!/bin/sh\ncase $1 in *index) printf "0\\n1\\n";; *) printf "{line}\\n{line}\\n";; esac\n'
-        )
-        program.chmod(0o755)
-        monkeypatch.setenv("PATH", str(program.parent), prepend=os.pathsep)
-        monkeypatch.setenv("TMPDIR", str(tmp_path))
-        monkeypatch.delenv(gpus.VISIBLE, raising=False)
-        gpus.shareable_mb.cache_clear()
-
-    yield install
-    gpus.shareable_mb.cache_clear()
-
-
-def test_small_jobs_fill_one_gpu_and_a_large_one_waits_for_a_whole_gpu(machine):
-    machine()
+def start():
+    """Starts a job that needs so many megabytes. It says `waiting` if it must, and then its cards."""
     with ExitStack() as jobs:
 
-        def job(megabytes):
-            command = sys.executable, "-c", HOLD_A_GPU, str(megabytes)
+        def job(megabytes, count=1):
+            command = sys.executable, "-c", HOLD_GPUS, str(megabytes), str(count)
             process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
             jobs.enter_context(process)
             jobs.callback(process.kill)
-            assert process.stdout.readline() == "asking\n"
             return process
 
-        for megabytes, gpu in ((7000, 0), (5000, 0), (3000, 1), (1000, 0)):
-            small = job(megabytes)
-            assert small.stdout.readline() == f"{gpu}\n"
-            if gpu == 1:
-                alone = small
-        large = job(0)
-        alone.kill()
-        assert large.stdout.readline() == "1\n"
+        yield job
+
+
+def test_small_jobs_fill_one_gpu_and_a_large_one_waits_for_a_whole_gpu(start, tmp_path, monkeypatch):
+    install(tmp_path, monkeypatch, [card(), card()])
+    assert [said(start(7000)), said(start(5000))] == ["0", "0"]
+    alone = start(3000)
+    assert [said(alone), said(start(1000))] == ["1", "0"]
+    large = start(WHOLE)
+    assert said(large) == "waiting"
+    alone.kill()
+    assert said(large) == "1"
 
 
 @pytest.mark.parametrize(
-    "line", ["16000, Exclusive_Process, [N/A]", "16000, Default, Enabled", "[N/A], Default, [N/A]"]
+    "fields", [{"compute_mode": "Exclusive_Process"}, {"mig.mode.current": "Enabled"}, {"memory_mb": "[N/A]"}]
 )
-def test_a_gpu_that_cannot_be_shared_is_given_whole(line, machine):
-    machine(line)
-    assert gpus.shares_for(100) == gpus.SHARES
+def test_a_gpu_that_cannot_be_shared_is_given_whole(fields, start, tmp_path, monkeypatch):
+    install(tmp_path, monkeypatch, [card(**fields)])
+    assert [said(start(100)), said(start(100))] == ["0", "waiting"]
+
+
+@pytest.mark.parametrize("mode", ["Default", "Exclusive_Process"])
+def test_a_job_goes_only_to_a_card_that_it_fits(mode, start, tmp_path, monkeypatch):
+    install(tmp_path, monkeypatch, [card(4000), card(24000, compute_mode=mode)])
+    training = start(WHOLE)
+    assert [said(training), said(training)] == ["1", "PCI_BUS_ID"]
+    assert [said(start(need)) for need in (WHOLE, 9000, 2500, 2500)] == ["waiting", "waiting", "0", "waiting"]
+
+
+def test_a_training_on_several_gpus_gets_the_large_ones(start, tmp_path, monkeypatch):
+    install(tmp_path, monkeypatch, [card(24564), card(8000), card(23028)])
+    assert said(start(2500, count=2)) == "0,2"
+
+
+def test_a_hidden_card_does_not_count_and_a_uuid_names_the_same_card(start, tmp_path, monkeypatch):
+    install(tmp_path, monkeypatch, [card(2000), card(24000)])
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "1")
+    assert [said(start(12000)), said(start(9000))] == ["1", "1"]
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", uuid_of(1)[:12])
+    assert said(start(9000)) == "waiting"
 
 
 def test_the_need_follows_the_networks_and_not_the_preset(lab):
@@ -87,26 +99,13 @@ def test_the_need_follows_the_networks_and_not_the_preset(lab):
 
 
 @pytest.mark.study
-def test_snakemake_counts_the_same_shares(lab, machine):
-    machine()
-    lab.write(unet={"width": 64, "patch_px": 512}, methods=["restainnet"])
-    asked = re.findall(r"(?ms)^(?:local)?rule (\w+):$.*?resources: (.*?)$", lab.dry_run().text)
-    shares = {rule: re.findall(r"gpu_shares=(\d+)", resources) for rule, resources in asked}
-    assert (shares["train_unet"], shares["train_translator"], shares["cut_patches"]) == (["8"], ["2"], [])
-
-
-@pytest.mark.parametrize(
-    ("has_gpu", "options", "preset"),
-    [
-        (True, [], "gpu"),
-        (False, [], "paper"),
-        (True, ["--preset", "cpu"], "cpu"),
-        (True, ["--study", "seeing-believing"], "paper"),
-    ],
-)
-def test_init_proposes_preset_gpu_where_it_sees_one(has_gpu, options, preset, lab, machine, monkeypatch):
-    machine()
-    if not has_gpu:
-        monkeypatch.setenv(gpus.VISIBLE, "")
-    command("init", lab.folder / "slides", *options)
-    assert f"\npreset: {preset}\n" in (lab.folder / "slides" / "study.yaml").read_text()
+def test_snakemake_counts_the_same_shares(lab, tmp_path, monkeypatch):
+    install(tmp_path, monkeypatch, [card(4000), card(16000)])
+    lab.write(unet={"width": 64, "patch_px": 512}, methods=["restainnet"]).cluster(pixelcnn_gpus=2)
+    asked = dict(re.findall(r"(?ms)^(?:local)?rule (\w+):$.*?resources: (.*?)$", lab.dry_run().text))
+    shares = {rule: re.findall(r"\w*gpu_shares=[1-9]", resources) for rule, resources in asked.items()}
+    assert shares["train_unet"] == ["gpu_shares=8", "large_gpu_shares=8"]
+    assert (shares["train_translator"], shares["cut_patches"]) == (["gpu_shares=2"], [])
+    assert "gpu=1" in asked["train_pixelcnn"]
+    tissue = next(job.output for job in lab.plan().jobs.values() if job.rule_name == "find_tissue")
+    assert re.search(r"Provided resources: gpu_shares=\D*10\D.*large_gpu_shares=\D*8\b", lab.run(tissue).log)

@@ -36,7 +36,7 @@ def asked(scheduler, request, /, **keys):
         ("slurm", "--cpus-per-task=4 --mem=900M --time=1505 --gpus=a100-80gb:2 --job-name=train_unet --account=lab --partition=g", "--time=1505 --job-name=cut_patches --account=lab --partition=c"),
         ("pbs", "select=1:ncpus=4:mem=900mb:ngpus=2:gpu_type=a100-80gb -l walltime=25:05:00 -N train_unet -A lab -q g", "mem=900mb -l walltime=25:05:00 -N cut_patches -A lab -q c"),
         ("sge", "h_rt=25:05:00,mem_free=900M,gpu=2,gpu_type=a100-80gb -N train_unet -P lab -q g", "mem_free=225M -pe smp 4 -N cut_patches -P lab -q c"),
-        ("lsf", "-W 1505 -R span[hosts=1] rusage[mem=900MB] -gpu num=2:gmodel=a100-80gb -J train_unet -P lab -q g", "rusage[mem=900MB] -J cut_patches -P lab -q c"),
+        ("lsf", "-W 1505 -R span[hosts=1] rusage[mem=900MB] -gpu num=2:gmodel=a100-80gb:j_exclusive=yes -J train_unet -P lab -q g", "rusage[mem=900MB] -J cut_patches -P lab -q c"),
     ],
 )  # fmt: skip
 def test_only_gpu_jobs_ask_for_gpus_and_no_slots_multiply_them(scheduler, with_gpus, without):

@@ -6,10 +6,11 @@ import torch
 from kornia.filters import gaussian_blur2d
 
 from stainshift.core.errors import Problem
+from stainshift.core.gpu_cards import OVERRIDE, SCHEDULER_VARIABLES
 from stainshift.networks.colour import to_unit_lab
 from stainshift.segmentation import unet_training
 from stainshift.training import augment
-from stainshift.training.devices import OVERRIDE, SCHEDULER_VARIABLES, choose_device
+from stainshift.training.devices import choose_device
 from stainshift.training.patches import Patches, batch_indices
 from stainshift.training.recipe import TrainingData, recipe_class
 from stainshift.training.session import train

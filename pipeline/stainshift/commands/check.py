@@ -12,6 +12,7 @@ from stainshift.cohort.summary import cohort_rows
 from stainshift.core.errors import Problem
 from stainshift.launch.check import Checked, check
 from stainshift.launch.cluster.site_check import check_site
+from stainshift.launch.usable_gpus import keep_to_usable_gpus
 from stainshift.launch.users_files import kept_files, obstacles
 from stainshift.plan.jobs import TrainJob
 from stainshift.store.study_outputs import StudyOutputs
@@ -123,6 +124,12 @@ def print_check(study_file: Path, *, as_json: bool, profile: str | None, wait_mi
         outputs = StudyOutputs(checked.study_file.parent, checked.plan)
         checked.problems += obstacles(outputs)
         checked.warnings += kept_files(outputs)
+    if checked.cluster.use_gpus and not profile:
+        try:
+            checked.warnings += keep_to_usable_gpus()
+        except Problem as problem:
+            checked.problems += problem.messages
+            checked.cluster = checked.cluster.model_copy(update={"use_gpus": False})  # For the estimate.
     _print_warnings(checked)
     if profile and checked.plan:
         _try_cluster(checked, profile, wait_minutes)

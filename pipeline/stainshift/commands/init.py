@@ -21,7 +21,7 @@ from stainshift.config.study_file import read_yaml
 from stainshift.core.csv_files import write_csv
 from stainshift.core.errors import Problem
 from stainshift.core.files import read_text, write_text
-from stainshift.launch.gpus import visible_gpus
+from stainshift.launch.usable_gpus import survey_gpus
 from stainshift.slides.slide import NoPixelSize, Slide
 
 STUDY, SHEET = "study.yaml", "samples.csv"
@@ -161,7 +161,8 @@ def write_study(
         )
     contents = walk(folder)
     shipped = shipped or (None if pattern else layouts.recognise(contents.files))
-    preset = preset or ("gpu" if visible_gpus() and not shipped else "paper")
+    gpus = survey_gpus()
+    preset = preset or ("gpu" if gpus.usable and not shipped else "paper")
     text = shipped and _shipped(shipped) + OFFICIAL_SPLIT * official_split
     rows = _propose(folder, contents, shipped, official_split, pattern)
     if not rows:
@@ -190,6 +191,7 @@ def write_study(
         f"The preset is {preset}. "
         "Stains, patients and splits are proposed from the names; check them. "
         f"{unclear} rows have something in their todo column."
+        + "".join(f"\nWarning: {fault}" for fault in gpus.faults)
         + GLAS_HINT * (shipped == "glas" and not official_split)
         + PATIENT_HINT * any(not row.patient for row in rows)
         + _name_left_out(folder, _left_out(folder, contents, rows))

@@ -12,7 +12,7 @@ from typing import Any, cast
 from stainshift.config.cluster import PLACE_VARIABLE, Place
 from stainshift.core.errors import NeedsNewProcess, Paused, Problem
 from stainshift.core.result_files import RESULTS
-from stainshift.launch.gpus import own_gpus
+from stainshift.launch.gpus import cluster_gpus, own_gpus
 from stainshift.plan.frozen_plan import read_launch
 from stainshift.plan.gpu_memory import needed_mb
 from stainshift.plan.jobs import Job, TrainJob
@@ -35,7 +35,8 @@ def _prepare_training(outputs: StudyOutputs, job: TrainJob) -> None:
 def _run_step(context: Context, job: Job) -> dict[str, Any] | None:
     """Return the details that the step wants in its output's record."""
     step = importlib.import_module(job.step_module)  # Takes seconds, so before the GPU.
-    with own_gpus(0 if context.place == "cluster" else context.gpus, needed_mb(context.plan, job)):
+    on_cluster = context.place == "cluster"
+    with cluster_gpus(context.gpus) if on_cluster else own_gpus(context.gpus, needed_mb(context.plan, job)):
         return step.run(context, job)
 
 

@@ -3,13 +3,17 @@
 import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, get_args
 
 from stainshift.config.cluster import CLUSTER_FILE, NEEDS, Place, Work
 from stainshift.core.errors import Problem
-from stainshift.launch.gpus import SHARES, shares_for, visible_gpus
+from stainshift.core.gpu_cards import visible_cards
+from stainshift.core.gpu_grants import forget_gpus
+from stainshift.launch.events import notify
+from stainshift.launch.gpus import Shares
 from stainshift.launch.snakemake_internals import Snakemake
+from stainshift.launch.usable_gpus import keep_to_usable_gpus
 from stainshift.plan.gpu_memory import needed_mb
 from stainshift.plan.jobs import Job
 from stainshift.plan.plan import Launch, Plan
@@ -45,10 +49,17 @@ class Resources:
         self.on_cluster = place == "cluster"
         self.needs = NEEDS[self.plan.study.preset]
         shares_gpus = self.cluster.use_gpus and snakemake.is_controller and not self.on_cluster
-        self.local_gpus = len(visible_gpus()) if shares_gpus else 0
-        if self.local_gpus:
-            snakemake.limit_resource("gpu_shares", self.local_gpus * SHARES)
-        elif shares_gpus and place == "workstation":
+        if shares_gpus:
+            required = place == "workstation"
+            for warning in keep_to_usable_gpus(required=required, in_container=snakemake.uses_apptainer):
+                notify(f"Warning: {warning}")
+        elif snakemake.is_controller and self.on_cluster:
+            forget_gpus()
+        self.shares = Shares(visible_cards() if shares_gpus else [])
+        self.local_gpus = len(self.shares.large)
+        for resource, amount in self.shares.limits().items():
+            snakemake.limit_resource(resource, amount)
+        if shares_gpus and not self.local_gpus and place == "workstation":
             raise Problem(
                 "The workstation profile found no GPU. Check that nvidia-smi works, "
                 f"or put `use_gpus: false` into {CLUSTER_FILE}."
@@ -79,6 +90,9 @@ class Resources:
             return 0
         return self._pixelcnn_gpus if job.rule_name == "train_pixelcnn" else 1
 
+    def _gpu_shares(self, resource: str, job: Job, _attempt: int) -> int:
+        return self.shares.asked(resource, self._gpus(job), needed_mb(self.plan, job))
+
     def threads(self, wildcards: Any) -> int:
         work = self.plan.jobs[wildcards.job].work
         on_one_slot = self.on_cluster and self.cluster.scheduler == "sge" and not self.cluster.gpu_resources
@@ -91,8 +105,7 @@ class Resources:
             "runtime": lambda job, attempt: self._runtime(job.work, attempt, short=job.is_short),
             "gpu": lambda job, _: self._gpus(job),
         }
-        if self.local_gpus:
-            needs["gpu_shares"] = lambda job, _: self._gpus(job) * shares_for(needed_mb(self.plan, job))
+        needs |= {resource: partial(self._gpu_shares, resource) for resource in self.shares.limits()}
         if self.on_cluster:
             needs["turn"] = lambda job, _: int(job.is_short)
         return {name: self._of_job(need) for name, need in needs.items()}

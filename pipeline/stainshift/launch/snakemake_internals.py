@@ -20,6 +20,7 @@ class Snakemake:
         self.config_files = [Path(path) for path in workflow.config_settings.configfiles]
         self.config_options = dict(workflow.config_settings.config)
         self.has_directory_option = workflow.overwrite_workdir is not None
+        self.uses_apptainer = "APPTAINER" in {m.name for m in workflow.deployment_settings.deployment_method}
 
     @property
     def runs_jobs(self) -> bool:

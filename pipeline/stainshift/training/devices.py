@@ -5,10 +5,11 @@ import os
 import torch
 
 from stainshift.core.errors import Problem
+from stainshift.core.gpu_cards import OVERRIDE, gpu_is_asked_for
+from stainshift.core.gpu_grants import keep_to_granted_gpus
 
-OVERRIDE = "STAINSHIFT_DEVICE"
-# Schedulers set one of these for a job to which they have given a GPU.
-SCHEDULER_VARIABLES = ("CUDA_VISIBLE_DEVICES", "SLURM_JOB_GPUS", "SLURM_STEP_GPUS")
+NO_KERNELS = "no kernel image"
+"""CUDA's words for a GPU whose architecture the build of torch lacks."""
 
 
 def wanted_device(*, gpu_required: bool) -> torch.device:
@@ -18,20 +19,38 @@ def wanted_device(*, gpu_required: bool) -> torch.device:
         raise Problem(f"{OVERRIDE} is '{override}'. Set it to cpu or cuda, or unset it.")
     if override == "cpu":
         return torch.device("cpu")
-    given = any(os.environ.get(name, "") not in ("", "-1", "NoDevFiles") for name in SCHEDULER_VARIABLES)
-    return torch.device("cuda" if gpu_required or given or override or torch.cuda.is_available() else "cpu")
+    keep_to_granted_gpus()
+    return torch.device("cuda" if gpu_required or gpu_is_asked_for() or torch.cuda.is_available() else "cpu")
+
+
+def compute_once(device: torch.device) -> None:
+    """Raise torch's error if it cannot compute here. A build without kernels for a GPU still sees it."""
+    torch.ones(1, device=device).add(1).item()
+
+
+def explained(error: Exception) -> str:
+    """Return torch's reason for not using a GPU, and the remedy."""
+    reason = str(error).strip().partition("\n")[0].rstrip(".")
+    if torch.version.cuda is None:
+        remedy = "Install a build of torch with CUDA"
+    elif NO_KERNELS in reason:
+        remedy = "Install a build of torch for this GPU: an older CUDA for an old one, a newer for a new one"
+    elif "driver" in reason:
+        remedy = f"Update the NVIDIA driver for CUDA {torch.version.cuda}, or install torch for an older CUDA"
+    else:
+        return f"torch {torch.__version__} says: {reason}. See whether nvidia-smi shows it, and as free."
+    return f"torch {torch.__version__} says: {reason}. {remedy} (see 'Builds of torch' in docs/gpu.md)."
 
 
 def open_device(device: torch.device) -> torch.device:
     """The device, once it has proved to compute. A job that was given a GPU never falls back to the CPU."""
     if device.type == "cuda":
         try:
-            # A build of torch without kernels for this GPU sees it, and fails only once it computes.
-            torch.ones(1, device=device).add(1).item()
+            compute_once(device)
         except (AssertionError, RuntimeError) as error:
             raise Problem(
-                f"This job was given a GPU and cannot use it. torch {torch.__version__} says: {error}. "
-                f"Install a build of torch for this GPU and driver, or set {OVERRIDE}=cpu to do without."
+                f"This job was given a GPU and cannot use it. {explained(error)} "
+                f"To do without, set {OVERRIDE}=cpu."
             ) from None
         # By default, cuDNN would round the inputs of float32 convolutions to TF32's ten bits.
         torch.backends.cudnn.allow_tf32 = False

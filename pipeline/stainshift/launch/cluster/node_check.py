@@ -14,6 +14,7 @@ from stainshift.core import locks
 from stainshift.core.errors import Problem
 from stainshift.core.files import write_text
 from stainshift.core.records import Frozen
+from stainshift.launch.gpus import cluster_gpus
 
 HELD_LOCK = "held.lock"
 SLIDE_LIST = "slides.txt"
@@ -69,8 +70,9 @@ def check_node(folder: Path, *, with_gpu: bool) -> NodeReport:
         from stainshift.launch.cost.rates import measured_rate
         from stainshift.training.devices import choose_device, device_name
 
-        device = choose_device(gpu_required=True)
-        gpu.update(device=device_name(device), tflops=measured_rate(device) / 1e12)
+        with cluster_gpus(1):
+            device = choose_device(gpu_required=True)
+            gpu.update(device=device_name(device), tflops=measured_rate(device) / 1e12)
 
     if with_gpu:
         faults["GPU"] = _fault(time_the_gpu)

@@ -54,6 +54,7 @@ def _lsf_resources(cluster: Cluster, request: Request) -> str:
     line = "-n {threads} -W {minutes} -R 'span[hosts=1] rusage[mem={mem_mb}MB]'"
     if request.gpus:
         line += " -gpu num={gpus}" + (":gmodel={gpu_model}" if cluster.gpu_model else "")
+        line += ":j_exclusive=yes"  # By default, LSF gives one GPU to several jobs.
     return line
 
 
