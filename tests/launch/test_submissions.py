@@ -1,6 +1,8 @@
 """Submitting jobs and following them, against stand-ins for each scheduler."""
 
 import json
+import os
+import signal
 import subprocess
 import sys
 import time
@@ -10,7 +12,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from lab import ONE_UNET, ROOT, UNET, wait_for
+from lab import ONE_UNET, ROOT, STAINSHIFT, UNET, wait_for
 from schedulers import COMMANDS, mock_scheduler
 from stainshift.config.cluster import Cluster
 from stainshift.config.study_file import validated
@@ -142,11 +144,129 @@ def test_a_submission_waits_out_half_an_hour_but_not_a_refusal(site, clock):
     clock.on_sleep = lambda: clock.skipped >= 1800 and (site.folder / "down").unlink()
     job = site.start("true")
     assert (clock.skipped, len((site.folder / "asked").read_text().splitlines())) == (1800, 1)
-    (site.folder / "refusing").touch()
+    (site.folder / "refusing").write_text("Unknown queue")
     with pytest.raises(Problem, match="not accepted: Unknown queue"):
         site.start("true")
     assert clock.skipped == 1800
     assert [path.stem for path in submissions.FOLDER.glob("*.sh")] == [job.attempt]
+
+
+POLICY = "sbatch: error: Batch job submission failed: Job violates accounting/QOS policy (job submit limit, user's size and/or time limits)"
+
+
+@pytest.mark.parametrize(
+    ("site", "refusal", "passes"),
+    [
+        ("slurm", f"sbatch: error: QOSMaxSubmitJobPerUserLimit\n{POLICY}", True),
+        ("slurm", f"sbatch: error: AssocMaxSubmitJobLimit\n{POLICY}", True),
+        ("slurm", f"sbatch: error: AssocGrpSubmitJobsLimit\n{POLICY}", True),
+        ("slurm", f"sbatch: error: QOSMaxWallDurationPerJobLimit\n{POLICY}", False),
+        ("pbs", "qsub: would exceed queue generic's per-user limit of jobs in 'Q' state", True),
+        ("pbs", "qsub: Maximum number of jobs already in queue for user", True),
+        ("pbs", "qsub: Job exceeds queue resource limits", False),
+        ("sge", "Unable to run job: job rejected: only 50 jobs are allowed per user (current job count: 50)", True),
+        ("lsf", "User <kim>: Pending job threshold reached. Job not submitted.", True),
+        ("lsf", "RUNLIMIT: Cannot exceed queue's hard limit(s). Job not submitted.", False),
+    ],
+    indirect=["site"],
+)  # fmt: skip
+def test_a_full_queue_is_waited_for_but_a_job_that_is_too_large_fails(site, clock, refusal, passes):
+    (site.folder / "refusing").write_text(refusal)
+
+    def an_hour_passes():
+        clock.skipped += 3600
+        if clock.skipped > 5 * 3600:
+            (site.folder / "refusing").unlink()
+
+    clock.on_sleep = an_hour_passes
+    if passes:
+        job = site.start("true")
+        wait_for(lambda: site.status(job) == "success", 20)
+    else:
+        with pytest.raises(Problem, match="not accepted"):
+            site.start("true")
+        assert clock.skipped == 0
+
+
+@pytest.mark.parametrize("site", ["slurm"], indirect=True)
+def test_a_preempted_job_waits_for_room_in_the_queue(site):
+    job = site.start("test -e second-try")
+    wait_for(lambda: queues.state("slurm", job.number) == "ended", 20)
+    (site.folder / "reply").write_text("PREEMPTED")
+    (site.folder / "refusing").write_text(f"sbatch: error: AssocMaxSubmitJobLimit\n{POLICY}")
+    assert site.status(job) == "running"
+    (site.folder / "reply").unlink()  # Slurm forgets the job.
+    assert site.status(job) == "running"
+    Path("second-try").touch()
+    (site.folder / "refusing").unlink()
+    wait_for(lambda: site.status(job) == "success", 20)
+
+
+@pytest.mark.parametrize("site", ["slurm"], indirect=True)
+@pytest.mark.parametrize("arguments", ["--clusters=second", "-M second", "-Msecond"])
+def test_questions_and_cancellations_go_to_the_cluster_that_took_the_job(site, arguments):
+    there, here = site.start("sleep 60", cpu_arguments=arguments), site.start("sleep 60")
+    assert [site.status(there), site.status(here)] == ["running", "running"]
+    submissions.main("cancel", there.handle, here.handle)
+    calls = [line.split() for line in (site.folder / "calls").read_text().splitlines()[2:]]
+    assert [(call[0], call[-1], "--clusters=second" in call) for call in calls] == [
+        ("squeue", there.number, True),
+        ("squeue", here.number, False),
+        ("scancel", there.number, True),
+        ("scancel", here.number, False),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("site", "reply", "reason"),
+    [
+        ("sge", "job_number:    7\nerror reason    1:      can't chdir to /lab: No such file", "can't chdir to /lab"),
+        ("sge", "job_number:    7\nscheduling info:  queue is full", None),
+        ("pbs", "job_state = H\ncomment = job held, too many failed attempts to run", "too many failed attempts"),
+        ("pbs", "job_state = Q\ncomment = Not Running: Insufficient amount of resource: ngpus", None),
+        ("slurm", "PENDING PartitionTimeLimit in gpu", "PartitionTimeLimit"),
+        ("slurm", "PENDING launch failed requeued held in gpu", "launch failed"),
+        ("slurm", "PENDING PartitionTimeLimit in short,long", None),
+        ("slurm", "PENDING QOSMaxJobsPerUserLimit in gpu", None),
+    ],
+    indirect=["site"],
+)  # fmt: skip
+def test_a_job_that_can_never_start_fails_with_the_reason_and_leaves_the_queue(site, reply, reason):
+    job = site.start("sleep 60")
+    (site.folder / "reply").write_text(reply)
+    assert site.status(job) == ("failed" if reason else "running")
+    (site.folder / "reply").unlink()
+    if reason:
+        assert reason in Submission.load(job.handle).end_of_log()
+        wait_for(lambda: queues.state(site.name, job.number) == "ended", 20)
+    submissions.cancel([job])
+
+
+@pytest.mark.parametrize("site", ["pbs"], indirect=True)
+def test_cancelling_goes_on_after_snakemake_has_killed_the_script(site):
+    jobs = [site.start("sleep 60") for _ in range(60)]
+    (site.folder / "slow").write_text("0.5")
+    with subprocess.Popen([ROOT / "profiles/generic/cancel.sh", *(job.handle for job in jobs)]) as script:
+        wait_for(lambda: "qdel" in (site.folder / "calls").read_text(), 20)
+        script.kill()
+    (site.folder / "slow").unlink()
+    wait_for(lambda: queues.state("pbs", jobs[-1].number) == "ended", 20)
+    assert {queues.state("pbs", job.number) for job in jobs} == {"ended"}
+
+
+@pytest.mark.study
+def test_ctrl_c_cancels_also_the_jobs_that_snakemake_is_asking_about(lab, tmp_path, monkeypatch):
+    mock = mock_scheduler("pbs", tmp_path / "mock", monkeypatch)
+    lab.write(**ONE_UNET).cluster(scheduler="pbs", setup="echo $$ >>started; sleep 120")
+    (mock / "slow").write_text("3")
+    options = "--profile", "generic", "--seconds-between-status-checks", 1
+    with lab.start(*STAINSHIFT, "run", lab.file, *options) as run:
+        wait_for(lambda: (mock / "calls").exists() and (mock / "calls").read_text().count("qstat -f") > 1)
+        os.killpg(run.pid, signal.SIGINT)
+        run.communicate()
+    (mock / "slow").unlink()
+    numbers = (lab.folder / "started").read_text().split()
+    assert {queues.state("pbs", number) for number in numbers} == {"ended"}
 
 
 def test_an_old_job_is_asked_about_less_often(site, monkeypatch):
@@ -212,6 +332,20 @@ def test_set_resources_moves_a_rule_and_is_never_ignored(site):
     )
     with pytest.raises(Problem, match="`gres` would be ignored. Use use_gres"):
         submitted(gpu=0, gres="gpu:1")
+
+
+@pytest.mark.parametrize("site", ["slurm"], indirect=True)
+@pytest.mark.parametrize(
+    ("rule", "output", "warned"),
+    [("ss_train_unet", "work/train/unet.done", True), ("train_my_forest", "forest.json", False)],
+)
+def test_in_a_module_only_our_trainings_get_the_signal_whatever_the_rules_are_named(
+    site, rule, output, warned
+):
+    properties = {"rule": rule, "output": [output], "threads": 1, "resources": {"mem_mb": 9, "runtime": 60}}
+    Path("job.sh").write_text(f"#!/bin/sh\n# properties = {json.dumps(properties)}\ntrue\n")
+    command = submit.submit_jobscript("slurm", Cluster(), Path("job.sh").absolute()).command
+    assert ("--signal=B:TERM@120" in command) == warned
 
 
 @pytest.mark.study

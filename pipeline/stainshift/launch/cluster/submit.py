@@ -23,6 +23,7 @@ from stainshift.launch.freezing import frozen_launch
 
 OUTAGE_SECONDS = 2 * 3600
 RETRY_SECONDS = 20
+RECEIPTS = Path("work", "train")
 KEYS_FOR_RESOURCES = {
     "gres": "use_gres",
     "slurm_extra": "cpu_arguments or gpu_arguments",
@@ -73,15 +74,24 @@ def prepare(scheduler: Scheduler, cluster: Cluster, request: Request, command: s
 
 
 def send(submission: Submission, *, patience_seconds: float) -> None:
-    """Submit, waiting while the scheduler is down. Two refusals in a row from one that is up are final."""
-    deadline, was_up = time.monotonic() + patience_seconds, False
+    """Submit, waiting while the scheduler is down. Two refusals in a row from one that is up are final.
+
+    With any patience, a full queue is waited for without a limit, since the jobs in it may run for days.
+    """
+    deadline, was_up, was_full = time.monotonic() + patience_seconds, False, False
     while True:
         try:
             submission.send()
         except FileNotFoundError as error:
             raise Problem(f"There is no {error.filename} here. Start the study on a login node.") from None
         except queues.Refused as refusal:
-            is_up = queues.answers(submission.scheduler)
+            if isinstance(refusal, queues.QueueFull) and patience_seconds:
+                if not was_full:
+                    notify(f"The scheduler takes no more jobs for now. Waiting for room. It says: {refusal}")
+                time.sleep(RETRY_SECONDS)
+                deadline, was_up, was_full = time.monotonic() + patience_seconds, False, True
+                continue
+            is_up = queues.answers(submission.scheduler, submission.command)
             if (is_up and was_up) or time.monotonic() >= deadline:
                 command = shlex.join(submission.command)
                 record("notice", [], f"The job was not accepted: {refusal}")
@@ -118,7 +128,8 @@ def submit_jobscript(profile: str, cluster: Cluster, jobscript: Path) -> Submiss
         mem_mb=resources["mem_mb"],
         minutes=minutes,
         gpus=resources.get("gpu", 0),
-        is_training=name.startswith("train_"),
+        # A workflow that has ours as a module may rename the rules, and have a `train_` rule of its own.
+        is_training=any(Path(output).parent == RECEIPTS for output in properties.get("output") or ()),
     )
     command = f". {shlex.quote(str(jobscript))}"
     submission = prepare(
