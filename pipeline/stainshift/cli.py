@@ -3,7 +3,7 @@
 import signal
 import sys
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 import typer
 
@@ -78,7 +78,7 @@ def check(
     study: StudyFile,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
     profile: Annotated[
-        Literal["slurm", "generic"] | None, typer.Option(help="Also try this cluster with two tiny jobs.")
+        str | None, typer.Option(help="Also try this profile's cluster with two tiny jobs.")
     ] = None,
     wait: Annotated[float, typer.Option(min=0, metavar="MINUTES", help="How long those may take.")] = 10,
 ) -> None:

@@ -1,6 +1,7 @@
-"""The `slurm` profile on a real Slurm. Its GPUs are fake, so the jobs are told to compute on the CPU."""
+"""Our profile and a site's on a real Slurm. Its GPUs are fake, so the jobs are told to compute on the CPU."""
 
 import re
+import sys
 import tempfile
 from collections import Counter
 from pathlib import Path
@@ -8,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from lab import ONE_UNET, STAINSHIFT, UNET, Outcome, skip_outside_ci, stretches, wait_for
+from site_profiles import AS_MODULE, site_profile
 from slurm import obstacle, running_slurm
 from stainshift.store.models import StoredModel
 
@@ -148,3 +150,50 @@ def test_check_names_what_is_wrong_with_a_site(slurm, lab, keys, device, wanted)
     lab.cluster(**SITE | keys, tflops=100)
     text = lab.stainshift("check", "--profile", "slurm", status=2).text
     assert [words for words in wanted if words not in text] == []
+
+
+def test_under_a_sites_profile_a_module_trains_on_the_gpu_partition_and_outlasts_its_time_limit(
+    slurm, finished
+):
+    finished.prefix = slurm.prefix_with_configured_srun()
+    finished.write(**ONE_UNET, unet={"epochs": 50}).cluster(
+        account="lab7", gpu_partition="gpu", gpu_model="v100-32", max_minutes=1, checkpoint_seconds=1e6
+    )
+    brake = brake_unets(finished)
+    stored = StoredModel(finished.model(UNET))
+    (finished.folder / "Snakefile").write_text(AS_MODULE)
+    finished.environment["SNAKEMAKE_PROFILE"] = str(site_profile(finished.folder))
+
+    with finished.start(sys.executable, "-m", "snakemake", "--quiet=all", finished.receipt(UNET)) as process:
+        wait_for(
+            lambda: (
+                process.poll() is not None or (stored.log.exists() and "Paused" in stored.log.read_text())
+            ),
+            400,
+        )
+        brake.unlink()
+        text = process.communicate()[0]
+
+    assert process.returncode == 0, text
+    jobs = slurm.jobs(finished.folder)
+    assert [job["JobState"] for job in jobs] == ["TIMEOUT", "COMPLETED"]
+    placed = {(job["Partition"], job["Account"], job["TresPerNode"], job["Nice"]) for job in jobs}
+    assert placed == {("gpu", "lab7", "gres:gpu:v100-32:1", "5")}
+    first, second = stretches(stored.folder)
+    assert (first, second > 0, stored.card().steps) == (0, True, 150)
+
+
+def test_check_tries_a_sites_profile_and_names_each_fault_with_its_remedy(slurm, lab):
+    lab.prefix = slurm.prefix_with_configured_srun()
+    lab.cluster(gpu_partition="typo", tflops=100)
+    text = lab.stainshift("check", "--profile", site_profile(lab.folder), status=2).text
+    assert "in partition cpu. These work: submission, shared folder, installation, locks, slides." in text
+    assert re.search(
+        r"(?s)The GPU job failed:.*invalid partition.*Correct gpu_partition in cluster.yaml", text
+    )
+
+    lab.prefix = slurm.prefix
+    lab.cluster(use_gpus=False, tflops=100)
+    assert "hides SLURM_CONF" in lab.stainshift("check", "--profile", "site", status=2).text
+    with_sacct = site_profile(lab.folder, **{"slurm-status-command": "sacct"})
+    assert "Put `slurm-status-command: squeue`" in lab.run("--profile", with_sacct, status=2).text

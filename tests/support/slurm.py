@@ -69,6 +69,14 @@ class Slurm:
         finally:
             self.start_controller()
 
+    def prefix_with_configured_srun(self):
+        """As at a site that keeps slurm.conf in its usual place, srun finds it without SLURM_CONF."""
+        srun = self._folder / "bin" / "srun"
+        srun.parent.mkdir(exist_ok=True)
+        srun.write_text(f'#!/bin/sh\nSLURM_CONF={self._folder}/slurm.conf exec {shutil.which("srun")} "$@"\n')
+        srun.chmod(0o755)
+        return [*self.prefix, f"PATH={srun.parent}:{PATH}"]
+
     def preempt_all(self):
         self.call("sbatch", "--partition=urgent", "--cpus-per-task=4", "--output=/dev/null", "--wrap=true")
 

@@ -9,9 +9,14 @@ from rich.console import Console
 from rich.table import Table
 
 from stainshift.cohort.summary import cohort_rows
+from stainshift.commands.snakemake_options import SnakemakeOptions, profile_path
+from stainshift.config.cluster import CLUSTER_FILE
 from stainshift.core.errors import Problem
+from stainshift.core.wording import listed
 from stainshift.launch.check import Checked, check
-from stainshift.launch.cluster.site_check import check_site
+from stainshift.launch.cluster.executors import OUR_SUBMIT_MODULE
+from stainshift.launch.cluster.profile_check import check_profile
+from stainshift.launch.cluster.site_check import SiteReport, check_site
 from stainshift.launch.usable_gpus import keep_to_usable_gpus
 from stainshift.launch.users_files import kept_files, obstacles
 from stainshift.plan.jobs import TrainJob
@@ -90,11 +95,30 @@ def _print_plan(checked: Checked) -> None:
         print(finding)
 
 
+def _site_report(checked: Checked, profile: str, wait_minutes: float) -> SiteReport:
+    folder, plan, cluster = checked.study_file.parent, checked.require_plan(), checked.cluster
+    path = profile_path(profile)
+    options = SnakemakeOptions(["--profile", path])
+    if not options.executor:
+        here = f"The profile {profile} names no executor, so every job would run on this machine"
+        if keys := cluster.submission_keys:
+            raise Problem(
+                f"{here}, although {CLUSTER_FILE} sets {listed(keys)}. Add `executor: slurm` to it."
+            )
+        return SiteReport(lines=[f"{here}."])
+    print(f"Trying the cluster with tiny jobs. Waiting up to {wait_minutes:g} minutes.", file=sys.stderr)
+    if OUR_SUBMIT_MODULE in options.submit_command:
+        return check_site(folder, plan, cluster, options.submit_command.split()[-1], wait_minutes)
+    return check_profile(folder, plan, cluster, path, wait_minutes, is_slurm=options.executor == "slurm")
+
+
 def _try_cluster(checked: Checked, profile: str, wait_minutes: float) -> None:
     """Adds its problems, and the GPU's speed unless cluster.yaml states one."""
-    print(f"Trying the cluster with tiny jobs. Waiting up to {wait_minutes:g} minutes.", file=sys.stderr)
-    folder, cluster = checked.study_file.parent, checked.cluster
-    site = check_site(folder, checked.require_plan(), cluster, profile, wait_minutes)
+    cluster = checked.cluster
+    try:
+        site = _site_report(checked, profile, wait_minutes)
+    except Problem as problem:
+        site = SiteReport(problems=problem.messages)
     print(*site.lines, "", sep="\n", file=sys.stderr)
     checked.problems += site.problems
     checked.cluster = cluster.model_copy(update={"tflops": cluster.tflops or site.tflops})

@@ -9,8 +9,7 @@ import sys
 from itertools import pairwise
 from pathlib import Path
 
-from stainshift import BUNDLED
-from stainshift.commands.snakemake_options import SnakemakeOptions
+from stainshift.commands.snakemake_options import SnakemakeOptions, profile_path
 from stainshift.commands.snakemake_process import Unfiltered, WithProgress
 from stainshift.core.errors import Problem
 from stainshift.core.result_files import RESULTS, ResultFiles
@@ -25,14 +24,6 @@ from stainshift.store.study_outputs import StudyOutputs
 PROFILE_OPTIONS = {"--profile", "--workflow-profile"}
 
 
-def _profile_path(name: str) -> str:
-    """The user's own profile of this name, else the bundled one, else the name for Snakemake to look up."""
-    if Path(name).exists():
-        return str(Path(name).absolute())
-    bundled = BUNDLED / "profiles" / name / "profile.yaml"
-    return str(bundled) if bundled.is_file() else name
-
-
 def split_arguments(arguments: list[str]) -> tuple[Path | None, list[str]]:
     """The study file, and Snakemake's options with the names of our profiles turned into paths."""
     study_file, options = None, []
@@ -41,7 +32,7 @@ def split_arguments(arguments: list[str]) -> tuple[Path | None, list[str]]:
         words += argument.split("=", 1) if argument.startswith("--profile=") else [argument]
     for before, word in pairwise(["", *words]):
         if before in PROFILE_OPTIONS:
-            options.append(_profile_path(word))
+            options.append(profile_path(word))
         elif study_file is None and word.lower().endswith((".yaml", ".yml")):
             study_file = Path(word)
         elif word not in ("--configfile", "--configfiles"):

@@ -1,9 +1,13 @@
 """The options that `stainshift run` hands on, as Snakemake's own parser reads them."""
 
 import io
+import re
 import sys
 from contextlib import redirect_stderr
+from importlib.util import find_spec
+from pathlib import Path
 
+from stainshift import BUNDLED
 from stainshift.core.errors import Problem
 from stainshift.launch.freezing import frozen_snakefile
 from stainshift.plan.plan import Launch
@@ -16,18 +20,60 @@ WITHOUT_JOBS = (
     *("conda_create_envs_only", "conda_cleanup_envs", "container_cleanup_images"),
 )
 WITHOUT_JOBS_PREFIXES = "list_", "cleanup_", "delete_"
+SLURM_PLUGIN = "snakemake_executor_plugin_slurm"
+MOST_JOBS = 100
+"""In a cluster's queue at once, unless the profile or the user says otherwise."""
+
+
+def profile_path(name: str) -> str:
+    """Return the profile at this path, else the bundled one, else the name for Snakemake to look up."""
+    from snakemake.cli import get_profile_dir
+
+    if Path(name).exists():
+        return str(Path(name).absolute())
+    bundled = BUNDLED / "profiles" / name / "profile.yaml"
+    if not bundled.is_file():
+        return name
+    if namesake := get_profile_dir(name):
+        print(
+            f"Using stainshift's own profile {name}. For yours of that name, give --profile {namesake[0]}",
+            file=sys.stderr,
+        )
+    return str(bundled)
+
+
+def _with_remedy(error: str) -> str:
+    """Return the error of Snakemake's parser, and what to do if it comes from a site's profile."""
+    if re.search("invalid choice: 'slurm'|--slurm-", error) and not find_spec(SLURM_PLUGIN):
+        return (
+            f"Snakemake's Slurm executor is not installed. Run: pip install {SLURM_PLUGIN.replace('_', '-')}"
+        )
+    if plugin := re.search(r"--executor.*invalid choice: '([\w-]+)'", error):
+        return f"That executor is not installed. Its package is snakemake-executor-plugin-{plugin[1]}."
+    if re.search(
+        r"(option|arguments):.* --(cluster(-(status|cancel|config|sync))?|slurm|drmaa)(=| |$)", error
+    ):
+        return (
+            f"{error}\n  That option is of Snakemake 7. Ask your site for a profile with `executor:`, or use "
+            "stainshift's own, `slurm` or `generic`."
+        )
+    return error
 
 
 class SnakemakeOptions:
     def __init__(self, words: list[str]) -> None:
         from snakemake.cli import parse_args  # Takes half a second, which the other commands are spared.
+        from snakemake.exceptions import WorkflowError
 
         self._words = [word for word in words if word != VERBOSE]
         with redirect_stderr(io.StringIO()) as said:  # It announces each profile, and will do so again.
             try:
                 _, self._parsed = parse_args(self._words)
             except SystemExit:
-                raise Problem(said.getvalue().strip().rpartition("\n")[2]) from None
+                error = re.split(r"(?im)^(?:\S.*: )?error: ", said.getvalue())[-1].strip()
+                raise Problem(_with_remedy(error)) from None
+            except WorkflowError as error:
+                raise Problem(str(error)) from None
         given = self._parsed
         self.shows_messages = VERBOSE in words or given.quiet is not None or given.printshellcmds
         """Whether Snakemake's own messages take the place of the progress."""
@@ -41,6 +87,16 @@ class SnakemakeOptions:
             name in WITHOUT_JOBS or name.startswith(WITHOUT_JOBS_PREFIXES) for name in asked
         )
 
+    @property
+    def executor(self) -> str | None:
+        """The name of the executor, unless the jobs run on this machine."""
+        return None if self._parsed.executor in ("local", "dryrun", "touch") else self._parsed.executor
+
+    @property
+    def submit_command(self) -> str:
+        """The command by which the executor cluster-generic submits, or an empty string under any other."""
+        return (self.executor == "cluster-generic" and self._parsed.cluster_generic_submit_cmd) or ""
+
     def with_logger(self, plugin: str) -> list[str]:
         """Return the option that adds a logger plugin to those of the user."""
         return ["--logger", *self._parsed.logger, plugin]
@@ -49,6 +105,8 @@ class SnakemakeOptions:
         given, command = self._parsed, [sys.executable, "-P", "-m", "snakemake"]
         if not (given.profile or given.cores or given.jobs or given.executor):
             command += ["--cores", "all"]
+        if self.executor and not given.jobs:
+            command += ["--jobs", str(MOST_JOBS)]
         command += [
             "--snakefile",
             str(frozen_snakefile(launch)),

@@ -25,6 +25,11 @@ Place = Literal["local", "workstation", "cluster"]
 Scheduler = Literal["slurm", "pbs", "lsf", "sge"]
 PLACEHOLDERS = "threads", "mem_mb", "mem_mb_per_thread", "minutes", "walltime", "gpus", "gpu_model"
 SLURM_KEYS = "cpu_qos", "gpu_qos", "cpu_constraint", "gpu_constraint", "use_gres"
+SUBMISSION_KEYS = (
+    *("account", "cpu_partition", "gpu_partition", "gpu_model", *SLURM_KEYS),
+    *("cpu_arguments", "gpu_arguments", "cpu_resources", "gpu_resources", "setup", "scheduler"),
+)
+"""The keys that take effect only in submitting a job."""
 ASKS_FOR_GPUS = re.compile(r"(^|\s)(--gpus|-G|-gpu\b|--gres[= ]\S*gpu)|[\s:,]n?gpus?=[1-9]")
 
 
@@ -138,6 +143,11 @@ class Cluster(Frozen):
                     "GPUs are asked for, set `use_gres: true` or gpu_resources"
                 )
         return self
+
+    @property
+    def submission_keys(self) -> list[str]:
+        """Those of the stated keys that take effect only in submitting a job."""
+        return [key for key in SUBMISSION_KEYS if getattr(self, key)]
 
     def gpus_for_pixelcnn(self, preset: Preset) -> int:
         """The GPUs that a PixelCNN++ training asks for, if the machine has so many."""

@@ -37,7 +37,8 @@ InputFunction = Callable[[Any], list[Any]]
 
 def _place(snakemake: Snakemake) -> Place:
     options = dict(snakemake.config_options)
-    place = options.pop("place", "local")
+    inherited = "local" if snakemake.is_controller else os.environ.get(PLACE_VARIABLE, "local")
+    place = options.pop("place", inherited)
     if (options and not snakemake.as_module) or place not in get_args(Place):
         raise Problem("Put settings into the study file, not --config: status and prune read only that.")
     return place
@@ -92,6 +93,8 @@ class Rules:
         if self._prepared:
             return
         self._prepared, snakemake = True, self._snakemake
+        with problems_listed():
+            self.needs.prepare()
         # A result is replaced whole or not at all, and counts only with its record, so nothing needs undoing.
         snakemake.leave_updated_outputs_alone()
         if not snakemake.is_controller:

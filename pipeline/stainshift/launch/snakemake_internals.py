@@ -6,9 +6,32 @@ that has ours as a module, must be as safe, and a Snakefile has no documented wa
 
 from collections.abc import Iterable, Mapping
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 from snakemake.sourcecache import LocalSourceFile
+from snakemake_interface_common.exceptions import WorkflowError
+
+
+def slurm_executor_objects_to(arguments: str) -> str | None:
+    """Return why Snakemake's Slurm executor would refuse these as `slurm_extra`, before it fails each job."""
+    from snakemake_executor_plugin_slurm.validation import validate_slurm_extra  # An optional package.
+
+    try:
+        validate_slurm_extra(SimpleNamespace(resources=SimpleNamespace(slurm_extra=f"{arguments} ")))
+    except WorkflowError as error:
+        return str(error).partition(". ")[0]
+    return None
+
+
+def _evaluated(resource: Any, wildcards: Any, context: Mapping[str, Any]) -> Any:
+    """Return the value for one job of a resource from a profile, in either form in which Snakemake has it."""
+    if hasattr(resource, "evaluate"):
+        return resource.evaluate(wildcards, **context).value
+    value = getattr(resource, "value", resource)
+    if callable(value):
+        return value(wildcards, *(context[name] for name in ("input", "attempt", "threads", "rulename")))
+    return value
 
 
 class Snakemake:
@@ -26,6 +49,52 @@ class Snakemake:
     def runs_jobs(self) -> bool:
         """Known only once the graph is being built. False in a dry run, and for `--dag` and its like."""
         return self._workflow.executor_plugin is not None and not self._workflow.dryrun
+
+    @property
+    def remote_executor(self) -> str | None:
+        """The name of the executor, if it sends jobs elsewhere. Known only once the graph is being built.
+
+        A dry run hides the name, and leaves only a trace of its being remote. It is then `dryrun`.
+        """
+        plugin = self._workflow.executor_plugin
+        if plugin is None:
+            return None
+        if self._workflow.dryrun:
+            return "dryrun" if self._workflow.execution_settings.use_threads else None
+        return plugin.name if plugin.common_settings.non_local_exec else None
+
+    def executor_setting(self, name: str) -> Any:
+        """Return the option `--EXECUTOR-NAME`, or None if the executor has none such."""
+        return getattr(self._workflow.executor_settings, name, None)
+
+    @property
+    def default_resources(self) -> Mapping[str, Any]:
+        """The `default-resources` of the profile or the command line, by their names."""
+        defaults = self._workflow.resource_settings.default_resources
+        return getattr(defaults, "parsed", defaults) or {}
+
+    @property
+    def set_resources(self) -> Mapping[str, Mapping[str, Any]]:
+        """The `set-resources` of the profile or the command line, by their rules and names."""
+        return self._workflow.resource_settings.overwrite_resources
+
+    def stated_default(self, name: str) -> str:
+        """Return a default resource as it was written, or an empty string."""
+        defaults = self._workflow.resource_settings.default_resources
+        return dict(argument.split("=", 1) for argument in (defaults.args if defaults else ())).get(name, "")
+
+    def default_resource(self, name: str, wildcards: Any, context: Mapping[str, Any]) -> Any:
+        """Return the default that a job would get if its rule did not state this resource."""
+        return _evaluated(self.default_resources.get(name), wildcards, context)
+
+    def set_resource(self, name: str, wildcards: Any, context: Mapping[str, Any]) -> Any:
+        """Return what `set-resources` gives a job in place of its rule's resource, or None."""
+        return _evaluated(self.set_resources.get(context["rulename"], {}).get(name), wildcards, context)
+
+    def retry_by_default(self, times: int) -> None:
+        """Let a training go on after its time limit. A rule's `retries` would also apply within each job."""
+        settings = self._workflow.execution_settings
+        settings.retries = settings.retries or times
 
     def limit_resource(self, name: str, amount: int) -> None:
         """Keep jobs from overfilling a GPU or a submission, unless the user has set that limit."""

@@ -4,6 +4,7 @@ python -m stainshift.launch.cluster.node_check FOLDER cpu|gpu
 """
 
 import importlib
+import os
 import socket
 import sys
 from collections.abc import Callable
@@ -30,6 +31,8 @@ class NodeReport(Frozen):
     host: str
     faults: dict[str, str | None]
     """For each thing that was tried, what went wrong, or None if it works."""
+    placed: dict[str, str] = {}
+    """The partition, account and qos that Slurm has given the job."""
     device: str | None = None
     tflops: float | None = None
 
@@ -76,7 +79,11 @@ def check_node(folder: Path, *, with_gpu: bool) -> NodeReport:
 
     if with_gpu:
         faults["GPU"] = _fault(time_the_gpu)
-    return NodeReport.model_validate({"host": socket.gethostname(), "faults": faults, **gpu})
+    variables = {name: f"SLURM_JOB_{name.upper()}" for name in ("partition", "account", "qos")}
+    placed = {name: os.environ[variable] for name, variable in variables.items() if os.environ.get(variable)}
+    return NodeReport.model_validate(
+        {"host": socket.gethostname(), "faults": faults, "placed": placed, **gpu}
+    )
 
 
 if __name__ == "__main__":

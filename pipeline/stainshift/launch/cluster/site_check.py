@@ -5,7 +5,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterator
-from contextlib import chdir
+from contextlib import chdir, contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -34,7 +34,10 @@ class SiteReport:
     def add(self, job: str, found: NodeReport) -> None:
         working = ["submission", "shared folder"]
         working += [name for name, fault in found.faults.items() if not fault]
-        self.lines.append(f"{job} ran on {found.host}. These work: {', '.join(working)}.")
+        where = found.host + (
+            f", in partition {found.placed['partition']}" if "partition" in found.placed else ""
+        )
+        self.lines.append(f"{job} ran on {where}. These work: {', '.join(working)}.")
         self.problems += [f"{job}, {name}: {fault}" for name, fault in found.faults.items() if fault]
         if found.tflops:
             self.tflops = float(f"{found.tflops:.3g}")
@@ -44,9 +47,9 @@ class SiteReport:
             )
 
 
-def _one_slide_per_folder(plan: Plan) -> list[str]:
+def _one_slide_per_folder(folder: Path, plan: Plan) -> list[str]:
     by_folder = {Path(sample.image.path).parent: sample.image.path for sample in plan.samples.values()}
-    return [path for path in by_folder.values() if Path(path).is_file()]
+    return [str(folder / path) for path in by_folder.values() if (folder / path).is_file()]
 
 
 def _largest_request(plan: Plan, cluster: Cluster) -> Request:
@@ -60,7 +63,7 @@ def _largest_request(plan: Plan, cluster: Cluster) -> Request:
     )
 
 
-def _limit_problems(plan: Plan, cluster: Cluster) -> Iterator[str]:
+def limit_problems(plan: Plan, cluster: Cluster) -> Iterator[str]:
     """A problem if Slurm could not run the study's largest job.
 
     Slurm may accept a job that is over a partition's limits, and then let it wait for ever.
@@ -74,13 +77,33 @@ def _limit_problems(plan: Plan, cluster: Cluster) -> Iterator[str]:
         )
 
 
-def _submit(scheduler: Scheduler, cluster: Cluster, scratch: Path, kind: str) -> Submission:
+def kinds_of_job(cluster: Cluster) -> tuple[str, ...]:
+    return ("cpu", "gpu") if cluster.use_gpus else ("cpu",)
+
+
+def tiny_request(cluster: Cluster, kind: str) -> Request:
+    return replace(TINY_JOB, gpus=int(kind == "gpu"), minutes=min(TINY_JOB.minutes, cluster.max_minutes))
+
+
+def tiny_command(scratch: Path, kind: str) -> str:
+    """Return the line for bash that tries a node, and writes its report as `KIND.json` into `scratch`."""
     module = [sys.executable, "-P", "-m", "stainshift.launch.cluster.node_check", str(scratch), kind]
-    command = (
-        f"PYTHONPATH={shlex.quote(str(PACKAGE.parent))}${{PYTHONPATH:+:$PYTHONPATH}} {shlex.join(module)}"
-    )
-    request = replace(TINY_JOB, gpus=int(kind == "gpu"), minutes=min(TINY_JOB.minutes, cluster.max_minutes))
-    submission = prepare(scheduler, cluster, request, command)
+    return f"PYTHONPATH={shlex.quote(str(PACKAGE.parent))}${{PYTHONPATH:+:$PYTHONPATH}} {shlex.join(module)}"
+
+
+@contextmanager
+def scratch_folder(folder: Path, plan: Plan) -> Iterator[Path]:
+    """Yield a temporary folder within the study's, with the lock and the slides that a node must see."""
+    (folder / STATE).mkdir(exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix="check-", dir=folder / STATE, ignore_cleanup_errors=True) as name:
+        scratch = Path(name)
+        write_text(scratch / SLIDE_LIST, "\n".join(_one_slide_per_folder(folder, plan)))
+        with locks.lock(scratch / HELD_LOCK, wait=False):
+            yield scratch
+
+
+def _submit(scheduler: Scheduler, cluster: Cluster, scratch: Path, kind: str) -> Submission:
+    submission = prepare(scheduler, cluster, tiny_request(cluster, kind), tiny_command(scratch, kind))
     send(submission, patience_seconds=0)
     return submission
 
@@ -112,30 +135,26 @@ def check_site(folder: Path, plan: Plan, cluster: Cluster, profile: str, wait_mi
     scheduler = cluster.scheduler_for(profile)
     report = SiteReport()
     waiting: dict[str, Submission] = {}
-    (folder / STATE).mkdir(exist_ok=True)
-    with chdir(folder), tempfile.TemporaryDirectory(prefix="check-", dir=folder / STATE) as name:
-        scratch = Path(name)
-        write_text(scratch / SLIDE_LIST, "\n".join(_one_slide_per_folder(plan)))
+    with chdir(folder), scratch_folder(folder, plan) as scratch:
         try:
-            with locks.lock(scratch / HELD_LOCK, wait=False):
-                for kind in ("cpu", "gpu") if cluster.use_gpus else ("cpu",):
-                    try:
-                        waiting[kind] = _submit(scheduler, cluster, scratch, kind)
-                    except Problem as problem:
-                        report.problems.append(f"The {kind.upper()} job: {problem}")
-                first = next(iter(waiting.values()), None)
-                if first and queues.state(scheduler, first.number) == "unanswered":
-                    report.problems.append(_not_understood(first))
-                if scheduler == "slurm" and not report.problems:
-                    report.problems += _limit_problems(plan, cluster)
-                _await(waiting, scratch, wait_minutes, report)
+            for kind in kinds_of_job(cluster):
+                try:
+                    waiting[kind] = _submit(scheduler, cluster, scratch, kind)
+                except Problem as problem:
+                    report.problems.append(f"The {kind.upper()} job: {problem}")
+            first = next(iter(waiting.values()), None)
+            if first and queues.state(scheduler, first.number, first.cluster) == "unanswered":
+                report.problems.append(_not_understood(first))
+            if scheduler == "slurm" and not report.problems:
+                report.problems += limit_problems(plan, cluster)
+            _await(waiting, scratch, wait_minutes, report)
         finally:
             submissions.cancel(list(waiting.values()))
     return report
 
 
 def _not_understood(submission: Submission) -> str:
-    command = [*queues.DIALECTS[submission.scheduler].ask, submission.number]
+    command = queues.question(submission.scheduler, submission.number, submission.cluster)
     return (
         f"`{shlex.join(command)}` gives no definite state, so a study would not notice a job that is killed. "
         f"Its reply was: {queues.call(command)[1] or 'nothing'}"
