@@ -6,7 +6,6 @@ from collections.abc import Iterable, Iterator
 from itertools import islice
 from pathlib import Path, PurePath
 
-from stainshift.cohort.discovery.folders import is_image
 from stainshift.cohort.sheet_header import HEADER_ROWS, column_names, header_index, known_columns
 from stainshift.core.errors import Problem
 from stainshift.core.files import read_text
@@ -18,6 +17,7 @@ from stainshift.core.limits import (
     require_small_table,
     too_large,
 )
+from stainshift.formats.files import is_image
 
 SEPARATORS = "\t,;"
 PIECE_BYTES = 1_000_000

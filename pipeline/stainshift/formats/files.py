@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterable
 from contextlib import suppress
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import NamedTuple
 
 from stainshift.core.errors import Problem
@@ -25,6 +25,15 @@ FOREIGN_FORMATS = {
     ".sdpc": ("a Sqray slide", BY_VIEWER),
     ".mdsx": ("a Motic slide", BY_VIEWER),
 }
+PLAIN_ENDINGS = {".tif", ".tiff", ".btf", ".tf2", ".tf8", ".png", ".jpg", ".jpeg", ".bmp", ".webp"}
+"""The endings of files that may hold a picture or a mask."""
+SLIDE_ENDINGS = {
+    *(".svs", ".ndpi", ".mrxs", ".scn", ".vms", ".vmu", ".bif", ".svslide", ".czi", ".dcm", ".qptiff"),
+    *(".avs", ".ims", ".lsm", ".oib", ".oif", ".mds", ".tmap", ".j2k", ".jxl", ".heic", ".avif", ".n5"),
+    *FOREIGN_FORMATS,
+}
+"""The endings of scanners' formats. Opening a slide of one that is not read says how to convert it."""
+OUTLINE_ENDINGS = {".geojson", ".json", ".xml", ".annotations", ".wkt", ".csv", ".gz", ".zip"}
 DICOM_TAGS = (
     *("SeriesInstanceUID", "PhotometricInterpretation", "SharedFunctionalGroupsSequence"),
     *("TotalPixelMatrixColumns", "TotalPixelMatrixRows", "Columns", "Rows"),
@@ -64,6 +73,10 @@ def dicom_header(path: Path) -> DicomHeader:
         measures = found.SharedFunctionalGroupsSequence[0].PixelMeasuresSequence[0]
         header = header._replace(pixel_spacing_mm=float(measures.PixelSpacing[0]))
     return header
+
+
+def is_image(path: PurePath) -> bool:
+    return path.suffix.lower() in PLAIN_ENDINGS or path.suffix.lower() in SLIDE_ENDINGS
 
 
 def require_known_format(path: Path) -> None:

@@ -7,14 +7,12 @@ import openslide
 from stainshift.core.errors import Problem
 from stainshift.formats.colours import has_false_colours, sample_of, used_bits, wrong_colour_space
 from stainshift.formats.dicom import DicomPyramid
-from stainshift.formats.files import BY_QUPATH, require_known_format
+from stainshift.formats.files import BY_QUPATH, PLAIN_ENDINGS, require_known_format
 from stainshift.formats.plain import PlainPyramid
 from stainshift.formats.pyramid import READ_ERRORS, Pyramid, one_line
 from stainshift.formats.tiff import TiledPyramid, open_scene, whole_tiff
 from stainshift.formats.tiff_tiles import STORED_AS_GIVEN
 from stainshift.formats.vendor import VendorPyramid
-
-PLAIN_ENDINGS = (".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff", ".btf", ".qptiff")
 
 
 def _in_true_colours(path: Path, pyramid: Pyramid) -> Pyramid:
@@ -52,7 +50,7 @@ def _unreadable(path: Path, vendor: str | None, error: Exception) -> Problem:
     if vendor and vendor != "generic-tiff":
         kind = {"zeiss": "CZI", "dicom": "DICOM"}.get(vendor, f"{vendor.title()} slide")
         return Problem(f"{path.name} is a kind of {kind} that is not supported ({cause}). {way_out}")
-    if path.suffix.lower() in PLAIN_ENDINGS:
+    if path.suffix.lower() in (*PLAIN_ENDINGS, ".qptiff"):
         return Problem(
             f"{path.name} is truncated, corrupt or not the image that its name says ({cause}). "
             "Copy it again, or convert it to OME-TIFF."

@@ -3,7 +3,6 @@
 from collections import defaultdict
 from pathlib import Path
 
-from stainshift.cohort.discovery.folders import PLAIN_ENDINGS, SLIDE_ENDINGS
 from stainshift.cohort.fingerprints import fingerprint
 from stainshift.cohort.samples import GivenImage, Sample
 from stainshift.config.annotations import folded
@@ -11,12 +10,11 @@ from stainshift.config.outside import ImagesSettings
 from stainshift.core.code_keys import code_key
 from stainshift.core.errors import Problem
 from stainshift.core.hashing import digest
+from stainshift.formats.files import is_image
 from stainshift.launch.given_extent import pixel_sizes, resembles
 from stainshift.launch.inspection import Cache
 from stainshift.slides.slide import Slide
 from stainshift.slides.stretched import view_of
-
-ENDINGS = {*PLAIN_ENDINGS, *SLIDE_ENDINGS}
 
 
 class GivenImages:
@@ -37,7 +35,7 @@ class GivenImages:
                 self._index(self.known, known.relative_to(self.root))
 
     def _index(self, index: dict[tuple[str, str], list[str]], inside: Path) -> None:
-        if inside.suffix.lower() in ENDINGS and len(inside.parts) > 1 and not inside.name.startswith("."):
+        if is_image(inside) and len(inside.parts) > 1 and not inside.name.startswith("."):
             sample = Path(*inside.parts[1:]).with_suffix("").as_posix().removesuffix(".ome")
             index[folded(inside.parts[0]), sample].append(str(self.root / inside))
 

@@ -103,10 +103,7 @@ def require_brightfield(view: View) -> None:
         return
     dim_glass = plain_glass(rgb, by_strips(grain_of, rgb)) & (rgb.min(axis=2) > 80)
     if dim_glass.mean() < LEAST_GLASS / 2:
-        raise Problem(
-            f"{view.slide.name} is mostly black. {FLUORESCENCE} "
-            "If it is 12-bit brightfield in a 16-bit file, export it with 8 bits."
-        )
+        raise Problem(f"{view.slide.name} is mostly black. {FLUORESCENCE}")
 
 
 def _resolution_notes(slide: Slide, mpp: float) -> list[str]:

@@ -7,17 +7,8 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path, PurePath
 
-from stainshift.formats.files import FOREIGN_FORMATS, dicom_header
+from stainshift.formats.files import OUTLINE_ENDINGS, dicom_header, is_image
 
-PLAIN_ENDINGS = {".tif", ".tiff", ".btf", ".tf2", ".tf8", ".png", ".jpg", ".jpeg", ".bmp", ".webp"}
-"""The endings of files that may hold a picture or a mask."""
-SLIDE_ENDINGS = {
-    *(".svs", ".ndpi", ".mrxs", ".scn", ".vms", ".vmu", ".bif", ".svslide", ".czi", ".dcm", ".qptiff"),
-    *(".avs", ".ims", ".lsm", ".oib", ".oif", ".mds", ".tmap", ".j2k", ".jxl", ".heic", ".avif", ".n5"),
-    *FOREIGN_FORMATS,
-}
-"""The endings of scanners' formats. Opening a slide of one that is not read says how to convert it."""
-OUTLINE_ENDINGS = {".geojson", ".json", ".xml", ".annotations", ".wkt", ".csv", ".gz", ".zip"}
 SYSTEM_FOLDERS = {
     "@eaDir",
     "#recycle",
@@ -48,10 +39,6 @@ class Contents:
     def slides(self) -> list[PurePath]:
         """The slides and other images, including masks and those of formats that stainshift does not read."""
         return [path for path in self.files if is_image(path)]
-
-
-def is_image(path: PurePath) -> bool:
-    return path.suffix.lower() in PLAIN_ENDINGS or path.suffix.lower() in SLIDE_ENDINGS
 
 
 def stem(path: PurePath) -> str:

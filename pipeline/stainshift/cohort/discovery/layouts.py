@@ -6,7 +6,6 @@ import re
 from collections import Counter
 from pathlib import Path, PurePath
 
-from stainshift.cohort.discovery.folders import PLAIN_ENDINGS
 from stainshift.cohort.discovery.patient_names import PatientNames
 from stainshift.cohort.discovery.proposal import (
     SHARES,
@@ -19,6 +18,7 @@ from stainshift.cohort.sheet import UNKNOWN_PATIENT
 from stainshift.core.errors import Problem
 from stainshift.core.files import read_text
 from stainshift.core.hashing import digest
+from stainshift.formats.files import PLAIN_ENDINGS
 
 GLAS_GRADES = "grade.csv"
 GLAS_MPP = 0.62005

@@ -9,10 +9,12 @@ from typing import Any, Literal
 import numpy as np
 import pyvips
 from numpy.typing import NDArray
-from PIL import Image
 from scipy import ndimage
 
-from stainshift.cohort.discovery.folders import PLAIN_ENDINGS, stem
+from stainshift.cohort.discovery.folders import stem
+from stainshift.formats.files import PLAIN_ENDINGS
+from stainshift.formats.plain import open_plain
+from stainshift.formats.pyramid import READ_ERRORS
 
 ANNOTATION_WORD = "(?:masks?|anno|annotations?|labels?|outlines?|gt|seg|ground[-_ ]?truths?)"
 ROLE_WORD = f"(?:{ANNOTATION_WORD}|segmentations?|images?|img)"
@@ -44,16 +46,9 @@ def _texture(pixels: NDArray[Any]) -> NDArray[np.bool_]:
     return np.asarray(ndimage.uniform_filter(varies.astype(np.float32), TEXTURE_PX, mode="constant") > 0.9)
 
 
-def _open(path: Path) -> pyvips.Image:
-    if path.suffix.lower() == ".bmp":  # libvips has no reader of its own for it.
-        with Image.open(path) as bitmap:
-            return pyvips.Image.new_from_array(np.asarray(bitmap.convert("RGB")))
-    return pyvips.Image.new_from_file(str(path), revalidate=True, fail_on="error")
-
-
 def _telling_part(path: Path) -> NDArray[Any]:
     """Return a small image whole. Of a large one, return a close-up of its texture, or else an overview."""
-    image = _open(path)
+    image = open_plain(path)
     if max(image.width, image.height) <= OVERVIEW_PX or path.suffix.lower() == ".bmp":
         return _values(image)
     overview = _values(pyvips.Image.thumbnail(str(path), OVERVIEW_PX, no_rotate=True, fail_on="error"))
@@ -73,7 +68,7 @@ def look_of(path: Path) -> Look:
         return "picture"
     try:
         pixels = _telling_part(path)
-    except (pyvips.Error, OSError, Image.DecompressionBombError):
+    except READ_ERRORS:
         return "picture"
     is_grey, has_black = (pixels == pixels[..., :1]).all(), not pixels.any(axis=2).all()
     noise = MOST_NOISY_SHARE * (pixels[..., 0] > JPEG_NOISE).sum() if is_grey and has_black else 0

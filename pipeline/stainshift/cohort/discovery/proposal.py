@@ -7,13 +7,14 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 from pathlib import PurePath, PurePosixPath
 
-from stainshift.cohort.discovery.folders import OUTLINE_ENDINGS, PLAIN_ENDINGS, is_image, stem
+from stainshift.cohort.discovery.folders import stem
 from stainshift.cohort.discovery.masks import ANNOTATION_WORD, ImagesByName, bare_name
 from stainshift.cohort.discovery.name_pattern import NamePattern
 from stainshift.cohort.discovery.patient_names import PatientNames, accession_number
 from stainshift.cohort.patients import spellings
 from stainshift.cohort.sheet import SPLITS
 from stainshift.core.hashing import digest
+from stainshift.formats.files import OUTLINE_ENDINGS, PLAIN_ENDINGS, is_image
 
 NO_ANNOTATION = re.compile(
     r"tissue|foreground|background|region|(?<![a-z])roi|pred|overlay|art[ei]fact|ignore"

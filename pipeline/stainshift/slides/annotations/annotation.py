@@ -14,11 +14,12 @@ from shapely.geometry.base import BaseGeometry
 from stainshift.config.annotations import Classes, Role
 from stainshift.core.errors import Problem
 from stainshift.core.labels import BACKGROUND, IGNORED, OBJECT, PERHAPS
+from stainshift.formats.files import OUTLINE_ENDINGS
 from stainshift.formats.pyramid import Pixels
 from stainshift.slides.annotations.mask_files import ambiguous_rotation
 from stainshift.slides.annotations.masks import read_mask
 from stainshift.slides.annotations.outline import Outline, Reading, without_holes
-from stainshift.slides.annotations.outline_formats import OUTLINE_ENDINGS, read_drawn_outlines
+from stainshift.slides.annotations.outline_formats import read_drawn_outlines
 from stainshift.slides.slide import Slide, View, Window
 
 SLIVER = 0.05

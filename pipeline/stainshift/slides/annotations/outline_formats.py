@@ -27,7 +27,6 @@ from stainshift.slides.annotations.xml_outlines import asap_outlines, layer_outl
 from stainshift.slides.slide import Slide
 
 MAX_BYTES = 1_000_000_000
-OUTLINE_ENDINGS = {".geojson", ".json", ".xml", ".annotations", ".wkt", ".csv", ".gz", ".zip"}
 CLASS_FIELDS = ("class", "classname", "class_name", "group", "label", "name")
 """Where programs other than QuPath and Cytomine keep the class."""
 NOTHING = shapely.Polygon()
