@@ -10,7 +10,9 @@ import tifffile
 from PIL import Image
 from scipy import ndimage
 
-from pictures import save, tissue
+from archives import correct, small_study, squares, stored_segmenter, write_slide
+from lab import STORED, command
+from pictures import save, tissue, write_geojson
 from stainshift.commands.init import write_study
 
 
@@ -135,3 +137,35 @@ def test_a_picture_that_fails_to_decode_is_not_taken_for_a_black_mask(tmp_path):
         file.seek(start)
         file.write(bytes(20))
     assert list(init(tmp_path)[0]) == ["k1.tif"]
+
+
+def test_predictions_become_annotations_only_once_they_are_corrected(tmp_path):
+    model, folder = stored_segmenter(small_study(tmp_path)), tmp_path / "archive"
+    for count in (2, 3):
+        write_slide(folder / f"k{count}.tif", count)
+    command("segment", model, folder, "-o", folder / "found")
+    correct(folder / "found" / "k3.geojson")
+    rows, left_out = init(folder)
+    assert (rows["k2.tif"]["annotation"], rows["k3.tif"]["annotation"]) == ("", "found/k3.geojson")
+    assert "found/k2.geojson" in left_out
+
+
+def test_translations_are_slides_only_without_their_originals(tmp_path):
+    folder = write_slide(tmp_path / "archive" / "k1.tif", 2).parent
+    command("translate", STORED / "format-1/reinhard", folder, "--to", "A", "-o", folder / "as-A")
+    rows, left_out = init(folder)
+    assert (list(rows), left_out) == (["k1.tif"], ["as-A/k1.tif"])
+    assert list(init(folder / "as-A")[0]) == ["k1.tif"]
+
+
+def test_what_is_named_as_a_models_output_is_only_offered_as_an_annotation(tmp_path):
+    put(tmp_path, "k1.png", "k2.png", "k3.png", "response-prediction/k4.png")
+    put(tmp_path, "k2_prob.png", pixels=disk())
+    for name in ("predictions/k1.geojson", "probe/k3.geojson", "response-prediction/k4.geojson"):
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        write_geojson(tmp_path / name, *squares(1))
+    rows, _ = init(tmp_path)
+    annotations = [row["annotation"] for row in rows.values()]
+    assert annotations == ["", "", "probe/k3.geojson", "response-prediction/k4.geojson"]
+    assert "predictions/k1.geojson" in rows["k1.png"]["todo"]
+    assert "k2_prob.png" in rows["k2.png"]["todo"]

@@ -16,6 +16,8 @@ from stainshift.cohort.sheet import SPLITS
 from stainshift.core.hashing import digest
 from stainshift.formats.files import OUTLINE_ENDINGS, PLAIN_ENDINGS, is_image
 
+PREDICTED = re.compile(r"predict|inferen|probabilit|heat[-_ ]?map|(?<![a-z])(preds?|probs?)(?![a-z])")
+"""A file with such a word in its path may well be a model's output, against which nothing is to be scored."""
 NO_ANNOTATION = re.compile(
     r"tissue|foreground|background|region|(?<![a-z])roi|pred|overlay|art[ei]fact|ignore"
 )
@@ -120,6 +122,14 @@ def _surely_marks(mask: PurePath, image: PurePath, image_folders: set[PurePath])
     return not added or (len(added) > 2 and not re.search(r"\d", added) and not _known_stain(added))
 
 
+def _may_be_predicted(annotation: PurePath, image: PurePath) -> bool:
+    """Return whether its path has a word for a model's output that the image's path lacks."""
+    in_annotation, in_image = (
+        {word[0] for word in PREDICTED.finditer(path.as_posix().casefold())} for path in (annotation, image)
+    )
+    return bool(in_annotation - in_image)
+
+
 def _match_annotations(
     rows: list[Proposal], annotations: list[PurePath], masks: Collection[PurePath]
 ) -> None:
@@ -136,7 +146,9 @@ def _match_annotations(
                 marks = _surely_marks(annotation, image, image_folders)
             else:
                 marks = bare_name(annotation) == bare_name(image)
-            (sure if marks else possible)[image].append(annotation)
+            (sure if marks and not _may_be_predicted(annotation, image) else possible)[image].append(
+                annotation
+            )
         if len(owners) > 1:
             fit_several_images.add(annotation)
     for row in rows:
