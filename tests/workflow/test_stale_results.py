@@ -139,13 +139,12 @@ def test_another_studys_models_keep_their_labels(old_study, tmp_path):
     assert stored_labels(old_study) == before
 
 
-@pytest.mark.study
-def test_a_model_borrowed_from_the_own_store_is_relabelled_before_it_is_used_and_keeps_its_path(old_study):
-    path = old_study.model(CYCLEGAN).relative_to(old_study.folder)
-    swap_stains(old_study).amend(methods=[{"name": "earlier", "model": str(path)}])
-    assert "has just had its stains corrected" in old_study.run(status=2).text
-    assert [m.stains for m in old_study.plan().models if m.name == "earlier-borrowed"] == [("IHC", "PAS")]
-    assert (old_study.folder / path / WEIGHTS).is_file()
+def test_a_model_borrowed_from_the_own_store_is_relabelled_before_it_is_used_and_keeps_its_path(finished):
+    path = finished.model(CYCLEGAN).relative_to(finished.folder)
+    swap_stains(finished).amend(methods=[{"name": "earlier", "model": str(path)}])
+    assert "has just had its stains corrected" in finished.run(status=2).text
+    assert [m.stains for m in finished.plan().models if m.name == "earlier-borrowed"] == [("IHC", "PAS")]
+    assert (finished.folder / path / WEIGHTS).is_file()
 
 
 def test_braces_in_the_studys_path_are_refused(lab, tmp_path):
