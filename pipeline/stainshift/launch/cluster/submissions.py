@@ -16,7 +16,7 @@ import time
 import uuid
 from collections import defaultdict
 from contextlib import chdir
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Literal, Self
 
@@ -46,7 +46,7 @@ class Submission:
     command: list[str]
     script: str
     """The job's bash script, whose argument is the file for its exit status."""
-    controller: str = field(default_factory=lambda: os.environ.get(CONTROLLER_VARIABLE, ""))
+    controller: str = ""
     """A token of the Snakemake that follows the job."""
     number: str = ""
     cluster: str = ""
@@ -86,6 +86,7 @@ class Submission:
             script.unlink()
             raise
         self.attempt = attempt
+        self.controller = os.environ.get(CONTROLLER_VARIABLE, "")
         self.sent_at = time.time()
         self.ended_at = None
         self.awaits_room = False
