@@ -1,12 +1,13 @@
 """The rule files against the plan, and the workflow as a module of a user's Snakefile."""
 
 import re
+import shutil
 import sys
 
 import pytest
 
 from encoders import write_encoder
-from lab import ONE_UNET, ROOT, UNET
+from lab import ONE_UNET, ROOT, TRAINING_RULES, UNET
 from stainshift.core.csv_files import read_csv
 
 OWN_SNAKEFILE = """
@@ -93,3 +94,23 @@ def test_a_module_relabels_the_models_only_when_it_runs(finished):
 def test_a_module_without_its_study_is_refused_and_draws_no_demo(config, message, lab):
     assert message in own_workflow(lab, config, "-n", status=2).text
     assert not [*lab.folder.glob("phantom"), *lab.folder.glob("config.yaml")]
+
+
+@pytest.mark.study
+def test_the_workflow_as_snakedeploy_declares_it_plans_the_whole_study(lab):
+    shutil.copytree(ROOT / "config", lab.folder / "config")
+    (lab.folder / "workflow").mkdir()
+    # Paths in a file from a repository are joined otherwise than those in a local one.
+    (lab.folder / "source").mkdir()
+    shutil.copy(ROOT / "workflow/Snakefile", lab.folder / "source")
+    git = "git -C source -c user.name=a -c user.email=a@example.org"
+    lab.execute("sh", "-ec", f"{git} init; {git} add .; {git} commit -m all; {git} tag v1")
+    source = f'gitfile("{lab.folder}/source", path="Snakefile", tag="v1")'
+    (lab.folder / "workflow/Snakefile").write_text(
+        'configfile: "config/config.yaml"\n'
+        f"module stainshift:\n    snakefile: {source}\n    config: config\n"
+        "use rule * from stainshift\n"
+    )
+    jobs = lab.execute(sys.executable, "-m", "snakemake", "-n").jobs
+    assert jobs["page"] == 1
+    assert sum(jobs[rule] for rule in TRAINING_RULES | {"fit_reference"}) == len(lab.plan().models)

@@ -1,0 +1,6 @@
+usage:
+  software-stack-deployment:
+    conda: true
+    apptainer: true
+    apptainer+conda: false
+  report: true
