@@ -227,6 +227,24 @@ def export(
 
 
 @app.command()
+def gather(
+    output: Annotated[Path, typer.Option("--output", "-o", metavar="DIR", help="A new folder.")],
+    studies: Annotated[
+        list[Path] | None,
+        typer.Argument(metavar="[STUDY.yaml]...", help="Whose encoders to gather. Default: the usual one."),
+    ] = None,
+    torch: Annotated[
+        str | None, typer.Option(help="pip's arguments for a build of torch. Default: the installed one.")
+    ] = None,
+) -> None:
+    """Gather the wheels and encoders with which stainshift installs and runs without a network."""
+    from stainshift.commands.gather import gather as gather_into
+
+    with problems_listed():
+        print(gather_into(studies or [], output, torch))
+
+
+@app.command()
 def selftest(
     study: Annotated[
         Path | None, typer.Argument(metavar="[STUDY.yaml]", help="The study whose cost to estimate.")

@@ -58,5 +58,5 @@ def test_the_conda_environment_pins_what_jobs_import_as_the_constraints_do():
     constraints = (ROOT / "envs/constraints.txt").read_text().lower().split()
     assert {re.sub(r"\[.*\]", "", pin) for pin in environment} <= set(constraints)
     needed = map(name_of, tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"])
-    of_the_controller = {"openpyxl", "ruamel-yaml", "typer"}
+    of_the_controller = {"openpyxl", "packaging", "ruamel-yaml", "typer"}
     assert set(map(name_of, environment)) == {n for n in needed if "snakemake" not in n} - of_the_controller

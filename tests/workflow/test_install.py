@@ -7,7 +7,6 @@ import shutil
 import signal
 import subprocess
 import sys
-import zipfile
 from importlib import metadata
 
 import pytest
@@ -19,6 +18,7 @@ from stainshift.launch.check import check
 from stainshift.launch.freezing import conda_environment, describe_launch, frozen_environment
 from stainshift.slides.slide import Slide
 from stainshift.slides.synthetic.cohort import draw_cohort
+from wheels import write_wheel
 
 
 @pytest.fixture
@@ -62,26 +62,6 @@ def test_run_installs_and_remembers_the_users_build_of_torch(checkout):
     assert "Installing" not in start(checkout).stderr
     assert (checkout / "calls").read_text().splitlines()[0] == "--no-deps torch==2.6.0 --index-url mine"
     assert "torch==" not in (checkout / ".venv/constraints.txt").read_text()
-
-
-def write_wheel(index, name, version, *requirements):
-    """With its metadata beside it, as on PyTorch's index."""
-    stem, folder = f"{name}-{version}", index / name.replace("_", "-")
-    metadata = f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n"
-    metadata += "".join(f"Requires-Dist: {requirement}\n" for requirement in requirements)
-    folder.mkdir(parents=True)
-    wheel = folder / f"{stem}-py3-none-any.whl"
-    with zipfile.ZipFile(wheel, "w") as archive:
-        archive.writestr(f"{stem}.dist-info/METADATA", metadata)
-        archive.writestr(
-            f"{stem}.dist-info/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n"
-        )
-        archive.writestr(f"{stem}.dist-info/RECORD", "")
-    wheel.with_suffix(".whl.metadata").write_text(metadata)
-    (folder / "index.html").write_text(
-        f'<a href="{wheel.name}" data-dist-info-metadata="true">{wheel.name}</a>'
-    )
-    return wheel
 
 
 @pytest.mark.study

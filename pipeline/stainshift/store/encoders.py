@@ -15,6 +15,7 @@ import subprocess
 import sys
 from pathlib import Path
 from typing import Annotated, Any
+from urllib.parse import quote
 
 from pydantic import Field, TypeAdapter, ValidationError
 
@@ -31,6 +32,8 @@ from stainshift.store.models import ENCODER_FILES
 
 ENCODERS = STATE / "encoders"
 KNOWN = ENCODERS / "known.json"
+GATHERED = Path(sys.prefix, "share", "stainshift", "encoders")
+"""The encoders that were installed with stainshift, from the folder of `stainshift gather`."""
 CONFIG, PREPROCESSOR = "config.json", "preprocessor_config.json"
 TRIAL = "stainshift.segmentation.encoder_trial"
 """The module is named and not imported, because planning imports no torch."""
@@ -65,7 +68,14 @@ def holds_encoder(folder: Path, facts: EncoderFacts) -> bool:
     return _joint_hash({path.name: sha256(path) for path in _files_in(folder)}) == facts.sha256
 
 
+def gathered_name(name: str) -> str:
+    """Return the name of the folder in which an encoder from Hugging Face is gathered."""
+    return quote(name, safe="")
+
+
 def _download(name: str) -> Path:
+    if (gathered := GATHERED / gathered_name(name)).is_dir():
+        return gathered
     from huggingface_hub import snapshot_download
     from huggingface_hub.errors import GatedRepoError, HFValidationError, RepositoryNotFoundError
 
@@ -86,7 +96,7 @@ def _download(name: str) -> Path:
         raise Problem(
             f"The encoder '{name}' is no folder here, and cannot be fetched from Hugging Face: {reason}\n"
             f"  On a machine with a network, run `hf download {name} --local-dir encoder`. Copy that folder "
-            "beside the study file, and write `encoder: encoder`."
+            "beside the study file, and write `encoder: encoder`. Or install from `stainshift gather`."
         ) from None
 
 
