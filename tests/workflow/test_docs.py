@@ -25,7 +25,9 @@ def test_the_architecture_page_names_only_files_that_exist():
     folders = ROOT, ROOT / "pipeline/stainshift"
     in_a_study = ("work/", "results/", "models/")
     absent = [name for name in named if not any((folder / name).exists() for folder in folders)]
-    assert named and [name for name in absent if not name.startswith(in_a_study) and name == name.lower()] == []
+    assert (
+        named and [name for name in absent if not name.startswith(in_a_study) and name == name.lower()] == []
+    )
 
 
 def test_links_between_pages_lead_somewhere():

@@ -14,6 +14,8 @@ rule any_job:
         needs.group
     conda:
         study.environment
+    container:
+        study.container
     threads: needs.threads
     resources:
         **needs.of_jobs(),
@@ -29,6 +31,8 @@ rule any_result:
         "work/logs/any_result.log",
     conda:
         study.environment
+    container:
+        study.container
     threads: needs.result_threads
     resources:
         **needs.of_results(),

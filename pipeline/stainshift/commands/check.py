@@ -17,6 +17,7 @@ from stainshift.launch.check import Checked, check
 from stainshift.launch.cluster.executors import OUR_SUBMIT_MODULE
 from stainshift.launch.cluster.profile_check import check_profile
 from stainshift.launch.cluster.site_check import SiteReport, check_site
+from stainshift.launch.container.trial import check_container
 from stainshift.launch.usable_gpus import keep_to_usable_gpus
 from stainshift.launch.users_files import kept_files, obstacles
 from stainshift.plan.jobs import TrainJob
@@ -148,9 +149,10 @@ def print_check(study_file: Path, *, as_json: bool, profile: str | None, wait_mi
         outputs = StudyOutputs(checked.study_file.parent, checked.plan)
         checked.problems += obstacles(outputs)
         checked.warnings += kept_files(outputs)
+        checked.problems += check_container(checked, on_cluster=bool(profile))
     if checked.cluster.use_gpus and not profile:
         try:
-            checked.warnings += keep_to_usable_gpus()
+            checked.warnings += keep_to_usable_gpus(in_container=bool(checked.cluster.container))
         except Problem as problem:
             checked.problems += problem.messages
             checked.cluster = checked.cluster.model_copy(update={"use_gpus": False})  # For the estimate.

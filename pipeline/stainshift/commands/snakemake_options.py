@@ -107,6 +107,8 @@ class SnakemakeOptions:
             command += ["--cores", "all"]
         if self.executor and not given.jobs:
             command += ["--jobs", str(MOST_JOBS)]
+        if launch.container and not given.software_deployment_method:
+            command += ["--sdm", "apptainer"]
         command += [
             "--snakefile",
             str(frozen_snakefile(launch)),

@@ -17,7 +17,7 @@ from pydantic import (
 
 from stainshift.config.presets import Preset
 from stainshift.core.errors import Problem
-from stainshift.core.records import Frozen
+from stainshift.core.records import Frozen, Name
 
 CLUSTER_FILE = "cluster.yaml"
 PLACE_VARIABLE = "STAINSHIFT_PLACE"
@@ -98,6 +98,8 @@ class Cluster(Frozen):
     """The same for jobs with a GPU."""
     setup: Lines = ()
     """Lines for bash that each cluster job starts with, such as `module load cuda`."""
+    container: Name | Literal[False] | None = None
+    """The [image](installing.md#in-a-container) in which every job runs, or `false` for none."""
     use_gpus: bool = True
     """With `false`, no job asks for a GPU or uses one."""
     pixelcnn_gpus: PositiveInt | None = None

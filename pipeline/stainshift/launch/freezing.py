@@ -20,10 +20,11 @@ from stainshift.core.errors import Problem
 from stainshift.core.files import read_text, write_text
 from stainshift.core.hashing import digest
 from stainshift.launch.check import Checked, check
+from stainshift.launch.container.folders import folders_to_bind, used_paths
 from stainshift.launch.users_files import kept_files, obstacles
 from stainshift.plan.frozen_plan import read_launch, write_launch
 from stainshift.plan.jobs import TrainJob
-from stainshift.plan.plan import PLAN_VARIABLE, PLANS, STATE, Launch, Plan
+from stainshift.plan.plan import PLAN_VARIABLE, PLANS, STATE, Container, Launch, Plan
 from stainshift.store import model_owners, superseded
 from stainshift.store.models import StoredModel
 from stainshift.store.outside_models import bring_in
@@ -48,6 +49,10 @@ def _plugins_of(plan: Plan) -> list[ModelSettings]:
         *(model.settings for model in plan.models),
     ]
     return list(filter(is_plugin, every))
+
+
+def _plugin_modules(plan: Plan) -> tuple[str, ...]:
+    return tuple(sorted({type(settings).__module__ for settings in _plugins_of(plan)}))
 
 
 def _freeze_code(folder: Path, plugins: list[ModelSettings]) -> Path:
@@ -92,6 +97,21 @@ def _revision() -> str | None:
     return subprocess.run(command, capture_output=True, text=True, check=False).stdout.strip() or None
 
 
+def describe_container(checked: Checked) -> Container | None:
+    """Return the container that cluster.yaml names, if any, with a frozen copy of the code to run in it."""
+    if not checked.cluster.container:
+        return None
+    plan, folder = checked.require_plan(), checked.study_file.parent
+    return Container(
+        image=(folder / Path(checked.cluster.container).expanduser()).resolve(),
+        study_folder=folder,
+        folders=tuple(folders_to_bind(used_paths(folder, plan))),
+        code=_freeze_code(folder, _plugins_of(plan)),
+        plugins=_plugin_modules(plan),
+        use_gpus=checked.cluster.use_gpus,
+    )
+
+
 def describe_launch(checked: Checked) -> Launch:
     plan, folder = checked.require_plan(), checked.study_file.parent
     for job in plan.all_of(TrainJob):
@@ -106,7 +126,8 @@ def describe_launch(checked: Checked) -> Launch:
         cluster=checked.cluster,
         finished=tuple(finished),
         code=_freeze_code(folder, _plugins_of(plan)),
-        plugins=tuple(sorted({type(settings).__module__ for settings in _plugins_of(plan)})),
+        plugins=_plugin_modules(plan),
+        container=describe_container(checked),
         revision=_revision(),
     )
 

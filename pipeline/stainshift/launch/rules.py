@@ -17,6 +17,7 @@ from stainshift.config.cluster import PLACE_VARIABLE, Place
 from stainshift.core.errors import Problem, problems_listed
 from stainshift.core.result_files import RESULTS
 from stainshift.launch import controller
+from stainshift.launch.container.jobs import prepare_container, require_container
 from stainshift.launch.freezing import (
     demo_study,
     frozen_environment,
@@ -80,8 +81,9 @@ class Rules:
             place = _place(snakemake)
             self._launch = _launch_as_module(config) if snakemake.as_module else _own_launch(snakemake)
             self.needs = Resources(snakemake, self._launch, place)
+            self.container = prepare_container(snakemake, self._launch)
         self.plan, self.folder = self._launch.plan, self._launch.study_file.parent
-        self.environment = str(frozen_environment(self._launch))
+        self.environment = None if self.container else str(frozen_environment(self._launch))
         self._prepared = False
         self._again: set[str] = set()
         """The jobs and results that have to be made although their files may exist."""
@@ -99,6 +101,10 @@ class Rules:
         snakemake.leave_updated_outputs_alone()
         if not snakemake.is_controller:
             return
+        snakemake.ignore_changes_of_software()
+        if snakemake.runs_jobs:
+            with problems_listed():
+                require_container(snakemake, self._launch, on_cluster=self.needs.on_cluster)
         if snakemake.as_module and snakemake.runs_jobs and not controller.is_running(self.folder):
             self.claim_folder()  # Snakemake does not call a module's `onstart`.
         self._find_what_to_make_again()

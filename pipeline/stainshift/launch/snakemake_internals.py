@@ -44,6 +44,7 @@ class Snakemake:
         self.config_options = dict(workflow.config_settings.config)
         self.has_directory_option = workflow.overwrite_workdir is not None
         self.uses_apptainer = "APPTAINER" in {m.name for m in workflow.deployment_settings.deployment_method}
+        self.apptainer_arguments: str = workflow.deployment_settings.apptainer_args or ""
 
     @property
     def runs_jobs(self) -> bool:
@@ -116,6 +117,13 @@ class Snakemake:
         """As `--forcerun` does. Snakemake's own triggers rest on dates, and on records that may be gone."""
         if self._workflow.dag is not None:
             self._workflow.dag.forcefiles.update(map(str, outputs))
+
+    def ignore_changes_of_software(self) -> None:
+        """Keep a move into a container, or out of one, from making anything again."""
+        if (settings := self._workflow.dag_settings) is not None and not self.as_module:
+            settings.rerun_triggers = frozenset(
+                t for t in settings.rerun_triggers if t.name != "SOFTWARE_ENV"
+            )
 
     def is_forced(self, output: Path) -> bool:
         """Return whether the user has forced this file or its rule, as with `--forcerun` or `--forceall`."""

@@ -71,6 +71,18 @@ class Plan(Frozen):
         return sorted({n for reader in readers for n in reader.inputs if isinstance(self.jobs[n], TrainJob)})
 
 
+class Container(Frozen):
+    """The image in which a launch's jobs run, and what they need of the machine. No key holds any of it."""
+
+    image: Path
+    study_folder: Path
+    folders: tuple[Path, ...]
+    """Those that are bound into it."""
+    code: Path
+    plugins: tuple[str, ...]
+    use_gpus: bool
+
+
 class Launch(Frozen):
     """A plan together with where it runs and what the store held at that moment."""
 
@@ -83,4 +95,5 @@ class Launch(Frozen):
     """A copy of the package with its rules, so that editing or upgrading them does not change queued jobs."""
     plugins: tuple[str, ...] = ()
     """The modules in that copy which register the study's further methods."""
+    container: Container | None = None
     revision: str | None

@@ -15,6 +15,7 @@ from stainshift.core import locks
 from stainshift.core.errors import Problem
 from stainshift.core.files import write_text
 from stainshift.core.records import Frozen
+from stainshift.launch.container.apptainer import restart_in_container
 from stainshift.launch.gpus import cluster_gpus
 
 HELD_LOCK = "held.lock"
@@ -88,4 +89,5 @@ def check_node(folder: Path, *, with_gpu: bool) -> NodeReport:
 
 if __name__ == "__main__":
     folder, kind = Path(sys.argv[1]), sys.argv[2]
+    restart_in_container(folder.parent)
     write_text(folder / f"{kind}.json", check_node(folder, with_gpu=kind == "gpu").model_dump_json())

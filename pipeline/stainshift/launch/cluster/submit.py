@@ -39,7 +39,9 @@ trap 'echo $status >"$exit_file"' EXIT
 cd {folder} || exit
 {setup}
 # Pass SIGTERM on to all of the job's processes, and stay until they have saved their work.
-descendants() {{ for child in $(pgrep -P $1); do echo $child; descendants $child; done; }}
+# Those named for FUSE are spared, since they serve a container's image.
+children() {{ pgrep -lP $1 | grep -v fuse | cut -d' ' -f1; }}
+descendants() {{ for child in $(children $1); do echo $child; descendants $child; done; }}
 trap 'kill -TERM $(descendants $$) 2>/dev/null' TERM
 {timer}
 (trap : TERM; {command}) &
