@@ -5,11 +5,21 @@ import shutil
 from pathlib import Path
 
 import pytest
+import shapely
 import tifffile
 
-from archives import SIDE_PX, correct, outlines_in, picture, small_study, stored_segmenter, write_slide
+from archives import (
+    SIDE_PX,
+    correct,
+    outlines_in,
+    picture,
+    small_study,
+    squares,
+    stored_segmenter,
+    write_slide,
+)
 from lab import STORED, command
-from pictures import save
+from pictures import save, write_geojson
 from stainshift.core.csv_files import read_csv
 
 OBJECT_UM2 = (2 * SIDE_PX) ** 2
@@ -82,6 +92,62 @@ def test_a_correction_is_kept_and_measured(segment):
         assert (row["objects"], row["object_area_um2"], row["edited"]) == (1, OBJECT_UM2, True)
 
 
+@pytest.mark.parametrize(
+    ("outlines", "objects"),
+    [
+        (squares(2) + squares(2), 2),
+        ([*squares(2), shapely.box(22, 42, 48, 68)], 2),
+        ([shapely.MultiPolygon(squares(3))], 3),
+    ],
+)
+def test_each_corrected_object_counts_once(outlines, objects, segment):
+    segment("archive/b.tif")
+    write_geojson(Path("found/b.geojson"), *((shape, "predicted") for shape in outlines))
+    segment("archive/b.tif")
+    (row,) = read_csv(Path("found/slides.csv")).itertuples()
+    assert (row.objects, row.object_area_um2) == (objects, objects * OBJECT_UM2)
+
+
+def test_an_export_of_another_slide_or_off_the_slide_is_not_measured(segment):
+    segment("archive")
+    Path("found/a.geojson").write_bytes(correct(Path(shutil.copy("found/b.geojson", "export.geojson"))))
+    write_geojson(Path("found/b.geojson"), shapely.box(900, 900, 930, 930))
+    text = segment("archive", status=1)
+    assert "the outlines of another slide" in text and "lies off the slide" in text
+
+
+def test_a_correction_follows_the_pixel_size_and_is_named_when_its_slide_is_renamed(segment):
+    segment("archive/b.tif")
+    tissue_mm2 = read_csv(Path("found/slides.csv"))["tissue_mm2"].item()
+    correct(Path("found/b.geojson"))
+    segment("archive/b.tif", "--mpp", 1)
+    (row,) = read_csv(Path("found/slides.csv")).itertuples()
+    assert (row.tissue_mm2, row.object_area_um2) == pytest.approx((tissue_mm2 / 4, OBJECT_UM2 / 4))
+
+    Path("archive/b.tif").rename("archive/c.tif")
+    assert "you have edited found/b.geojson" in segment("archive")
+    shutil.copy("found/b.geojson", "found/c.geojson")
+    segment("archive")
+    assert counts() == {"a": 2, "c": 1}
+
+
+def test_a_second_scene_does_not_replace_the_first(segment):
+    with tifffile.TiffWriter("two.ome.tif") as tiff:
+        for count in (1, 2):
+            tiff.write(picture(count), metadata={"PhysicalSizeX": 2, "PhysicalSizeY": 2})
+    segment("two.ome.tif", "--scene", 1)
+    assert "another slide or scene" in segment("two.ome.tif", "--scene", 2, status=1)
+    assert outlines_in(Path("found/two.geojson")) == counts()["two"] == 1
+
+
+def test_an_output_that_cannot_be_written_fails_alone(segment):
+    write_slide(Path("archive/2019/c.tif"), 1)
+    Path("found").mkdir()
+    Path("found/2019").write_text("mine")
+    assert "- archive/2019/c.tif: " in segment("archive", status=1)
+    assert counts() == {"a": 2, "b": 3}
+
+
 def test_a_corrected_single_file_is_kept(segment):
     segment("archive/b.tif", to="b.geojson")
     segment("archive/a.tif", to="b.geojson")
@@ -143,7 +209,7 @@ def test_a_subfolder_that_was_an_output_folder_is_segmented_without_the_translat
     assert command(*translate).output.count("done already") == 3
     assert "2019/made/a.tif" in segment("archive", to="archive/2019")
     assert counts("archive/2019") == {"2019/c": 4, "a": 2, "b": 3}
-    assert "3 of 3 images" in segment("archive/2019/made", to="again")
+    assert "3 of 3 images" in segment("archive/2019/made", to="archive/2019/made")
 
 
 def test_a_translation_that_is_cut_short_is_named_and_kept():

@@ -44,7 +44,7 @@ def test_its_results_are_known_as_stainshifts_unless_they_are_edited(study, stor
 def test_the_study_in_folds_trains_nothing_and_gives_its_scores_again(stored):
     lab = Lab(stored / "folds")
     models, before = lab.store(), stainshift.read_results(lab.file)["scores"]
-    slides = {path: sha256(path) for path in lab.folder.glob("results/*/phantom-test1-IHC-[uto]*")}
+    slides = {path: sha256(path) for path in lab.folder.glob("results/[os]*/phantom-test1-IHC-*")}
     assert not run_in_process(lab).run().trained
     after = stainshift.read_results(lab.file)["scores"]
     counts = ["tp", "fp", "fn", "tn"]
@@ -82,6 +82,16 @@ def test_an_archives_outlines_are_made_again_but_a_correction_is_kept(stored):
         before["object_area_um2"][:2].tolist(), rel=0.05
     )
     assert "2019/b done already" in segment(stored)
+
+
+def test_another_slide_of_the_same_name_takes_neither_the_place_nor_the_correction_of_one(stored):
+    slides, found = stored / "archive/slides", stored / "archive/found"
+    kept = {found / "a.geojson": correct(found / "a.geojson")}
+    kept[found / "2019/b.geojson"] = (found / "2019/b.geojson").read_bytes()
+    for name in ("a.jpg", "2019/b.jpg"):
+        shutil.copy(stored / "folds/slides/phantom-train1-PAS.jpg", slides / name)
+    assert "outputs of 0 of 2 images" in segment(stored, status=1)
+    assert all(path.read_bytes() == content for path, content in kept.items())
 
 
 def moved_corner(feature):

@@ -131,6 +131,7 @@ def test_swapped_stains_relabel_the_models_also_those_no_longer_planned(finished
 
 @pytest.mark.study
 def test_another_studys_models_keep_their_labels(old_study, tmp_path):
+    old_study.plan()
     second, before = old_study.copy(tmp_path / "second"), stored_labels(old_study)
     shutil.rmtree(second.folder / "models")
     (second.folder / "models").symlink_to(old_study.folder / "models")

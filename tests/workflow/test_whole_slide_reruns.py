@@ -27,6 +27,10 @@ def test_corrected_outlines_are_measured_and_outlast_every_way_of_running_again(
     row = read_csv(path.with_name("slides.csv")).iloc[0]
     assert (row["objects"], row["edited"], row["file"]) == (1, True, path.name)
 
+    path.rename(lab.folder / "aside")
+    assert {"segment_slide", "collect_scores"} <= set(lab.dry_run(SCORES).jobs)
+    (lab.folder / "aside").rename(path)
+
     lab.run("--delete-all-output")
     assert path.read_bytes() == corrected
     write_geojson(lab.folder / "k1.geojson", shapely.box(20, 40, 60, 80))

@@ -1,17 +1,14 @@
 """Applying a model to any slides: skipping those that are done, sparing edits, and going on past bad ones."""
 
-import os
 import sys
 import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from stainshift.cohort.fingerprints import fingerprint
-from stainshift.cohort.samples import File
 from stainshift.commands.any_slide import require_ending, require_free
-from stainshift.commands.archive_format_1 import archive_output
-from stainshift.commands.archive_images import Image, find_images, is_one_image
+from stainshift.commands.archive_format_1 import archive_output, is_of_slide
+from stainshift.commands.archive_images import Image, Origin, find_images, is_one_image
 from stainshift.config.plugins import is_plugin, source_key
 from stainshift.core.code_keys import code_key
 from stainshift.core.errors import Problem
@@ -22,18 +19,24 @@ from stainshift.slides.slide import NoPixelSize, Slide
 from stainshift.store.models import StoredModel
 from stainshift.store.outputs import Output, Source
 
-IMAGE = "the image"
 WRITTEN, DONE, KEPT, FAILED = "written", "done already", "kept as you edited it", "failed"
 
 
 class Applied(NamedTuple):
     """One image with its output."""
 
-    image: Image
-    mpp: float
+    slide: Slide
     content: str
     """Names the image's pixels, whatever their file is called."""
     file: Path
+
+
+class Done(NamedTuple):
+    name: str
+    content: str
+    file: Path
+    details: dict[str, Any]
+    """Those of its record, or of the user's edit."""
 
 
 def models_key(module: str, *folders: Path | None, epoch: int | None = None) -> str:
@@ -62,7 +65,7 @@ class Archive:
         stain: str | None,
     ) -> None:
         """`mpp` overrides the pixel size of an image that is given alone. Among others, it fills gaps."""
-        self.images = find_images(inputs, output, scene=scene, stain=stain)
+        self.images = find_images(inputs, output, endings[0], scene=scene, stain=stain)
         self.is_one_file = is_one_image(inputs) and bool(output.suffix) and not output.is_dir()
         if is_one_image(inputs):
             self.images = [image._replace(mpp=mpp) for image in self.images]
@@ -72,8 +75,8 @@ class Archive:
             raise Problem(f"{output} is a file. For several images, the output is a folder.")
         self.folder = output.parent if self.is_one_file else output
         self._output, self._ending, self._mpp = output, endings[0], mpp
-        self.done: list[tuple[Applied, dict[str, Any]]] = []
-        """The images whose outputs are up to date or kept, each with the details in its record."""
+        self.done: list[Done] = []
+        """The images whose outputs are up to date or kept."""
         self.failures: list[str] = []
 
     def _open(self, image: Image) -> Slide:
@@ -91,57 +94,57 @@ class Archive:
             )
         return slide
 
-    def _origin(self, image: Image, output: Output) -> dict[str, Any]:
-        """Return where the image is, from its output's folder, and its fingerprint."""
-
-        def from_output(path: Path) -> str:
-            return os.path.relpath(path.resolve(), output.folder.resolve())
-
-        if image.problem or not image.path.exists():
-            raise Problem(image.problem or f"{image.path} is missing.")
-        path, known = from_output(image.path), output.record.details.get("image")
-        same_place = File(**known) if known and known["path"] == path else None
-        found = fingerprint(Path(), str(image.path), same_place).model_copy(update={"path": path})
-        return {"image": found.model_dump(), "sheet": image.sheet and from_output(image.sheet)}
-
-    def _require_same_sample(self, applied: Applied, origin: dict[str, Any], output: Output) -> None:
-        """Refuse to replace the output of another slide that only has the same name."""
-        before = output.record.details
-        if self.is_one_file or "image" not in before or not applied.file.exists():
-            return
-        earlier, now = Path(before["image"]["path"]), Path(origin["image"]["path"])
-        named_after_both = earlier.stem == now.stem and now.name.startswith(f"{applied.image.name}.")
-        named_by_sheet = origin["sheet"] and origin["sheet"] == before["sheet"] and not named_after_both
-        if earlier != now and not named_by_sheet:
-            raise Problem(
-                f"{applied.file} is the output of another slide, {(output.folder / earlier).resolve()}. "
-                "Choose another output folder, give this slide another name in a sheet, or delete that file."
-            )
-
     def _apply(self, image: Image, recipe: str, write: "Write", read_edited: "ReadEdited | None") -> str:
         file = self._output if self.is_one_file else self.folder / f"{image.name}{self._ending}"
         output = archive_output(self.folder, file)
-        origin, slide = self._origin(image, output), self._open(image)
-        applied = Applied(image, slide.mpp, digest(origin["image"]["fingerprint"], image.scene), file)
-        sources = {IMAGE: applied.content, "the pixel size": str(slide.mpp), "the model or an option": recipe}
-        is_of_this_image = dict(output.record.made_from or ()).get(IMAGE) in (None, applied.content)
+        earlier, origin = Origin.recorded(output), Origin.of(image, output)
+        applied = Applied(self._open(image), origin.content, file)
+        details = output.record.details
+        if earlier:
+            is_of_this_image = earlier.content == origin.content
+        else:
+            is_of_this_image = not details or is_of_slide(file, details, applied.slide)
         if output.edited_files() and is_of_this_image and read_edited:
-            self.done.append((applied, read_edited(applied, output.record.details)))
+            self.done.append(Done(image.name, origin.content, file, read_edited(applied, details)))
             return KEPT
         require_free(output, file, image.path)
-        if not is_of_this_image:
-            self._require_same_sample(applied, origin, output)
-        if output.why_stale(sources.get):
+        may_replace = (
+            is_of_this_image or self.is_one_file or (earlier and origin.is_sample_of(earlier, image))
+        )
+        if file.exists() and not may_replace:
+            other = f", {(output.folder / earlier.image.path).resolve()}" if earlier else ""
+            raise Problem(
+                f"{file} is the output of another slide or scene{other}. Choose another output folder, give "
+                "this slide another name in a sheet, or delete that file."
+            )
+        sources = {
+            "the image": origin.content,
+            "the pixel size": str(applied.slide.mpp),
+            "the model or an option": recipe,
+        }
+        outcome = WRITTEN if output.why_stale(sources.get) else DONE
+        if outcome == WRITTEN:
             _remove_partial_files(file)
-            with output.writing((Source(*source) for source in sources.items()), **origin) as details:
-                details |= write(applied, slide)
-            outcome = WRITTEN
-        else:
-            if not origin.items() <= output.record.details.items():  # The image was moved or touched.
-                output.save(output.record.model_copy(update={"details": output.record.details | origin}))
-            outcome = DONE
-        self.done.append((applied, output.record.details))
+            with output.writing(map(Source._make, sources.items()), origin=origin.model_dump()) as details:
+                details |= write(applied)
+        elif origin != earlier:  # The image was moved or touched.
+            output.save(
+                output.record.model_copy(update={"details": details | {"origin": origin.model_dump()}})
+            )
+        self.done.append(Done(image.name, origin.content, file, output.record.details))
         return outcome
+
+    def _name_corrections_left_behind(self) -> None:
+        """Warn of edited files that these slides had under other names."""
+        files = {done.content: done.file for done in self.done}
+        for path in sorted(set(self.folder.rglob(f"*{self._ending}")) - {done.file for done in self.done}):
+            output = Output(path.parent, path.name)
+            if (origin := Origin.recorded(output)) and origin.content in files and output.edited_files():
+                print(
+                    f"Warning: you have edited {path}, but that slide's output is now "
+                    f"{files[origin.content]}. To use your corrections, copy them over it.",
+                    file=sys.stderr,
+                )
 
     def fill(self, recipe: str, write: "Write", read_edited: "ReadEdited | None" = None) -> None:
         """Bring each image's output up to date. `recipe` is a hash of all else that decides the outputs."""
@@ -153,20 +156,21 @@ class Archive:
         for number, image in enumerate(self.images, 1):
             try:
                 outcome = self._apply(image, recipe, write, read_edited)
-            except (Problem, PermissionError) as problem:
+            except (Problem, OSError) as problem:
                 self.failures.append(f"{image.path}: {problem}")
                 outcome = FAILED
             written += outcome == WRITTEN
             left = (time.monotonic() - started) / max(written, 1) * (len(self.images) - number)
             time_left = f", about {duration(left)} left" if outcome == WRITTEN and left else ""
             print(f"{number} of {len(self.images)}: {image.name} {outcome}{time_left}", file=sys.stderr)
+        self._name_corrections_left_behind()
         print(f"{self.folder} holds the outputs of {len(self.done)} of {len(self.images)} images.")
         if self.failures:
             print("These failed, and any file under their names is not up to date:")
             print(*(f"- {failure}" for failure in self.failures), sep="\n")
 
 
-Write = Callable[[Applied, Slide], dict[str, Any]]
+Write = Callable[[Applied], dict[str, Any]]
 """Writes an image's file, and returns the details for its record."""
 ReadEdited = Callable[[Applied, dict[str, Any]], dict[str, Any]]
 """Given the recorded details of a file that the user has edited, returns those that it has now."""

@@ -1,6 +1,7 @@
 """Opening the outputs of `segment` and `translate`, also where their records are of format 1.
 
-Those lie in `.done/` and hold no hash. So the file itself has to show that nobody has changed it.
+Those lie in `.done/`, and hold neither a hash nor the image's. So the file itself has to show that nobody has
+changed it, and which slide it is of.
 """
 
 import json
@@ -11,7 +12,10 @@ from typing import Any
 
 import shapely
 
+from stainshift.config.patches import TissueSettings
 from stainshift.core.files import sha256
+from stainshift.slides.slide import Slide
+from stainshift.slides.tissue.mask import find_tissue, overview
 from stainshift.store.format_1 import listed_hashes
 from stainshift.store.outputs import Output, Record
 
@@ -27,6 +31,17 @@ def archive_output(folder: Path, file: Path) -> Output:
 
 def tables_output(folder: Path) -> Output:
     return Output(folder, "tables", partial(listed_hashes, [folder / DONE / "tables.sha256"]))
+
+
+def is_of_slide(file: Path, details: dict[str, Any], slide: Slide) -> bool:
+    """Return whether the file fits the slide: outlines by the tissue's area, a translation by its size."""
+    if details["tables"]:
+        tissue = find_tissue(overview(slide), TissueSettings())
+        tissue_mm2 = tissue.mask.mean() * slide.width * slide.height * slide.mpp**2 / 1e6
+        return math.isclose(details["tables"]["slides"][0]["tissue_mm2"], tissue_mm2, rel_tol=1e-6)
+    translated = Slide(file)
+    view = slide.at(translated.mpp)
+    return (view.width, view.height) == (translated.width, translated.height)
 
 
 def _record(file: Path, done: Path) -> Record:

@@ -1,18 +1,24 @@
 """Finding the images that `segment` and `translate` are given, and the name of each one's output."""
 
+import os
 import sys
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
-from stainshift.cohort.discovery.folders import walk
+from stainshift.cohort.discovery.folders import is_image, walk
 from stainshift.cohort.discovery.masks import masks_among
+from stainshift.cohort.fingerprints import fingerprint
+from stainshift.cohort.samples import File
 from stainshift.cohort.sheet import read_sheet
 from stainshift.commands.archive_format_1 import archive_output
 from stainshift.config.annotations import folded
 from stainshift.core.errors import Problem
+from stainshift.core.hashing import digest
+from stainshift.core.records import Frozen
 from stainshift.core.wording import listed
+from stainshift.store.outputs import Output
 
 SHEET_ENDINGS = ".csv", ".tsv", ".txt", ".xlsx"
 
@@ -30,6 +36,43 @@ class Image(NamedTuple):
     """Why it cannot even be opened."""
 
 
+class Origin(Frozen):
+    """Where an output's image lay, as its record keeps it. Paths start from the output's folder."""
+
+    image: File
+    scene: int | None
+    sheet: str | None
+
+    @classmethod
+    def recorded(cls, output: Output) -> Self | None:
+        return cls(**origin) if (origin := output.record.details.get("origin")) else None
+
+    @classmethod
+    def of(cls, image: Image, output: Output) -> Self:
+        def from_output(path: Path) -> str:
+            return os.path.relpath(path.resolve(), output.folder.resolve())
+
+        if image.problem or not image.path.exists():
+            raise Problem(image.problem or f"{image.path} is missing.")
+        path, earlier = from_output(image.path), cls.recorded(output)
+        known = earlier.image if earlier and earlier.image.path == path else None
+        file = fingerprint(Path(), str(image.path), known).model_copy(update={"path": path})
+        return cls(image=file, scene=image.scene, sheet=from_output(image.sheet) if image.sheet else None)
+
+    @property
+    def content(self) -> str:
+        """A hash of the image's pixels, whatever their file is called."""
+        return digest(self.image.fingerprint, self.scene)
+
+    def is_sample_of(self, earlier: Self, image: Image) -> bool:
+        """Return whether this image has replaced the earlier one, and does not just have the same name."""
+        before, now = Path(earlier.image.path), Path(self.image.path)
+        if (before, earlier.scene) == (now, self.scene):
+            return True
+        named_after_both = before != now and before.stem == now.stem and now.name.startswith(f"{image.name}.")
+        return self.sheet is not None and self.sheet == earlier.sheet and not named_after_both
+
+
 def is_one_image(inputs: Sequence[Path]) -> bool:
     return len(inputs) == 1 and not inputs[0].is_dir() and inputs[0].suffix.lower() not in SHEET_ENDINGS
 
@@ -38,19 +81,26 @@ def _name(path: Path) -> str:
     return path.with_suffix("").as_posix().removesuffix(".ome")
 
 
-def _is_translation(path: Path, folder: Path, output: Path) -> bool:
-    """Return whether stainshift wrote this file into the output folder, or from a slide in `folder`."""
-    if path.suffix != ".tif":
-        return False
-    file, output = path.resolve(), output.resolve()
-    written = archive_output(output if file.is_relative_to(output) else file.parent, file)
-    image = written.record.details.get("image")
-    of_folder = image and (file.parent / image["path"]).resolve().is_relative_to(folder.resolve())
-    return bool(of_folder or file.is_relative_to(output)) and not written.is_users(file)
+def is_models_output(path: Path, folder: Path) -> bool:
+    """Return whether this is an uncorrected prediction, or a translation of a slide in `folder`."""
+    file = path.resolve()
+    output = archive_output(file.parent, file)
+    origin = Origin.recorded(output)
+    of_folder = origin and (file.parent / origin.image.path).resolve().is_relative_to(folder.resolve())
+    return file.is_file() and bool(of_folder or not is_image(file)) and not output.is_users(file)
 
 
-def _in_folder(folder: Path, output: Path) -> Iterator[Image]:
-    contents = walk(folder, skip=lambda path: _is_translation(path, folder, output))
+def _in_folder(folder: Path, output: Path, ending: str) -> Iterator[Image]:
+    def is_output(path: Path) -> bool:
+        if path.suffix != ".tif":
+            return False
+        file, holder = path.resolve(), output.resolve()
+        in_output = path.suffix == ending and file.is_relative_to(holder)
+        return (
+            not archive_output(holder, file).is_users(file) if in_output else is_models_output(path, folder)
+        )
+
+    contents = walk(folder, skip=is_output)
     masks = masks_among(folder, contents.slides)
     for what, paths in (("earlier outputs or further links", contents.passed), ("masks", sorted(masks))):
         if paths:
@@ -71,7 +121,9 @@ def _in_sheet(sheet: Path, stain: str | None) -> Iterator[Image]:
             yield Image(row.sample, sheet.parent / row.image, row.mpp, row.scene, sheet)
 
 
-def find_images(inputs: Sequence[Path], output: Path, *, scene: int | None, stain: str | None) -> list[Image]:
+def find_images(
+    inputs: Sequence[Path], output: Path, ending: str, *, scene: int | None, stain: str | None
+) -> list[Image]:
     """Return the images in these files, folders and sheets. A sheet's scenes come before `scene`."""
     images: list[Image] = []
     for path in inputs:
@@ -80,7 +132,7 @@ def find_images(inputs: Sequence[Path], output: Path, *, scene: int | None, stai
         elif stain:
             raise Problem(f"--stain chooses among the rows of a sheet, and {path} is none.")
         elif path.is_dir() and path.suffix.lower() != ".zarr":
-            images += _in_folder(path, output)
+            images += _in_folder(path, output, ending)
         else:
             images.append(Image(_name(Path(path.name)), path))
     by_name = defaultdict(list)

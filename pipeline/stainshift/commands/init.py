@@ -16,13 +16,12 @@ from stainshift.cohort.discovery.masks import masks_among
 from stainshift.cohort.discovery.name_pattern import NamePattern
 from stainshift.cohort.discovery.proposal import Proposal, propose
 from stainshift.cohort.discovery.splitting import fill_in_splits
-from stainshift.commands.archive_format_1 import archive_output
+from stainshift.commands.archive_images import is_models_output
 from stainshift.config.presets import Preset
 from stainshift.config.study_file import read_yaml
 from stainshift.core.csv_files import write_csv
 from stainshift.core.errors import Problem
 from stainshift.core.files import read_text, write_text
-from stainshift.formats.files import is_image
 from stainshift.launch.usable_gpus import survey_gpus
 from stainshift.slides.slide import NoPixelSize, Slide
 
@@ -66,15 +65,6 @@ preset: paper
 # unet: {{seeds: 3}}
 # report: {{structure: glomeruli}}
 """
-
-
-def _is_models_output(path: Path, folder: Path) -> bool:
-    """Return whether this is an uncorrected prediction, or a translation of a slide in `folder`."""
-    file = path.resolve()
-    output = archive_output(file.parent, file)
-    original = output.record.details.get("image")
-    of_folder = original and (file.parent / original["path"]).resolve().is_relative_to(folder.resolve())
-    return bool(of_folder or not is_image(file)) and not output.is_users(file)
 
 
 def _left_out(folder: Path, contents: Contents, rows: list[Proposal]) -> list[str]:
@@ -170,7 +160,7 @@ def write_study(
             f"{folder / taken[0]} exists, and nothing was written. Move it away to start anew, "
             "or add --split to have its empty splits filled in."
         )
-    contents = walk(folder, skip=lambda path: path.is_file() and _is_models_output(path, folder))
+    contents = walk(folder, skip=lambda path: is_models_output(path, folder))
     shipped = shipped or (None if pattern else layouts.recognise(contents.files))
     gpus = survey_gpus()
     preset = preset or ("gpu" if gpus.usable and not shipped else "paper")

@@ -1,5 +1,6 @@
 """`stainshift segment`: outlining the objects on any slides with a stored model."""
 
+import sys
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -11,10 +12,10 @@ from stainshift.config.models import SegmenterSettings
 from stainshift.core.errors import Problem
 from stainshift.core.hashing import digest
 from stainshift.core.wording import counted
-from stainshift.segmentation.found import edited_tables, write_tables
+from stainshift.segmentation.corrections import corrected_tables
+from stainshift.segmentation.found import write_tables
 from stainshift.segmentation.interface import load_segmenter
 from stainshift.segmentation.whole_slide import Segmenting
-from stainshift.slides.slide import Slide
 from stainshift.store.models import StoredModel
 from stainshift.training.devices import choose_device
 from stainshift.translation.whole_slide import default_tissue
@@ -58,24 +59,26 @@ def segment_images(
     if label and segmenting.settings.class_names:
         raise Problem(f"{folder} has several classes, which keep their names. Leave out --label.")
 
-    def write(applied: Applied, slide: Slide) -> dict[str, Any]:
-        view = at_models_resolution(slide, segmenting.model)
-        found = segmenting.find(view, default_tissue(slide), label=label, least_um2=min_area_um2)
+    def write(applied: Applied) -> dict[str, Any]:
+        view = at_models_resolution(applied.slide, segmenting.model)
+        found = segmenting.find(view, default_tissue(applied.slide), label=label, least_um2=min_area_um2)
         found.write(applied.file, applied.content)
         return {"tables": found.tables()}
 
     def read_edited(applied: Applied, details: dict[str, Any]) -> dict[str, Any]:
-        return {"tables": edited_tables(applied.file, applied.content, applied.mpp, details["tables"])}
+        return {"tables": corrected_tables(applied.file, applied.content, applied.slide, details)}
 
     archive = Archive(inputs, output, (".geojson", ".json"), mpp=mpp, scene=scene, stain=stain)
     recipe = digest(
         models_key("stainshift.segmentation.whole_slide", folder, through), strength, label, min_area_um2
     )
     archive.fill(recipe, write, read_edited)
-    slides = [(applied.image.name, applied.file, details["tables"]) for applied, details in archive.done]
+    slides = [(done.name, done.file, done.details["tables"]) for done in archive.done]
     if archive.is_one_file:
         print(f"It has {counted(len(slides[0][2]['objects']), 'outline')}.")
-    else:
+        if tables_output(archive.folder).files:
+            print(f"Warning: the tables in {archive.folder} are still an earlier command's.", file=sys.stderr)
+    elif slides:
         with tables_output(output).writing(made_from=None):
             write_tables(output, slides)
     return not archive.failures

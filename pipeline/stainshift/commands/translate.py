@@ -7,7 +7,6 @@ from typing import Any
 from stainshift.commands.any_slide import TIFF_ENDINGS, at_models_resolution, stored_translator
 from stainshift.commands.archive import Applied, Archive, models_key
 from stainshift.core.hashing import digest
-from stainshift.slides.slide import Slide
 from stainshift.training.devices import choose_device
 from stainshift.translation.whole_slide import write_translated
 
@@ -28,8 +27,9 @@ def translate_images(
     device = choose_device(gpu_required=False)
     model, translator = stored_translator(folder, to, epoch, device, strength)
 
-    def write(applied: Applied, slide: Slide) -> dict[str, Any]:
-        write_translated(applied.file, slide.name, at_models_resolution(slide, model), translator, device)
+    def write(applied: Applied) -> dict[str, Any]:
+        view = at_models_resolution(applied.slide, model)
+        write_translated(applied.file, applied.slide.name, view, translator, device)
         return {}
 
     archive = Archive(inputs, output, TIFF_ENDINGS, mpp=mpp, scene=scene, stain=stain)

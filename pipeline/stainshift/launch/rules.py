@@ -122,11 +122,12 @@ class Rules:
         finished = set(self._launch.finished)
         steps: dict[str, Job | Result] = {**self.plan.jobs, **self.plan.results}
         for name, step in steps.items():  # Inputs come first.
-            if isinstance(step, TrainJob) or name in finished:
+            if name in finished:
                 continue
             file = self._main_file(name)
             may_exist = name in self.plan.results or (self.folder / file).exists()
-            is_stale = may_exist and self._outputs.why_stale(name)
+            # The launch has deleted the receipt of each model that is stale.
+            is_stale = may_exist and not isinstance(step, TrainJob) and self._outputs.why_stale(name)
             if is_stale or self._snakemake.is_forced(file) or self._again.intersection(step.inputs):
                 self._again.add(name)
 

@@ -1,6 +1,6 @@
 """What a segmenter finds on a whole slide: outlines for QuPath, and the rows of two tables."""
 
-import json
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -10,11 +10,11 @@ from shapely.geometry.base import BaseGeometry
 
 from stainshift.core.columns import FOUND_COLUMNS
 from stainshift.core.csv_files import write_csv
-from stainshift.core.errors import Problem
-from stainshift.core.files import read_text
-from stainshift.slides.annotations.outline_formats import DAMAGE, geojson_outlines
+from stainshift.core.hashing import digest
 from stainshift.slides.writing import CLASS_COLOURS, feature, write_features
 
+ID_MARK = "8a15-b51f"
+"""The middle of the ids that stainshift gives to outlines."""
 Tables = dict[str, list[dict[str, Any]]]
 """One slide's rows of `objects` and of `slides`, without their sample."""
 
@@ -29,15 +29,16 @@ class Found(NamedTuple):
     least_um2: Sequence[float | None]
     """By class, the area below which outlines were left out."""
 
-    def _features(self) -> Iterator[dict[str, Any]]:
+    def _features(self, image: str) -> Iterator[dict[str, Any]]:
         for number, (name, shapes) in enumerate(zip(self.classes, self.shapes, strict=True)):
             colour = CLASS_COLOURS[number % len(CLASS_COLOURS)]
             for shape in shapes:
-                yield feature(shape, name, colour, {"Area µm^2": self._area_um2([shape])})
+                measurements = {"Area µm^2": self._area_um2([shape])}
+                yield feature(shape, name, colour, measurements) | {"id": _outline_id(image, shape)}
 
     def write(self, path: Path, image: str) -> None:
         """`image` names the slide's content, so that the file cannot pass for another slide's."""
-        write_features(path, self._features(), image=image)
+        write_features(path, self._features(image), image=image)
 
     def _area_um2(self, shapes: Iterable[BaseGeometry]) -> float:
         return round(sum(shape.area for shape in shapes) * self.mpp**2, 1)
@@ -53,26 +54,21 @@ class Found(NamedTuple):
                 )
             slides.append(
                 {"class": name, "objects": len(shapes), "object_area_um2": self._area_um2(shapes)}
-                | {"tissue_mm2": self.tissue_um2 / 1e6, "least_object_um2": least, "edited": edited}
+                | {"tissue_mm2": self.tissue_um2 / 1e6, "least_object_um2": least}
+                | {"edited": edited, "mpp": self.mpp}
             )
         return {"objects": objects, "slides": slides}
 
 
-def edited_tables(path: Path, image: str, mpp: float, as_written: Tables) -> Tables:
-    """Return the rows of an outline file that the user has edited, measured from what it holds now."""
-    remedy = "It is untouched. Restore it, or move it away to segment the slide again."
-    try:
-        content = json.loads(read_text(path))
-        outlines = [outline for outline in geojson_outlines(content, path) if outline.shape.area > 0]
-    except (Problem, *DAMAGE):
-        raise Problem(f"{path} has been changed, and cannot be read as outlines. {remedy}") from None
-    if isinstance(content, dict) and content.get("image", image) != image:
-        raise Problem(f"{path} has been replaced by the outlines of another slide. {remedy}")
-    least_um2 = {row["class"]: row["least_object_um2"] for row in as_written["slides"]}
-    classes = list(dict.fromkeys([*least_um2, *(str(outline.label) for outline in outlines)]))
-    shapes = [[outline.shape for outline in outlines if outline.label == name] for name in classes]
-    tissue_um2 = as_written["slides"][0]["tissue_mm2"] * 1e6
-    return Found(classes, shapes, mpp, tissue_um2, list(map(least_um2.get, classes))).tables(edited=True)
+def _outline_id(image: str, shape: BaseGeometry) -> str:
+    """Return a UUID that starts with the slide's hash. QuPath exports ids, but not the file's own members."""
+    return f"{image[:8]}-{image[8:]}-{ID_MARK}-{digest(shape.wkb_hex)}"
+
+
+def images_named_in(geojson: str) -> set[str]:
+    """Return the hashes of the slides that a file or any of its outlines were written for."""
+    in_ids = re.findall(rf"([0-9a-f]{{8}})-([0-9a-f]{{4}})-{ID_MARK}-", geojson)
+    return {*map("".join, in_ids), *re.findall(r'"image": "([0-9a-f]{12})"', geojson)}
 
 
 def write_tables(folder: Path, slides: Sequence[tuple[str, Path, Tables]]) -> None:

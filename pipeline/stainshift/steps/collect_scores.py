@@ -40,15 +40,18 @@ def run(context: Context, result: Result) -> None:
 
 def _write_found(context: Context, jobs: list[SegmentSlideJob]) -> None:
     """Write the tables of the whole slides that the study has segmented."""
-    from stainshift.segmentation.found import edited_tables, write_tables  # Imports the slide readers.
+    # These import the slide readers, which most studies are spared.
+    from stainshift.segmentation.corrections import corrected_tables
+    from stainshift.segmentation.found import write_tables
 
     slides, folder = [], context.files.outlines
     for job in jobs:
         sample, output = context.plan.samples[job.samples[0]], Output(job.output.parent, job.output.name)
-        tables = output.record.details["tables"]
         if output.edited_files():
             image = digest(sample.image.fingerprint, sample.scene)
-            tables = edited_tables(job.output, image, sample.mpp, tables)
+            tables = corrected_tables(job.output, image, sample, output.record.details)
+        else:
+            tables = output.record.details["tables"]
         slides.append((sample.sample, folder / job.output.name, tables))
     write_tables(folder, slides)
 

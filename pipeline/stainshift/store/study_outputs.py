@@ -19,8 +19,8 @@ from stainshift.store.models import WEIGHTS, StoredModel, Teachers
 from stainshift.store.outputs import Output, Source, Stale, why_stale
 
 KEY = "the settings, samples or code"
-AWAITED = "about to be trained"
-"""The version of weights that the next run replaces."""
+AWAITED = "about to be made"
+"""The version of weights or outlines that the next run makes."""
 
 
 def result_output(files: ResultFiles, rule: str) -> Output:
@@ -94,8 +94,11 @@ class StudyOutputs:
     def _present(self, name: str, source: str) -> str | None:
         if source == KEY:
             return self._key(name)
-        training = self._trainings.get(source.partition("/")[0])
-        return AWAITED if training and self.is_awaited(training) else self._file_hash(source)
+        if training := self._trainings.get(source.partition("/")[0]):
+            return AWAITED if self.is_awaited(training) else self._file_hash(source)
+        outlining = self.plan.jobs.get(Path(source).stem)
+        can_be_made = outlining and self.has_image(outlining.samples[0])
+        return self._file_hash(source) or (AWAITED if can_be_made else None)
 
     def _why_stale(self, name: str) -> Stale | None:
         """Return why a model, job or result has to be made, or None if it is up to date."""

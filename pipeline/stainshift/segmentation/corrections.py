@@ -1,0 +1,73 @@
+"""Measuring an outline file that the user has corrected."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import shapely
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+from shapely.geometry.base import BaseGeometry
+
+from stainshift.cohort.samples import Sample
+from stainshift.config.annotations import folded
+from stainshift.core.errors import Problem
+from stainshift.core.files import read_text
+from stainshift.segmentation.found import Found, Tables, images_named_in
+from stainshift.slides.annotations.outline import Outline
+from stainshift.slides.annotations.outline_formats import DAMAGE, geojson_outlines
+from stainshift.slides.annotations.tracing import joined
+from stainshift.slides.slide import Slide
+
+REDRAWN_SHARE = 0.5
+"""Two outlines are one object if more than this share of the smaller lies in the other."""
+
+
+def corrected_tables(path: Path, image: str, slide: Slide | Sample, details: dict[str, Any]) -> Tables:
+    """Return the rows of an edited file. `image` names the slide's content, and `details` are recorded."""
+    outlines = _read(path, image, slide)
+    if "tables" not in details:
+        raise _refusal(path, "has been changed after a run that was stopped while writing it")
+    written = details["tables"]["slides"]
+    least_um2 = {row["class"]: row["least_object_um2"] for row in written}
+    spelling = {folded(name): name for name in least_um2}
+    by_class: dict[str, list[BaseGeometry]] = {name: [] for name in least_um2}
+    for outline in outlines:
+        name = spelling.setdefault(folded(str(outline.label)), str(outline.label))
+        by_class.setdefault(name, []).extend(joined([outline.shape]))
+    tissue_um2 = written[0]["tissue_mm2"] * 1e6 * (slide.mpp / written[0].get("mpp", slide.mpp)) ** 2
+    shapes, leasts = list(map(_each_once, by_class.values())), list(map(least_um2.get, by_class))
+    return Found(list(by_class), shapes, slide.mpp, tissue_um2, leasts).tables(edited=True)
+
+
+def _refusal(path: Path, fault: str) -> Problem:
+    return Problem(
+        f"{path} {fault}. It is untouched. Restore it, or move it away to segment the slide again."
+    )
+
+
+def _read(path: Path, image: str, slide: Slide | Sample) -> list[Outline]:
+    try:
+        text = read_text(path)
+        outlines = [outline for outline in geojson_outlines(json.loads(text), path) if outline.shape.area > 0]
+    except (Problem, *DAMAGE):
+        raise _refusal(path, "has been changed, and cannot be read as outlines") from None
+    if images_named_in(text) - {image}:
+        raise _refusal(path, "has been replaced by the outlines of another slide")
+    frame = shapely.box(0, 0, slide.width, slide.height)
+    if not all(frame.intersects(outline.shape) for outline in outlines):
+        raise _refusal(path, "has been changed, and has an outline that lies off the slide")
+    return outlines
+
+
+def _each_once(shapes: list[BaseGeometry]) -> list[BaseGeometry]:
+    """Join an outline with any that was imported twice or drawn over it."""
+    if not shapes:
+        return []
+    every = np.array(shapes, dtype=object)
+    first, second = shapely.STRtree(every).query(every, predicate="intersects")
+    smaller = np.minimum(shapely.area(every[first]), shapely.area(every[second]))
+    same = shapely.area(shapely.intersection(every[first], every[second])) > REDRAWN_SHARE * smaller
+    count, group = connected_components(coo_array((same[same], (first[same], second[same]))), directed=False)
+    return [shapely.union_all(every[group == number]) for number in range(count)]
