@@ -80,7 +80,7 @@ def test_a_name_that_fits_no_card_is_refused_until_the_user_says_which(name, tak
     assert taken([card()] * 4, {"SGE_HGR_gpu": name, VISIBLE: "3"}) == "3"
 
 
-@pytest.mark.parametrize("variables", [{}, {VISIBLE: "0,1,2,3"}])
+@pytest.mark.parametrize("variables", [{}, {VISIBLE: "0,1,2,3"}, {"SGE_HGR_gpu": "1.000000"}])
 def test_jobs_that_were_told_nothing_take_idle_cards_say_so_and_never_share(variables, taken, caplog):
     cards = [card(has_process=True), card(**{"memory.used": 9000}), card(), card()]
 

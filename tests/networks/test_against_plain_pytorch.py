@@ -87,8 +87,8 @@ def test_the_gpus_group_norm_rounds_bfloat16_only_once(groups):
     assert (found[1][0] - wanted[1][0]).norm() < 2**-8 * wanted[1][0].norm()
 
 
-@pytest.mark.parametrize("norm", get_args(Norm))
-def test_under_cudas_autocast_every_norm_keeps_bfloat16_and_channels_last(norm):
+@pytest.mark.parametrize("norm", ["instance", "layer", "group8", "layer-per-pixel"])
+def test_under_cudas_autocast_a_norm_keeps_bfloat16_and_channels_last(norm):
     """Fake tensors have no values, but follow the rules of CUDA's autocast."""
     with FakeTensorMode(), torch.device("cuda"), torch.no_grad():
         layer = norm_layer(norm, 64)

@@ -14,6 +14,8 @@ from stainshift.core.gpu_cards import VISIBLE, cards_named, listed_cards, show_o
 
 GRID_ENGINE = re.compile(r"SGE_GPU|SGE_HGR_(?!\w*mem)\w*(gpu|cuda)\w*", re.IGNORECASE)
 """A resource map's variable ends in the name that the site has given the resource."""
+AMOUNT = re.compile(r"\d+\.\d+\w?")
+"""A resource that is only counted names no card."""
 TORQUE, LSF = "PBS_GPUFILE", "CUDA_VISIBLE_DEVICES_ORIG"
 CUDA_NAME = re.compile(r"\d+|(GPU|MIG)-[0-9a-f]{8}\S*")
 SITE_NAME = re.compile(r"(?:gpu|cuda|/dev/nvidia)[-_]?(\d+)", re.IGNORECASE)
@@ -51,6 +53,8 @@ def _grant_variables() -> list[str]:
 def _grant() -> Grant | None:
     for variable in _grant_variables():
         value = os.environ[variable]
+        if AMOUNT.fullmatch(value):
+            continue
         if names := _in_torques_file(value) if variable == TORQUE else value.replace(",", " ").split():
             return Grant(variable, list(dict.fromkeys(names)))
     return None
@@ -63,9 +67,9 @@ def keep_to_granted_gpus(least: int = 0) -> None:
         return
     chosen = visible_cards() if VISIBLE in os.environ else None
     has_choice = chosen is not None and len(chosen) >= least
-    if has_choice and not grant.is_certain:
-        return
     listed = listed_cards()
+    if has_choice and not (grant.is_certain and listed):
+        return
     names = [found[1] if (found := SITE_NAME.fullmatch(name)) else name for name in grant.names]
     granted = cards_named(names, listed)
     can_be_checked = listed and not any(name.startswith("MIG-") for name in names)
