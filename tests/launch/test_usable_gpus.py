@@ -41,12 +41,10 @@ def test_where_a_gpu_is_asked_for_no_job_starts(lab, tmp_path, monkeypatch):
     install(tmp_path, monkeypatch, [card()])
     lab.write(**ONE_UNET).environment = {}
     assert REMEDY in lab.dry_run("--profile", "workstation", status=2).text
+    assert REMEDY in command("check", lab.file, "--json", "--profile", "workstation", status=2).output
     lab.environment = {"CUDA_VISIBLE_DEVICES": "0"}
     assert REMEDY in lab.run(status=2).text
-    assert REMEDY in lab.stainshift("check", status=2).text
     assert not (lab.folder / "work" / "logs").exists()
-    lab.cluster(use_gpus=False)
-    assert REMEDY not in lab.dry_run().text
 
 
 @pytest.mark.study

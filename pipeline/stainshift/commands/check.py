@@ -125,6 +125,17 @@ def _try_cluster(checked: Checked, profile: str, wait_minutes: float) -> None:
     checked.cluster = cluster.model_copy(update={"tflops": cluster.tflops or site.tflops})
 
 
+def _try_local_gpus(checked: Checked, profile: str | None) -> None:
+    """Add what `run` would say of this machine's GPUs, unless the profile sends the jobs elsewhere."""
+    try:
+        if not (profile and SnakemakeOptions(["--profile", profile_path(profile)]).executor):
+            required, in_container = profile == "workstation", bool(checked.cluster.container)
+            checked.warnings += keep_to_usable_gpus(required=required, in_container=in_container)
+    except Problem as problem:
+        checked.problems += problem.messages
+        checked.cluster = checked.cluster.model_copy(update={"use_gpus": False})  # For the estimate.
+
+
 def _print_estimate(checked: Checked) -> None:
     from stainshift.launch.cost.estimate import TOTAL, Estimator  # Needs torch, unlike `run` and `--json`.
 
@@ -150,12 +161,8 @@ def print_check(study_file: Path, *, as_json: bool, profile: str | None, wait_mi
         checked.problems += obstacles(outputs)
         checked.warnings += kept_files(outputs)
         checked.problems += check_container(checked, on_cluster=bool(profile))
-    if checked.cluster.use_gpus and not profile:
-        try:
-            checked.warnings += keep_to_usable_gpus(in_container=bool(checked.cluster.container))
-        except Problem as problem:
-            checked.problems += problem.messages
-            checked.cluster = checked.cluster.model_copy(update={"use_gpus": False})  # For the estimate.
+    if checked.cluster.use_gpus:
+        _try_local_gpus(checked, profile)
     _print_warnings(checked)
     if profile and checked.plan:
         _try_cluster(checked, profile, wait_minutes)
@@ -165,4 +172,4 @@ def print_check(study_file: Path, *, as_json: bool, profile: str | None, wait_mi
         _print_plan(checked)
         _print_estimate(checked)
     if checked.problems:
-        raise Problem(*checked.problems)
+        raise Problem(*dict.fromkeys(checked.problems))
