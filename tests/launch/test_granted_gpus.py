@@ -26,17 +26,21 @@ def plan(cohort):
 def taken(plan, tmp_path, monkeypatch):
     """Runs a training's job on a node with these cards and variables, and returns what its step sees."""
     monkeypatch.setattr(gpus, "NODE_FOLDER", tmp_path, raising=False)
+    monkeypatch.chdir(tmp_path)
 
     def run(cards, variables, *, count=1, place="cluster", meanwhile=None):
+        seen = []
+
         def step(*_):
-            seen = os.environ.get(VISIBLE)
-            return (seen, meanwhile()) if meanwhile else seen
+            visible = os.environ.get(VISIBLE)
+            seen.append((visible, meanwhile()) if meanwhile else visible)
 
         install(tmp_path, monkeypatch, cards)
         for name, value in variables.items():
             monkeypatch.setenv(name, value)
         monkeypatch.setattr(train, "run", step)
-        return job._run_step(SimpleNamespace(plan=plan, place=place, gpus=count), plan.all_of(TrainJob)[0])
+        job.run(SimpleNamespace(plan=plan, place=place, gpus=count), plan.all_of(TrainJob)[0].name)
+        return seen[0]
 
     return run
 
