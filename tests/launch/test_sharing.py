@@ -107,5 +107,5 @@ def test_snakemake_counts_the_same_shares(lab, tmp_path, monkeypatch):
     assert shares["train_unet"] == ["gpu_shares=8", "large_gpu_shares=8"]
     assert (shares["train_translator"], shares["cut_patches"]) == (["gpu_shares=2"], [])
     assert "gpu=1" in asked["train_pixelcnn"]
-    tissue = next(job.output for job in lab.plan().jobs.values() if job.rule_name == "find_tissue")
-    assert re.search(r"Provided resources: gpu_shares=\D*10\D.*large_gpu_shares=\D*8\b", lab.run(tissue).log)
+    log = lab.run(next(job.output for job in lab.plan().jobs.values() if job.rule_name == "cut_patches")).log
+    assert re.search(r"Provided resources: gpu_shares=\D*10\D.*large_gpu_shares=\D*8\b", log)
