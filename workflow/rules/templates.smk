@@ -36,5 +36,7 @@ rule any_result:
     threads: needs.result_threads
     resources:
         **needs.of_results(),
+    params:
+        first_output=lambda _, output: output[0],
     shell:
-        "exec python -P -m stainshift.launch.job {output[0]} >{log} 2>&1"
+        "exec python -P -m stainshift.launch.job {params.first_output} >{log} 2>&1"
