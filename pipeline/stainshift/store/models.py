@@ -231,6 +231,7 @@ class StoredModel:
         patterns = [*names, "progress.json", "learnt-from.json", ".lock", ".trainer", ".used-by/*"]
         patterns += ["snapshots/epoch-*[0-9].safetensors", "resume/step-*[0-9].pt", f"**/{PARTIAL_PREFIX}*"]
         patterns += ["unfinished.json", "snapshots/epoch-*[0-9].json", "snapshots/epoch-*[0-9].png"]
+        patterns += ["resume/tuned-step-failed.txt"]
         found = [*(path for pattern in patterns for path in self.folder.glob(pattern)), *self.network_files()]
         return [path for path in dict.fromkeys(found) if path.is_file() and not path.parent.is_symlink()]
 
