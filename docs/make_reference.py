@@ -8,9 +8,9 @@ from pydantic import BaseModel
 
 from stainshift.config.cluster import Cluster
 from stainshift.config.outside import FILLED_IN, OnnxSegmenterSettings, OnnxTranslatorSettings
-from stainshift.config.presets import PRESETS, SEGMENTER_PRESETS, preset_values
-from stainshift.config.registry import method_kinds, named_methods
-from stainshift.config.segmenters import PretrainedSettings
+from stainshift.config.presets import PRESETS, preset_values
+from stainshift.config.registry import method_kinds, named_methods, segmenter_kinds
+from stainshift.config.segmenter import DEFAULT_KIND
 from stainshift.config.study import Study, Target
 from stainshift.config.study_file import study_file_keys
 
@@ -28,7 +28,7 @@ PURPOSES = {
     "unet": "The networks that learn to segment one stain, and then judge the translations into it.",
     "whole_slides": "Slides that the study also translates or segments whole.",
 }
-"""Of the sections that are no method."""
+"""What each section that is no method is for."""
 
 
 def code(value: Any) -> str:
@@ -77,12 +77,14 @@ def reference() -> Iterator[str]:
     alike: dict[tuple[str, ...], list[str]] = {}
     for name, field in sorted(study_file_keys().model_fields.items()):
         if model := section_of(field.annotation):
-            overrides = {preset: own for preset in PRESETS if (own := preset_values(preset).get(name))}
+            overrides = {preset: keys for preset in PRESETS if (keys := preset_values(preset).get(name))}
             alike.setdefault(tuple(table("", model, overrides))[2:], []).append(name)
     for lines, names in alike.items():
         yield from ("", f"## {', '.join(map(code, names))}", "", " ".join(map(purpose, names)))
         yield from lines
-    yield from table("An entry of `segmenters`, besides its `name`", PretrainedSettings, SEGMENTER_PRESETS)
+    for kind, segmenter in segmenter_kinds().items():
+        besides = "its `name`" if kind == DEFAULT_KIND else f"its `name` and `base: {kind}`"
+        yield from table(f"An entry of `segmenters`, besides {besides}", segmenter, segmenter.presets)
     yield from table("An exported translator under `methods`", OnnxTranslatorSettings, {})
     yield from table("An exported segmenter, besides its `name` and `stain`", OnnxSegmenterSettings, {})
     yield from table("`cluster.yaml`", Cluster, {})

@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 from counts import page_of, results_of, runs, segmenter_runs, tables_of, with_models
-from stainshift.config.segmenters import EncoderFacts
+from stainshift.config.patches import EncoderFacts
 from stainshift.report.recommendation import recommendations
 
 INSTANCE = "cyclegan-instance"

@@ -125,7 +125,7 @@ def test_pickled_weights_and_an_encoders_own_code_are_never_run(study):
 
 
 def encoder_of(study):
-    facts = study.plan().models[0].settings.facts
+    facts = study.plan().models[0].settings.frozen_encoder
     return load_encoder(encoder_folder(facts), facts, CPU)
 
 

@@ -132,7 +132,8 @@ def page_of(results):
     write_csv(results.files.history, pd.DataFrame(columns=collect_models.HISTORY_COLUMNS))
     write_tables(results)
     write_figures(results)
-    return write_page(results)[0]
+    write_page(results)
+    return results.files.report
 
 
 def tables_of(folder, rows, **options):

@@ -47,16 +47,9 @@ def _as_json(checked: Checked) -> str:
 
 
 def _label(job: TrainJob) -> str:
-    kind = job.model.settings.kind
     if job.borrowed_from:
         return f"{job.method} (from {job.borrowed_from})"
-    if kind == "adapted":
-        return f"U-Net {job.method}"
-    if kind == "pretrained":
-        return f"{job.method} at {job.model.mpp:g} µm per pixel"
-    if kind in ("segmentation", "classification"):
-        return f"{kind} after {job.method}"
-    return job.method
+    return job.model.settings.listed_as.format(name=job.method, mpp=job.model.mpp)
 
 
 def _print_table(header: list[str], rows: list[list[str]]) -> None:

@@ -4,21 +4,16 @@ from typing import Annotated, Any, ClassVar, Self
 
 from pydantic import Field, PositiveFloat, PositiveInt, model_validator
 
-from stainshift.config.citation import Citation
 from stainshift.config.models import ModelSettings
+from stainshift.config.models import Presets as Presets
 from stainshift.core.wording import counted, schedule
-
-Presets = dict[str, dict[str, Any]]
 
 
 class MethodSettings(ModelSettings):
     """A translation method. `registry.register` gives it a section of the study file, and its names."""
 
     rule_name = "train_translator"
-    summary: ClassVar[str] = "Your own method."
-    """What it does, in a sentence or two for a reader of the report who is no programmer."""
-    citation: ClassVar[Citation | None] = None
-    """The publication that the report's methods text cites for it."""
+    summary = "Your own method."
     variant_titles: ClassVar[dict[str, str]] = {}
     """What the report calls those of its `named_variants` that are not named as its `kind`."""
     at_test_time: ClassVar[set[str]] = set()
@@ -27,14 +22,12 @@ class MethodSettings(ModelSettings):
     """Whether it needs statistics of each image that it translates."""
     same_in_any_window: ClassVar[bool] = False
     """Whether a pixel's translation is the same wherever its window lies."""
-    presets: ClassVar[Presets] = {}
-    """What the other presets lay over its defaults."""
     seeds: PositiveInt = 3
     """How often each training is repeated, from another random start. More give surer results."""
 
     @classmethod
     def named_variants(cls) -> dict[str, dict[str, Any]]:
-        """The names that `methods` may list, each with the settings that it stands for."""
+        """Return the names that `methods` may list, each with the settings that it stands for."""
         return {cls.stated_kind(): {}}
 
     @classmethod
@@ -50,27 +43,27 @@ class MethodSettings(ModelSettings):
         return None
 
     def described(self) -> str:
-        """What follows "we" in the report's methods paragraph."""
+        """Return what follows "we" in the report's methods paragraph."""
         return f"trained {self.title} models with {counted(self.seeds, 'seed')}"
 
     def taught_by(self) -> str | None:
-        """The method whose translations it learns from. Its recipe then gets real and translated patches."""
+        """Return the method whose translations it learns from. Its recipe gets those and the real patches."""
         return None
 
     def seed_for(self, pupil_seed: int) -> int:
-        """Its seeds take turns in teaching other models."""
+        """Return the seed that teaches another model's seed. Its seeds take turns."""
         return (pupil_seed - 1) % self.seeds + 1
 
     def snapshots(self) -> range:
-        """The epochs before the last whose weights are stored."""
+        """Return the epochs before the last whose weights are stored."""
         return range(0)
 
     def stains_for(self, source: str, target: str, destination: str) -> tuple[str, ...]:
-        """The stains that train the model which translates into `destination`, one of the other two."""
+        """Return the stains that train the translator into `destination`, which is the source or target."""
         return (destination,)
 
     def destinations(self, stains: tuple[str, ...]) -> tuple[str, ...]:
-        """The stains into which a model of these stains translates. They are the first of them."""
+        """Return the stains into which a model of these stains translates, which are the first of them."""
         return stains
 
 

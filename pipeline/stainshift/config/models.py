@@ -9,16 +9,18 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
 
-from stainshift.config.patches import ObjectPatches, PatchRequest, UniformPatches
+from stainshift.config.citation import Citation
+from stainshift.config.patches import EncoderFacts, ObjectPatches, PatchRequest, UniformPatches
 from stainshift.core.records import Frozen
 
 Norm = Literal["instance", "batch", "layer", "group8", "group16", "group32", "none", "layer-per-pixel"]
 PAPER_NORMS: tuple[Norm, ...] = "instance", "batch", "layer", "group8", "group16", "group32", "none"
-"""Those that Vasiljević et al. compare."""
+"""The norms that Vasiljević et al. compare."""
 UNetRecipe = Literal["mixed", "translated", "both"]
 DEFAULT_RECIPE: UNetRecipe = "both"
 Probability = Annotated[float, Field(ge=0, le=1)]
 Decay = Annotated[float, Field(gt=0, le=1)]
+Presets = dict[str, dict[str, Any]]
 
 
 class ModelSettings(Frozen):
@@ -29,6 +31,14 @@ class ModelSettings(Frozen):
     not_in_key: ClassVar[set[str]] = {"seeds", "stains"}
     title: ClassVar[str]
     """Its name in the report."""
+    summary: ClassVar[str]
+    """What a method or segmenter does, in a sentence or two for a reader who is no programmer."""
+    citation: ClassVar[Citation | None] = None
+    """The publication that the report's methods text cites for it."""
+    presets: ClassVar[Presets] = {}
+    """What the other presets lay over the defaults of a method or segmenter."""
+    listed_as: ClassVar[str] = "{name}"
+    """The form of its line in the list that `check` prints. It may also hold `{mpp}`."""
     rule_name: ClassVar[str]
     """The rule that makes such a model."""
     recipe: ClassVar[str | None] = None
@@ -41,17 +51,27 @@ class ModelSettings(Frozen):
     def stated_kind(cls) -> str:
         return cls.model_fields["kind"].default
 
+    @property
+    def input_px(self) -> int:
+        """The side of the patches that its trained network takes, or 0 if it has none."""
+        return getattr(self, "patch_px", None) or 0
+
+    @property
+    def frozen_encoder(self) -> EncoderFacts | None:
+        """The pretrained network whose features it learns from, which all of its seeds share."""
+        return None
+
     def code_modules(self) -> list[str]:
-        """Those whose code decides what a trained model does."""
+        """Return the modules whose code decides what a trained model does."""
         return [name.partition(":")[0] for name in (self.loader, self.recipe) if name]
 
     def keyed(self) -> dict[str, Any]:
-        """The settings that decide the weights."""
+        """Return the settings that decide the weights."""
         changed = self.model_dump(mode="json", exclude_defaults=True, exclude=self.not_in_key)
         return {**changed, "kind": self.kind, "version": self.version}
 
     def patch_requests(self) -> dict[str, PatchRequest]:
-        """The patches to cut from each of the model's stains, for `train` and, if it validates, `val`."""
+        """Return the patches to cut from each of its stains, for `train` and, if it validates, `val`."""
         raise NotImplementedError
 
 
@@ -61,12 +81,17 @@ class SegmenterSettings(ModelSettings):
     scored_on_glass: ClassVar[bool] = False
     """Whether it learns and is scored outside the tissue mask too."""
     class_names: tuple[str, ...] = ()
-    """If there are several. The study fills them in."""
+    """The names of the classes, if there are several. The study fills them in."""
 
     @property
     def outputs(self) -> int:
-        """The classes, with the background."""
+        """The number of classes, with the background."""
         return max(2, 1 + len(self.class_names))
+
+    @property
+    def window_px(self) -> int:
+        """The side of the square of an image that it sees at once, at its model's resolution."""
+        return self.input_px
 
     def code_modules(self) -> list[str]:
         assert self.loader is not None
@@ -172,6 +197,7 @@ class AdaptedSettings(AugmentedSettings):
 
     version = 1
     title = "Adapted U-Net"
+    listed_as = "U-Net {name}"
     recipe = "stainshift.segmentation.adapted_training:AdaptedTraining"
     kind: Literal["adapted"] = "adapted"
     mixing: NonNegativeFloat = 0
@@ -216,6 +242,10 @@ class PixelCNNSettings(ModelSettings):
     """The paper's decay of 0.999 makes sense per `epoch` only."""
     average_decay: Probability = 0.9995
     """Decay of the running average of the weights, which is what gets stored."""
+
+    @property
+    def input_px(self) -> int:
+        return self.tile_px
 
     @model_validator(mode="after")
     def _splits_into_tiles(self) -> Self:

@@ -67,6 +67,29 @@ class ClassPatches(Frozen):
     classes: tuple[str, ...]
 
 
+class EncoderFacts(Frozen):
+    """What the files of a pretrained encoder say about it."""
+
+    sha256: str
+    """The hash of all of its files."""
+    token_px: int
+    width: int
+    blocks: int
+
+    @property
+    def read_blocks(self) -> tuple[int, int]:
+        """The two blocks whose outputs are the features: three quarters of the way, and the last."""
+        return self.blocks - self.blocks // 4, self.blocks
+
+    @property
+    def features(self) -> int:
+        return len(self.read_blocks) * self.width
+
+    def operations(self, tokens: int) -> int:
+        """Return the floating-point operations of a pass over so many tokens."""
+        return self.blocks * (24 * self.width**2 * tokens + 4 * self.width * tokens**2)
+
+
 class EncodedPatches(Frozen):
     """Labelled windows after a pretrained encoder. Each "pixel" is a token's features and then its labels."""
 
@@ -81,7 +104,7 @@ PatchRequest = (
 
 
 def channels(request: PatchRequest) -> int:
-    """RGB and, for most kinds, a label or a mask."""
+    """Return the channels of a stored patch: RGB and, for most kinds, a label or a mask."""
     if isinstance(request, EncodedPatches):
         return request.features + request.token_px**2
     if isinstance(request, PlacedPatches):

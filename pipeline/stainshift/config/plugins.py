@@ -1,4 +1,4 @@
-"""Methods from outside the package: the files that a study names under `plugins`, and installed packages."""
+"""Methods and segmenters from the files that a study names under `plugins`, and from installed packages."""
 
 import ast
 import importlib
@@ -53,7 +53,7 @@ def _source(module: str) -> Path | None:
 
 
 def _import_file(path: Path) -> None:
-    """As a module of its own name. Its folder is searched last, so no file there hides a package."""
+    """Import a file under its own name. Its folder is searched last, so no file there hides a package."""
     if not path.is_file():
         raise Problem(f"The plugin {path} is missing. Correct the path; it is relative to the study file.")
     if path.suffix != ".py" or not path.stem.isidentifier():
@@ -68,7 +68,7 @@ def _import_file(path: Path) -> None:
 
 
 def load_plugins(files: Iterable[Path]) -> None:
-    """Import these files and the installed plugins, which then `register` their methods."""
+    """Import these files and the installed plugins, which then `register` their settings."""
     model_kinds()  # So that a plugin cannot take a built-in kind.
     for entry in metadata.entry_points(group=ENTRY_POINTS):
         with _loading(f"{entry.name} ({entry.value})"):
@@ -139,10 +139,11 @@ def files_behind(modules: Iterable[str]) -> dict[str, Path]:
 
 def source_files(settings: ModelSettings) -> dict[str, Path]:
     """Return the files behind a plugin's settings, recipe and loader."""
-    named = type(settings).__module__, *settings.code_modules()
+    recipe = settings.recipe.partition(":")[:1] if settings.recipe else ()
+    named = type(settings).__module__, *settings.code_modules(), *recipe
     return files_behind(module for module in named if not module.startswith("stainshift."))
 
 
 def source_key(settings: ModelSettings) -> str:
-    """Comments and docstrings do not count."""
+    """Return the key of a plugin's code, in which comments and docstrings do not count."""
     return digest(sorted((name, file_key(path)) for name, path in source_files(settings).items()))

@@ -116,14 +116,9 @@ PRESETS: dict[str, dict[str, Any]] = {
         },
     },
 }
-SEGMENTER_PRESETS: dict[str, dict[str, Any]] = {
-    "cpu": {"windows": 120, "epochs": 5, "steps_per_epoch": 300},
-    "smoke": {"seeds": 1, "window_tokens": 8, "windows": 4, "width": 4, "epochs": 2, "steps_per_epoch": 3},
-}
-"""What each entry of `segmenters` is laid over."""
 
 
 def preset_values(preset: str) -> dict[str, Any]:
-    """With the sections that the methods state for it. An unknown preset has none."""
-    methods = {kind: own.presets[preset] for kind, own in method_kinds().items() if preset in own.presets}
-    return PRESETS.get(preset, {}) | methods
+    """Return a preset's keys, with the sections that the methods state for it. An unknown preset has none."""
+    sections = {kind: settings.presets.get(preset) for kind, settings in method_kinds().items()}
+    return PRESETS.get(preset, {}) | {kind: section for kind, section in sections.items() if section}

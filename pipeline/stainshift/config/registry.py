@@ -1,4 +1,4 @@
-"""Every kind of model, by the `kind` that study files and `model.json` name. Methods can join at any time."""
+"""Every kind of model, by the `kind` that study files and `model.json` name. Plugins add to them."""
 
 import importlib
 import pkgutil
@@ -7,7 +7,7 @@ from typing import Annotated, Any, TypeVar, cast
 
 from pydantic import BeforeValidator, SerializeAsAny
 
-from stainshift.config import methods as built_in
+from stainshift.config import methods, segmenters
 from stainshift.config.method import MethodSettings
 from stainshift.config.models import AdaptedSettings, ModelSettings, PixelCNNSettings, UNetSettings
 from stainshift.config.outside import (
@@ -16,7 +16,7 @@ from stainshift.config.outside import (
     OnnxTranslatorSettings,
     OutsideMethod,
 )
-from stainshift.config.segmenters import PretrainedSettings
+from stainshift.config.segmenter import NamedSegmenterSettings
 from stainshift.config.tasks import ClassifierSettings, SegmentationSettings
 
 SettingsClass = TypeVar("SettingsClass", bound=type[ModelSettings])
@@ -24,7 +24,7 @@ _registered: dict[str, type[ModelSettings]] = {}
 
 
 def register(settings: SettingsClass) -> SettingsClass:
-    """A decorator for a class of settings that states its `kind`."""
+    """Make a class of settings known by the `kind` that it states. This is a decorator."""
     kind = settings.stated_kind()
     if not isinstance(kind, str):
         raise ValueError(f'{settings.__name__} needs a line such as `kind: Literal["mine"] = "mine"`')
@@ -45,14 +45,14 @@ def _register_built_in() -> None:
         PixelCNNSettings,
         SegmentationSettings,
         ClassifierSettings,
-        PretrainedSettings,
         ImagesSettings,
         OnnxTranslatorSettings,
         OnnxSegmenterSettings,
     ):
         register(settings)
-    for module in pkgutil.iter_modules(built_in.__path__, f"{built_in.__name__}."):
-        importlib.import_module(module.name)
+    for package in (methods, segmenters):
+        for module in pkgutil.iter_modules(package.__path__, f"{package.__name__}."):
+            importlib.import_module(module.name)
 
 
 def model_kinds() -> dict[str, type[ModelSettings]]:
@@ -61,7 +61,7 @@ def model_kinds() -> dict[str, type[ModelSettings]]:
 
 
 def method_kinds() -> dict[str, type[MethodSettings]]:
-    """The methods that are trained or fitted here."""
+    """Return the methods that are trained or fitted here."""
     return {
         kind: settings
         for kind, settings in model_kinds().items()
@@ -69,8 +69,13 @@ def method_kinds() -> dict[str, type[MethodSettings]]:
     }
 
 
+def segmenter_kinds() -> dict[str, type[NamedSegmenterSettings]]:
+    """Return the kinds that a study's `segmenters` may name."""
+    return {kind: each for kind, each in model_kinds().items() if issubclass(each, NamedSegmenterSettings)}
+
+
 def named_methods() -> dict[str, dict[str, Any]]:
-    """The names that a study's `methods` may list, each with its kind and the settings that it stands for."""
+    """Return the names that `methods` may list, each with its kind and the settings that it stands for."""
     return {
         name: {"kind": kind, **values}
         for kind, settings in method_kinds().items()
@@ -88,4 +93,5 @@ def _of_its_kind(value: Any) -> Any:
 
 
 AnyModel = Annotated[SerializeAsAny[ModelSettings], BeforeValidator(_of_its_kind)]
+AnySegmenter = Annotated[SerializeAsAny[NamedSegmenterSettings], BeforeValidator(_of_its_kind)]
 AnyMethod = Annotated[SerializeAsAny[MethodSettings], BeforeValidator(_of_its_kind)]

@@ -18,8 +18,8 @@ from stainshift.config.model_spec import ModelSpec
 from stainshift.config.models import PixelCNNSettings, Probability, UNetRecipe, UNetSettings
 from stainshift.config.patches import TissueSettings
 from stainshift.config.presets import Preset
-from stainshift.config.registry import AnyMethod, AnyModel
-from stainshift.config.segmenters import NamedSegmenter
+from stainshift.config.registry import AnyMethod, AnyModel, AnySegmenter
+from stainshift.config.segmenter import EncoderSettings
 from stainshift.config.tasks import ClassifierSettings, PairedSettings, SegmentationSettings, Task
 from stainshift.core.labels import MOST_CLASSES
 from stainshift.core.records import Frozen, Name
@@ -52,6 +52,13 @@ class Method(Frozen):
     settings: AnyMethod
     borrowed: Borrowed | None = None
     teacher: "Method | None" = None
+
+
+class NamedSegmenter(Frozen):
+    """A segmenter that the study trains. Its name is its `model_recipe` in `scores.csv`."""
+
+    name: Name
+    settings: AnySegmenter
 
 
 class OutsideSegmenter(Frozen):
@@ -193,11 +200,12 @@ class Study(Frozen):
     """Built-in names, or variants such as `{name: wide, base: cyclegan-instance, width: 64}`, or models of
     other studies, such as `{name: mitos, model: DIR}`, or [your own](own-methods.md) `images` or `file`."""
     plugins: tuple[Name, ...] = ()
-    """Python files that [register further methods](own-methods.md#a-method-that-trains-here)."""
+    """Python files that [register further methods](own-methods.md#a-method-that-trains-here) or
+    [segmenters](own-segmenter.md#a-segmenter-that-trains-here)."""
     segmenters: tuple[NamedSegmenter | OutsideSegmenter, ...] = ()
     """[Segmenters on a pretrained encoder](segmenters.md), such as
     `{name: dino, encoder: facebook/dinov2-small}`. The first of them also ranks the translators. Or
-    [your own](own-segmenter.md), by `file` or `model`."""
+    [your own](own-segmenter.md), by `file`, by `model`, or with a plugin's kind as its `base`."""
     tasks: Annotated[tuple[Task, ...], Field(min_length=1)] = ("mds1",)
     """The experiments. `mds1` segments translated images with another stain's U-Nets. `paired` compares them
     with a second scan of the same tissue. `segmentation` and `classification` train on them."""
@@ -245,20 +253,20 @@ class Study(Frozen):
 
     @property
     def object_names(self) -> tuple[str, ...]:
-        """All that `classes` lists."""
+        """All the names that `classes` lists."""
         groups = self.classes.values() if isinstance(self.classes, dict) else [self.classes or ()]
         return tuple(name for group in groups for name in group)
 
     def with_class_names(self) -> Self:
-        """The study with several classes filled into the settings of the segmenters that it trains."""
+        """Return the study with several classes filled into the settings of the segmenters that it trains."""
         if len(self.class_names) < 2:
             return self
         named = {"class_names": self.class_names}
         segmenters = tuple(
-            own
-            if getattr(own, "borrowed", None)
-            else own.model_copy(update={"settings": own.settings.model_copy(update=named)})
-            for own in self.segmenters
+            entry
+            if getattr(entry, "borrowed", None)
+            else entry.model_copy(update={"settings": entry.settings.model_copy(update=named)})
+            for entry in self.segmenters
         )
         unets = {key: getattr(self, key).model_copy(update=named) for key in ("unet", "segmentation")}
         return self.model_copy(update=unets | {"segmenters": segmenters})
@@ -282,16 +290,16 @@ class Study(Frozen):
         )
 
     def methods_for(self, target: str) -> tuple[Method, ...]:
-        own = (self.targets or {}).get(target, Target()).methods
-        return self.methods if own is None else own
+        stated = (self.targets or {}).get(target, Target()).methods
+        return self.methods if stated is None else stated
 
     @property
     def all_methods(self) -> tuple[Method, ...]:
-        own = (method for target in self.targets or () for method in self.methods_for(target))
-        return tuple({method.name: method for method in (*self.methods, *own)}.values())
+        of_targets = (method for target in self.targets or () for method in self.methods_for(target))
+        return tuple({method.name: method for method in (*self.methods, *of_targets)}.values())
 
     def with_methods(self, change: Callable[[Method], Method]) -> Self:
-        """The study with each method changed once, wherever it stands."""
+        """Return the study with each method changed once, wherever it stands."""
         changed: dict[str, Method] = {}
 
         def each(method: Method) -> Method:
@@ -301,14 +309,20 @@ class Study(Frozen):
             return changed[method.name]
 
         targets = self.targets and {
-            stain: own.model_copy(update={"methods": own.methods and tuple(map(each, own.methods))})
-            for stain, own in self.targets.items()
+            stain: target.model_copy(update={"methods": target.methods and tuple(map(each, target.methods))})
+            for stain, target in self.targets.items()
         }
         return self.model_copy(update={"methods": tuple(map(each, self.methods)), "targets": targets})
 
     @property
-    def pretrained_segmenters(self) -> list[NamedSegmenter]:
+    def named_segmenters(self) -> list[NamedSegmenter]:
         return [segmenter for segmenter in self.segmenters if isinstance(segmenter, NamedSegmenter)]
+
+    @property
+    def pretrained_segmenters(self) -> dict[str, EncoderSettings]:
+        """The settings of the named segmenters that rest on an encoder, by name."""
+        named = ((segmenter.name, segmenter.settings) for segmenter in self.named_segmenters)
+        return {name: settings for name, settings in named if isinstance(settings, EncoderSettings)}
 
     @property
     def outside_segmenters(self) -> list[OutsideSegmenter]:

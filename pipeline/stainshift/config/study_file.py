@@ -8,10 +8,10 @@ from typing import Any, TypeVar, get_args
 from pydantic import BaseModel, ValidationError, create_model
 from pydantic_core import ErrorDetails
 
-from stainshift.config.adaptation import CONTROL_RECIPE
 from stainshift.config.method import MethodSettings
+from stainshift.config.model_recipes import RESERVED_NAMES
 from stainshift.config.model_spec import ModelSpec
-from stainshift.config.models import SegmenterSettings, UNetRecipe
+from stainshift.config.models import SegmenterSettings
 from stainshift.config.outside import (
     FILLED_IN,
     ImagesSettings,
@@ -20,22 +20,22 @@ from stainshift.config.outside import (
     OnnxTranslatorSettings,
     OutsideMethod,
 )
-from stainshift.config.presets import SEGMENTER_PRESETS, preset_values
-from stainshift.config.registry import method_kinds, named_methods
-from stainshift.config.segmenters import DEFAULT_ENCODER, NamedSegmenter, PretrainedSettings
-from stainshift.config.study import UNTRANSLATED, Borrowed, Method, OutsideSegmenter, Study
+from stainshift.config.presets import preset_values
+from stainshift.config.registry import method_kinds, named_methods, segmenter_kinds
+from stainshift.config.segmenter import DEFAULT_ENCODER, DEFAULT_KIND
+from stainshift.config.study import UNTRANSLATED, Borrowed, Method, NamedSegmenter, OutsideSegmenter, Study
 from stainshift.config.yaml_files import read_yaml as read_yaml
 from stainshift.core.errors import Problem
 
 Record = TypeVar("Record", bound=BaseModel)
 Lender = Callable[[str], ModelSpec]
-"""Describes the model in the folder that a method's `model` names."""
-RESERVED_RECIPES = "plain", "unet", "segmentation", CONTROL_RECIPE.label, *get_args(UNetRecipe)
-"""The U-Nets' values of `model_recipe`."""
+"""It describes the model in the folder that a method's `model` names."""
+ORIGINS = "model", "images", "file", "base"
+"""The keys that say where a method comes from. The first that an entry states counts."""
 
 
 def validated(model: type[Record], values: dict[str, Any], where: str) -> Record:
-    """The record, or a `Problem` that lists everything wrong with the values."""
+    """Return the record, or raise a `Problem` that lists everything wrong with the values."""
     try:
         return model.model_validate(values)
     except ValidationError as error:
@@ -56,7 +56,7 @@ def _explain(model: type[BaseModel], error: ErrorDetails, where: str) -> str:
 
 
 def _keys(model: type[BaseModel], error: ErrorDetails) -> list[str]:
-    """The keys that are allowed where an unknown one stands."""
+    """Return the keys that are allowed where an unknown one stands."""
     if len(error["loc"]) == 1:
         return list(model.model_fields)
     section = model.model_fields[str(error["loc"][0])].annotation
@@ -75,7 +75,7 @@ def _with_sections(*sections: tuple[str, type[MethodSettings]]) -> type[Study]:
 
 
 def study_file_keys() -> type[Study]:
-    """The study's own keys, and a section for each method that is registered by now."""
+    """Return the model of the study's keys, and a section for each method that is registered by now."""
     return _with_sections(*method_kinds().items())
 
 
@@ -98,7 +98,7 @@ def resolve_study(written: dict[str, Any], file_name: str, lender: Lender | None
     if isinstance(targets, list) and all(isinstance(stain, str) for stain in targets):
         targets = dict.fromkeys(targets)
     if isinstance(targets, dict):
-        values["targets"] = {stain: methods.resolve_target(own or {}) for stain, own in targets.items()}
+        values["targets"] = {stain: methods.resolve_target(keys or {}) for stain, keys in targets.items()}
     elif targets is not None:
         methods.problems.append(f"{file_name}: targets must be a list of stains, such as [CD34, CD68].")
         del values["targets"]
@@ -114,7 +114,7 @@ def resolve_study(written: dict[str, Any], file_name: str, lender: Lender | None
 
 
 def _stated(entry: dict[str, Any], where: str, *besides: str) -> dict[str, Any]:
-    """An entry's settings, without its name."""
+    """Return an entry's settings, without its name."""
     for key in (*FILLED_IN, "kind"):
         if key in entry:
             raise Problem(f"{where}: unknown key '{key}'.")
@@ -153,6 +153,9 @@ def _outside_segmenter(
 def _segmenter(
     entry: Any, preset: str, file_name: str, lender: Lender | None
 ) -> NamedSegmenter | OutsideSegmenter:
+    kinds = segmenter_kinds()
+    if isinstance(entry, str) and entry in kinds:
+        entry = {"name": entry, "base": entry}
     if not isinstance(entry, dict) or not isinstance(entry.get("name"), str):
         raise Problem(
             f"{file_name}: a segmenter is written as {{name: dino, encoder: {DEFAULT_ENCODER}}}; "
@@ -160,15 +163,19 @@ def _segmenter(
         )
     entry = {key: value for key, value in entry.items() if value is not None}
     name = entry["name"].strip()
-    if name in RESERVED_RECIPES or ":" in name or not name:
+    if name in RESERVED_NAMES or ":" in name or not name:
         raise Problem(
             f"{file_name}: a segmenter cannot be named '{name}'. Choose another name, without a colon."
         )
     where = f"{file_name}, {name}"
     if entry.keys() & {"file", "model"}:
         return _outside_segmenter(name, entry, where, lender)
-    settings = validated(PretrainedSettings, SEGMENTER_PRESETS.get(preset, {}) | _stated(entry, where), where)
-    return NamedSegmenter(name=name, settings=settings)
+    if (base := str(entry.get("base", DEFAULT_KIND))) not in kinds:
+        raise Problem(f"{where}: unknown base '{base}'. The kinds of segmenter are {', '.join(kinds)}.")
+    if name in kinds and name != base:
+        raise Problem(f"{where}: that is the name of a kind. Write `base: {name}`, or choose another name.")
+    values = kinds[base].presets.get(preset, {}) | _stated(entry, where, "base")
+    return NamedSegmenter(name=name, settings=validated(kinds[base], values, where))
 
 
 def _segmenters(
@@ -189,7 +196,7 @@ def _segmenters(
 
 
 class _MethodResolver:
-    """Turns the entries of `methods` lists into `Method`s, and collects what is wrong with them."""
+    """It turns the entries of `methods` lists into `Method`s, and collects what is wrong with them."""
 
     def __init__(self, values: dict[str, Any], file_name: str, lender: Lender | None) -> None:
         self.values = values
@@ -216,20 +223,20 @@ class _MethodResolver:
     def _method(self, entry: Any) -> list[Method]:
         if isinstance(entry, str) and entry in self.variants:
             return [self.variants[entry]]
-        own = {"name": entry, "base": entry} if isinstance(entry, str) else entry
-        origins = ("model", "images", "file") if isinstance(own, dict) else ()
-        origin = next((key for key in origins if own.get(key) is not None), "base")
-        if not isinstance(own, dict) or not all(isinstance(own.get(key), str) for key in ("name", origin)):
+        keys = {"name": entry, "base": entry} if isinstance(entry, str) else entry
+        stated = (key for key in ORIGINS if isinstance(keys, dict) and keys.get(key) is not None)
+        origin = next(stated, "base")
+        if not isinstance(keys, dict) or not all(isinstance(keys.get(key), str) for key in ("name", origin)):
             raise Problem(
                 f"{self.file_name}: a method is a built-in name, or a variant such as "
                 f"{{name: wide, base: cyclegan-instance, width: 64}}; found {entry!r}."
             )
-        own = {key: value for key, value in own.items() if value is not None or key not in (*origins, "base")}
+        keys = {key: value for key, value in keys.items() if value is not None or key not in ORIGINS}
         if origin == "model":
-            return self._borrowed(own)
+            return self._borrowed(keys)
         if origin != "base":
-            return self._outside(ImagesSettings if origin == "images" else OnnxTranslatorSettings, own)
-        name, base = own["name"], own["base"]
+            return self._outside(ImagesSettings if origin == "images" else OnnxTranslatorSettings, keys)
+        name, base = keys["name"], keys["base"]
         if base == UNTRANSLATED:
             return []
         if base not in self.named:
@@ -247,7 +254,7 @@ class _MethodResolver:
             return []  # Validating the study reports the section once, not once per method.
         if kind == "cyclegan" and "norm" in section.model_fields_set:
             raise Problem(f"{self.file_name}: choose the norm under methods, as in [cyclegan-layer].")
-        overrides = {key: value for key, value in own.items() if key not in ("name", "base")}
+        overrides = {key: value for key, value in keys.items() if key not in ("name", "base")}
         values = section.model_dump() | self.named[base] | overrides
         settings = validated(settings_class, values, f"{self.file_name}, {name}")
         self.variants[name] = Method(name=name, settings=settings)  # So that it cannot teach itself for ever.
@@ -258,24 +265,24 @@ class _MethodResolver:
             self.variants[name] = Method(name=name, settings=settings, teacher=teachers[0])
         return [self.variants[name]]
 
-    def _outside(self, settings_class: type[OutsideMethod], own: dict[str, Any]) -> list[Method]:
-        name, where = own["name"], f"{self.file_name}, {own['name']}"
+    def _outside(self, settings_class: type[OutsideMethod], keys: dict[str, Any]) -> list[Method]:
+        name, where = keys["name"], f"{self.file_name}, {keys['name']}"
         if name == UNTRANSLATED or name in self.named:
             raise Problem(f"{self.file_name}: '{name}' is a built-in name. Give your method another.")
-        settings = validated(settings_class, _stated(own, where), where)
+        settings = validated(settings_class, _stated(keys, where), where)
         self.variants[name] = validated(Method, {"name": name, "settings": settings}, where)
         return [self.variants[name]]
 
-    def _borrowed(self, own: dict[str, Any]) -> list[Method]:
+    def _borrowed(self, keys: dict[str, Any]) -> list[Method]:
         """A trained model brings its settings. Only those for test time can still be changed."""
-        name, path = own["name"], own["model"]
+        name, path = keys["name"], keys["model"]
         where = f"{self.file_name}, {name}"
         model = _lent(self.lender, path, where)
         trained = model.settings
         if not isinstance(trained, MethodSettings):
             raise Problem(f"{where}: {path} holds a {trained.kind} model, which does not translate.")
-        overrides = {key: value for key, value in own.items() if key not in ("name", "base", "model")}
-        for claim in (name, str(own.get("base", name))):
+        overrides = {key: value for key, value in keys.items() if key not in ("name", "base", "model")}
+        for claim in (name, str(keys.get("base", name))):
             if claim == UNTRANSLATED or (claim != name and claim not in self.named):
                 raise Problem(f"{where}: '{claim}' is not a method that a model can be of.")
             overrides = self.named.get(claim, {}) | overrides

@@ -27,6 +27,7 @@ class SegmentationSettings(BaseUNetSettings):
     stretches_input = False
     scored_on_glass = True
     title = "Segmentation U-Net"
+    listed_as = "segmentation after {name}"
     recipe = "stainshift.segmentation.unet_training:NormalisedTraining"
     kind: Literal["segmentation"] = "segmentation"
     seeds: PositiveInt = 3
@@ -55,6 +56,7 @@ class ClassifierSettings(ModelSettings):
 
     version = 1
     title = "ResNet34"
+    listed_as = "classification after {name}"
     rule_name = "train_classifier"
     recipe = "stainshift.training.classification:ClassifierTraining"
     kind: Literal["classification"] = "classification"

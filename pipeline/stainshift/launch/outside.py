@@ -8,14 +8,10 @@ from typing import TypeVar
 from stainshift.cohort.fingerprints import fingerprint
 from stainshift.cohort.samples import Sample
 from stainshift.config.annotations import folded
-from stainshift.config.outside import (
-    ImagesSettings,
-    OnnxSegmenterSettings,
-    OnnxSettings,
-    OnnxTranslatorSettings,
-)
+from stainshift.config.models import ModelSettings
+from stainshift.config.outside import ImagesSettings, OnnxSettings, OnnxTranslatorSettings
 from stainshift.config.plugins import is_plugin, source_key
-from stainshift.config.study import Method, OutsideSegmenter, Study
+from stainshift.config.study import Method, NamedSegmenter, OutsideSegmenter, Study
 from stainshift.core.code_keys import code_key, file_key
 from stainshift.core.errors import Problem
 from stainshift.core.hashing import digest, joint_hash
@@ -25,7 +21,7 @@ Exported = TypeVar("Exported", bound=OnnxSettings)
 
 
 class Outside:
-    """Fills in what the files say. The modules that open them are imported only if a study has such files."""
+    """It fills in what the files say. Their readers are imported only if a study has such files."""
 
     def __init__(self, folder: Path, study: Study, samples: list[Sample], cache: Cache) -> None:
         self.folder, self.study, self.samples, self.cache = folder, study, samples, cache
@@ -34,12 +30,9 @@ class Outside:
         self.findings: list[str] = []
 
     def checked_study(self) -> Study:
-        """Afterwards, `samples` have their given translations."""
+        """Return the study with what its files say. Afterwards, `samples` have their given translations."""
         study = self.study.with_methods(self._method)
-        segmenters = [
-            self._segmenter(segmenter) if isinstance(segmenter, OutsideSegmenter) else segmenter
-            for segmenter in study.segmenters
-        ]
+        segmenters = map(self._segmenter, study.segmenters)
         return study.model_copy(update={"segmenters": tuple(segmenters)})
 
     def _method(self, method: Method) -> Method:
@@ -51,24 +44,29 @@ class Outside:
                 self._require_stain(settings.destination)
                 settings = self._network(settings, settings.image_stain)
             elif is_plugin(settings):
-                self._try_plugin(method)
+                self._try_plugin(settings)
         except Problem as problem:
             self.problems += [f"{method.name}: {message}" for message in problem.messages]
         return method.model_copy(update={"settings": settings})
 
-    def _segmenter(self, segmenter: OutsideSegmenter) -> OutsideSegmenter:
+    def _segmenter(self, segmenter: NamedSegmenter | OutsideSegmenter) -> NamedSegmenter | OutsideSegmenter:
         settings = segmenter.settings
         try:
-            self._require_stain(segmenter.stain)
-            ours, theirs = self.study.unet.class_names, dict(settings)["class_names"]
-            if list(map(folded, ours)) != list(map(folded, theirs)):
-                known, wanted = (", ".join(names) or "one class" for names in (theirs, ours))
-                raise Problem(f"it has learnt {known}, and the study has {wanted}. Make `classes` alike.")
-            if isinstance(settings, OnnxSegmenterSettings):
-                settings = self._network(settings, segmenter.stain)
+            if isinstance(segmenter, OutsideSegmenter):
+                settings = self._trained_elsewhere(settings, segmenter.stain)
+            elif is_plugin(settings):
+                self._try_plugin(segmenter.settings.for_trial())
         except Problem as problem:
             self.problems += [f"{segmenter.name}: {message}" for message in problem.messages]
         return segmenter.model_copy(update={"settings": settings})
+
+    def _trained_elsewhere(self, settings: ModelSettings, stain: str) -> ModelSettings:
+        self._require_stain(stain)
+        ours, theirs = self.study.unet.class_names, dict(settings)["class_names"]
+        if list(map(folded, ours)) != list(map(folded, theirs)):
+            known, wanted = (", ".join(names) or "one class" for names in (theirs, ours))
+            raise Problem(f"it has learnt {known}, and the study has {wanted}. Make `classes` alike.")
+        return self._network(settings, stain) if isinstance(settings, OnnxSettings) else settings
 
     def _require_stain(self, stain: str) -> None:
         if stain not in self.stains:
@@ -129,23 +127,17 @@ class Outside:
             raise Problem(f"no image of {stain or 'the sheet'} shows tissue on which to try it.")
         return min(usable, key=lambda sample: (not sample.objects, sample.split == "test", sample.sample))
 
-    def _try_plugin(self, method: Method) -> None:
-        """In a process of its own, since planning imports no torch."""
+    def _try_plugin(self, settings: ModelSettings) -> None:
+        """Try a plugin's model in a process of its own, since planning imports no torch."""
         try:
-            sources = source_key(method.settings), file_key(Path(__file__).with_name("plugin_trial.py"))
+            sources = source_key(settings), file_key(Path(__file__).with_name("plugin_trial.py"))
         except SyntaxError as error:
             raise Problem(f"its plugin cannot be read. {error}.") from None
-        key = digest(sources, method.settings.model_dump(mode="json"))
+        key = digest(sources, settings.model_dump(mode="json"))
         if key in self.cache.trials:
             return
         plugins = [str(self.folder / Path(path).expanduser()) for path in self.study.plugins]
-        command = [
-            sys.executable,
-            "-P",
-            "-m",
-            "stainshift.launch.plugin_trial",
-            method.settings.model_dump_json(),
-        ]
+        command = [sys.executable, "-P", "-m", "stainshift.launch.plugin_trial", settings.model_dump_json()]
         trial = subprocess.run([*command, *plugins], capture_output=True, text=True, check=False)
         if trial.returncode:
             cause = next(reversed(trial.stderr.splitlines()), f"It ended with status {trial.returncode}")

@@ -4,7 +4,7 @@ The figures are upper bounds for float32. They decide only which jobs share a GP
 """
 
 from stainshift.config.models import ModelSettings
-from stainshift.config.segmenters import EncoderFacts, PretrainedSettings
+from stainshift.config.patches import EncoderFacts
 from stainshift.plan.jobs import EncodeJob, Job, SlideJob, TrainJob
 from stainshift.plan.plan import Plan
 
@@ -18,31 +18,27 @@ MB_PER_VALUE = 4e-6
 
 
 def _encoder_mb(facts: EncoderFacts) -> float:
-    """Its weights, and the outputs of all blocks for a batch."""
+    """Return the memory of its weights, and of the outputs of all blocks for a batch."""
     values = facts.blocks * facts.width * (12 * facts.width + 4 * INFERENCE_PX / facts.token_px**2)
     return values * MB_PER_VALUE
 
 
 def _weights_mb(settings: ModelSettings) -> float:
-    if isinstance(settings, PretrainedSettings):
-        return _encoder_mb(settings.facts)
+    if settings.frozen_encoder:
+        return _encoder_mb(settings.frozen_encoder)
     widest = getattr(settings, "width", 0) * 2 ** (getattr(settings, "levels", 4) - 1)
     return 80 * widest**2 * MB_PER_VALUE
 
 
 def _features_mb(settings: ModelSettings, pixels: int) -> float:
-    """Of one layer's output at full resolution."""
+    """Return the memory of one layer's output at full resolution."""
     return pixels * getattr(settings, "width", 3) * MB_PER_VALUE
-
-
-def _window_px(settings: ModelSettings) -> int:
-    return int(getattr(settings, "tile_px", None) or getattr(settings, "patch_px", 0)) ** 2
 
 
 def _training_mb(settings: ModelSettings) -> float | None:
     layers_kept = 40 + 90 * getattr(settings, "blocks", 0)
     activations = layers_kept * _features_mb(
-        settings, getattr(settings, "batch_size", 1) * _window_px(settings)
+        settings, getattr(settings, "batch_size", 1) * settings.input_px**2
     )
     copies_of_weights = 8  # Gradients, Adam's moments, and the state that a warm-up is rolled back to.
     return None if activations > BUSY_TRAINING_MB else activations + copies_of_weights * _weights_mb(settings)
@@ -50,18 +46,18 @@ def _training_mb(settings: ModelSettings) -> float | None:
 
 def _inference_mb(networks: list[ModelSettings]) -> float:
     layers_alive = 12
-    features = (_features_mb(own, max(INFERENCE_PX, _window_px(own))) for own in networks)
+    features = (_features_mb(network, max(INFERENCE_PX, network.input_px**2)) for network in networks)
     return layers_alive * max(features, default=0) + sum(map(_weights_mb, networks))
 
 
 def needed_mb(plan: Plan, job: Job) -> float | None:
-    """None for a job that should have whole GPUs."""
+    """Return the memory that a job needs, or None if it should have whole GPUs."""
     if isinstance(job, SlideJob):
         return None
     if isinstance(job, TrainJob):
-        own = _training_mb(job.model.settings)
+        mb = _training_mb(job.model.settings)
     elif isinstance(job, EncodeJob):
-        own = _encoder_mb(job.encoder)
+        mb = _encoder_mb(job.encoder)
     else:
-        own = _inference_mb([training.model.settings for training in plan.all_of(TrainJob, job.inputs)])
-    return None if own is None else PROCESS_MB + own
+        mb = _inference_mb([training.model.settings for training in plan.all_of(TrainJob, job.inputs)])
+    return None if mb is None else PROCESS_MB + mb

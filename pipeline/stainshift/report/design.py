@@ -5,6 +5,7 @@ from functools import cached_property
 import pandas as pd
 
 from stainshift.config.adaptation import AdaptationRecipe, possible_recipes
+from stainshift.config.model_recipes import PLAIN, Role, role_of
 from stainshift.config.study import UNTRANSLATED
 from stainshift.config.tasks import Task
 from stainshift.core.columns import SCORED_TRANSLATION
@@ -33,14 +34,14 @@ class Design:
         """The methods that take part in any task, in the study's order."""
         self.method_settings = {method.name: method.settings for method in self.used_methods}
         self.methods = [UNTRANSLATED, *self.method_settings]
-        self.segmenters = {entry.name: entry.settings for entry in self._study.pretrained_segmenters}
-        """The settings of the pretrained segmenters, by name."""
+        self.segmenters = {entry.name: entry.settings for entry in self._study.named_segmenters}
+        """The settings of the segmenters that the study names and trains, by name."""
         rows = [scored.model_dump() for scored in provenance.scored if scored.epoch == FINAL]
-        planned = pd.DataFrame(rows, columns=SCORED_TRANSLATION)
+        planned = self.with_roles(pd.DataFrame(rows, columns=SCORED_TRANSLATION))
         self.planned = self.of_unets(planned)
         """The translations that the study scores with U-Nets, whether or not it has done so yet."""
         self.planned_segmenters = self.of_segmenters(planned)
-        """The same of the pretrained segmenters: a row for each, in each of its directions."""
+        """The same of the named segmenters: a row for each, in each of its directions."""
 
     @cached_property
     def stand_ins(self) -> dict[str, str]:
@@ -48,27 +49,40 @@ class Design:
         outside = self._study.outside_segmenters
         if self._judge:
             return {given.stain: given.name for given in outside if given.name == self._judge}
-        with_unets = {each.model_stain for each in self._provenance.scored if each.model_recipe == "plain"}
+        with_unets = {each.model_stain for each in self._provenance.scored if each.model_recipe == PLAIN}
         return {given.stain: given.name for given in reversed(outside) if given.stain not in with_unets}
 
     @cached_property
     def recipes(self) -> dict[str, AdaptationRecipe]:
         """The adaptation recipes that the study scores, by the names of their rows."""
-        by_label, labels = possible_recipes(self._study), self.planned["model_recipe"].unique()
-        return {recipe_row(label): by_label[label] for label in labels if label != "plain"}
+        by_label, adapted = possible_recipes(self._study), self.planned[self.planned["role"] == Role.ADAPTED]
+        return {recipe_row(label): by_label[label] for label in adapted["model_recipe"]}
+
+    @property
+    def segmenter_noun(self) -> str:
+        """What the report calls any of the named segmenters."""
+        nouns = {settings.noun for settings in self.segmenters.values()}
+        return nouns.pop() if len(nouns) == 1 else "segmenter"
+
+    def segmenter_title(self, name: str) -> str:
+        return f"{self.segmenters[name].noun.capitalize()} {name}"
+
+    def with_roles(self, rows: pd.DataFrame) -> pd.DataFrame:
+        """Return the rows with the column `role`, which says what their `model_recipe` stands for."""
+        roles = {recipe: role_of(self._study, recipe) for recipe in rows["model_recipe"].unique()}
+        return rows.assign(role=rows["model_recipe"].map(roles))
 
     def of_unets(self, rows: pd.DataFrame) -> pd.DataFrame:
         """Return the rows of the U-Nets and their `stand_ins`. An adapted one's method is its recipe."""
-        recipes, others = rows["model_recipe"], ["segmentation", *(s.name for s in self._study.segmenters)]
+        recipes, adapted = rows["model_recipe"], rows["role"] == Role.ADAPTED
         stands_in = recipes.isin(list(self.stand_ins.values()))
-        recipes = recipes.mask(stands_in, "plain")
-        methods = rows["method"].mask(recipes != "plain", recipes.map(recipe_row))
-        chosen = stands_in if self._judge else stands_in | ~recipes.isin(others)
-        return rows.assign(model_recipe=recipes, method=methods)[chosen]
+        methods = rows["method"].mask(adapted, recipes.map(recipe_row))
+        chosen = stands_in if self._judge else stands_in | adapted | (rows["role"] == Role.UNET)
+        return rows.assign(model_recipe=recipes.mask(stands_in, PLAIN), method=methods)[chosen]
 
     def of_segmenters(self, rows: pd.DataFrame) -> pd.DataFrame:
-        """Return the rows of the pretrained segmenters, each with its name as its method."""
-        return rows.assign(method=rows["model_recipe"])[rows["model_recipe"].isin(list(self.segmenters))]
+        """Return the rows of the named segmenters, each with its name as its method."""
+        return rows.assign(method=rows["model_recipe"])[rows["role"] == Role.NAMED]
 
     def task_methods(self, task: Task) -> tuple[str, ...]:
         return self._provenance.task_methods.get(task, ())

@@ -58,13 +58,13 @@ class Scored:
 
 
 def is_learnt(results: Results, method: str) -> bool:
-    """Whether it is a translator whose seed matters."""
+    """Return whether it is a translator whose seed matters."""
     settings = results.design.method_settings.get(method)
     return settings is not None and settings.recipe is not None
 
 
 def taught(results: Results, teacher: str | None, scores: pd.DataFrame) -> Scored:
-    """The scores of U-Nets that learnt from the translations of the method `teacher`, if there is one.
+    """Return the scores of U-Nets that learnt from the translations of `teacher`, if there is one.
 
     The teacher's seeds took turns, so several U-Nets may rest on one translator.
     """
@@ -87,14 +87,14 @@ def _scored(results: Results, method: str, scores: pd.DataFrame) -> Scored:
 
 
 def scored_methods(results: Results, direction: Direction, split: str) -> dict[str, Scored]:
-    """The methods and recipes that have scores in this direction and split, in the study's order."""
+    """Return the methods and recipes that have scores in this direction and split, in the study's order."""
     groups = dict(iter(direction.rows(results.scores.of_unets, split=split, epoch=FINAL).groupby("method")))
     methods = (method for method in results.design.planned_methods(direction) if method in groups)
     return {method: _scored(results, method, groups[method]) for method in methods}
 
 
 def scored_segmenters(results: Results, direction: Direction, split: str) -> dict[str, Scored]:
-    """The pretrained segmenters that have scores in this direction and split, in the study's order."""
+    """Return the named segmenters that have scores in this direction and split, in the study's order."""
     scored = {}
     for name in results.design.segmenters:
         scores = direction.rows(results.scores.of_segmenters, split=split, method=name)

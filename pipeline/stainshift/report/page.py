@@ -50,7 +50,7 @@ def _environment(failed: list[Failure]) -> jinja2.Environment:
     return environment
 
 
-def write_page(results: Results) -> list[Path]:
+def write_page(results: Results) -> None:
     folder, here = results.files.figures, Path(__file__)
     figures = [
         {**row, "webp": base64.b64encode((folder / PREVIEWS / f"{row['name']}.webp").read_bytes()).decode()}
@@ -86,4 +86,3 @@ def write_page(results: Results) -> list[Path]:
         settings=settings_as_recorded(results.files.provenance),
     )
     write_text(results.files.report, page)
-    return [results.files.report]

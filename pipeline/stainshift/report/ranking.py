@@ -74,7 +74,7 @@ class Ranking:
     def shown_scores(self) -> list[str]:
         """The label-free scores that the page shows. The CSV files have all."""
         measured = self.results.label_free.notna().any()
-        if not self.results.design.segmenters:
+        if not self.results.study.pretrained_segmenters:
             return [score for score in PATCH_SCORES if measured[score]]
         published = (score for score in PUBLISHED_SCORES if measured[score])
         return [self.score, *(REALISM_SCORES if self.field_splits else ()), *published]
@@ -177,7 +177,7 @@ def _record(ranking: Ranking, accuracy: RankingAccuracy) -> str:
     if ranking.score == OUTLINE_F1:
         return _record_on_fields(ranking, accuracy)
     subject = f"on {ranking.direction.image_stain}, its rank correlation"
-    if ranking.results.design.segmenters:
+    if ranking.results.study.pretrained_segmenters:
         subject = f"on {ranking.direction}, the rank correlation of {ranking.score_name}"
     record = f"{subject} with F1 is {Reported(*accuracy.correlation)} on the images that it reads"
     if elsewhere := ranking.on_other_images.get(ranking.score):

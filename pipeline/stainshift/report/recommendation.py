@@ -1,4 +1,4 @@
-"""Which model to use on a target: a pretrained segmenter, the U-Nets after a translation, or an adapted one.
+"""Which model to use on a target: a named segmenter, the U-Nets after a translation, or an adapted one.
 
 No test score enters the choice.
 """
@@ -6,9 +6,10 @@ No test score enters the choice.
 import shlex
 from dataclasses import dataclass
 from statistics import mean
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 from stainshift.config.adaptation import CONTROL_RECIPE
+from stainshift.config.model_recipes import PLAIN, Role
 from stainshift.config.outside import ImagesSettings
 from stainshift.config.study import UNTRANSLATED
 from stainshift.core.wording import counted, in_words
@@ -18,7 +19,6 @@ from stainshift.report.design import recipe_row
 from stainshift.report.directions import Direction
 from stainshift.report.estimates import Scored, scored_methods, scored_segmenters
 from stainshift.report.ranking import rankings
-from stainshift.report.result_types import OUTSIDE
 from stainshift.report.results import Results
 from stainshift.scoring.f1 import FINAL
 
@@ -33,16 +33,16 @@ class Recommendation:
 
 
 class Option(NamedTuple):
-    kind: Literal["pretrained", "unet", "adapted"]
+    role: Role
     name: str
-    """That of the segmenter, of the method before the U-Nets, or of the adaptation recipe."""
+    """The name of the segmenter, of the method before the U-Nets, or of the adaptation recipe."""
 
 
 def _described(results: Results, option: Option, stain: str) -> str:
-    """`stain` is the one whose labels it has learnt."""
-    if option.kind == "pretrained":
-        return f"the pretrained segmenter {option.name}"
-    if option.kind == "adapted":
+    """Return the words for an option that has learnt the labels of this stain."""
+    if option.role == Role.NAMED:
+        return f"the {results.design.segmenters[option.name].noun} {option.name}"
+    if option.role == Role.ADAPTED:
         return f"the {results.titles[recipe_row(option.name)]}"
     segmenter = results.design.stand_ins.get(stain, "the U-Net")
     if option.name == UNTRANSLATED:
@@ -53,13 +53,13 @@ def _described(results: Results, option: Option, stain: str) -> str:
 def _options(
     results: Results, segmenters: dict[str, Scored], methods: dict[str, Scored]
 ) -> dict[Option, Scored]:
-    """In the order in which they win a tie."""
-    options = {Option("pretrained", name): scores for name, scores in segmenters.items()}
+    """Return the scores of the options, in the order in which those win a tie."""
+    options = {Option(Role.NAMED, name): scores for name, scores in segmenters.items()}
     for name, scores in methods.items():
         if name not in results.design.recipes:
-            options[Option("unet", name)] = scores
+            options[Option(Role.UNET, name)] = scores
         elif results.design.recipes[name] != CONTROL_RECIPE:
-            options[Option("adapted", results.design.recipes[name].label)] = scores
+            options[Option(Role.ADAPTED, results.design.recipes[name].label)] = scores
     return options
 
 
@@ -81,7 +81,7 @@ class Validation:
     @property
     def finding(self) -> str:
         """The best of each kind of option, and the best of all first."""
-        best_of_kind = {option.kind: option for option in reversed(self.ranked)}
+        best_of_kind = {option.role: option for option in reversed(self.ranked)}
         parts = [
             f"{self.means[option]:.3f} for {_described(self.results, option, self.direction.model_stain)}"
             for option in self.ranked
@@ -92,13 +92,10 @@ class Validation:
 
 
 def _model(results: Results, option: Option, stain: str) -> str | None:
-    """The folder of the option's segmenter with the first seed, if it is trained."""
-    kind, method = str(option.kind), option.name
-    if kind == "unet":
-        stand_in = results.design.stand_ins.get(stain)
-        kind, method = (OUTSIDE, stand_in) if stand_in else (kind, kind)
-    models = results.models.of_kind(kind)
-    first = models[(models["method"] == method) & (models["seed"] == 1) & (models["stains"] == stain)]
+    """Return the folder of the option's segmenter with the first seed, if it is trained."""
+    recipe = results.design.stand_ins.get(stain, PLAIN) if option.role == Role.UNET else option.name
+    models = results.models.of_recipe(recipe)
+    first = models[(models["seed"] == 1) & (models["stains"] == stain)]
     return next(iter(first["model"]), None)
 
 
@@ -115,13 +112,13 @@ def _task(direction: Direction) -> str:
 
 
 def _use(results: Results, way: Direction, option: Option, reasons: str, seed: Any = None) -> Recommendation:
-    """`seed` is the translator's."""
+    """Return the recommendation of an option. `seed` is that of its translator."""
     method, segmenter = option.name, _model(results, option, results.source)
-    as_it_is = "" if option.kind == "unet" else ", which needs no translation"
+    as_it_is = "" if option.role == Role.UNET else ", which needs no translation"
     headline = f"{_task(way)}, use {_described(results, option, results.source)}{as_it_is}."
     if results.study.folds:
         reasons += " The command names the first fold's model."
-    if option.kind != "unet" or method == UNTRANSLATED:
+    if option.role != Role.UNET or method == UNTRANSLATED:
         return Recommendation(way, headline, reasons, _command(segmenter))
     if flags := results.checks.flags(way, method):
         reasons += f" A translator of this method {flags}{results.marks.of(way, method)}."
@@ -146,7 +143,7 @@ def _on_test(results: Results, direction: Direction, option: Option) -> str:
     scored = _options(results, segmenters, scored_methods(results, direction, split)).get(option)
     if split == "val" or scored is None:
         return ""
-    if option.kind == "unet":  # The best of several has a wider interval.
+    if option.role == Role.UNET:  # The best of several has a wider interval.
         scored = next(comparisons(results, [direction])).scored[option.name]
     return f" On the {SPLIT_NAMES[split]} images, the chosen model reaches {scored.f1().in_words()}."
 
@@ -173,24 +170,24 @@ def _by_validation(results: Results, validation: Validation) -> Recommendation:
         return Recommendation(direction, headline, reasons)
     reasons += _on_test(results, direction, best) + own_labels
     seed = None
-    if best.kind == "unet" and best.name != UNTRANSLATED:
+    if best.role == Role.UNET and best.name != UNTRANSLATED:
         runs = direction.rows(results.first_fold.scores.runs, method=best.name, split="val", epoch=FINAL)
         seed = next(iter(runs.groupby("method_seed")["f1"].mean().nlargest(1).index), 1)
     return _use(results, direction, best, reasons, seed)
 
 
 def _without_translation(results: Results) -> list[Option]:
-    """The source's pretrained segmenters, then its adapted U-Nets. They may be trained and never scored."""
+    """Return the source's named segmenters, then its adapted U-Nets. They may never have been scored."""
     planned = results.design.planned_segmenters
     scored = set(planned.loc[planned["model_stain"] == results.source, "method"])
-    segmenters = [Option("pretrained", name) for name in results.design.segmenters]
+    segmenters = [Option(Role.NAMED, name) for name in results.design.segmenters]
     segmenters = [each for each in segmenters if each.name in scored or _model(results, each, results.source)]
     adapted = results.models.of_kind("adapted")["method"].unique()
-    return segmenters + [Option("adapted", label) for label in adapted if label != CONTROL_RECIPE.label]
+    return segmenters + [Option(Role.ADAPTED, label) for label in adapted if label != CONTROL_RECIPE.label]
 
 
 def _first_ranked(results: Results, direction: Direction) -> tuple[str, Any] | None:
-    """The method and seed of the best finished candidate without labels. `segment` takes no snapshot."""
+    """Return the finished method and seed that rank first without labels. `segment` takes no snapshot."""
     for ranking in rankings(results):
         if ranking.direction == direction:
             first = ranking.ranked[ranking.ranked["epoch"] == FINAL].iloc[0]
@@ -199,9 +196,9 @@ def _first_ranked(results: Results, direction: Direction) -> tuple[str, Any] | N
 
 
 def _unproven(results: Results, direction: Direction, labelled: list[Validation]) -> Recommendation | None:
-    """For a target without validation labels: the kind of model that won on every target that has them.
+    """Recommend, for a target without validation labels, the kind that won on all targets with them.
 
-    Failing that, the first that the study has of a pretrained segmenter, an adapted U-Net and a translator.
+    Failing that, take the first that the study has of a named segmenter, an adapted U-Net and a translator.
     """
     stain, source = direction
     if results.cohort.splits(stain):
@@ -217,15 +214,15 @@ def _unproven(results: Results, direction: Direction, labelled: list[Validation]
             f" On the validation images of {validation.direction.image_stain}{which}, {validation.finding}."
         )
     options, first = _without_translation(results), _first_ranked(results, direction)
-    winners = {validation.ranked[0].kind for validation in targets}
-    if first and (winners == {"unet"} or not options):
+    winners = {validation.ranked[0].role for validation in targets}
+    if first and (winners == {Role.UNET} or not options):
         reasons += f" Of the finished translators for {stain}, this choice ranks first without labels."
-        return _use(results, direction, Option("unet", first[0]), reasons, first[1])
+        return _use(results, direction, Option(Role.UNET, first[0]), reasons, first[1])
     if not options:
         return None
-    kind = "adapted" if winners == {"adapted"} else options[0].kind
+    role = Role.ADAPTED if winners == {Role.ADAPTED} else options[0].role
     best = max(
-        (option for option in options if option.kind == kind),
+        (option for option in options if option.role == role),
         key=lambda option: mean([validation.means.get(option, 0) for validation in labelled] or [0]),
     )
     if not targets:
@@ -234,7 +231,7 @@ def _unproven(results: Results, direction: Direction, labelled: list[Validation]
 
 
 def recommendations(results: Results) -> list[Recommendation]:
-    """One for each target that a model of the source can segment."""
+    """Return one for each target that a model of the source can segment."""
     validations = {way: Validation(results, way) for way in results.design.normalising}
     labelled = [validation for validation in validations.values() if validation.ranked]
     found: list[Recommendation | None] = []

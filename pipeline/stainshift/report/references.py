@@ -1,4 +1,4 @@
-"""The publications that the methods text cites. A translation method carries its own, in its settings."""
+"""The publications that the methods text cites. The settings of a method or segmenter carry its own."""
 
 from stainshift.config.citation import Citation
 from stainshift.core.result_files import BIBLIOGRAPHY_START
@@ -31,14 +31,6 @@ UNET = Citation(
     "U-Net: convolutional networks for biomedical image segmentation",
     "Medical Image Computing and Computer-Assisted Intervention",
     pages="234--241",
-)
-DINOV2 = Citation(
-    "dinov2",
-    "Oquab, M. and Darcet, T. and Moutakanni, T. and others",
-    2024,
-    "DINOv2: learning robust visual features without supervision",
-    "Transactions on Machine Learning Research",
-    is_journal=True,
 )
 PIXELCNN = Citation(
     "pixelcnn",

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from PIL import Image
 
+from stainshift.config.model_recipes import Role, role_of
 from stainshift.config.study import Study
 from stainshift.core.csv_files import read_csv
 from stainshift.report.design import Design
@@ -35,12 +36,12 @@ class Counts:
     """The right and wrong pixels of `scores.csv`, or the objects of `objects.csv`."""
 
     def __init__(self, path: Path, design: Design, one_class: str | None, fold: int | None) -> None:
-        rows = read_by_epoch(path)
+        rows = design.with_roles(read_by_epoch(path))
         rows = rows[rows["class"] == one_class] if one_class else rows
         self.rows = rows[rows["fold"] == fold] if fold else rows
         self.of_unets = with_pooled_split(design.of_unets(self.rows))
         self.of_segmenters = with_pooled_split(design.of_segmenters(self.rows))
-        self.of_task = self.rows[self.rows["model_recipe"] == "segmentation"]
+        self.of_task = self.rows[self.rows["role"] == Role.TASK]
         """The rows of the task `segmentation`."""
 
     @cached_property
@@ -83,11 +84,21 @@ class Models:
 
     def __init__(self, path: Path, study: Study) -> None:
         self.rows = rows = read_csv(path)
+        self._study = study
         for given in study.outside_segmenters:
             rows.loc[(rows["method"] == given.name) & (rows["kind"] == given.settings.kind), "kind"] = OUTSIDE
 
     def of_kind(self, kind: str) -> pd.DataFrame:
         return self.rows[self.rows["kind"] == kind]
+
+    def of_recipe(self, model_recipe: str) -> pd.DataFrame:
+        """Return the segmenters whose scores have this `model_recipe`, except those of the task."""
+        role = role_of(self._study, model_recipe)
+        if role == Role.UNET:
+            return self.of_kind("unet")
+        named = {segmenter.name: segmenter.settings.kind for segmenter in self._study.named_segmenters}
+        models = self.of_kind(OUTSIDE if role == Role.OUTSIDE else named.get(model_recipe, "adapted"))
+        return models[models["method"] == model_recipe]
 
 
 class Pictures:

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from stainshift.config.segmenters import EncoderFacts
+from stainshift.config.patches import EncoderFacts
 from stainshift.core.errors import Problem
 from stainshift.networks.precision import fast_convolutions
 from stainshift.store.encoders import PREPROCESSOR, holds_encoder

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import torch
 
-from stainshift.config.segmenters import EncoderFacts
+from stainshift.config.patches import EncoderFacts
 from stainshift.core.errors import Problem
 from stainshift.segmentation.encoder import load_encoder
 

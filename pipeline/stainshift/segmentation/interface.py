@@ -11,6 +11,7 @@ from typing import NamedTuple, Self
 import torch
 from torch import Tensor, nn
 
+from stainshift.config.models import ModelSettings
 from stainshift.store.models import StoredModel
 
 
@@ -41,18 +42,21 @@ class Segmenter(nn.Module):
 
     @classmethod
     def logits_of_all(cls, seeds: Sequence[Self], rgb: Tensor) -> Tensor:
-        """(seeds, N, classes, h, w). Seeds that have a part in common may compute it once."""
+        """Return (seeds, N, classes, h, w). Seeds that have a part in common may compute it once."""
         return torch.stack([segmenter(rgb) for segmenter in seeds])
 
     @classmethod
     def mean_output(cls, seeds: Sequence[Self], rgb: Tensor) -> Output:
-        """The seeds' mean logits, with the first one's features."""
+        """Return the seeds' mean logits, with the first one's features."""
         outputs = [segmenter.with_features(rgb) for segmenter in seeds]
         return Output(torch.stack([output.logits for output in outputs]).mean(dim=0), outputs[0].features)
 
 
-def load_segmenter(folder: Path, device: torch.device) -> Segmenter:
-    stored = StoredModel(folder)
-    settings = stored.card().model.settings
+def segmenter_from(settings: ModelSettings, stored: StoredModel, device: torch.device) -> Segmenter:
     assert settings.loader is not None
     return pkgutil.resolve_name(settings.loader)(settings, stored, device)
+
+
+def load_segmenter(folder: Path, device: torch.device) -> Segmenter:
+    stored = StoredModel(folder)
+    return segmenter_from(stored.card().model.settings, stored, device)

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from stainshift.config.segmenters import PretrainedSettings
+from stainshift.config.segmenters.pretrained import PretrainedSettings
 from stainshift.networks.compiling import compiled_part
 from stainshift.segmentation.encoder import ZERO_LEVEL, Encoder, from_bytes, load_encoder, padded_to
 from stainshift.segmentation.interface import Output, Segmenter
@@ -17,17 +17,17 @@ from stainshift.training.weights import load_weights
 
 
 class Head(nn.Sequential):
-    """(N, features, rows, columns) to logits for each pixel of those tokens."""
+    """It takes (N, features, rows, columns), and gives logits for each pixel of those tokens."""
 
     def __init__(self, settings: PretrainedSettings) -> None:
         super().__init__(
-            nn.Conv2d(settings.facts.features, settings.width, 1),
+            nn.Conv2d(settings.frozen_encoder.features, settings.width, 1),
             nn.GELU(),
             nn.Conv2d(settings.width, settings.width, 3, padding=1),
             nn.GELU(),
             nn.Conv2d(settings.width, settings.outputs, 3, padding=1),
         )
-        self.token_px = settings.facts.token_px
+        self.token_px = settings.frozen_encoder.token_px
 
     @compiled_part
     def forward(self, features: Tensor) -> Tensor:
@@ -41,7 +41,7 @@ class PretrainedSegmenter(Segmenter):
         super().__init__()
         self.settings, self.head, self._make_encoder = settings, head, make_encoder
         self.window_px, self.scored_px = settings.window_px, settings.scored_px
-        self.mpp, self.token_px = settings.mpp, settings.facts.token_px
+        self.mpp, self.token_px = settings.mpp, settings.frozen_encoder.token_px
 
     @cached_property
     def _encode(self) -> Callable[[Tensor], Tensor]:
@@ -50,7 +50,7 @@ class PretrainedSegmenter(Segmenter):
 
     def _logits(self, features: Tensor) -> Tensor:
         """Missing tokens are filled in as they were in training."""
-        height, width = (side * self.settings.facts.token_px for side in features.shape[-2:])
+        height, width = (side * self.settings.frozen_encoder.token_px for side in features.shape[-2:])
         whole = padded_to(features, self.settings.window_tokens, ZERO_LEVEL)
         return self.head(from_bytes(whole))[..., :height, :width]
 
@@ -66,15 +66,15 @@ class PretrainedSegmenter(Segmenter):
     def mean_output(cls, seeds: Sequence[Self], rgb: Tensor) -> Output:
         features = seeds[0]._encode(rgb)
         logits = torch.stack([seed._logits(features) for seed in seeds]).mean(dim=0)
-        return Output(logits, from_bytes(features[:, -seeds[0].settings.facts.width :]))
+        return Output(logits, from_bytes(features[:, -seeds[0].settings.frozen_encoder.width :]))
 
     def with_features(self, rgb: Tensor) -> Output:
-        """Those of the encoder's last block."""
+        """Return the logits, and the features of the encoder's last block."""
         return self.mean_output([self], rgb)
 
 
 def load(settings: PretrainedSettings, stored: StoredModel, device: torch.device) -> PretrainedSegmenter:
     head = load_weights(Head(settings), stored.weights, device)
     return PretrainedSegmenter(
-        settings, head, partial(load_encoder, stored.encoder_folder, settings.facts, device)
+        settings, head, partial(load_encoder, stored.encoder_folder, settings.frozen_encoder, device)
     )

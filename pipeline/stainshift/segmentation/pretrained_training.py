@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from stainshift.config.segmenters import PretrainedSettings
+from stainshift.config.segmenters.pretrained import PretrainedSettings
 from stainshift.core.labels import IGNORED
 from stainshift.segmentation.encoder import ZERO_LEVEL, from_bytes, padded_to
 from stainshift.segmentation.loss import cross_entropy
@@ -14,7 +14,7 @@ from stainshift.training.recipe import Batch, Losses, Recipe, TrainingData, adam
 
 
 def encoded_window(features: Tensor, labels: Tensor, window_tokens: int) -> Tensor:
-    """As it is stored: for each of (window_tokens, window_tokens), its features and its pixels' labels.
+    """Return a window as it is stored: each token's features, and then its pixels' labels.
 
     `features` is (F, rows, columns), and `labels` is (H, W) for the same area. Both are uint8.
     """
@@ -41,13 +41,13 @@ class HeadTraining(Recipe):
         return {"stored": windows.read(indices, self.device)}
 
     def draw(self, step: int) -> Batch:
-        """Dropout of whole features."""
+        """Draw the dropout of whole features."""
         kept = 1 - self.settings.dropout
-        shape = self.settings.batch_size, self.settings.facts.features, 1, 1
+        shape = self.settings.batch_size, self.settings.frozen_encoder.features, 1, 1
         return {"feature_weights": (torch.rand(shape) < kept) / kept}
 
     def update(self, batch: Batch) -> Losses:
-        facts, stored = self.settings.facts, batch["stored"]
+        facts, stored = self.settings.frozen_encoder, batch["stored"]
         logits = self.head(from_bytes(stored[:, : facts.features]) * batch["feature_weights"])
         labels = F.pixel_shuffle(stored[:, facts.features :], facts.token_px)[:, 0].long()
         total, pixels = cross_entropy(logits, labels)

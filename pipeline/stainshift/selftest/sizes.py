@@ -3,34 +3,31 @@
 from stainshift import BUNDLED
 from stainshift.cohort.samples import File, Sample
 from stainshift.config.models import ModelSettings
-from stainshift.config.presets import SEGMENTER_PRESETS, Preset, preset_values
-from stainshift.config.registry import model_kinds
-from stainshift.config.segmenters import EncoderFacts
+from stainshift.config.presets import Preset, preset_values
+from stainshift.config.registry import model_kinds, segmenter_kinds
 from stainshift.config.study_file import read_yaml, resolve_study
 from stainshift.plan.plan import Plan
 from stainshift.plan.planner import make_plan
 
 TRAINERS = [kind for kind, settings in model_kinds().items() if settings.recipe]
-DINOV2_SMALL = EncoderFacts(sha256="", token_px=14, width=384, blocks=12)
-"""Only its head is tested, so that nothing has to be fetched."""
 PATIENTS = {"train": 4, "val": 2, "test": 4}
 STAND_IN_SLIDE = {"width": 40_000, "height": 30_000, "mpp": 0.253, "tissue_fraction": 0.5, "objects": 150}
 
 
 def settings_for(kind: str, preset: Preset) -> ModelSettings:
-    """What a study leaves to its data or to other keys is filled in as the papers have it."""
+    """Return a kind's settings. What a study leaves to its data is filled in as the papers have it."""
+    if segmenter := segmenter_kinds().get(kind):
+        return segmenter(**segmenter.presets.get(preset, {})).for_trial()
     values = preset_values(preset).get("unet" if kind == "adapted" else kind, {})
     if kind == "adapted":
         values = values | {"mixing": 0.5, "mixing_probability": 0.5}
-    if kind == "pretrained":
-        values = SEGMENTER_PRESETS.get(preset, {}) | {"encoder_facts": DINOV2_SMALL}
     if kind == "classification":
         values = values | {"labels": tuple("123456789"), "patch_px": 64 if preset == "smoke" else 224}
     return model_kinds()[kind](**values)
 
 
 def stand_in_study(preset: Preset) -> tuple[str, Plan]:
-    """Its title and plan. It has the patients of Vasiljević et al., and slides of a likely size."""
+    """Return a study's title and plan, with the patients of Vasiljević et al. and slides of a likely size."""
     if preset == "paper":
         title = "The study of Vasiljević et al."
         written = read_yaml(BUNDLED / "workflow" / "studies" / "seeing-believing.yaml")

@@ -1,7 +1,5 @@
 """Gather the jobs' bits per dimension into `results/likelihoods.csv`."""
 
-from pathlib import Path
-
 import pandas as pd
 
 from stainshift.core.columns import IMAGE, TRANSLATOR
@@ -22,7 +20,7 @@ def _origins(plan: Plan, patch_set: PatchSet) -> pd.DataFrame:
     return pd.DataFrame(rows)
 
 
-def run(context: Context, result: Result) -> list[Path]:
+def run(context: Context, result: Result) -> None:
     parts = []
     for job in context.plan.all_of(LikelihoodJob, result.inputs):
         tiles = pd.read_csv(job.output)
@@ -31,4 +29,3 @@ def run(context: Context, result: Result) -> list[Path]:
             parts.append(own.assign(**patch_set.translation.columns(), fold=job.fold)[COLUMNS])
     table = pd.concat(parts) if parts else pd.DataFrame(columns=COLUMNS)
     write_csv(context.files.likelihoods, table.astype({"method_seed": "Int64", "fold": "Int64"}))
-    return [context.files.likelihoods]

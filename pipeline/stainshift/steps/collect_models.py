@@ -2,11 +2,11 @@
 
 import platform
 from importlib import metadata
-from pathlib import Path
 
 import pandas as pd
 
 from stainshift import __version__
+from stainshift.config.model_recipes import OF_TASK
 from stainshift.core.csv_files import write_csv
 from stainshift.core.result_files import RESULTS_SO_FAR
 from stainshift.plan.jobs import Result, ScoreJob, TrainJob
@@ -50,11 +50,11 @@ def _package_versions() -> dict[str, str]:
 
 
 def _scored(plan: Plan) -> tuple[ScoredTranslation, ...]:
-    """Each once, although several jobs may share out its images."""
+    """Return each scored translation once, although several jobs may share out its images."""
     scored = [
         ScoredTranslation(**job.translation.columns(), model_recipe=job.recipe)
         for job in plan.all_of(ScoreJob)
-        if job.recipe != "segmentation"
+        if job.recipe != OF_TASK
     ]
     return tuple(dict.fromkeys(scored))
 
@@ -78,7 +78,7 @@ def _provenance(context: Context, devices: set[str]) -> Provenance:
     )
 
 
-def run(context: Context, result: Result) -> list[Path]:
+def run(context: Context, result: Result) -> None:
     plan, files = context.plan, context.files
     models, histories, devices = [], [], set()
     for job in plan.all_of(TrainJob, result.inputs):
@@ -96,4 +96,3 @@ def run(context: Context, result: Result) -> list[Path]:
     write_csv(files.models, pd.DataFrame(models, columns=MODEL_COLUMNS).astype({"fold": "Int64"}))
     write_csv(files.history, pd.concat(histories) if histories else pd.DataFrame(columns=HISTORY_COLUMNS))
     _provenance(context, devices).write(files.provenance)
-    return [files.models, files.history, files.provenance]

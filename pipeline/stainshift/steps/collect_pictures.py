@@ -176,7 +176,7 @@ def _save(path: Path, pixels: np.ndarray) -> str:
     return path.name
 
 
-def run(context: Context, result: Result) -> list[Path]:
+def run(context: Context, result: Result) -> None:
     rows, folder = [], context.files.pictures
     for number, (row, rgb, labels, mask) in enumerate(_pictures(context, result.inputs)):
         name = f"{row['kind']}-{number}"
@@ -187,4 +187,3 @@ def run(context: Context, result: Result) -> list[Path]:
             overlay[..., 1] = 0 if mask is None else mask
             rows[-1]["overlay"] = _save(folder / f"{name}-overlay.png", overlay)
     write_csv(folder / "index.csv", pd.DataFrame(rows, columns=COLUMNS))
-    return sorted(folder.iterdir())

@@ -1,7 +1,6 @@
 """Gather the translators' quality checks, cycle reconstructions and label-free scores."""
 
 import json
-from pathlib import Path
 from typing import Any, get_args
 
 import numpy as np
@@ -83,7 +82,7 @@ def _label_free(plan: Plan, inputs: tuple[str, ...]) -> pd.DataFrame:
     return table.astype(dict.fromkeys(["method_seed", "objects", *CHANGES, "fold"], "Int64"))
 
 
-def run(context: Context, result: Result) -> list[Path]:
+def run(context: Context, result: Result) -> None:
     checks, reconstructions, files = [], [], context.files
     for job in context.plan.all_of(QualityCheckJob, result.inputs):
         with np.load(job.output) as arrays:
@@ -97,4 +96,3 @@ def run(context: Context, result: Result) -> list[Path]:
     )
     write_csv(files.reconstructions, pd.DataFrame(reconstructions, columns=RECONSTRUCTIONS))
     write_csv(files.label_free, _label_free(context.plan, result.inputs))
-    return [files.checks, files.reconstructions, files.label_free]

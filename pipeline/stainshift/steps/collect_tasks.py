@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -88,7 +87,7 @@ def _fits(plan: Plan, inputs: tuple[str, ...]) -> Rows:
                     yield _sample_columns(plan, sample) | {"kind": kind, "problem": problem}
 
 
-def run(context: Context, result: Result) -> list[Path]:
+def run(context: Context, result: Result) -> None:
     files = context.files
     tables = {
         files.pairs: (_pairs, [*TRANSLATOR, *IMAGE, "pair", "patch", *MEASURES]),
@@ -105,4 +104,3 @@ def run(context: Context, result: Result) -> list[Path]:
         rows = [[row.get(column) for column in columns] for row in gather(context.plan, result.inputs)]
         table = pd.DataFrame(rows, columns=columns)
         write_csv(path, table.astype({"method_seed": "Int64"}) if "method_seed" in columns else table)
-    return list(tables)

@@ -3,7 +3,6 @@
 from functools import partial
 
 from stainshift.config.models import PixelCNNSettings
-from stainshift.config.segmenters import PretrainedSettings
 from stainshift.core.files import write_text
 from stainshift.plan.jobs import TrainJob
 from stainshift.plan.plan import STATE
@@ -33,7 +32,7 @@ def run(context: Context, job: TrainJob) -> None:
         tuning=Tuning(STATE / "tuning") if device.type == "cuda" and cluster.tuned_steps else None,
         on_snapshot=partial(check_snapshot, job.model, stored, patches, device),
     )
-    if isinstance(settings, PretrainedSettings) and not stored.finished:
-        give_encoder(encoder_folder(settings.facts), stored.encoder_folder)
+    if settings.frozen_encoder and not stored.finished:
+        give_encoder(encoder_folder(settings.frozen_encoder), stored.encoder_folder)
     train(session)
     write_text(job.output, "")

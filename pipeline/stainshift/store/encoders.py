@@ -21,8 +21,8 @@ from pydantic import Field, TypeAdapter, ValidationError
 
 from stainshift.cohort.fingerprints import fingerprint
 from stainshift.cohort.samples import File
-from stainshift.config.segmenters import EncoderFacts
-from stainshift.config.study import Study
+from stainshift.config.patches import EncoderFacts
+from stainshift.config.study import NamedSegmenter, Study
 from stainshift.core.errors import Problem
 from stainshift.core.files import replacing, sha256, write_bytes
 from stainshift.core.hashing import KEY_LENGTH
@@ -52,7 +52,7 @@ _SCALING: TypeAdapter[Any] = TypeAdapter(Share | tuple[Share] | tuple[Share, Sha
 
 
 def encoder_folder(facts: EncoderFacts) -> Path:
-    """Relative to the study's folder."""
+    """Return the folder of an encoder's files, relative to the study's."""
     return ENCODERS / facts.sha256[:KEY_LENGTH]
 
 
@@ -193,25 +193,24 @@ def _fetch(folder: Path, name: str, known: Fetched | None) -> Fetched:
 
 
 def with_encoders(folder: Path, study: Study) -> Study:
-    """The study with its segmenters' `encoder_facts`. Their files are then in its folder."""
+    """Return the study with its segmenters' `encoder_facts`. Their files are then in its folder."""
     try:
         known = _KNOWN.validate_json((folder / KNOWN).read_bytes())
     except (FileNotFoundError, ValidationError):
         known = {}
-    names = dict.fromkeys(segmenter.settings.encoder for segmenter in study.pretrained_segmenters)
+    names = dict.fromkeys(settings.encoder for settings in study.pretrained_segmenters.values())
     fetched = {name: _fetch(folder, name, known.get(name)) for name in names}
     if known | fetched != known:
         write_bytes(folder / KNOWN, _KNOWN.dump_json(known | fetched))
-    segmenters = []
-    for segmenter in study.pretrained_segmenters:
-        settings = segmenter.settings
-        settings = settings.model_copy(update={"encoder_facts": fetched[settings.encoder].facts})
-        segmenters.append(segmenter.model_copy(update={"settings": settings}))
-    return study.model_copy(update={"segmenters": (*segmenters, *study.outside_segmenters)})
+    segmenters = {segmenter.name: segmenter for segmenter in study.named_segmenters}
+    for name, settings in study.pretrained_segmenters.items():
+        filled = settings.model_copy(update={"encoder_facts": fetched[settings.encoder].facts})
+        segmenters[name] = NamedSegmenter(name=name, settings=filled)
+    return study.model_copy(update={"segmenters": (*segmenters.values(), *study.outside_segmenters)})
 
 
 def give_encoder(source: Path, destination: Path) -> None:
-    """By hard links, which take no room, where both are on one file system that has them."""
+    """Copy an encoder's files. Hard links, which take no room, serve where the file system allows them."""
     for path in _files_in(source):
         with replacing(destination / path.name) as partial:
             try:

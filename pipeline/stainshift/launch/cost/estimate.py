@@ -12,10 +12,8 @@ import torch
 from stainshift.cohort.samples import Sample
 from stainshift.config.cluster import CLUSTER_FILE, Cluster
 from stainshift.config.method import MethodSettings
-from stainshift.config.models import BaseUNetSettings, PixelCNNSettings
-from stainshift.config.outside import OnnxSegmenterSettings
+from stainshift.config.models import SegmenterSettings
 from stainshift.config.patches import ObjectPatches, channels
-from stainshift.config.segmenters import PretrainedSettings
 from stainshift.launch.cost.rates import ModelCost, measured_rate, model_cost
 from stainshift.plan import jobs
 from stainshift.plan.plan import Plan
@@ -58,24 +56,25 @@ class Estimator:
         )
 
     def shape(self, names: tuple[str, ...]) -> tuple[int, int, int, int]:
-        """Of the patches that these jobs cut or translate, together."""
+        """Return the shape of the patches that these jobs cut or translate, together."""
         count, side_px, depth = 0, 0, 0
         for job in (self.plan.jobs[name] for name in names):
             if isinstance(job, jobs.TranslateJob):
-                own, side_px, _, depth = self.shape(job.patches)
+                patches, side_px, _, depth = self.shape(job.patches)
             elif isinstance(job, jobs.EncodeJob):
-                own = sum(map(sum, job.on_objects)) + sum(job.on_tissue)
+                patches = sum(map(sum, job.on_objects)) + sum(job.on_tissue)
                 side_px, depth = job.request.patch_px, channels(job.request)
             elif isinstance(job, jobs.RegisterJob):
-                own, side_px, depth = job.settings.patches * len(job.samples) // 2, job.settings.patch_px, 6
+                patches = job.settings.patches * len(job.samples) // 2
+                side_px, depth = job.settings.patch_px, 6
             else:
                 assert isinstance(job, jobs.PatchesJob)
-                own, side_px, depth = sum(job.counts), job.request.patch_px, channels(job.request)
+                patches, side_px, depth = sum(job.counts), job.request.patch_px, channels(job.request)
                 if job.on_classes:
-                    own += sum(map(sum, job.on_classes))
+                    patches += sum(map(sum, job.on_classes))
                 elif isinstance(job.request, ObjectPatches):
-                    own += sum(sample.objects or 0 for sample in self._samples(job))
-            count += own
+                    patches += sum(sample.objects or 0 for sample in self._samples(job))
+            count += patches
         return count, side_px, side_px, depth
 
     def _samples(self, job: jobs.Job) -> list[Sample]:
@@ -98,37 +97,27 @@ class Estimator:
         return len(settings.snapshots()) if isinstance(settings, MethodSettings) else 0
 
     def _tiles_seconds(self, pixelcnn: str, tiles: float) -> float:
-        settings = self.plan.model(pixelcnn).settings
-        assert isinstance(settings, PixelCNNSettings)
-        return tiles * settings.tile_px**2 * self._per_px(pixelcnn)
+        return tiles * self.plan.model(pixelcnn).settings.input_px ** 2 * self._per_px(pixelcnn)
+
+    def _window_px(self, segmenter: str) -> int:
+        settings = self.plan.model(segmenter).settings
+        assert isinstance(settings, SegmenterSettings)
+        return settings.window_px
 
     def _segmenting_seconds(self, job: jobs.ScoreJob | jobs.SegmentSlideJob) -> float:
         segmenters = job.segmenters if isinstance(job, jobs.ScoreJob) else (job.segmenter,)
-        model = self.plan.model(segmenters[0])
-        if isinstance(model.settings, PretrainedSettings):  # Its seeds share the encoder.
-            window_px, scored_px, networks = (
-                model.settings.window_px,
-                model.settings.scored_px,
-                segmenters[:1],
-            )
-        elif isinstance(model.settings, OnnxSegmenterSettings):  # Its own operations are not counted.
-            window_px, networks = model.settings.patch_px, segmenters
-            scored_px = model.settings.scored_px or window_px
-        else:
-            assert isinstance(model.settings, BaseUNetSettings)
-            window_px, scored_px, networks = model.settings.patch_px, model.settings.scored_px, segmenters
+        model, window_px = self.plan.model(segmenters[0]), self._window_px(segmenters[0])
+        scored_px = getattr(model.settings, "scored_px", None) or window_px
+        networks = segmenters[:1] if model.settings.frozen_encoder else segmenters
         tiles = 0.0
         for sample in self._samples(job):
             sides_px = (side * sample.mpp / model.mpp for side in (sample.width, sample.height))
             tiles += sample.tissue_fraction * math.prod(math.ceil(side / scored_px) for side in sides_px)
-        return (
-            tiles * window_px**2 * (self._per_px(*networks, job.translation.model) + 4 * READ_SECONDS_PER_PX)
-        )
+        per_px = self._per_px(*networks, job.translation.model) + 4 * READ_SECONDS_PER_PX
+        return tiles * window_px**2 * per_px
 
     def _fields_seconds(self, job: jobs.FieldsJob) -> float:
-        settings = self.plan.model(job.segmenters[0]).settings
-        assert isinstance(settings, PretrainedSettings)
-        return sum(job.counts) * settings.window_px**2 * self._per_px(job.segmenters[0])
+        return sum(job.counts) * self._window_px(job.segmenters[0]) ** 2 * self._per_px(job.segmenters[0])
 
     def _translate_fields_seconds(self, job: jobs.TranslateFieldsJob) -> float:
         (fields,) = self.plan.all_of(jobs.FieldsJob, (job.fields,))
@@ -151,19 +140,11 @@ class Estimator:
             case jobs.TranslateJob():
                 return self._px(job.patches) * self._per_px(job.translation.model)
             case jobs.SlideJob():
-                return (
-                    samples[0].tissue_um2
-                    / study.mpp**2
-                    * SEAMLESS_SURPLUS
-                    * self._per_px(job.translation.model)
-                )
+                tissue_px = samples[0].tissue_um2 / study.mpp**2
+                return tissue_px * SEAMLESS_SURPLUS * self._per_px(job.translation.model)
             case jobs.EncodeJob():
-                windows, tokens = self.shape((job.name,))[0], job.request.patch_px**2
-                return (
-                    windows
-                    * job.encoder.operations(tokens)
-                    / (self.stated_rate or measured_rate(self.device))
-                )
+                operations = self.shape((job.name,))[0] * job.encoder.operations(job.request.patch_px**2)
+                return operations / (self.stated_rate or measured_rate(self.device))
             case jobs.FieldsJob():
                 return self._fields_seconds(job)
             case jobs.TranslateFieldsJob():
@@ -197,9 +178,8 @@ class Estimator:
     def disk_bytes(self, job: jobs.Job) -> float:
         match job:
             case jobs.TrainJob():
-                return self._model(job.name).weights_bytes * (
-                    1 + self._snapshots(job.name) + bool(self._snapshots(job.name))
-                )
+                snapshots = self._snapshots(job.name)
+                return self._model(job.name).weights_bytes * (1 + snapshots + bool(snapshots))
             case jobs.PatchesJob() | jobs.TranslateJob() | jobs.RegisterJob() | jobs.EncodeJob():
                 return math.prod(self.shape((job.name,)))
             case jobs.SlideJob():  # Compression about makes up for the pyramid's other levels.
@@ -207,17 +187,17 @@ class Estimator:
         return 0
 
     def stages(self, folder: Path, fold: int | None = None) -> dict[str, Stage]:
-        """Of the jobs that are not done yet, or only those of a fold."""
+        """Return the costs of the jobs that are not done yet, or only of those of a fold."""
         stages: dict[str, Stage] = defaultdict(Stage)
         outputs = StudyOutputs(folder, self.plan)
+        trained = {  # Encoding a segmenter's windows counts as its training.
+            job.name: training.model.settings.title
+            for training in self.plan.all_of(jobs.TrainJob)
+            for job in (training, *self.plan.all_of(jobs.EncodeJob, training.inputs))
+        }
         for job in (job for job in self.plan.jobs.values() if fold in (None, job.fold)):
-            done = not outputs.why_stale(job.name)
-            if isinstance(job, jobs.TrainJob):
-                done, name = done or bool(job.borrowed_from), f"Training: {job.model.settings.title}"
-            elif isinstance(job, jobs.EncodeJob):
-                name = f"Training: {PretrainedSettings.title}"
-            else:
-                name = job.stage
+            done = not outputs.why_stale(job.name) or (isinstance(job, jobs.TrainJob) and job.borrowed_from)
+            name = f"Training: {trained[job.name]}" if job.name in trained else job.stage
             for stage in () if done else (stages[name], stages[TOTAL]):
                 stage.jobs += 1
                 stage.seconds += START_SECONDS + self.seconds(job)

@@ -10,7 +10,6 @@ from torch import nn
 from torch.utils.flop_counter import FlopCounterMode
 
 from stainshift.config.models import ModelSettings
-from stainshift.config.segmenters import PretrainedSettings
 from stainshift.networks.precision import fast_convolutions
 from stainshift.training.recipe import Recipe
 from stainshift.training.stand_ins import META, stand_in_recipe
@@ -26,7 +25,7 @@ TIMED_PX = 128**2
 class ModelCost:
     training_seconds: float
     seconds_per_px: float
-    """Of applying it."""
+    """The time that applying it takes."""
     weights_bytes: int
 
 
@@ -54,7 +53,7 @@ def _seconds(work: Callable[[], object], device: torch.device) -> float:
 
 @cache
 def measured_rate(device: torch.device) -> float:
-    """Operations per second of a wide convolution with its activation, forwards and backwards."""
+    """Return the operations per second of a wide convolution with its activation, forwards and backwards."""
     layers = nn.Sequential(nn.Conv2d(128, 128, 3), nn.ReLU()).to(device)
     shape = 1 if device.type == "cpu" else 32, 64, 64, 128
     images = torch.rand(shape, device=device).movedim(-1, 1).requires_grad_()
@@ -66,13 +65,9 @@ def measured_rate(device: torch.device) -> float:
     return _operations(work) / _seconds(work, device)
 
 
-def _side_px(settings: ModelSettings) -> int:
-    return int(getattr(settings, "tile_px", None) or getattr(settings, "patch_px", 0))
-
-
 @cache
 def step_operations(settings: ModelSettings) -> int:
-    """Floating-point operations of a training step, without the optimiser's."""
+    """Return the floating-point operations of a training step, without the optimiser's."""
     recipe = stand_in_recipe(settings, META)
     for optimiser in recipe.optimisers:  # Fused Adam has no kernel for tensors without data.
         vars(optimiser)["step"] = lambda: None
@@ -83,12 +78,8 @@ def step_operations(settings: ModelSettings) -> int:
 def _unit_costs(
     settings: ModelSettings, device: torch.device, stated_rate: float | None
 ) -> tuple[float, float]:
-    """Seconds per training step, and per pixel of inference."""
-    side_px, counted, per_step = (
-        _side_px(settings),
-        stand_in_recipe(settings, META),
-        step_operations(settings),
-    )
+    """Return the seconds per training step, and per pixel of inference."""
+    side_px, counted, per_step = settings.input_px, stand_in_recipe(settings, META), step_operations(settings)
     if stated_rate or per_step > QUICK_STEP:
         rate = stated_rate or measured_rate(device)
         return per_step / rate, _operations(_inference(counted, 1, side_px)) / side_px**2 / rate
@@ -101,21 +92,15 @@ def _unit_costs(
 def model_cost(
     settings: ModelSettings, patches: int, device: torch.device, stated_rate: float | None
 ) -> ModelCost:
-    """For so many training patches of each stain."""
+    """Return what a model costs with so many training patches of each stain."""
     if settings.recipe is None:
         return ModelCost(0, 0, 0)
-    if isinstance(settings, PretrainedSettings):
-        rate, facts = stated_rate or measured_rate(device), settings.facts
-        steps, per_window = (
-            settings.epochs * settings.steps_per_epoch,
-            facts.operations(settings.window_tokens**2),
-        )
-        step_seconds = max(step_operations(settings) / rate, LEAST_STEP_SECONDS)
-        return ModelCost(steps * step_seconds, per_window / settings.window_px**2 / rate, 0)
-    recipe, (per_step, per_px) = (
-        stand_in_recipe(settings, META, patches),
-        _unit_costs(settings, device, stated_rate),
-    )
-    return ModelCost(
-        recipe.steps * per_step, per_px, 4 * sum(p.numel() for p in recipe.product().parameters())
-    )
+    recipe = stand_in_recipe(settings, META, patches)
+    if encoder := settings.frozen_encoder:  # Its operations dwarf those of the head, except in training.
+        rate, tokens = stated_rate or measured_rate(device), settings.input_px**2
+        per_step = max(step_operations(settings) / rate, LEAST_STEP_SECONDS)
+        per_px = encoder.operations(tokens) / (tokens * encoder.token_px**2) / rate
+        return ModelCost(recipe.steps * per_step, per_px, 0)
+    per_step, per_px = _unit_costs(settings, device, stated_rate)
+    weights = sum(parameter.numel() for parameter in recipe.product().parameters())
+    return ModelCost(recipe.steps * per_step, per_px, 4 * weights)

@@ -6,13 +6,12 @@ from stainshift.config.adaptation import CONTROL_RECIPE, AdaptationRecipe
 from stainshift.config.models import DEFAULT_RECIPE, AdaptedSettings
 from stainshift.config.study import Method, Study
 from stainshift.plan.experiments.mds1 import add_scores, unets_of
-from stainshift.plan.jobs import ScoreJob, TrainJob, Translation
-from stainshift.plan.object_sizes import least_object_um2
+from stainshift.plan.jobs import TrainJob, Translation
 from stainshift.plan.trainings import Trainings, untranslated
 
 
 def _recipes(trainings: Trainings, targets: tuple[str, ...]) -> Iterator[AdaptationRecipe]:
-    """Those that the study asks for or, by default, needs for a target without training labels."""
+    """Yield the recipes that the study asks for or, by default, needs for a target without labels."""
     study = trainings.study
     recipes, names = study.adaptation.recipes, study.adaptation.methods
     if recipes is None:
@@ -35,7 +34,7 @@ def _recipes(trainings: Trainings, targets: tuple[str, ...]) -> Iterator[Adaptat
 def _translations(
     trainings: Trainings, method: Method, targets: tuple[str, ...], seed: int
 ) -> list[Translation]:
-    """The source's translations into each target, in an order that does not depend on the stains' names."""
+    """Return the source's translations into each target, in an order that ignores the stains' names."""
     study, method_seed = trainings.study, method.settings.seed_for(seed)
     translations = []
     for target in targets:
@@ -73,20 +72,10 @@ def _train(
     )
 
 
-def _score(trainings: Trainings, label: str, models: list[str], targets: tuple[str, ...]) -> None:
-    graph, source = trainings.graph, trainings.study.source
-    least = least_object_um2(graph.select(source, "train", labelled=True))
-    for stain in (source, *targets):
-        shown = untranslated(stain, source)
-        add_scores(
-            graph,
-            ScoreJob(translation=shown, segmenters=tuple(models), least_object_um2=least, recipe=label),
-        )
-
-
 def plan_adaptation(trainings: Trainings, targets: tuple[str, ...]) -> list[Translation]:
-    """Plan each recipe and, if there is any, the control. Returns the translations that they learn from."""
-    unets = [trainings.graph.training(name) for name in unets_of(trainings, trainings.study.source)]
+    """Plan each recipe and, if there is any, the control. Return the translations that they learn from."""
+    source = trainings.study.source
+    unets = [trainings.graph.training(name) for name in unets_of(trainings, source)]
     if not unets or not targets:
         return []
     used: list[Translation] = []
@@ -107,5 +96,6 @@ def plan_adaptation(trainings: Trainings, targets: tuple[str, ...]) -> list[Tran
     if adapted:
         adapted[CONTROL_RECIPE.label] = [_train(trainings, CONTROL_RECIPE, plain, []) for plain in unets]
     for label, models in adapted.items():
-        _score(trainings, label, models, targets)
+        for stain in (source, *targets):
+            add_scores(trainings.graph, untranslated(stain, source), tuple(models), label)
     return used

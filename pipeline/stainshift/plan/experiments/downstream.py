@@ -8,6 +8,7 @@ from statistics import median
 
 from stainshift.cohort.samples import Sample
 from stainshift.cohort.sheet import Split
+from stainshift.config.model_recipes import OF_TASK
 from stainshift.config.patches import AnnotatedPatches
 from stainshift.config.study import Method
 from stainshift.config.tasks import ClassifierSettings, SegmentationSettings
@@ -15,8 +16,7 @@ from stainshift.core.hashing import digest
 from stainshift.plan.experiments.mds1 import SCORED, add_scores, translated
 from stainshift.plan.experiments.quality_checks import add_gallery
 from stainshift.plan.graph import shares
-from stainshift.plan.jobs import ClassifyJob, GalleryJob, ScoreJob, Translation
-from stainshift.plan.object_sizes import least_object_um2
+from stainshift.plan.jobs import ClassifyJob, GalleryJob, Translation
 from stainshift.plan.trainings import Trainings, untranslated
 
 MAX_CLASSES = 255
@@ -152,15 +152,9 @@ def plan_segmentation(trainings: Trainings, targets: tuple[str, ...]) -> list[Tr
         return []
     task = _Task(trainings, trainings.study.segmentation, stains)
     trained = list(task.train())
-    least = least_object_um2(learnt)
     for normalisation, unets in trained:
         for translation in normalisation.values():
-            add_scores(
-                graph,
-                ScoreJob(
-                    translation=translation, segmenters=unets, least_object_um2=least, recipe="segmentation"
-                ),
-            )
+            add_scores(graph, translation, unets, OF_TASK, learnt)
     return task.show(trained)
 
 

@@ -3,13 +3,13 @@
 Only `ScoreFieldsJob` reads an annotation of the translated stain, and no score depends on it.
 """
 
+import math
 from itertools import groupby
 
 from stainshift.cohort.samples import Sample
+from stainshift.config.models import SegmenterSettings
 from stainshift.config.patches import UniformPatches
-from stainshift.config.segmenters import PretrainedSettings
 from stainshift.plan.experiments.mds1 import main_segmenters_of, pixelcnns_of
-from stainshift.plan.experiments.outside_segmenters import window_px_of
 from stainshift.plan.experiments.quality_checks import glass_sample, held_out
 from stainshift.plan.experiments.segmenters import seeds_of
 from stainshift.plan.graph import JobGraph, shares
@@ -23,12 +23,19 @@ Methods = list[tuple[Translation, ...]]
 """The seeds of each method in one direction."""
 
 
+def _window_px(graph: JobGraph, segmenter: str) -> float:
+    """Return the side of a planned segmenter's window, at the study's resolution."""
+    model = graph.training(segmenter).model
+    assert isinstance(model.settings, SegmenterSettings)
+    return model.settings.window_px * model.mpp / graph.study.mpp
+
+
 def _on_patches(trainings: Trainings, methods: Methods, unets: tuple[str, ...]) -> None:
-    """The scores that need only the U-Nets and the PixelCNN++."""
+    """Plan the scores that need only the U-Nets and the PixelCNN++."""
     graph, study = trainings.graph, trainings.study
     image_stain, model_stain = methods[0][0].image_stain, methods[0][0].model_stain
     shared_px = study.evaluation.patch_px  # The shared sample serves, unless it is too small for the U-Net.
-    patch_px = -(-window_px_of(trainings, unets[0]) // shared_px) * shared_px
+    patch_px = math.ceil(_window_px(graph, unets[0]) / shared_px) * shared_px
     request = UniformPatches(patch_px=patch_px, count=study.evaluation.patches)
     real = graph.patches(model_stain, (held_out(graph, model_stain),), request)
     tissue = graph.patches(image_stain, (held_out(graph, image_stain),), request)
@@ -49,10 +56,8 @@ def _on_patches(trainings: Trainings, methods: Methods, unets: tuple[str, ...]) 
 
 
 def _fields(graph: JobGraph, stain: str, pretrained: tuple[str, ...]) -> tuple[str, list[Sample]] | None:
-    """The job and its images. They are not of the test split, unless the stain has no others."""
-    settings = graph.training(pretrained[0]).model.settings
-    assert isinstance(settings, PretrainedSettings) and settings.mpp
-    side_px = max(1, round(settings.window_px * settings.mpp / graph.study.mpp))
+    """Return the job and its images. They are not of the test split, unless the stain has no others."""
+    side_px = max(1, round(_window_px(graph, pretrained[0])))
     images = graph.select(stain, "train", "val", "adapt") or graph.select(stain, "test")
     counts = shares(graph.study.evaluation.fields, [sample.tissue_um2 for sample in images])
     samples = [sample for sample, count in zip(images, counts, strict=True) if count]
@@ -63,12 +68,12 @@ def _fields(graph: JobGraph, stain: str, pretrained: tuple[str, ...]) -> tuple[s
 def _on_fields(
     graph: JobGraph, methods: Methods, unets: tuple[str, ...], pretrained: tuple[str, ...]
 ) -> None:
-    """The scores that need a pretrained segmenter too."""
+    """Plan the scores that need a pretrained segmenter too."""
     image_stain, model_stain = methods[0][0].image_stain, methods[0][0].model_stain
-    own, real = _fields(graph, image_stain, pretrained), _fields(graph, model_stain, pretrained)
-    if not (own and real):
+    shown, real = _fields(graph, image_stain, pretrained), _fields(graph, model_stain, pretrained)
+    if not (shown and real):
         return
-    (fields, samples), jobs = own, []
+    (fields, samples), jobs = shown, []
     least = least_object_um2(graph.select(model_stain, "train", labelled=True), LEAST_CHANGED_SHARE)
     for seeds in methods:
         job = TranslateFieldsJob(
@@ -87,13 +92,13 @@ def _on_fields(
 
 
 def _pretrained_of(trainings: Trainings, stain: str) -> tuple[str, ...]:
-    """The seeds of the first segmenter that learns this stain."""
-    trained = (seeds_of(trainings, segmenter, stain) for segmenter in trainings.study.pretrained_segmenters)
-    return next(filter(None, trained), ())
+    """Return the seeds of the first pretrained segmenter that learns this stain."""
+    segmenters = trainings.study.pretrained_segmenters.items()
+    return next(filter(None, (seeds_of(trainings, *segmenter, stain) for segmenter in segmenters)), ())
 
 
 def plan_label_free_scores(trainings: Trainings, targets: tuple[str, ...]) -> None:
-    """Into the source and, in a study with a pretrained segmenter, also into each target that has U-Nets."""
+    """Rank the translations into the source and, with a pretrained segmenter, into targets with U-Nets."""
     study, source = trainings.study, trainings.study.source
     directions = [(target, source) for target in targets]
     if study.pretrained_segmenters:

@@ -1,8 +1,10 @@
 """Planning the experiment of Vasiljević et al.: MDS1 and likelihoods, in both directions."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
+from stainshift.cohort.samples import Sample
 from stainshift.cohort.sheet import Split
+from stainshift.config.model_recipes import PLAIN
 from stainshift.config.models import PixelCNNSettings, UNetSettings
 from stainshift.plan.experiments.outside_segmenters import outside_segmenters_of
 from stainshift.plan.experiments.quality_checks import add_gallery, held_out, shared_sample
@@ -23,16 +25,16 @@ SCORED: tuple[Split, ...] = ("val", "test", "adapt")
 
 
 def unets_of(trainings: Trainings, stain: str) -> tuple[str, ...]:
-    return _own_models(trainings, trainings.study.unet, stain, trainings.study.unet.seeds)
+    return _models_of(trainings, trainings.study.unet, stain, trainings.study.unet.seeds)
 
 
 def main_segmenters_of(trainings: Trainings, stain: str) -> tuple[str, ...]:
-    """Those that show and rank translations into a stain: its U-Nets, or else the first from outside."""
+    """Return what shows and ranks translations into a stain: its U-Nets, or else the first from outside."""
     return unets_of(trainings, stain) or tuple(outside_segmenters_of(trainings, stain).values())[:1]
 
 
 def pixelcnns_of(trainings: Trainings, stain: str) -> tuple[str, ...]:
-    return _own_models(trainings, trainings.study.pixelcnn, stain, 1) if trainings.graph.is_first_fold else ()
+    return _models_of(trainings, trainings.study.pixelcnn, stain, 1) if trainings.graph.is_first_fold else ()
 
 
 def plan_mds1(trainings: Trainings, targets: tuple[str, ...]) -> list[Translation]:
@@ -62,13 +64,10 @@ def plan_mds1(trainings: Trainings, targets: tuple[str, ...]) -> list[Translatio
         )
     for t in every:
         is_ranked = t.model_stain == source or bool(study.pretrained_segmenters)
-        recipes = {"plain": unets[t.model_stain]} | {n: (job,) for n, job in outside[t.model_stain].items()}
+        recipes = {PLAIN: unets[t.model_stain]} | {n: (job,) for n, job in outside[t.model_stain].items()}
         for recipe, seeds in recipes.items():
             if seeds and (t.epoch is None or is_ranked):
-                least = least_object_um2(with_typical_objects(graph, t.model_stain))
-                add_scores(
-                    graph, ScoreJob(translation=t, segmenters=seeds, least_object_um2=least, recipe=recipe)
-                )
+                add_scores(graph, t, seeds, recipe)
     for stain in stains:
         for pixelcnn in pixelcnns[stain]:
             _likelihoods(graph, pixelcnn, [t for t in every if t.model_stain == stain and t.epoch is None])
@@ -79,7 +78,7 @@ def plan_mds1(trainings: Trainings, targets: tuple[str, ...]) -> list[Translatio
     return every
 
 
-def _own_models(
+def _models_of(
     trainings: Trainings, settings: UNetSettings | PixelCNNSettings, stain: str, seeds: int
 ) -> tuple[str, ...]:
     if trainings.study.is_intra_stain(stain) if settings.stains is None else stain not in settings.stains:
@@ -107,9 +106,17 @@ def _with_snapshots(graph: JobGraph, translations: list[Translation]) -> Iterato
         yield t
 
 
-def add_scores(graph: JobGraph, job: ScoreJob) -> None:
-    for shard in shards(graph.select(job.translation.image_stain, *SCORED, labelled=True)):
-        graph.add_translating(job, [job.translation], shard, needs=job.segmenters)
+def add_scores(
+    graph: JobGraph, t: Translation, seeds: tuple[str, ...], recipe: str, learnt: Sequence[Sample] = ()
+) -> None:
+    """Score a segmenter's seeds on a translation, under this `model_recipe`.
+
+    The objects of `learnt` decide what a speck is. By default, they are those of the segmenter's stain.
+    """
+    least = least_object_um2(learnt or with_typical_objects(graph, t.model_stain))
+    job = ScoreJob(translation=t, segmenters=seeds, least_object_um2=least, recipe=recipe)
+    for shard in shards(graph.select(t.image_stain, *SCORED, labelled=True)):
+        graph.add_translating(job, [t], shard, needs=seeds)
 
 
 def translated(graph: JobGraph, translation: Translation, real: tuple[str, ...]) -> PatchSet:
@@ -121,8 +128,8 @@ def translated(graph: JobGraph, translation: Translation, real: tuple[str, ...])
 
 
 def _patch_sets(graph: JobGraph, t: Translation) -> list[PatchSet]:
-    own: tuple[Split, ...] = ("train", *SCORED)
-    splits = own if t.image_stain == t.model_stain else (held_out(graph, t.image_stain),)
+    every: tuple[Split, ...] = ("train", *SCORED)
+    splits = every if t.image_stain == t.model_stain else (held_out(graph, t.image_stain),)
     return [
         translated(graph, t, real) for split in splits if (real := shared_sample(graph, t.image_stain, split))
     ]

@@ -35,12 +35,13 @@ def _can_translate_any_slide(trainings: Trainings, translation: Translation) -> 
 
 
 def _segmenters(trainings: Trainings) -> dict[str, str]:
-    """By the name that `whole_slides.segment` takes, the first seed of each segmenter of the source."""
+    """Return the first seed of each segmenter of the source, by its name in `whole_slides.segment`."""
     source, jobs = trainings.study.source, trainings.graph.jobs.values()
     adapted = [job for job in jobs if isinstance(job, TrainJob) and job.start and job.model.seed == 1]
     seeds = {"unet": unets_of(trainings, source)} | {job.method: (job.name,) for job in adapted}
-    seeds |= {own.name: seeds_of(trainings, own, source) for own in trainings.study.pretrained_segmenters}
-    return {name: own[0] for name, own in seeds.items() if own} | outside_segmenters_of(trainings, source)
+    for segmenter in trainings.study.named_segmenters:
+        seeds[segmenter.name] = seeds_of(trainings, segmenter.name, segmenter.settings, source)
+    return {name: jobs[0] for name, jobs in seeds.items() if jobs} | outside_segmenters_of(trainings, source)
 
 
 def _segment(trainings: Trainings, samples: list[Sample], name: str) -> list[Translation]:
@@ -52,7 +53,7 @@ def _segment(trainings: Trainings, samples: list[Sample], name: str) -> list[Tra
             f"{', '.join(segmenters) or 'none'}."
         )
         return []
-    if through != UNTRANSLATED and name in (own.name for own in study.pretrained_segmenters):
+    if through != UNTRANSLATED and name in study.pretrained_segmenters:
         trainings.problems.append(f"{name} takes any stain as it is. Leave out whole_slides.through.")
     for sample in samples:
         translation = untranslated(sample.stain, study.source)

@@ -1,7 +1,6 @@
 """Drawing every figure that the study's results allow."""
 
 from collections.abc import Iterator
-from pathlib import Path
 
 import matplotlib
 import pandas as pd
@@ -105,8 +104,8 @@ def _save(results: Results, drawing: Drawing) -> None:
         picture.save(partial, quality=85, method=2)
 
 
-def write_figures(results: Results) -> list[Path]:
-    """Each figure in the settings' formats, and their captions in `index.csv`."""
+def write_figures(results: Results) -> None:
+    """Write each figure in the settings' formats, and their captions in `index.csv`."""
     folder, rows = results.files.figures, []
     with matplotlib.rc_context(matplotlib_settings(results.settings)):
         for drawing in drawings(results):
@@ -114,4 +113,3 @@ def write_figures(results: Results) -> list[Path]:
             share = drawing.figure.get_figwidth() / results.settings.width_in
             rows.append((drawing.name, drawing.section, drawing.caption, share))
     write_csv(folder / "index.csv", pd.DataFrame(rows, columns=["name", "section", "caption", "width_share"]))
-    return sorted(folder.rglob("*.*"))

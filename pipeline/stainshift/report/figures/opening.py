@@ -61,7 +61,7 @@ def _gains(comparison: Comparison) -> Iterator[Gain]:
         if recipe != CONTROL_RECIPE and name in comparison.scored:
             yield Gain(results.titles[name], comparison.scored[name].minus(before), colours[name])
     for name, scored in scored_segmenters(results, direction, comparison.split).items():
-        yield Gain(f"Pretrained segmenter {name}", scored.minus(before, shared_seeds=False), "black")
+        yield Gain(results.design.segmenter_title(name), scored.minus(before, shared_seeds=False), "black")
     if comparison.baseline:
         yield Gain("U-Net with own labels", comparison.baseline.minus(before, shared_seeds=False), GREY)
 

@@ -4,7 +4,7 @@ import textwrap
 from collections.abc import Iterator
 from typing import Any
 
-from stainshift.config.registry import model_kinds
+from stainshift.config.registry import model_kinds, segmenter_kinds
 from stainshift.report.design import recipe_row
 from stainshift.report.figures import style
 from stainshift.report.figures.style import Drawing, Grid
@@ -25,8 +25,8 @@ def quantity_title(quantity: str) -> str:
 
 
 def _flagged(results: Results, model: dict[Any, Any]) -> bool:
-    """Whether the model failed a quality check in any direction that it serves."""
-    if model["kind"] == "pretrained":  # It may have the name of a method.
+    """Return whether the model failed a quality check in any direction that it serves."""
+    if model["kind"] in segmenter_kinds():  # It may have the name of a method.
         return False
     stains = set(model["stains"].split(" ↔ "))
     for way in (*results.design.all_directions, *results.design.normalising):

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 
+from stainshift.config.model_recipes import PLAIN, Role
 from stainshift.config.study import UNTRANSLATED
 from stainshift.core.columns import DIRECTION
 from stainshift.core.wording import counted, each_of, in_words, schedule
@@ -14,8 +15,7 @@ from stainshift.scoring.ranking import LEAST_METHODS, SCORES
 
 
 def _mds1(results: Results, bibliography: Bibliography) -> Iterator[str]:
-    """Say which segmenters scored which translations. Adapted and pretrained ones score none."""
-    outside = {segmenter.name for segmenter in results.study.outside_segmenters}
+    """Say which segmenters scored which translations. Adapted and named ones score none."""
     translated = [scored for scored in results.provenance.scored if scored.method != UNTRANSLATED]
     if translated:
         yield (
@@ -28,14 +28,13 @@ def _mds1(results: Results, bibliography: Bibliography) -> Iterator[str]:
         seeds = results.study.unet.seeds
         unets = f"each of the {seeds} U-Nets of {stain}" if seeds > 1 else f"the U-Net of {stain}"
         judges = dict.fromkeys(
-            f"the segmenter {scored.model_recipe}" if scored.model_recipe in outside else unets
+            unets if scored.model_recipe == PLAIN else f"the segmenter {scored.model_recipe}"
             for scored in into
         )
         images = in_words(dict.fromkeys(scored.image_stain for scored in into))
         yield f"Translations of {images} to {stain} were scored with {in_words(judges)}."
-    untranslated = [
-        f"the pretrained segmenter {name}" for name in results.design.planned_segmenters["method"].unique()
-    ]
+    named = results.design.planned_segmenters["method"].unique()
+    untranslated = [f"the {results.design.segmenters[name].noun} {name}" for name in named]
     if untranslated := untranslated + ["the adapted U-Nets"] * bool(results.design.recipes):
         yield f"We scored {in_words(untranslated)} on untranslated images only."
 
@@ -63,10 +62,10 @@ def _seams(results: Results) -> Iterator[str]:
 
 
 def _over_seeds(results: Results) -> str:
-    scores = results.scores.rows
-    seeds = scores.groupby([*DIRECTION, "model_recipe", "method"])[["method_seed", "model_seed"]].nunique()
-    paired_up = seeds.query("model_recipe != 'segmentation'")  # That task gives each U-Net one translator.
-    translators, segmenters = (paired_up["method_seed"] > 1).any(), (seeds["model_seed"] > 1).any()
+    scores, cell = results.scores.rows, [*DIRECTION, "model_recipe", "method"]
+    paired_up = scores[scores["role"] != Role.TASK]  # That task gives each U-Net one translator.
+    translators = (paired_up.groupby(cell)["method_seed"].nunique() > 1).any()
+    segmenters = (scores.groupby(cell)["model_seed"].nunique() > 1).any()
     if translators and segmenters:
         each = "pair of a translator's seed and a segmenter's"
     elif translators or segmenters:

@@ -95,7 +95,7 @@ def _differences(results: Results, models: list[str]) -> Iterator[str]:
         "over the same patients, with the smaller m of its two sides."
     )
     if "a segmenter" in models:
-        apart = "a pretrained segmenter or " * bool(results.design.segmenters)
+        apart = f"a {results.design.segmenter_noun} or " * bool(results.design.segmenters)
         yield (
             "Segmenter seeds were left out of both sides together. Where one side was "
             f"{apart}a U-Net of another stain, each side's gave a margin of their own."

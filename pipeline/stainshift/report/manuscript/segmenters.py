@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from stainshift.config.adaptation import CONTROL_RECIPE, possible_recipes
 from stainshift.config.models import BaseUNetSettings
 from stainshift.core.wording import COSINE, counted, each_of, in_words, schedule
-from stainshift.report.references import DINOV2, RESNET, UNET, Bibliography
+from stainshift.report.references import RESNET, UNET, Bibliography
 from stainshift.report.results import Results
 
 
@@ -59,25 +59,16 @@ def _adapted_unets(results: Results) -> Iterator[str]:
             yield f"To adapt it to the other stains we {again}, {', and '.join(changes)}."
 
 
-def _pretrained_segmenters(results: Results, bibliography: Bibliography) -> Iterator[str]:
+def _named_segmenters(results: Results, bibliography: Bibliography) -> Iterator[str]:
     for name, settings in results.design.segmenters.items():
-        trained = results.models.of_kind("pretrained").query("method == @name")
+        trained = results.models.of_recipe(name)
         if trained.empty:
             continue
         stains = each_of(
             f"{stain} (at {' or, by fold, '.join(f'{mpp:g}' for mpp in mpps.unique())} µm per pixel)"
             for stain, mpps in trained.groupby("stains", sort=False)["mpp"]
         )
-        first, last = settings.facts.read_blocks
-        paper = bibliography.cite(DINOV2) if settings.encoder.startswith("facebook/dinov2") else ""
-        yield (
-            f"For the pretrained segmenter {name} we kept the vision transformer {settings.encoder}{paper} "
-            f"frozen, and trained a head of three convolutions ({settings.width} filters, dropout "
-            f"{settings.dropout:g}) on the features of its blocks {first} and {last}. For {stains} we "
-            f"trained {counted(settings.seeds, 'head')} on {settings.windows:,} patches of "
-            f"{settings.window_px} px, half of them on objects, by cross-entropy for "
-            f"{schedule(dict(settings), COSINE)}."
-        )
+        yield f"For the {settings.noun} {name} we {settings.described(stains, bibliography.cite)}."
 
 
 def _task_models(results: Results, bibliography: Bibliography) -> Iterator[str]:
@@ -112,7 +103,7 @@ def _kept_epochs(results: Results) -> Iterator[str]:
 def segmenter_sentences(results: Results, bibliography: Bibliography) -> Iterator[str]:
     yield from _unets(results, bibliography)
     yield from _adapted_unets(results)
-    yield from _pretrained_segmenters(results, bibliography)
+    yield from _named_segmenters(results, bibliography)
     for given in results.study.outside_segmenters:
         yield f"The segmenter {given.name} had been trained elsewhere, on {given.stain}, and was not changed."
     yield from _task_models(results, bibliography)

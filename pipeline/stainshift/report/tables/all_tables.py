@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from pathlib import Path
 
 import pandas as pd
 
@@ -134,7 +133,7 @@ OTHERS = (
     _compute,
 )
 BY_CLASS = *OF_F1, segmentation_tables, hallucination_tables
-"""Those that a study with several classes also has for each."""
+"""The tables that a study with several classes also has for each."""
 
 
 def build_tables(results: Results) -> list[Table]:
@@ -149,8 +148,8 @@ def build_tables(results: Results) -> list[Table]:
     return tables
 
 
-def write_tables(results: Results) -> list[Path]:
-    """Each table in three formats, their captions in `index.csv`, and the methods text's references."""
+def write_tables(results: Results) -> None:
+    """Write each table in three formats, their captions in `index.csv`, and the methods text's references."""
     folder, tables = results.files.tables, build_tables(results)
     for table in tables:
         write_table(folder, table, results.caveat)
@@ -158,4 +157,3 @@ def write_tables(results: Results) -> list[Path]:
     write_csv(folder / "index.csv", index)
     methods_text(results, bibliography := Bibliography())
     write_text(folder / BIBLIOGRAPHY, bibliography.bibtex())
-    return sorted(folder.iterdir())

@@ -26,10 +26,11 @@ def _rows(view: Results, way: Direction, split: str) -> Iterator[Row]:
             translated = every is methods and name in view.design.method_settings and UNTRANSLATED in methods
             gain = scored.minus(methods[UNTRANSLATED]) if translated else None
             named = {"direction": str(way), "split": split, "method": name, "class": view.one_class or MEAN}
+            title = view.marks.title(name, way) if every is methods else view.design.segmenter_title(name)
             shown = {
                 "Direction": str(way),
                 "Split": SPLIT_NAMES[split],
-                "Method": view.marks.title(name, way) if every is methods else f"Pretrained segmenter {name}",
+                "Method": title,
                 "Class": named["class"],
                 "Pixel F1": f1,
                 "Gain over no translation": gain or MISSING,

@@ -1,4 +1,4 @@
-"""The pretrained segmenters: on every stain from every stain's labels, and beside the best translation."""
+"""The named segmenters: on every stain from every stain's labels, and beside the best translation."""
 
 from collections.abc import Iterator
 
@@ -49,7 +49,7 @@ def _scores(results: Results, name: str, direction: Direction, split: str) -> Ro
 
 
 def _best_translation(comparison: Comparison, segmenter: Scored | None) -> Row:
-    """In a study without translators, that is leaving the images untranslated."""
+    """Return the cells of the best translation. Without translators, that is to leave the images alone."""
     if not comparison.complete:
         return {"Best translation": PENDING}, {}
     results, method = comparison.results, comparison.best or UNTRANSLATED
@@ -86,7 +86,8 @@ def _answers(results: Results) -> Iterator[Row]:
 
 
 def segmenter_tables(results: Results) -> Iterator[Table]:
-    caption = f"{PIXEL_F1} from {results.source} labels alone: the pretrained segmenter on real images"
+    noun = results.design.segmenter_noun
+    caption = f"{PIXEL_F1} from {results.source} labels alone: the {noun} on real images"
     if not results.design.planned.empty:
         caption += (
             f", beside the {results.source} U-Nets after the translation that was best on validation, which "
@@ -97,7 +98,7 @@ def segmenter_tables(results: Results) -> Iterator[Table]:
 
     planned = results.design.planned_segmenters
     caption = (
-        f"{PIXEL_F1} of each pretrained segmenter, trained on one stain's labels and applied to real images "
+        f"{PIXEL_F1} of each {noun}, trained on one stain's labels and applied to real images "
         "of each stain: the mean of its seeds, which are repetitions of its training, and their standard "
         f"deviation. {OBJECT_F1_MEANS}"
     )

@@ -1,0 +1,88 @@
+"""What the segmenters that a study names and trains share. The built-in kinds are in `segmenters/`."""
+
+from collections.abc import Callable
+from typing import Annotated, ClassVar, Self
+
+from pydantic import Field, PositiveFloat, PositiveInt
+
+from stainshift.config.citation import Citation
+from stainshift.config.models import SegmenterSettings
+from stainshift.config.patches import EncodedPatches, EncoderFacts, PatchRequest
+from stainshift.core.records import Name
+from stainshift.core.wording import counted
+
+DEFAULT_KIND = "pretrained"
+"""The kind of an entry of `segmenters` that states no `base`."""
+DEFAULT_ENCODER = "facebook/dinov2-small"
+Cite = Callable[[Citation | None], str]
+"""It adds a publication to the report's references, and returns it in brackets after a space."""
+
+
+class NamedSegmenterSettings(SegmenterSettings):
+    """A kind of segmenter that learns one stain's labels, and is scored on every stain as it is."""
+
+    rule_name = "train_unet"
+    summary = "Your own segmenter."
+    noun: ClassVar[str] = "segmenter"
+    """The words that stand before its name in the report's sentences."""
+    stains: tuple[str, ...] | None = None
+    """The stains whose labels are learnt, each by a model of its own. Default: all with training labels."""
+    seeds: PositiveInt = 3
+    """How often each training is repeated, from another random start. More give surer results."""
+
+    @property
+    def input_px(self) -> int:
+        return self.patch_requests()["train"].patch_px
+
+    @property
+    def scored_px(self) -> int:
+        """The side of the centre of a window that counts. The rim has too little context."""
+        return self.window_px - 2 * (self.window_px // 6)
+
+    def for_trial(self) -> Self:
+        """Return the settings with stand-ins for what checking a study fills in."""
+        return self
+
+    def described(self, stains: str, cite: Cite) -> str:
+        """Return what follows "we" in the report's methods text. `stains` is a phrase that lists them."""
+        return f"trained {counted(self.seeds, f'{self.title} model')}{cite(self.citation)} for {stains}"
+
+
+class EncoderSettings(NamedSegmenterSettings):
+    """A kind that learns from a frozen encoder's features, at a resolution of its own.
+
+    The first such segmenter of a study also ranks its translators.
+    """
+
+    rule_name = "train_segmenter"
+    noun = "pretrained segmenter"
+    listed_as = "{name} at {mpp:g} µm per pixel"
+    not_in_key: ClassVar[set[str]] = {"seeds", "stains", "encoder", "object_tokens"}
+    encoder: Name = DEFAULT_ENCODER
+    """A vision transformer: its name on Hugging Face, or its folder relative to the study file."""
+    encoder_facts: EncoderFacts | None = None
+    mpp: Annotated[float, Field(ge=0.05, le=100)] | None = None
+    """The resolution at which it sees. Default: where the mean training object is `object_tokens` wide."""
+    object_tokens: PositiveFloat = 9
+    """A token is the square of pixels, often 14 or 16 wide, that the encoder describes by one vector."""
+    window_tokens: Annotated[int, Field(ge=4)] = 24
+    """The side of the square that the encoder sees at once, in tokens."""
+    windows: Annotated[int, Field(ge=2)] = 1000
+    """Training windows. Half of them hold an object, and the others lie anywhere on annotated tissue."""
+
+    @property
+    def frozen_encoder(self) -> EncoderFacts:
+        assert self.encoder_facts is not None, "Checking a study fills them in."
+        return self.encoder_facts
+
+    @property
+    def window_px(self) -> int:
+        return self.window_tokens * self.frozen_encoder.token_px
+
+    def for_trial(self) -> Self:
+        dinov2_small = EncoderFacts(sha256="", token_px=14, width=384, blocks=12)
+        return self.model_copy(update={"encoder_facts": dinov2_small})
+
+    def patch_requests(self) -> dict[str, PatchRequest]:
+        features, token_px = self.frozen_encoder.features, self.frozen_encoder.token_px
+        return {"train": EncodedPatches(patch_px=self.window_tokens, features=features, token_px=token_px)}
