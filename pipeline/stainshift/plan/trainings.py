@@ -61,15 +61,7 @@ class Trainings:
         with_kind = named_by_kind and not isinstance(settings, MethodSettings)
         kind = dict.fromkeys([settings.kind, label] if with_kind else [label])
         name = self._name(key, slug(*kind), slug(*stains, *words, *fold, f"seed{seed}"))
-        model = ModelSpec(
-            name=name,
-            key=key,
-            settings=settings,
-            seed=seed,
-            stains=stains,
-            mpp=mpp or self.study.mpp,
-            least_object_um2=self._specks(settings, stains[0]),
-        )
+        model = self._spec(name, key, settings, seed, stains, mpp or self.study.mpp)
         inputs = tuple(job for jobs in (*train, val) for job in jobs) + ((start,) if start else ())
         job = TrainJob(
             name=model.folder,
@@ -83,20 +75,24 @@ class Trainings:
         )
         return self.graph.jobs.setdefault(job.name, job).name
 
-    def _specks(self, settings: ModelSettings, stain: str) -> tuple[int, ...]:
-        if not isinstance(settings, SegmenterSettings):
-            return ()
-        return least_object_um2(with_typical_objects(self.graph, stain))
+    def _spec(
+        self, name: str, key: str, settings: ModelSettings, seed: int, stains: tuple[str, ...], mpp: float
+    ) -> ModelSpec:
+        segments = isinstance(settings, SegmenterSettings)
+        specks = least_object_um2(with_typical_objects(self.graph, stains[0])) if segments else ()
+        return ModelSpec(
+            name=name, key=key, settings=settings, seed=seed, stains=stains, mpp=mpp, least_object_um2=specks
+        )
 
     def _name(self, key: str, start: str, end: str) -> str:
-        """The stored name, unless it is of our form and its `end` has other stains."""
+        """Return the stored name, unless it is of our form and its `end` has other stains."""
         stored = self.stored_names.get(key, "")
         mislabelled = re.search(r"-seed\d+$", stored) and not stored.endswith(f"-{end}")
         keeps = stored and (key in self.linked or not mislabelled)
         return self.names.setdefault(key, stored if keeps else f"{start}-{end}")
 
     def decided_by(self, t: Translation, splits: tuple[Split, ...] = ("train",)) -> object:
-        """What the key of a model holds of a translation of these splits that it learns from."""
+        """Return what the key of a model holds of a translation of these splits that it learns from."""
         if t.model is None:
             return None
         parent = self.graph.training(t.model)
@@ -132,7 +128,7 @@ class Trainings:
         return self.add(label, settings, stains, seed, read=contents, train=train, val=val)
 
     def translated_patches(self, t: Translation, real: tuple[str, ...]) -> tuple[str, ...]:
-        """For a model to learn from: the jobs that translate those patches without seams, in their order."""
+        """Return the jobs that translate those patches without seams for a model to learn from, in order."""
         jobs = (TranslateJob(translation=t, patches=(cut,), seamless=True) for cut in real)
         return tuple(self.graph.add_translating(job, [t], patches=job.patches) for job in jobs)
 
@@ -152,7 +148,7 @@ class Trainings:
         )
 
     def _reference(self, settings: ModelSettings, stain: str) -> str | None:
-        """The one image that the user named for a normaliser of this stain."""
+        """Return the one image that the user named for a normaliser of this stain."""
         if not isinstance(settings, ClassicalSettings) or settings.reference is None:
             return None
         sample = self.graph.samples.get(settings.reference)
@@ -171,13 +167,25 @@ class Trainings:
             self.notes.append(f"{named} is of {sample.stain}, so {stain}'s reference is its training tissue.")
         return sample.sample if sample and sample.stain == stain else None
 
-    def borrow(self, label: str, borrowed: Borrowed) -> str:
-        theirs = borrowed.model
-        name = self._name(theirs.key, slug(label), "borrowed")
-        model = theirs.model_copy(update={"name": name})
-        job = TrainJob(
-            name=model.folder, model=model, method=label, train=(), val=(), borrowed_from=borrowed.path
-        )
+    def outside_segmenters_of(self, stain: str) -> dict[str, str]:
+        """Return by name the jobs that stand for this stain's segmenters that the study does not train."""
+        jobs = {}
+        for given in (given for given in self.study.outside_segmenters if given.stain == stain):
+            if given.borrowed:
+                jobs[given.name] = self._borrow(given.name, given.borrowed)
+            else:
+                jobs[given.name] = self._take_in(given.name, given.settings, stain)
+            self._note_enlarging(jobs[given.name])
+        return jobs
+
+    def _copied(self, label: str, model: ModelSpec, path: str) -> str:
+        """Add the job of a model that the launch copies from this path."""
+        job = TrainJob(name=model.folder, model=model, method=label, train=(), val=(), borrowed_from=path)
+        return self.graph.jobs.setdefault(job.name, job).name
+
+    def _borrow(self, label: str, borrowed: Borrowed) -> str:
+        name = self._name(borrowed.model.key, slug(label), "borrowed")
+        model = borrowed.model.model_copy(update={"name": name})
         self.notes.append(
             f"{label} was trained in another study, on {' and '.join(model.stains)} at {model.mpp:g} µm per "
             "pixel. Whether it saw this study's held-out images is unchecked."
@@ -185,31 +193,21 @@ class Trainings:
         resampled = isinstance(model.settings, SegmenterSettings)
         if not resampled and not math.isclose(model.mpp, self.study.mpp, rel_tol=0.25):
             self.notes.append(f"{label} is applied at {self.study.mpp:g} µm per pixel, unlike its training.")
-        return self.graph.jobs.setdefault(job.name, job).name
+        return self._copied(label, model, borrowed.path)
 
-    def take_in(self, label: str, settings: ModelSettings, stain: str) -> str:
+    def _take_in(self, label: str, settings: ModelSettings, stain: str) -> str:
         """Plan the model that stands for an exported network or for given images."""
-        assert isinstance(settings, OnnxSettings | ImagesSettings)
-        exported = isinstance(settings, OnnxSettings)
-        path, mpp = (
-            (settings.file, settings.mpp) if isinstance(settings, OnnxSettings) else (settings.images, None)
-        )
-        key = digest(settings.keyed(), stain, mpp or self.study.mpp)
-        name = self._name(key, slug(label if exported else settings.kind), slug(stain))
-        model = ModelSpec(
-            name=name,
-            key=key,
-            settings=settings,
-            seed=1,
-            stains=(stain,),
-            mpp=mpp or self.study.mpp,
-            least_object_um2=self._specks(settings, stain),
-        )
-        job = TrainJob(name=model.folder, model=model, method=label, train=(), val=(), borrowed_from=path)
+        if isinstance(settings, OnnxSettings):
+            word, path, mpp = label, settings.file, settings.mpp or self.study.mpp
+        else:
+            assert isinstance(settings, ImagesSettings)
+            word, path, mpp = settings.kind, settings.images, self.study.mpp
+        key = digest(settings.keyed(), stain, mpp)
+        name = self._name(key, slug(word), slug(stain))
         self.notes.append(f"{label} was made elsewhere. Whether it learnt from held-out images is unchecked.")
-        return self.graph.jobs.setdefault(job.name, job).name
+        return self._copied(label, self._spec(name, key, settings, 1, (stain,), mpp), path)
 
-    def note_enlarging(self, name: str) -> None:
+    def _note_enlarging(self, name: str) -> None:
         """A network from outside gets real and translated images alike, by way of the study's resolution."""
         job, mpp = self.graph.training(name), self.study.mpp
         finer = f"{job.method} expects {job.model.mpp:g} µm per pixel, and the study's images have {mpp:g}."
@@ -227,14 +225,14 @@ class Trainings:
             )
             self.notes.append(f"{name} {lacks}, so it is left out for {image_stain} → {model_stain}.")
             return None
-        job = self.take_in(name, settings, model_stain)
-        self.note_enlarging(job)
+        job = self._take_in(name, settings, model_stain)
+        self._note_enlarging(job)
         return job
 
     def translation(
         self, method: Method, image_stain: str, model_stain: str, seed: int, *, any_colours: bool = False
     ) -> Translation | None:
-        """None if the method cannot serve this direction, which a note or problem then explains.
+        """Return None if the method cannot serve this direction, which a note or problem then explains.
 
         With `any_colours`, no model of the real `model_stain` will see the result, so a borrowed translator
         need not know that stain.
@@ -252,7 +250,7 @@ class Trainings:
                 return None
             if model_stain not in stains:
                 self.notes.append(f"{method.name} normalises to {stains[0]}, not to {model_stain}.")
-            job = self.borrow(method.name, method.borrowed)
+            job = self._borrow(method.name, method.borrowed)
         elif isinstance(settings, OutsideMethod):
             stains, job = (model_stain,), self._outside(method.name, settings, image_stain, model_stain)
             if job is None:
@@ -287,7 +285,7 @@ class Trainings:
         only: tuple[str, ...] | None = None,
         seeds: int | None = None,
     ) -> list[Translation]:
-        """Untranslated, then each seed of each of the target's methods, or `only` some of them."""
+        """Return no translation, then each seed of each of the target's methods, or of `only` some."""
         target = model_stain if image_stain == self.study.source else image_stain
         found = (
             self.translation(method, image_stain, model_stain, seed)

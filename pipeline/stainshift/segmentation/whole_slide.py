@@ -21,12 +21,8 @@ class Segmenting:
 
     def __init__(self, model: ModelSpec, segmenter: Segmenter, translator: Translator | None) -> None:
         assert isinstance(model.settings, SegmenterSettings)
-        self.model, self.settings, self.segmenter, self.translator = (
-            model,
-            model.settings,
-            segmenter,
-            translator,
-        )
+        self.model, self.settings = model, model.settings
+        self.segmenter, self.translator = segmenter, translator
 
     def _for_slide(self, view: View, tissue: Tissue) -> tuple[Tissue, Translator | None]:
         translator = self.translator and fitted_to_slide(self.translator, view.slide.name, view, tissue)
@@ -50,10 +46,8 @@ class Segmenting:
         return Found(names, kept, mpp, tissue_um2, leasts)
 
     def labels(self, view: View, tissue: Tissue) -> NDArray[np.uint8]:
-        (area, translator), labels = (
-            self._for_slide(view, tissue),
-            np.zeros((view.height, view.width), np.uint8),
-        )
+        area, translator = self._for_slide(view, tissue)
+        labels = np.zeros((view.height, view.width), np.uint8)
         tiles = tiles_of(view, self.segmenter)
         for tile, predicted in predicted_tiles(view, tiles, area, self.segmenter, translator):
             labels[tile.y : tile.y + tile.height, tile.x : tile.x + tile.width] = predicted

@@ -12,7 +12,7 @@ COLUMNS = [*TRANSLATOR, *IMAGE, "patch", "tile", "bits_per_dim", "fold"]
 
 
 def _origins(plan: Plan, patch_set: PatchSet) -> pd.DataFrame:
-    """A row for each patch, which names the image that it was cut from."""
+    """Return a row for each patch, which names the image that it was cut from."""
     rows = []
     for job in plan.all_of(PatchesJob, patch_set.real):
         for name, count in zip(job.samples, job.counts, strict=True):
@@ -25,7 +25,7 @@ def run(context: Context, result: Result) -> None:
     for job in context.plan.all_of(LikelihoodJob, result.inputs):
         tiles = pd.read_csv(job.output)
         for number, patch_set in enumerate(job.sets):
-            own = tiles[tiles["set"] == number].join(_origins(context.plan, patch_set), on="patch")
-            parts.append(own.assign(**patch_set.translation.columns(), fold=job.fold)[COLUMNS])
+            of_set = tiles[tiles["set"] == number].join(_origins(context.plan, patch_set), on="patch")
+            parts.append(of_set.assign(**patch_set.translation.columns(), fold=job.fold)[COLUMNS])
     table = pd.concat(parts) if parts else pd.DataFrame(columns=COLUMNS)
     write_csv(context.files.likelihoods, table.astype({"method_seed": "Int64", "fold": "Int64"}))

@@ -62,14 +62,14 @@ def _gallery(job: GalleryJob) -> Iterator[Picture]:
 
 
 def _inventions(job: QualityCheckJob) -> Iterator[Picture]:
-    """Each finished translator's worst patch, with the real one at its left."""
+    """Yield each finished translator's worst patch, with the real one at its left."""
     with np.load(job.output) as arrays:
         for number, found in enumerate(json.loads(str(arrays["checks"]))):
             yield found | {"kind": "invention"}, arrays[f"invention-{number}"], None, None
 
 
 def _failures(jobs: list[QualityCheckJob]) -> Iterator[Picture]:
-    """One of each failure of a method in a direction, if possible by a finished translator."""
+    """Yield one of each failure of a method in a direction, if possible by a finished translator."""
     found = []
     for job in jobs:
         with np.load(job.output) as arrays:
@@ -83,7 +83,7 @@ def _failures(jobs: list[QualityCheckJob]) -> Iterator[Picture]:
 
 
 def _changed_objects(job: TranslateFieldsJob) -> Iterator[Picture]:
-    """Each finished translator's largest erased and invented object, with the real field at the left."""
+    """Yield each finished translator's largest erased and invented object, beside the real field."""
     with np.load(job.output) as arrays:
         for number, row in enumerate(json.loads(str(arrays["pictures"]))):
             pair = arrays[f"picture-{number}"]
@@ -91,7 +91,7 @@ def _changed_objects(job: TranslateFieldsJob) -> Iterator[Picture]:
 
 
 def _strips(plan: Plan, job: CompareJob | DyesJob) -> Iterator[Picture]:
-    """The strips of patches side by side that a job drew, if it is of its method's first seed."""
+    """Yield the strips of patches side by side that a job drew, if it is of its method's first seed."""
     with np.load(job.output) as arrays:
         for number, row in enumerate(json.loads(str(arrays["pictures"]))):
             if isinstance(job, CompareJob):
@@ -101,7 +101,7 @@ def _strips(plan: Plan, job: CompareJob | DyesJob) -> Iterator[Picture]:
 
 
 def _with_thumbnails(plan: Plan, stored: Stored) -> list[Sample]:
-    """Every slide. Of very many patches to classify, those with notes and then evenly spaced others."""
+    """Return every slide and, of very many patches to classify, those with notes and evenly spaced others."""
     samples = [sample for sample in plan.samples.values() if stored.holds(sample)]
     patches = [sample for sample in samples if sample.is_patch]
     plain = [sample for sample in patches if not sample.notes]
@@ -114,7 +114,7 @@ def _with_thumbnails(plan: Plan, stored: Stored) -> list[Sample]:
 def _labels_and_tissue(
     stored: Stored, sample: Sample, rgb: np.ndarray
 ) -> tuple[np.ndarray | None, np.ndarray]:
-    """At the size of this picture of the whole image."""
+    """Return the labels and the tissue mask at the size of this picture of the whole image."""
     height, width, _ = rgb.shape
     tissue = Image.fromarray(stored.tissue(sample).mask).resize((width, height), Image.Resampling.NEAREST)
     xs = (np.arange(width) + 0.5) * sample.width / width
@@ -124,7 +124,7 @@ def _labels_and_tissue(
 
 
 def _thumbnails(context: Context, stored: Stored) -> Iterator[Picture]:
-    """Also writes each slide's large picture, with its outlines drawn in."""
+    """Yield the thumbnails, and write each slide's large picture, with its outlines drawn in."""
     for number, sample in enumerate(_with_thumbnails(context.plan, stored)):
         rgb = stored.thumbnail(sample)
         row = {"kind": "thumbnail", "sample": sample.sample, "mpp": sample.mpp * sample.width / rgb.shape[1]}
@@ -135,7 +135,7 @@ def _thumbnails(context: Context, stored: Stored) -> Iterator[Picture]:
 
 
 def _snapshots(plan: Plan, job: TrainJob) -> Iterator[Picture]:
-    """For each checked snapshot and stain, a strip of real patches and then their translations."""
+    """Yield, for each checked snapshot and stain, a strip of real patches and then their translations."""
     stored, settings = StoredModel(plan.model_folder(job.name)), job.model.settings
     for epoch, flags in stored.snapshot_flags().items():
         assert isinstance(settings, MethodSettings)

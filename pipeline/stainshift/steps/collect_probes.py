@@ -57,7 +57,7 @@ def _with_unlike_images(plan: Plan, row: dict[str, Any]) -> dict[str, Any]:
 
 
 def _label_free(plan: Plan, inputs: tuple[str, ...]) -> pd.DataFrame:
-    """A row for each candidate, with what up to three jobs have measured of it, and then one per class."""
+    """Return a row for each candidate, with what up to three jobs measured of it, and then one per class."""
     rows = []
     for on_patches in plan.all_of(LabelFreeJob, inputs):
         rows += json.loads(on_patches.output.read_bytes())
@@ -74,9 +74,9 @@ def _label_free(plan: Plan, inputs: tuple[str, ...]) -> pd.DataFrame:
     ]
     names = plan.study.unet.class_names
     by_class = [
-        row | own | {"class": name}
+        row | scores | {"class": name}
         for row in whole
-        for name, own in zip(names, row.get("by_class", ()), strict=False)
+        for name, scores in zip(names, row.get("by_class", ()), strict=False)
     ]
     table = pd.DataFrame([*whole, *by_class], columns=LABEL_FREE)
     return table.astype(dict.fromkeys(["method_seed", "objects", *CHANGES, "fold"], "Int64"))

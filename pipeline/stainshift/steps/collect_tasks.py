@@ -38,7 +38,7 @@ def _pairs(plan: Plan, inputs: tuple[str, ...]) -> Rows:
 
 
 def _histograms(plan: Plan, inputs: tuple[str, ...]) -> Rows:
-    """Summed over the pairs of a job and split."""
+    """Yield the histograms, summed over the pairs of a job and split."""
     for job in plan.all_of(CompareJob, inputs):
         sums: dict[Split, Any] = {}
         with np.load(job.output) as arrays:

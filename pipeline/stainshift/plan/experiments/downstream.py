@@ -48,21 +48,21 @@ class _Task:
         return sample.content(labelled=True)
 
     def _images(self, split: Split) -> list[tuple[str, str, tuple[str, ...]]]:
-        """For each stain with images in the split: a hash of them, its name, and the jobs that cut them."""
+        """Return, for each stain in the split, its images' hash, its name and the jobs that cut them."""
         request = self.requests[split]
         images = {stain: self.graph.givers(stain, (split,), request) for stain in self.stains}
-        found = sorted((digest([*map(self._content, own)]), stain) for stain, own in images.items() if own)
+        found = sorted((digest([*map(self._content, some)]), stain) for stain, some in images.items() if some)
         requests = [request] * len(found)
         if isinstance(request, AnnotatedPatches):
             areas = [sum(sample.area_um2 for sample in images[stain]) for _, stain in found]
             requests = [request.model_copy(update={"annotated": n}) for n in shares(request.annotated, areas)]
         return [
-            (content, stain, self.graph.patches(stain, (split,), own))
-            for (content, stain), own in zip(found, requests, strict=True)
+            (content, stain, self.graph.patches(stain, (split,), share))
+            for (content, stain), share in zip(found, requests, strict=True)
         ]
 
     def _normalising(self, method: Method, stain: str, seed: int) -> Translation | None:
-        """How the method takes this stain to the source, or None if it does not.
+        """Return how the method takes this stain to the source, or None if it does not.
 
         A method that translates between two stains leaves the source's own images as they are.
         """
@@ -78,7 +78,7 @@ class _Task:
         return self.trainings.translation(method, stain, self.source, seed, any_colours=True)
 
     def _normalisations(self) -> Iterator[tuple[Normalisation, range]]:
-        """Each normalisation, with the seeds of the models that learn from it."""
+        """Yield each normalisation, with the seeds of the models that learn from it."""
         seeds = range(1, self.settings.seeds + 1)
         yield {stain: untranslated(stain, self.source) for stain in self.stains}, seeds
         for method in self.trainings.study.all_methods:
@@ -97,7 +97,7 @@ class _Task:
                     )
 
     def _normalised_patches(self, normalisation: Normalisation, split: Split) -> tuple[str, ...]:
-        """The jobs that give the split's patches of all stains, normalised."""
+        """Return the jobs that give the split's patches of all stains, normalised."""
         names = []
         for _, stain, cutting_jobs in self.images[split]:
             for job in cutting_jobs:
@@ -105,7 +105,7 @@ class _Task:
         return tuple(names)
 
     def train(self) -> Iterator[tuple[Normalisation, tuple[str, ...]]]:
-        """Add the trainings. Yields each normalisation with the models that learn from it."""
+        """Add the trainings. Yield each normalisation with the models that learn from it."""
         for normalisation, seeds in self._normalisations():
             train = self._normalised_patches(normalisation, "train")
             val = self._normalised_patches(normalisation, "val")
@@ -159,7 +159,7 @@ def plan_segmentation(trainings: Trainings, targets: tuple[str, ...]) -> list[Tr
 
 
 def _classifier(trainings: Trainings, labelled: list[Sample]) -> ClassifierSettings | None:
-    """The settings with their classes and size, or None after noting what is wrong."""
+    """Return the settings with their classes and size, or None after noting what is wrong."""
     settings = trainings.study.classification
     learnt = [sample for sample in labelled if sample.split == "train"]
     found = {sample.label for sample in learnt if sample.label}

@@ -6,7 +6,6 @@ from stainshift.cohort.samples import Sample
 from stainshift.cohort.sheet import Split
 from stainshift.config.model_recipes import PLAIN
 from stainshift.config.models import PixelCNNSettings, UNetSettings
-from stainshift.plan.experiments.outside_segmenters import outside_segmenters_of
 from stainshift.plan.experiments.quality_checks import add_gallery, held_out, shared_sample
 from stainshift.plan.graph import JobGraph, shards
 from stainshift.plan.jobs import (
@@ -30,7 +29,7 @@ def unets_of(trainings: Trainings, stain: str) -> tuple[str, ...]:
 
 def main_segmenters_of(trainings: Trainings, stain: str) -> tuple[str, ...]:
     """Return what shows and ranks translations into a stain: its U-Nets, or else the first from outside."""
-    return unets_of(trainings, stain) or tuple(outside_segmenters_of(trainings, stain).values())[:1]
+    return unets_of(trainings, stain) or tuple(trainings.outside_segmenters_of(stain).values())[:1]
 
 
 def pixelcnns_of(trainings: Trainings, stain: str) -> tuple[str, ...]:
@@ -42,7 +41,7 @@ def plan_mds1(trainings: Trainings, targets: tuple[str, ...]) -> list[Translatio
     stains = source, *targets
     unets = {stain: unets_of(trainings, stain) for stain in stains}
     pixelcnns = {stain: pixelcnns_of(trainings, stain) for stain in stains}
-    outside = {stain: outside_segmenters_of(trainings, stain) for stain in stains}
+    outside = {stain: trainings.outside_segmenters_of(stain) for stain in stains}
     for segmenter in study.outside_segmenters:
         if segmenter.stain not in stains:
             trainings.problems.append(
@@ -85,14 +84,12 @@ def _models_of(
         return ()
     jobs = [trainings.of_stains(settings.kind, settings, (stain,), seed) for seed in range(1, seeds + 1)]
     if not all(jobs):
-        lacking, model = {"unet": ("annotated objects", "U-Net"), "pixelcnn": ("tissue", "PixelCNN++")}[
-            settings.kind
-        ]
+        lacking = "annotated objects" if isinstance(settings, UNetSettings) else "tissue"
         cause = f"{stain} has no {lacking} in its train split"
         if settings.stains is None:
-            trainings.notes.append(f"{cause}, so it gets no {model}.")
+            trainings.notes.append(f"{cause}, so it gets no {settings.title}.")
         else:
-            trainings.problems.append(f"{cause}. Remove it from the {model}'s `stains`.")
+            trainings.problems.append(f"{cause}. Remove it from the {settings.title}'s `stains`.")
     return tuple(job for job in jobs if job)
 
 

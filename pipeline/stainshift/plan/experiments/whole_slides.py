@@ -4,7 +4,6 @@ from stainshift.cohort.samples import Sample
 from stainshift.config.outside import ImagesSettings
 from stainshift.config.study import UNTRANSLATED
 from stainshift.plan.experiments.mds1 import unets_of
-from stainshift.plan.experiments.outside_segmenters import outside_segmenters_of
 from stainshift.plan.experiments.segmenters import seeds_of
 from stainshift.plan.jobs import SegmentSlideJob, SlideJob, TrainJob, Translation
 from stainshift.plan.trainings import Trainings, untranslated
@@ -41,7 +40,7 @@ def _segmenters(trainings: Trainings) -> dict[str, str]:
     seeds = {"unet": unets_of(trainings, source)} | {job.method: (job.name,) for job in adapted}
     for segmenter in trainings.study.named_segmenters:
         seeds[segmenter.name] = seeds_of(trainings, segmenter.name, segmenter.settings, source)
-    return {name: jobs[0] for name, jobs in seeds.items() if jobs} | outside_segmenters_of(trainings, source)
+    return {name: jobs[0] for name, jobs in seeds.items() if jobs} | trainings.outside_segmenters_of(source)
 
 
 def _segment(trainings: Trainings, samples: list[Sample], name: str) -> list[Translation]:
