@@ -12,7 +12,7 @@ from scipy.stats import spearmanr
 
 from counts import runs, tables_of
 from lab import STORED, change, command, run_in_process, splits_behind
-from stainshift.config.adaptation import possible_recipes
+from stainshift.config.model_recipes import possible_recipes
 from stainshift.config.models import AdaptedSettings
 from stainshift.core.csv_files import read_csv
 from stainshift.plan.jobs import LabelFreeJob, ScoreJob, TrainJob

@@ -1,15 +1,46 @@
 """The column `model_recipe` of the results, which says whose segmenters gave a score."""
 
+from dataclasses import dataclass
 from enum import Enum, auto
-from typing import get_args
+from typing import Literal, get_args
 
-from stainshift.config.adaptation import CONTROL_RECIPE
 from stainshift.config.models import UNetRecipe
-from stainshift.config.study import Study
+from stainshift.config.study import Method, Study
 
 PLAIN, OF_TASK = "plain", "segmentation"
-RESERVED_NAMES = PLAIN, "unet", OF_TASK, CONTROL_RECIPE.label, *get_args(UNetRecipe)
+RESERVED_NAMES = PLAIN, "unet", OF_TASK, "control", *get_args(UNetRecipe)
 """No entry of `segmenters` may have one of these names, or a colon in its name."""
+
+
+@dataclass(frozen=True)
+class AdaptationRecipe:
+    """One way to go on training the source's plain U-Nets, so that they learn the targets."""
+
+    recipe: UNetRecipe | Literal["control"]
+    method: Method | None = None
+    """The method whose translations the U-Nets learn from, for the recipes `translated` and `both`."""
+
+    @property
+    def label(self) -> str:
+        """Its name in the models' folders, and its `model_recipe` in the results."""
+        return f"{self.recipe}:{self.method.name}" if self.method else self.recipe
+
+    @property
+    def mixes_densities(self) -> bool:
+        """Whether the patches get a random mix of their optical densities."""
+        return self.recipe in ("mixed", "both")
+
+
+CONTROL_RECIPE = AdaptationRecipe("control")
+"""It only trains a plain U-Net for as long again, so that a gain is not owed to more steps."""
+
+
+def possible_recipes(study: Study) -> dict[str, AdaptationRecipe]:
+    """Return by label every recipe that a study with these methods can have. Its plan says which it has."""
+    recipes = [CONTROL_RECIPE, AdaptationRecipe("mixed")]
+    for method in study.all_methods:
+        recipes += [AdaptationRecipe("translated", method), AdaptationRecipe("both", method)]
+    return {recipe.label: recipe for recipe in recipes}
 
 
 class Role(Enum):

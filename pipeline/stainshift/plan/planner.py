@@ -71,7 +71,7 @@ def make_plan(
         study=study,
         samples={sample.sample: sample for sample in samples},
         targets=targets,
-        task_methods={task: tuple(dict.fromkeys(own)) for task, own in methods.items()},
+        task_methods={task: tuple(dict.fromkeys(used)) for task, used in methods.items()},
         jobs=jobs,
         results=result_keys(study, samples, jobs, all_notes),
         notes=all_notes,
@@ -123,23 +123,23 @@ def _require_like_folds(jobs: Iterable[Job]) -> None:
             folds[t.image_stain][t.model_stain, t.method, job.recipe].add(job.fold)
     for image_stain, ways in folds.items():
         every = set[int | None]().union(*ways.values())
-        for (model_stain, method, _), own in ways.items():
-            if own != every:
+        for (model_stain, method, _), scored in ways.items():
+            if scored != every:
                 raise Problem(
-                    f"Fold {min(filter(None, every - own))} has no training images with which to score "
+                    f"Fold {min(filter(None, every - scored))} has no training images with which to score "
                     f"{image_stain} → "
                     f"{model_stain} by {method}. Each stain needs patients in at least two folds."
                 )
 
 
 def _given_files(graphs: list[JobGraph], notes: list[str]) -> tuple[str, ...]:
-    """The paths of the translated images that the jobs read. A missing one is a problem."""
+    """Return the paths of the translated images that the jobs read. A missing one is a problem."""
     graph = graphs[0]
     folders = {
         m.name: m.settings.images for m in graph.study.all_methods if isinstance(m.settings, ImagesSettings)
     }
     paths, missing = [], defaultdict(list)
-    for method, stain, sample in sorted({needed for own in graphs for needed in own.given}):
+    for method, stain, sample in sorted({needed for fold in graphs for needed in fold.given}):
         image = graph.samples[sample].given.get(method, {}).get(stain)
         if image is None:
             missing[f"{method} lacks these images in {folders.get(method, 'its folder')}/{stain}"].append(

@@ -4,8 +4,7 @@ from functools import cached_property
 
 import pandas as pd
 
-from stainshift.config.adaptation import AdaptationRecipe, possible_recipes
-from stainshift.config.model_recipes import PLAIN, Role, role_of
+from stainshift.config.model_recipes import PLAIN, AdaptationRecipe, Role, possible_recipes, role_of
 from stainshift.config.study import UNTRANSLATED
 from stainshift.config.tasks import Task
 from stainshift.core.columns import SCORED_TRANSLATION

@@ -7,7 +7,7 @@ from pathlib import Path
 import jinja2
 from markupsafe import Markup, escape
 
-from stainshift.config.adaptation import CONTROL_RECIPE
+from stainshift.config.model_recipes import CONTROL_RECIPE
 from stainshift.core.csv_files import read_csv
 from stainshift.core.files import write_text
 from stainshift.report.answers import answers

@@ -8,8 +8,7 @@ from dataclasses import dataclass
 from statistics import mean
 from typing import Any, NamedTuple
 
-from stainshift.config.adaptation import CONTROL_RECIPE
-from stainshift.config.model_recipes import PLAIN, Role
+from stainshift.config.model_recipes import CONTROL_RECIPE, PLAIN, Role
 from stainshift.config.outside import ImagesSettings
 from stainshift.config.study import UNTRANSLATED
 from stainshift.core.wording import counted, in_words

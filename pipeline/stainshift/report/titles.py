@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from stainshift.config.adaptation import CONTROL_RECIPE, AdaptationRecipe, possible_recipes
+from stainshift.config.model_recipes import CONTROL_RECIPE, AdaptationRecipe, possible_recipes
 from stainshift.config.study import UNTRANSLATED, Study
 from stainshift.report.design import recipe_row
 from stainshift.report.directions import Direction, directions_of

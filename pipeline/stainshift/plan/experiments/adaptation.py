@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from stainshift.config.adaptation import CONTROL_RECIPE, AdaptationRecipe
+from stainshift.config.model_recipes import CONTROL_RECIPE, AdaptationRecipe
 from stainshift.config.models import DEFAULT_RECIPE, AdaptedSettings
 from stainshift.config.study import Method, Study
 from stainshift.plan.experiments.mds1 import add_scores, unets_of

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from stainshift.config.adaptation import CONTROL_RECIPE
+from stainshift.config.model_recipes import CONTROL_RECIPE
 from stainshift.config.study import UNTRANSLATED
 from stainshift.report.cohort import SPLIT_NAMES
 from stainshift.report.comparison import Comparison, comparisons

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from stainshift.config.adaptation import CONTROL_RECIPE, possible_recipes
+from stainshift.config.model_recipes import CONTROL_RECIPE, possible_recipes
 from stainshift.config.models import BaseUNetSettings
 from stainshift.core.wording import COSINE, counted, each_of, in_words, schedule
 from stainshift.report.references import RESNET, UNET, Bibliography

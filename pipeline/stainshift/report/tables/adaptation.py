@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from stainshift.config.adaptation import CONTROL_RECIPE
+from stainshift.config.model_recipes import CONTROL_RECIPE
 from stainshift.config.study import UNTRANSLATED
 from stainshift.report.cells import Cells, number
 from stainshift.report.cohort import SPLIT_NAMES
