@@ -152,7 +152,7 @@ def test_it_says_which_segmenters_scored_which_translations(tmp_path):
     facts = {"sha256": "", "token_px": 14, "width": 8, "blocks": 4}
     results = results_of(tmp_path, rows, unet={"seeds": 2})
     segmenters = [
-        {"name": "dino", "settings": {"encoder_facts": facts}},
+        {"name": "dino", "settings": {"kind": "pretrained", "encoder_facts": facts}},
         {"name": "mine", "stain": "PAS", "settings": {"kind": "onnx-segmenter", "file": "a", "patch_px": 8}},
     ]
     study = results.study.model_validate(dict(results.study) | {"segmenters": segmenters})
