@@ -47,12 +47,12 @@ def _segmenters_of(study_file: Path | None) -> Study:
 def _gather_encoders(study_file: Path | None, scratch: Path, destination: Path) -> None:
     """Take an encoder that the study has fetched before from there, so that its models keep their keys."""
     folder = study_file.absolute().parent if study_file else scratch
-    for segmenter in with_encoders(folder, _segmenters_of(study_file)).pretrained_segmenters:
-        name = segmenter.settings.encoder
+    for settings in with_encoders(folder, _segmenters_of(study_file)).pretrained_segmenters.values():
+        name = settings.encoder
         if (folder / Path(name).expanduser()).is_dir():
             print(f"The encoder '{name}' is a folder of yours. Copy it with the study.", file=sys.stderr)
         elif not (copy := destination / gathered_name(name)).exists():
-            give_encoder(folder / encoder_folder(segmenter.settings.facts), copy)
+            give_encoder(folder / encoder_folder(settings.frozen_encoder), copy)
             print(f"Gathered the encoder {name}.", file=sys.stderr)
 
 
