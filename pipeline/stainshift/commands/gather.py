@@ -20,6 +20,7 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 from stainshift import BUNDLED, PACKAGE, __version__
+from stainshift.config.plugins import load_plugins
 from stainshift.config.study import Study
 from stainshift.config.study_file import read_yaml, resolve_study
 from stainshift.core.errors import Problem
@@ -34,7 +35,10 @@ REMEMBERED_TORCH = Path(sys.prefix, ".torch")
 
 def _segmenters_of(study_file: Path | None) -> Study:
     """Return a study with only the file's pretrained segmenters, since its other files may be elsewhere."""
-    entries = read_yaml(study_file).get("segmenters") or [] if study_file else [{"name": "default"}]
+    written = read_yaml(study_file) if study_file else {"segmenters": [{"name": "default"}]}
+    if study_file and isinstance(plugins := written.get("plugins") or [], list):  # They may add segmenters.
+        load_plugins(study_file.parent / Path(str(path)).expanduser() for path in plugins)
+    entries = written.get("segmenters") or []
     pretrained = [
         entry
         for entry in (entries if isinstance(entries, list) else [entries])
@@ -58,7 +62,7 @@ def _gather_encoders(study_file: Path | None, scratch: Path, destination: Path) 
 
 def _pip_wheel(wheels: Path, *arguments: str, advice: str = "") -> None:
     command = [sys.executable, "-m", "pip", "wheel", "--quiet", "--wheel-dir", str(wheels), *arguments]
-    if subprocess.run(command, stdout=sys.stderr, check=False).returncode:
+    if subprocess.run(command, check=False).returncode:
         raise Problem(f"The wheels could not be gathered; pip's reason is above. {advice}".strip())
 
 
