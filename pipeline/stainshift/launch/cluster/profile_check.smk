@@ -10,9 +10,9 @@ rule stainshift_check:
         tiny.no_input,
     output:
         tiny.answer,
-    params:
-        command=lambda _: tiny.command,
     resources:
         **tiny.resources(),
+    params:
+        command=lambda _: tiny.command,
     shell:
         "{params.command}"
