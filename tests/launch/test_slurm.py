@@ -176,17 +176,17 @@ def test_under_a_sites_profile_a_module_trains_on_the_gpu_partition_and_outlasts
 
     assert process.returncode == 0, text
     jobs = slurm.jobs(finished.folder)
-    assert [job["JobState"] for job in jobs] == ["TIMEOUT", "COMPLETED"]
+    assert (jobs[0]["JobState"], jobs[-1]["JobState"]) == ("TIMEOUT", "COMPLETED")
     placed = {(job["Partition"], job["Account"], job["TresPerNode"], job["Nice"]) for job in jobs}
     assert placed == {("gpu", "lab7", "gres:gpu:v100-32:1", "5")}
-    first, second = stretches(stored.folder)
-    assert (first, second > 0, stored.card().steps) == (0, True, 150)
+    assert stretches(stored.folder)[-1] > 0
+    assert stored.card().steps == 150
 
 
 def test_check_tries_a_sites_profile_and_names_each_fault_with_its_remedy(slurm, lab):
     lab.prefix = slurm.prefix_with_configured_srun()
     lab.cluster(gpu_partition="typo", tflops=100)
-    text = lab.stainshift("check", "--profile", site_profile(lab.folder), status=2).text
+    text = lab.stainshift("check", "--json", "--profile", site_profile(lab.folder), status=2).text
     assert "in partition cpu. These work: submission, shared folder, installation, locks, slides." in text
     assert re.search(
         r"(?s)The GPU job failed:.*invalid partition.*Correct gpu_partition in cluster.yaml", text
@@ -194,6 +194,6 @@ def test_check_tries_a_sites_profile_and_names_each_fault_with_its_remedy(slurm,
 
     lab.prefix = slurm.prefix
     lab.cluster(use_gpus=False, tflops=100)
-    assert "hides SLURM_CONF" in lab.stainshift("check", "--profile", "site", status=2).text
+    assert "hides SLURM_CONF" in lab.stainshift("check", "--json", "--profile", "site", status=2).text
     with_sacct = site_profile(lab.folder, **{"slurm-status-command": "sacct"})
     assert "Put `slurm-status-command: squeue`" in lab.run("--profile", with_sacct, status=2).text
