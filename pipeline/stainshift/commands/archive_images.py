@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple, Self
 
-from stainshift.cohort.discovery.folders import is_image, walk
+from stainshift.cohort.discovery.folders import walk
 from stainshift.cohort.discovery.masks import masks_among
 from stainshift.cohort.fingerprints import fingerprint
 from stainshift.cohort.samples import File
@@ -18,6 +18,7 @@ from stainshift.core.errors import Problem
 from stainshift.core.hashing import digest
 from stainshift.core.records import Frozen
 from stainshift.core.wording import listed
+from stainshift.formats.files import is_image
 from stainshift.store.outputs import Output
 
 SHEET_ENDINGS = ".csv", ".tsv", ".txt", ".xlsx"

@@ -46,6 +46,7 @@ def conda_environment(torch_version: str) -> str:
 def _plugins_of(plan: Plan) -> list[ModelSettings]:
     every = [
         *(method.settings for method in plan.study.all_methods),
+        *(segmenter.settings for segmenter in plan.study.segmenters),
         *(model.settings for model in plan.models),
     ]
     return list(filter(is_plugin, every))

@@ -7,8 +7,7 @@ from pydantic import BeforeValidator, SerializeAsAny
 
 from stainshift.config.cluster import Work
 from stainshift.config.model_spec import ModelSpec
-from stainshift.config.patches import EncodedPatches, PatchRequest
-from stainshift.config.segmenters import EncoderFacts
+from stainshift.config.patches import EncodedPatches, EncoderFacts, PatchRequest
 from stainshift.config.tasks import PairedSettings, Task
 from stainshift.core.records import Frozen
 from stainshift.core.result_files import RESULTS

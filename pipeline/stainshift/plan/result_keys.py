@@ -1,6 +1,7 @@
 """The keys of the results with fixed names."""
 
 from collections.abc import Mapping, Sequence
+from itertools import chain
 
 from stainshift.cohort.samples import Sample
 from stainshift.config.study import Study
@@ -18,7 +19,11 @@ def result_keys(
     ]
     contents = [sample.content(labelled=True) for sample in samples]
     context = digest(study.model_dump(mode="json", exclude={"report"}), described, contents, notes)
-    described_by = sorted({type(method.settings).__module__ for method in study.all_methods})
+    named = (
+        [method.settings for method in study.all_methods],
+        [entry.settings for entry in study.named_segmenters],
+    )
+    described_by = sorted({type(settings).__module__ for settings in chain(*named)})
     results: dict[str, Result] = {}
 
     def add(

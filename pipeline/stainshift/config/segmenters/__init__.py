@@ -1,3 +1,1 @@
 """The settings of the built-in kinds of segmenter. The registry imports every module in this folder."""
-
-from stainshift.config.patches import EncoderFacts as EncoderFacts
