@@ -175,7 +175,7 @@ def test_under_a_sites_profile_a_module_trains_on_the_gpu_partition_and_outlasts
         text = process.communicate()[0]
 
     assert process.returncode == 0, text
-    jobs = slurm.jobs(finished.folder)
+    jobs = [job for job in slurm.jobs(finished.folder) if "ss_train_unet" in job["Comment"]]
     assert (jobs[0]["JobState"], jobs[-1]["JobState"]) == ("TIMEOUT", "COMPLETED")
     placed = {(job["Partition"], job["Account"], job["TresPerNode"], job["Nice"]) for job in jobs}
     assert placed == {("gpu", "lab7", "gres:gpu:v100-32:1", "5")}
