@@ -122,7 +122,7 @@ def gather(study_files: list[Path], output: Path, torch: str | None) -> str:
     with tempfile.TemporaryDirectory(prefix=f".{output.name}-", dir=output.parent) as name:
         scratch = Path(name)
         (scratch / "encoders").mkdir()
-        for study_file in study_files or [None]:
+        for study_file in study_files if study_files else (None,):
             _gather_encoders(study_file, scratch, scratch / "encoders")
         print("Gathering the wheels. With CUDA, they take several GB.", file=sys.stderr)
         _gather_wheels(torch, scratch, scratch / "wheels")
