@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from stainshift.api.slides import Slide, open_slide
     from stainshift.core.errors import Problem
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = ["Model", "Problem", "Slide", "load_model", "open_slide", "read_results"]
 
 # Libraries read these as they start, and every way into the package passes here first. docs/privacy.md
