@@ -134,6 +134,10 @@ class TrainJob(Job):
     def work(self) -> Work:
         return "light" if self.rule_name == "fit_reference" else "train"
 
+    @property
+    def step_module(self) -> str:
+        return "stainshift.steps.fit_reference" if self.work == "light" else super().step_module
+
 
 class Translation(Frozen):
     """A way to get images of one stain before the models of another."""
