@@ -34,7 +34,7 @@ def before():
         ("core/labels.py", "IGNORED = 255", "IGNORED = 254", {"outlines", "tissue", "scores"}),
         ("scoring/likelihood.py", "import torch\n", "import torch\ntorch.manual_seed(1)\n", {"likelihoods"}),
         ("config/models.py", "    blocks: PositiveInt = 5", "    heads: int = 1\n    blocks: PositiveInt = 5", set()),
-        ("plan/jobs.py", '".npz", "Translating"', '".npz", "Scoring"', set()),
+        ("plan/jobs.py", 'stage = "Likelihoods"', 'stage = "Scoring"', set()),
     ],
 )  # fmt: skip
 def test_an_edit_changes_the_keys_of_the_code_that_uses_it(

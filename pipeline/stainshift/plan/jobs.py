@@ -63,19 +63,22 @@ class Job(Frozen):
 
 class TissueJob(Job):
     step: str = "find_tissue"
-    suffix, stage = ".npz", "Slides and patches"
+    suffix = ".npz"
+    stage = "Slides and patches"
     gathered_by = ("collect_pictures",)
 
 
 class OutlinesJob(Job):
     step: str = "read_outlines"
-    suffix, stage = ".json", "Slides and patches"
+    suffix = ".json"
+    stage = "Slides and patches"
     gathered_by = ("collect_pictures",)
 
 
 class PatchesJob(Job):
     step: str = "cut_patches"
-    suffix, stage = ".npy", "Slides and patches"
+    suffix = ".npy"
+    stage = "Slides and patches"
     request: PatchRequest
     counts: tuple[int, ...]
     """Each image's share of the patches that are drawn at random."""
@@ -89,7 +92,8 @@ class FitJob(Job):
     """Measures each image once, for the methods that are fitted per slide."""
 
     step: str = "fit_slides"
-    suffix, stage = ".json", "Slides and patches"
+    suffix = ".json"
+    stage = "Slides and patches"
     gathered_by = ("collect_tasks",)
     kinds: tuple[str, ...]
 
@@ -98,7 +102,8 @@ class EncodeJob(Job):
     """Cuts and encodes the training windows of a pretrained segmenter, for all of its seeds."""
 
     step: str = "encode_windows"
-    suffix, stage = ".npy", "Training"
+    suffix = ".npy"
+    stage = "Training"
     encoder: EncoderFacts
     request: EncodedPatches
     mpp: float
@@ -111,7 +116,8 @@ class TrainJob(Job):
     """Its output is a receipt. The model itself goes into the store, which Snakemake never touches."""
 
     step: str = "train"
-    suffix, stage = ".done", "Training"
+    suffix = ".done"
+    stage = "Training"
     gathered_by = ("collect_models",)
     is_short = False
     model: ModelSpec
@@ -172,7 +178,8 @@ class PatchSet(Frozen):
 
 class TranslateJob(Job):
     step: str = "translate_patches"
-    suffix, stage = ".npy", "Translating"
+    suffix = ".npy"
+    stage = "Translating"
     translation: Translation
     patches: tuple[str, ...]
     seamless: bool = False
@@ -194,7 +201,9 @@ class SlideJob(WholeSlideJob):
     """Its one sample is translated whole."""
 
     step: str = "translate_slide"
-    folder, suffix, stage = "slides", ".tif", "Translating"
+    folder = "slides"
+    suffix = ".tif"
+    stage = "Translating"
     is_short = False
 
 
@@ -202,7 +211,9 @@ class SegmentSlideJob(WholeSlideJob):
     """Its one sample is segmented whole."""
 
     step: str = "segment_slide"
-    folder, suffix, stage = "outlines", ".geojson", "Scoring"
+    folder = "outlines"
+    suffix = ".geojson"
+    stage = "Scoring"
     gathered_by = ("collect_scores",)
     segmenter: str
     label: str | None
@@ -211,7 +222,8 @@ class SegmentSlideJob(WholeSlideJob):
 
 class ScoreJob(Job):
     step: str = "score_mds1"
-    suffix, stage = ".csv", "Scoring"
+    suffix = ".csv"
+    stage = "Scoring"
     gathered_by = ("collect_scores",)
     translation: Translation
     segmenters: tuple[str, ...]
@@ -222,7 +234,8 @@ class ScoreJob(Job):
 
 class ClassifyJob(Job):
     step: str = "classify_patches"
-    suffix, stage = ".csv", "Scoring"
+    suffix = ".csv"
+    stage = "Scoring"
     gathered_by = ("collect_tasks",)
     patches: PatchSet
     classifiers: tuple[str, ...]
@@ -232,14 +245,16 @@ class RegisterJob(Job):
     """Its samples are pairs: an image to translate, then the same tissue in the source's colours."""
 
     step: str = "register_pairs"
-    suffix, stage = ".npy", "Slides and patches"
+    suffix = ".npy"
+    stage = "Slides and patches"
     gathered_by = ("collect_tasks",)
     settings: PairedSettings
 
 
 class CompareJob(Job):
     step: str = "compare_pairs"
-    suffix, stage = ".npz", "Scoring"
+    suffix = ".npz"
+    stage = "Scoring"
     gathered_by = ("collect_tasks", "collect_pictures")
     translation: Translation
     registered: str
@@ -249,7 +264,8 @@ class CompareJob(Job):
 
 class DyesJob(Job):
     step: str = "vary_dyes"
-    suffix, stage = ".npz", "Translating"
+    suffix = ".npz"
+    stage = "Translating"
     gathered_by = ("collect_tasks", "collect_pictures")
     translation: Translation
     patches: tuple[str, ...]
@@ -266,7 +282,8 @@ class QualityCheckJob(Job):
     """Checks the quality of one translator in each of its directions."""
 
     step: str = "probe_translator"
-    suffix, stage = ".npz", "Translating"
+    suffix = ".npz"
+    stage = "Translating"
     gathered_by = ("collect_probes", "collect_pictures")
     probes: tuple[QualityCheck, ...]
     round_trip: tuple[Translation, Translation] | None
@@ -278,7 +295,8 @@ class LabelFreeJob(Job):
     """Scores the seeds and snapshots of one method without any label of their images."""
 
     step: str = "appraise_translators"
-    suffix, stage = ".json", "Scoring"
+    suffix = ".json"
+    stage = "Scoring"
     gathered_by = ("collect_probes",)
     translations: tuple[Translation, ...]
     real: tuple[str, ...]
@@ -294,7 +312,8 @@ class FieldsJob(Job):
     """Chooses fields on its samples, and lets the seeds of a pretrained segmenter outline them."""
 
     step: str = "outline_fields"
-    suffix, stage = ".npz", "Scoring"
+    suffix = ".npz"
+    stage = "Scoring"
     segmenters: tuple[str, ...]
     side_px: int
     counts: tuple[int, ...]
@@ -305,7 +324,8 @@ class TranslateFieldsJob(Job):
     """Judges the seeds and snapshots of one method on fields. Its samples are those of the job `fields`."""
 
     step: str = "translate_fields"
-    suffix, stage = ".npz", "Scoring"
+    suffix = ".npz"
+    stage = "Scoring"
     gathered_by = ("collect_probes", "collect_pictures")
     translations: tuple[Translation, ...]
     fields: str
@@ -321,14 +341,16 @@ class ScoreFieldsJob(Job):
     """Holds the predictions of its inputs against true labels. Its samples are those of the job `fields`."""
 
     step: str = "score_fields"
-    suffix, stage = ".json", "Slides and patches"
+    suffix = ".json"
+    stage = "Slides and patches"
     gathered_by = ("collect_probes",)
     fields: str
 
 
 class LikelihoodJob(Job):
     step: str = "score_likelihood"
-    suffix, stage = ".csv", "Likelihoods"
+    suffix = ".csv"
+    stage = "Likelihoods"
     gathered_by = ("collect_likelihoods",)
     pixelcnn: str
     sets: tuple[PatchSet, ...]
@@ -337,7 +359,8 @@ class LikelihoodJob(Job):
 
 class GenerateJob(Job):
     step: str = "sample_pixelcnn"
-    suffix, stage = ".npy", "Likelihoods"
+    suffix = ".npy"
+    stage = "Likelihoods"
     gathered_by = ("collect_pictures",)
     pixelcnn: str
     tiles: int = 6
@@ -347,7 +370,8 @@ class GalleryJob(Job):
     """Its samples are pairs: an image to translate, then a real one of the other stain."""
 
     step: str = "translate_examples"
-    suffix, stage = ".npz", "Translating"
+    suffix = ".npz"
+    stage = "Translating"
     gathered_by = ("collect_pictures",)
     task: Task
     translations: tuple[Translation, ...]
