@@ -79,6 +79,8 @@ def image(tmp_path, monkeypatch, lab):
         "TMPDIR": str(tmp_path / "scratch"),
     }.items():
         monkeypatch.setenv(name, value)
+    # torch sets this in any earlier test that trains, to a folder that this container does not have.
+    monkeypatch.delenv("TORCHINDUCTOR_CACHE_DIR", raising=False)
     lab.write(**ONE_UNET).cluster(container="../an image")
     return folder
 
