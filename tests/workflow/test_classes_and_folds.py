@@ -112,7 +112,7 @@ def test_folds_and_classes_go_through_the_whole_report_and_an_archive_is_segment
     )
     assert set(results["label_free"]["class"].dropna()) == set(CLASSES)
     assert {"tables/answer_class2_Tubule", "tables/segmentation_class1_Glomerulus"} <= results.keys()
-    assert (tmp_path / "results/outlines/slides.csv").read_text().count("phantom-test1-IHC") == 2
+    assert (tmp_path / "results/outlines/slides.csv").read_text().count("\nphantom-test1-IHC,") == 2
     assert not lab.dry_run().jobs
     with opened(tmp_path / "results/report.html") as page:
         assert "Glomerulus and <Tubule>" in page.inner_text("header")

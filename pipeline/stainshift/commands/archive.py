@@ -150,7 +150,11 @@ class Archive:
         """Bring each image's output up to date. `recipe` is a hash of all else that decides the outputs."""
         if self.is_one_file:
             outcome = self._apply(self.images[0], recipe, write, read_edited)
-            print(f"Wrote {self._output}" if outcome == WRITTEN else f"{self._output} is {outcome}.")
+            tables = self.done[0].details.get("tables")
+            outlines = f"{len(tables['objects'])} outlines to " if tables else ""
+            print(
+                f"Wrote {outlines}{self._output}" if outcome == WRITTEN else f"{self._output} is {outcome}."
+            )
             return
         started, written = time.monotonic(), 0
         for number, image in enumerate(self.images, 1):

@@ -11,7 +11,6 @@ from stainshift.commands.archive_format_1 import tables_output
 from stainshift.config.models import SegmenterSettings
 from stainshift.core.errors import Problem
 from stainshift.core.hashing import digest
-from stainshift.core.wording import counted
 from stainshift.segmentation.corrections import corrected_tables
 from stainshift.segmentation.found import write_tables
 from stainshift.segmentation.interface import load_segmenter
@@ -75,7 +74,6 @@ def segment_images(
     archive.fill(recipe, write, read_edited)
     slides = [(done.name, done.file, done.details["tables"]) for done in archive.done]
     if archive.is_one_file:
-        print(f"It has {counted(len(slides[0][2]['objects']), 'outline')}.")
         if tables_output(archive.folder).files:
             print(f"Warning: the tables in {archive.folder} are still an earlier command's.", file=sys.stderr)
     elif slides:
