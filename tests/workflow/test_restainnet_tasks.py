@@ -253,7 +253,7 @@ def test_every_rule_of_the_papers_runs_in_one_or_the_other(first_run, tasks_run)
     rules = {
         name
         for file in ROOT.glob("workflow/rules/*.smk")
-        for name in re.findall(r"(?m)^rule (\w+):", file.read_text())
+        for name in re.findall(r"(?m)^use rule \w+ as (\w+) with:", file.read_text())
     }
     assert set(first_run.outcome.jobs + tasks_run.outcome.jobs) == rules - PRETRAINED_RULES - {
         "segment_slide"
