@@ -15,6 +15,10 @@ class File(Frozen):
     stat: str = ""
     """Size and dates. While they stay the same, the content is not hashed again."""
 
+    def scene_hash(self, scene: int | None) -> str:
+        """Return the hash by which an output names the image that it is of, whatever the file is called."""
+        return digest(self.fingerprint, scene)
+
 
 class GivenImage(Frozen):
     """An image's translation by another tool."""

@@ -39,6 +39,12 @@ class Done(NamedTuple):
     """Those of its record, or of the user's edit."""
 
 
+Write = Callable[[Applied], dict[str, Any]]
+"""Writes an image's file, and returns the details for its record."""
+ReadEdited = Callable[[Applied, dict[str, Any]], dict[str, Any]]
+"""Given the recorded details of a file that the user has edited, returns those that it has now."""
+
+
 def models_key(module: str, *folders: Path | None, epoch: int | None = None) -> str:
     """Return a hash of the models' weights and settings, and of the code with which `module` applies them."""
     models = [StoredModel(folder) for folder in folders if folder]
@@ -94,7 +100,7 @@ class Archive:
             )
         return slide
 
-    def _apply(self, image: Image, recipe: str, write: "Write", read_edited: "ReadEdited | None") -> str:
+    def _apply(self, image: Image, recipe: str, write: Write, read_edited: ReadEdited | None) -> str:
         file = self._output if self.is_one_file else self.folder / f"{image.name}{self._ending}"
         output = archive_output(self.folder, file)
         earlier, origin = Origin.recorded(output), Origin.of(image, output)
@@ -146,7 +152,7 @@ class Archive:
                     file=sys.stderr,
                 )
 
-    def fill(self, recipe: str, write: "Write", read_edited: "ReadEdited | None" = None) -> None:
+    def fill(self, recipe: str, write: Write, read_edited: ReadEdited | None = None) -> None:
         """Bring each image's output up to date. `recipe` is a hash of all else that decides the outputs."""
         if self.is_one_file:
             outcome = self._apply(self.images[0], recipe, write, read_edited)
@@ -172,12 +178,6 @@ class Archive:
         if self.failures:
             print("These failed, and any file under their names is not up to date:")
             print(*(f"- {failure}" for failure in self.failures), sep="\n")
-
-
-Write = Callable[[Applied], dict[str, Any]]
-"""Writes an image's file, and returns the details for its record."""
-ReadEdited = Callable[[Applied, dict[str, Any]], dict[str, Any]]
-"""Given the recorded details of a file that the user has edited, returns those that it has now."""
 
 
 def _remove_partial_files(file: Path) -> None:

@@ -36,8 +36,7 @@ def tables_output(folder: Path) -> Output:
 def is_of_slide(file: Path, details: dict[str, Any], slide: Slide) -> bool:
     """Return whether the file fits the slide: outlines by the tissue's area, a translation by its size."""
     if details["tables"]:
-        tissue = find_tissue(overview(slide), TissueSettings())
-        tissue_mm2 = tissue.mask.mean() * slide.width * slide.height * slide.mpp**2 / 1e6
+        tissue_mm2 = find_tissue(overview(slide), TissueSettings()).area_um2(slide) / 1e6
         return math.isclose(details["tables"]["slides"][0]["tissue_mm2"], tissue_mm2, rel_tol=1e-6)
     translated = Slide(file)
     view = slide.at(translated.mpp)

@@ -15,7 +15,6 @@ from stainshift.cohort.sheet import read_sheet
 from stainshift.commands.archive_format_1 import archive_output
 from stainshift.config.annotations import folded
 from stainshift.core.errors import Problem
-from stainshift.core.hashing import digest
 from stainshift.core.records import Frozen
 from stainshift.core.wording import listed
 from stainshift.formats.files import is_image
@@ -62,8 +61,7 @@ class Origin(Frozen):
 
     @property
     def content(self) -> str:
-        """A hash of the image's pixels, whatever their file is called."""
-        return digest(self.image.fingerprint, self.scene)
+        return self.image.scene_hash(self.scene)
 
     def is_sample_of(self, earlier: Self, image: Image) -> bool:
         """Return whether this image has replaced the earlier one, and does not just have the same name."""

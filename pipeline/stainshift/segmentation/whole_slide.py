@@ -42,8 +42,7 @@ class Segmenting:
             [shape for shape in outlines.get(number, ()) if shape.area * mpp**2 >= least]
             for number, least in enumerate(leasts, 1)
         ]
-        tissue_um2 = float(tissue.mask.mean()) * view.slide.width * view.slide.height * mpp**2
-        return Found(names, kept, mpp, tissue_um2, leasts)
+        return Found(names, kept, mpp, tissue.area_um2(view.slide), leasts)
 
     def labels(self, view: View, tissue: Tissue) -> NDArray[np.uint8]:
         area, translator = self._for_slide(view, tissue)

@@ -4,7 +4,6 @@ import pandas as pd
 
 from stainshift.core.columns import CLASS_AND_FOLD, DIRECTION, IMAGE, RUN
 from stainshift.core.csv_files import write_csv
-from stainshift.core.hashing import digest
 from stainshift.core.result_files import RESULTS
 from stainshift.plan.jobs import Result, ScoreJob, SegmentSlideJob, SlideJob
 from stainshift.steps.support.context import Context
@@ -48,7 +47,7 @@ def _write_found(context: Context, jobs: list[SegmentSlideJob]) -> None:
     for job in jobs:
         sample, output = context.plan.samples[job.samples[0]], Output(job.output.parent, job.output.name)
         if output.edited_files():
-            image = digest(sample.image.fingerprint, sample.scene)
+            image = sample.image.scene_hash(sample.scene)
             tables = corrected_tables(job.output, image, sample, output.record.details)
         else:
             tables = output.record.details["tables"]

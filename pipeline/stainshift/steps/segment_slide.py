@@ -1,6 +1,5 @@
 """Outline the objects on one whole slide. The file's record holds its rows of the tables."""
 
-from stainshift.core.hashing import digest
 from stainshift.plan.jobs import SegmentSlideJob
 from stainshift.segmentation.found import Tables
 from stainshift.segmentation.whole_slide import Segmenting
@@ -17,5 +16,5 @@ def run(context: Context, job: SegmentSlideJob) -> dict[str, Tables]:
     sample = plan.samples[job.samples[0]]
     slide, segmenting = open_slide(sample), Segmenting(plan.model(job.segmenter), segmenter, translator)
     found = segmenting.find(slide.at(segmenter.mpp or plan.study.mpp), default_tissue(slide), label=job.label)
-    found.write(job.output, digest(sample.image.fingerprint, sample.scene))
+    found.write(job.output, sample.image.scene_hash(sample.scene))
     return {"tables": found.tables()}

@@ -40,6 +40,9 @@ class Tissue:
             np.ones((max(1, view.height // cell_px), max(1, view.width // cell_px)), bool), cell_px * view.mpp
         )
 
+    def area_um2(self, slide: Slide) -> float:
+        return float(self.mask.mean()) * slide.width * slide.height * slide.mpp**2
+
     def with_lumens(self) -> "Tissue":
         """Return the area in which predictions count: the tissue, and the empty space that it encloses."""
         return replace(self, mask=self.mask | lumens(self.mask))
