@@ -28,6 +28,12 @@ class Found(NamedTuple):
     tissue_um2: float
     least_um2: Sequence[float | None]
     """By class, the area below which outlines were left out."""
+    confidences: Sequence[Sequence[float | None]] | None = None
+    """By class, how far each of its shapes can be trusted, from 0 to 1. None, at either level, is unknown."""
+    confidence: Sequence[float | None] | None = None
+    """By class, how far the slide's outlines as a whole can be trusted, from 0 to 1."""
+    specks: Sequence[int | None] | None = None
+    """By class, how many outlines were left out as too small."""
 
     def _features(self, image: str) -> Iterator[dict[str, Any]]:
         for number, (name, shapes) in enumerate(zip(self.classes, self.shapes, strict=True)):
