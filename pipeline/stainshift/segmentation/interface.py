@@ -4,7 +4,7 @@ A segmenter's settings name a `loader`: `load(settings, stored, device)`, which 
 """
 
 import pkgutil
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple, Self
 
@@ -20,6 +20,24 @@ class Output(NamedTuple):
     """(N, classes, h, w), with the background first. They cover at least the scored centre of the input."""
     features: Tensor | None = None
     """(N, channels, rows, columns), for a segmenter that can show what it sees."""
+
+
+class Maps(NamedTuple):
+    """What a model's seeds say of each pixel. Each map is (seeds, N, channels, h, w), all of one size."""
+
+    logits: Tensor
+    """A channel for each class, as in `Output`."""
+    core: Tensor | None = None
+    """One channel: the logit that the pixel lies in the core of its object, away from that object's border.
+
+    Touching objects have separate cores. Without this map, they are told apart by their shape.
+    """
+    familiarity: Tensor | None = None
+    """One channel, from 0 to 1: how like the training tissue the tissue at the pixel is."""
+
+    def each(self, change: Callable[[Tensor], Tensor]) -> "Maps":
+        """Return the maps that are present, each after the same change."""
+        return Maps(change(self.logits), *(None if extra is None else change(extra) for extra in self[1:]))
 
 
 class Segmenter(nn.Module):
@@ -44,6 +62,11 @@ class Segmenter(nn.Module):
     def logits_of_all(cls, seeds: Sequence[Self], rgb: Tensor) -> Tensor:
         """Return (seeds, N, classes, h, w). Seeds that have a part in common may compute it once."""
         return torch.stack([segmenter(rgb) for segmenter in seeds])
+
+    @classmethod
+    def maps_of_all(cls, seeds: Sequence[Self], rgb: Tensor) -> Maps:
+        """Return what slides are outlined and scored from. A kind with more than logits overrides it."""
+        return Maps(cls.logits_of_all(seeds, rgb))
 
     @classmethod
     def mean_output(cls, seeds: Sequence[Self], rgb: Tensor) -> Output:

@@ -1,11 +1,14 @@
 """A segmenter of another resolution, made to take the images and translations of a study."""
 
+from collections.abc import Sequence
+from typing import Self
+
 import torch
 from torch import Tensor
 from torch.nn import functional as F
 
 from stainshift.networks.tensors import resized
-from stainshift.segmentation.interface import Output, Segmenter
+from stainshift.segmentation.interface import Maps, Output, Segmenter
 
 
 class Rescaled(Segmenter):
@@ -20,11 +23,21 @@ class Rescaled(Segmenter):
     def device(self) -> torch.device:
         return self.inner.device
 
+    def _on_window(self, values: Tensor) -> Tensor:
+        """Resample the inner segmenter's (N, channels, h, w) onto this one's whole window."""
+        before, odd = divmod(self.inner.window_px - values.shape[-1], 2)
+        whole = F.pad(values, (before, before + odd) * 2, mode="replicate")
+        return F.interpolate(whole, self.window_px, mode="bilinear", antialias=True)
+
     def with_features(self, rgb: Tensor) -> Output:
         logits, features = self.inner.with_features(resized(rgb, self.inner.window_px))
-        before, odd = divmod(self.inner.window_px - logits.shape[-1], 2)
-        whole = F.pad(logits, (before, before + odd) * 2, mode="replicate")
-        return Output(F.interpolate(whole, self.window_px, mode="bilinear", antialias=True), features)
+        return Output(self._on_window(logits), features)
+
+    @classmethod
+    def maps_of_all(cls, seeds: Sequence[Self], rgb: Tensor) -> Maps:
+        first = seeds[0]
+        maps = first.inner.maps_of_all([seed.inner for seed in seeds], resized(rgb, first.inner.window_px))
+        return maps.each(lambda values: torch.stack([first._on_window(of_seed) for of_seed in values]))
 
     def forward(self, rgb: Tensor) -> Tensor:
         return self.with_features(rgb).logits

@@ -72,7 +72,7 @@ def segment_area(
     every = (Window(area.x + x, area.y + y, tile_px, tile_px) for y in rows for x in columns)
     for tiles in batches(every, segmenters[0]):
         images = windows.images(tiles, list(map(windows.read, tiles)))
-        logits = windows.logits(tiles, images)
+        logits = windows.maps(tiles, images).logits
         if not logits.isfinite().all():
             raise _not_finite(view)
         seen.append(centre(images, tile_px, tile_px).cpu())
@@ -102,7 +102,7 @@ def predictions(
     def started() -> Iterator[Any]:
         for batch in batches(ahead(read, tiles, readers(segmenters[0].device)), segmenters[0]):
             places, items, pixels = zip(*batch, strict=True)
-            logits = windows.logits(places, windows.images(places, pixels))
+            logits = windows.maps(places, windows.images(places, pixels)).logits
             yield places, items, fetch(logits.isfinite().all()), fetch(likeliest(logits))
 
     for places, items, finite, predicted in one_behind(started()):

@@ -1,4 +1,4 @@
-"""The window in which segmenters see each tile, and how their logits get back onto that tile."""
+"""The window in which segmenters see each tile, and how their maps get back onto that tile."""
 
 import math
 from collections.abc import Sequence
@@ -10,7 +10,7 @@ from torch.nn import functional as F
 from stainshift.core.errors import Problem
 from stainshift.formats.pyramid import Pixels
 from stainshift.networks.tensors import centre
-from stainshift.segmentation.interface import Segmenter
+from stainshift.segmentation.interface import Maps, Segmenter
 from stainshift.slides.slide import View, Window
 from stainshift.training.overlap import send, stacked
 from stainshift.translation.interface import Place, Translator
@@ -43,10 +43,10 @@ class CentredWindows:
         return centre(images, self.window_px, self.window_px)
 
     @torch.no_grad()
-    def logits(self, tiles: Sequence[Window], images: Tensor) -> Tensor:
-        """(segmenters, N, classes, tile_px, tile_px)."""
-        logits = self.segmenters[0].logits_of_all(self.segmenters, images / 255)
-        return centre(logits, self.tile_px, self.tile_px)
+    def maps(self, tiles: Sequence[Window], images: Tensor) -> Maps:
+        """Return the segmenters' maps on the tiles, each (segmenters, N, channels, tile_px, tile_px)."""
+        maps = self.segmenters[0].maps_of_all(self.segmenters, images / 255)
+        return maps.each(lambda values: centre(values, self.tile_px, self.tile_px))
 
 
 def window_inside(view: View, x: float, y: float, window_px: int, token_px: int) -> Window:
@@ -62,7 +62,7 @@ def window_inside(view: View, x: float, y: float, window_px: int, token_px: int)
 class InsideWindows:
     """Windows at the segmenters' own resolution that stay inside the slide, since padding misleads them.
 
-    Their logits are resampled onto the tiles, so that every segmenter is scored on the same pixels.
+    Their maps are resampled onto the tiles, so that every segmenter is scored on the same pixels.
     """
 
     def __init__(self, view: View, segmenters: Sequence[Segmenter], mpp: float) -> None:
@@ -79,19 +79,19 @@ class InsideWindows:
     def images(self, tiles: Sequence[Window], pixels: Sequence[Pixels]) -> Tensor:
         return send(stacked(pixels, self.segmenters[0].device), self.segmenters[0].device)
 
-    def _on_tile(self, tile: Window, logits: Tensor) -> Tensor:
-        window, centres = self._window(tile), torch.arange(self.tile_px, device=logits.device) + 0.5
+    def _on_tile(self, tile: Window, values: Tensor) -> Tensor:
+        window, centres = self._window(tile), torch.arange(self.tile_px, device=values.device) + 0.5
         across = ((tile.x + centres) * self.zoom - window.x) / window.width
         down = ((tile.y + centres) * self.zoom - window.y) / window.height
         grid = 2 * torch.stack(torch.meshgrid(across, down, indexing="xy"), dim=-1) - 1
         return F.grid_sample(
-            logits, grid.expand(len(logits), -1, -1, -1), padding_mode="border", align_corners=False
+            values, grid.expand(len(values), -1, -1, -1), padding_mode="border", align_corners=False
         )
 
     @torch.no_grad()
-    def logits(self, tiles: Sequence[Window], images: Tensor) -> Tensor:
-        logits = self.segmenters[0].logits_of_all(self.segmenters, images / 255)
-        return torch.stack(list(map(self._on_tile, tiles, logits.unbind(1))), dim=1)
+    def maps(self, tiles: Sequence[Window], images: Tensor) -> Maps:
+        maps = self.segmenters[0].maps_of_all(self.segmenters, images / 255)
+        return maps.each(lambda values: torch.stack(list(map(self._on_tile, tiles, values.unbind(1))), dim=1))
 
 
 def windows_for(
