@@ -5,16 +5,18 @@ import shutil
 import sys
 
 import pytest
+import shapely
 
 from encoders import write_encoder
 from lab import ROOT, STAINSHIFT, command, run_in_process
+from pictures import write_geojson
 from stainshift.config import registry
 from stainshift.config.plugins import load_plugins, source_files
 from stainshift.config.study_file import resolve_study
 from stainshift.core.csv_files import read_csv
 from stainshift.core.errors import Problem
 from stainshift.core.result_files import RESULTS_SO_FAR
-from stainshift.plan.jobs import FieldsJob
+from stainshift.plan.jobs import FieldsJob, TrainJob
 
 PLUGIN, MODEL = "mine/small_cnn.py", "small-cnn-mine-PAS-seed1"
 ENTRY = {"name": "mine", "base": "small-cnn", "stains": ["PAS"], "seeds": 1, "steps": 200}
@@ -95,3 +97,17 @@ def test_it_is_estimated_trained_scored_reported_and_applied(plugged):
     segment = *STAINSHIFT, "segment", plugged.model(MODEL), slide, "-o", "found.geojson"
     plugged.execute(*segment, "--plugin", PLUGIN)
     assert json.loads((plugged.folder / "found.geojson").read_text())["features"]
+
+
+@pytest.mark.study
+def test_pooled_it_meets_the_patches_of_a_stain_with_few_objects_more_often(plugged):
+    for stain, count in (("PAS", 16), ("IHC", 1)):
+        boxes = [shapely.box(20 * n + 10, 150, 20 * n + 25, 165) for n in range(count)]
+        write_geojson(plugged.folder / f"slides/phantom-train1-{stain}.geojson", *boxes)
+    entry = ENTRY | {"stains": None, "pooled": True, "steps": 2}
+    plugged.amend(methods=[], unet={"stains": []}, pixelcnn={"stains": []}, segmenters=[entry])
+    plan = run_in_process(plugged).plan()
+    (training,) = plan.all_of(TrainJob)
+    listed = [plan.samples[plan.jobs[name].samples[0]].stain for name in training.train[0]]
+    assert listed == ["PAS"] + ["IHC"] * 4
+    assert (plugged.folder / training.output).exists()

@@ -1,5 +1,7 @@
 """A sample: a row of the sheet together with what its files were found to hold."""
 
+import math
+
 from stainshift.cohort.sheet import Split
 from stainshift.config.annotations import Role
 from stainshift.core.hashing import digest
@@ -51,6 +53,8 @@ class Facts(Frozen):
     annotated_px: float | None = None
     by_class: tuple[tuple[int, float], ...] = ()
     """With several classes, those two for each."""
+    checked_px: float | None = None
+    """The area that counts, if the annotation is a segmenter's outline file that the user has corrected."""
     roles: dict[str, Role] = {}
     """What the study makes of each class that the annotation file states, as keys hold it."""
     annotation_reading: str = ""
@@ -99,6 +103,12 @@ class Sample(Facts):
     @property
     def tissue_um2(self) -> float:
         return self.tissue_fraction * self.width * self.height * self.mpp**2
+
+    @property
+    def labelled_um2(self) -> float:
+        """The tissue from which labelled patches are drawn. Of a corrected slide, that may be little."""
+        checked_um2 = math.inf if self.checked_px is None else self.checked_px * self.mpp**2
+        return min(self.tissue_um2, checked_um2)
 
     @property
     def area_um2(self) -> float:

@@ -79,8 +79,9 @@ def _print_plan(checked: Checked) -> None:
             )
         trainings = checked.plan.all_of(TrainJob)
         print(f"\nThe plan has {len(trainings)} models:")
-        for (label, stains), seeds in Counter((_label(job), job.model.stains) for job in trainings).items():
-            print(f"  {seeds} × {label}: {' ↔ '.join(stains)}")
+        models = Counter((_label(job), job.model.settings.listed(job.model.stains)) for job in trainings)
+        for (label, stains), seeds in models.items():
+            print(f"  {seeds} × {label}: {stains}")
         if checked.plan.given_files:
             print("It reads these translations:", *checked.plan.given_files, sep="\n  ")
         for note in checked.plan.notes:

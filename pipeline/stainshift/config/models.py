@@ -61,6 +61,10 @@ class ModelSettings(Frozen):
         """The pretrained network whose features it learns from, which all of its seeds share."""
         return None
 
+    def listed(self, stains: tuple[str, ...]) -> str:
+        """Return a model's stains as tables show them: `↔` for a translator's, `+` for a segmenter's."""
+        return (" + " if isinstance(self, SegmenterSettings) else " ↔ ").join(stains)
+
     def code_modules(self) -> list[str]:
         """Return the modules whose code decides what a trained model does."""
         return [name.partition(":")[0] for name in (self.loader, self.recipe) if name]

@@ -14,19 +14,23 @@ from stainshift.core.wording import counted
 DEFAULT_KIND = "pretrained"
 """The kind of an entry of `segmenters` that states no `base`."""
 DEFAULT_ENCODER = "facebook/dinov2-small"
+POOLED = "pooled"
+"""The `model_stain` of a segmenter that learns from the labels of several stains at once."""
 Cite = Callable[[Citation | None], str]
 """It adds a publication to the report's references, and returns it in brackets after a space."""
 
 
 class NamedSegmenterSettings(SegmenterSettings):
-    """A kind of segmenter that learns one stain's labels, and is scored on every stain as it is."""
+    """A kind of segmenter that learns the study's labels, and is scored on every stain as it is."""
 
     rule_name = "train_unet"
     summary = "Your own segmenter."
     noun: ClassVar[str] = "segmenter"
     """The words that stand before its name in the report's sentences."""
     stains: tuple[str, ...] | None = None
-    """The stains whose labels are learnt, each by a model of its own. Default: all with training labels."""
+    """The stains whose labels are learnt. Default: all with training labels."""
+    pooled: bool = False
+    """Train one model on the labels of all those stains together, in place of one for each."""
     seeds: PositiveInt = 3
     """How often each training is repeated, from another random start. More give surer results."""
 

@@ -1,5 +1,6 @@
 """Collecting jobs under their keys, and planning those that read slides."""
 
+import math
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from itertools import accumulate, pairwise
@@ -46,6 +47,22 @@ def shares(total: int, weights: Sequence[float]) -> list[int]:
     return [after - before for before, after in pairwise(marks)]
 
 
+def levelled(amounts: Sequence[float], samples: Sequence[Sample]) -> Sequence[float]:
+    """Return each image's weight, given its amount of objects or of tissue.
+
+    A stain weighs as the square root of its amount, so that a few corrected regions count beside many
+    annotated slides, and one object does not take half of a training.
+    """
+    totals: dict[str, float] = defaultdict(float)
+    for sample, amount in zip(samples, amounts, strict=True):
+        totals[sample.stain] += amount
+    if len(totals) == 1:
+        return amounts
+    return [
+        amount and amount / math.sqrt(totals[s.stain]) for s, amount in zip(samples, amounts, strict=True)
+    ]
+
+
 def _in_order(samples: Iterable[Sample], *, labelled: bool) -> list[Sample]:
     """All or the `labelled` ones, in an order that depends on their content alone."""
     chosen = [sample for sample in samples if sample.annotation or not labelled]
@@ -55,7 +72,8 @@ def _in_order(samples: Iterable[Sample], *, labelled: bool) -> list[Sample]:
 def class_shares(each: int, samples: Sequence[Sample]) -> list[tuple[int, ...]]:
     """Each image's share of so many patches on `each` class."""
     by_class = zip(*(sample.class_counts for sample in samples), strict=True)
-    return list(zip(*(shares(each, [objects for objects, _ in own]) for own in by_class), strict=True))
+    weights = (levelled([objects for objects, _ in counts], samples) for counts in by_class)
+    return list(zip(*(shares(each, of_class) for of_class in weights), strict=True))
 
 
 def _patches_per_class(samples: Sequence[Sample]) -> int:

@@ -12,6 +12,7 @@ from stainshift.config.models import ModelSettings, SegmenterSettings
 from stainshift.config.outside import ImagesSettings, OnnxSettings, OutsideMethod
 from stainshift.config.patches import COARSER_NOTED, COARSER_REFUSED, EXTRACTION_VERSION
 from stainshift.config.plugins import is_plugin, source_key
+from stainshift.config.segmenter import POOLED, NamedSegmenterSettings
 from stainshift.config.study import UNTRANSLATED, Borrowed, Method
 from stainshift.core.hashing import digest, slug
 from stainshift.plan.graph import JobGraph, needs_outlines
@@ -60,12 +61,13 @@ class Trainings:
         fold = [f"fold{self.graph.fold}"] if self.graph.fold else []
         with_kind = named_by_kind and not isinstance(settings, MethodSettings)
         kind = dict.fromkeys([settings.kind, label] if with_kind else [label])
-        name = self._name(key, slug(*kind), slug(*stains, *words, *fold, f"seed{seed}"))
+        learnt = (POOLED,) if isinstance(settings, NamedSegmenterSettings) and settings.pooled else stains
+        name = self._name(key, slug(*kind), slug(*learnt, *words, *fold, f"seed{seed}"))
         model = self._spec(name, key, settings, seed, stains, mpp or self.study.mpp)
         inputs = tuple(job for jobs in (*train, val) for job in jobs) + ((start,) if start else ())
         job = TrainJob(
             name=model.folder,
-            inputs=inputs,
+            inputs=tuple(dict.fromkeys(inputs)),
             model=model,
             method=label,
             train=train,

@@ -86,7 +86,7 @@ def run(context: Context, result: Result) -> None:
         card = stored.card()
         devices |= set(card.devices)
         described = {"model": job.name, "kind": model.settings.kind, "method": job.method, "seed": model.seed}
-        joined = {"stains": " ↔ ".join(model.stains), "devices": ", ".join(card.devices)}
+        joined = {"stains": model.settings.listed(model.stains), "devices": ", ".join(card.devices)}
         models.append(card.model_dump() | described | joined | {"mpp": model.mpp, "fold": job.fold})
         histories.append(pd.read_csv(stored.history).assign(model=job.name)[HISTORY_COLUMNS])
     for job in context.unfinished:

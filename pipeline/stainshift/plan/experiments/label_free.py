@@ -91,10 +91,14 @@ def _on_fields(
         graph.add(ScoreFieldsJob(fields=fields), words, samples, labelled=True, needs=[fields, *jobs])
 
 
-def _pretrained_of(trainings: Trainings, stain: str) -> tuple[str, ...]:
-    """Return the seeds of the first pretrained segmenter that learns this stain."""
-    segmenters = trainings.study.pretrained_segmenters.items()
-    return next(filter(None, (seeds_of(trainings, *segmenter, stain) for segmenter in segmenters)), ())
+def _pretrained_of(trainings: Trainings, image_stain: str, model_stain: str) -> tuple[str, ...]:
+    """Return the seeds of the first pretrained segmenter that learns `model_stain`, and not `image_stain`."""
+    for name, settings in trainings.study.pretrained_segmenters.items():
+        seeds = seeds_of(trainings, name, settings, model_stain)
+        learnt = trainings.graph.training(seeds[0]).model.stains if seeds else ()
+        if model_stain in learnt and image_stain not in learnt:
+            return seeds
+    return ()
 
 
 def plan_label_free_scores(trainings: Trainings, targets: tuple[str, ...]) -> None:
@@ -109,5 +113,5 @@ def plan_label_free_scores(trainings: Trainings, targets: tuple[str, ...]) -> No
         methods = [tuple(seeds) for _, seeds in groupby(every, lambda translation: translation.method)]
         if len(methods) > 1:
             _on_patches(trainings, methods, unets)
-            if pretrained := _pretrained_of(trainings, model_stain):
+            if pretrained := _pretrained_of(trainings, image_stain, model_stain):
                 _on_fields(trainings.graph, methods, unets, pretrained)

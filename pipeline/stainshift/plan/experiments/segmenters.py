@@ -5,10 +5,11 @@ from collections.abc import Sequence
 from statistics import geometric_mean, median
 
 from stainshift.cohort.samples import Sample
-from stainshift.config.patches import EncodedPatches
-from stainshift.config.segmenter import EncoderSettings, NamedSegmenterSettings
+from stainshift.cohort.sheet import Split
+from stainshift.config.patches import EncodedPatches, ObjectPatches
+from stainshift.config.segmenter import POOLED, EncoderSettings, NamedSegmenterSettings
 from stainshift.plan.experiments.mds1 import add_scores
-from stainshift.plan.graph import JobGraph, class_shares, shards, shares
+from stainshift.plan.graph import JobGraph, class_shares, levelled, shards, shares
 from stainshift.plan.jobs import EncodeJob
 from stainshift.plan.object_sizes import mean_object_um2
 from stainshift.plan.trainings import Trainings, untranslated
@@ -26,7 +27,8 @@ def _encode(graph: JobGraph, settings: EncoderSettings, learnt: list[Sample]) ->
     assert isinstance(request, EncodedPatches) and settings.mpp
     names = [sample.sample for sample in learnt]
     on_objects = dict(zip(names, class_shares(half // (settings.outputs - 1), learnt), strict=True))
-    on_tissue = dict(zip(names, shares(half, [sample.tissue_um2 for sample in learnt]), strict=True))
+    tissue = levelled([sample.labelled_um2 for sample in learnt], learnt)
+    on_tissue = dict(zip(names, shares(half, tissue), strict=True))
     jobs = []
     for shard in shards(
         [sample for sample in learnt if any(on_objects[sample.sample]) or on_tissue[sample.sample]]
@@ -42,33 +44,101 @@ def _encode(graph: JobGraph, settings: EncoderSettings, learnt: list[Sample]) ->
     return tuple(jobs)
 
 
-def seeds_of(
-    trainings: Trainings, name: str, settings: NamedSegmenterSettings, stain: str
+def _on_windows(
+    trainings: Trainings, name: str, settings: EncoderSettings, stains: tuple[str, ...]
 ) -> tuple[str, ...]:
-    """Return a segmenter's trainings on this stain's labels. There are none without annotated objects."""
-    graph, seeds = trainings.graph, range(1, settings.seeds + 1)
-    if settings.stains is not None and stain not in settings.stains:
-        return ()
-    learnt = graph.select(stain, "train", labelled=True)
-    if not any(sample.objects for sample in learnt):
-        return ()
-    if not isinstance(settings, EncoderSettings):
-        return tuple(filter(None, (trainings.of_stains(name, settings, (stain,), seed) for seed in seeds)))
+    """Plan the seeds of a kind that has windows of its own resolution."""
+    by_stain = [trainings.graph.select(stain, "train", labelled=True) for stain in stains]
+    learnt = [sample for samples in by_stain for sample in samples]
     settings = settings.model_copy(update={"mpp": _resolution(settings, learnt)})
-    windows, read = _encode(graph, settings, learnt), [sample.content(labelled=True) for sample in learnt]
+    windows = _encode(trainings.graph, settings, learnt)
+    contents = [_contents(samples) for samples in by_stain]
+    read = contents if settings.pooled else contents[0]
     return tuple(
-        trainings.add(name, settings, (stain,), seed, read=read, train=(windows,), val=(), mpp=settings.mpp)
-        for seed in seeds
+        trainings.add(name, settings, stains, seed, read=read, train=(windows,), val=(), mpp=settings.mpp)
+        for seed in range(1, settings.seeds + 1)
     )
 
 
+def _on_patches(
+    trainings: Trainings, name: str, settings: NamedSegmenterSettings, stains: tuple[str, ...]
+) -> tuple[str, ...]:
+    """Plan the seeds of any other kind. If it is pooled, it gets its stains' patches as one set."""
+    graph, requests, seeds = trainings.graph, settings.patch_requests(), range(1, settings.seeds + 1)
+    if not settings.pooled:
+        return tuple(filter(None, (trainings.of_stains(name, settings, stains, seed) for seed in seeds)))
+    train: tuple[str, ...] = ()
+    val: tuple[str, ...] = ()
+    for stain in stains:
+        train += graph.patches(stain, ("train",), requests["train"]) * _repeats(
+            graph, settings, stains, stain
+        )
+        val += graph.patches(stain, ("val",), requests["val"]) if "val" in requests else ()
+    splits: tuple[Split, ...] = ("train", "val") if val else ("train",)
+    read = [_contents(graph.select(stain, split, labelled=True)) for stain in stains for split in splits]
+    return tuple(
+        trainings.add(name, settings, stains, seed, read=read, train=(train,), val=val) for seed in seeds
+    )
+
+
+def _repeats(graph: JobGraph, settings: NamedSegmenterSettings, stains: tuple[str, ...], stain: str) -> int:
+    """Return how often a stain's patches are listed, so that it weighs as `levelled` says."""
+    if not isinstance(settings.patch_requests()["train"], ObjectPatches):  # Each stain has as many.
+        return 1
+    return round(math.sqrt(_objects(graph, stains[0]) / max(1, _objects(graph, stain))))
+
+
+def _contents(samples: Sequence[Sample]) -> list[tuple[str, float, str]]:
+    return [sample.content(labelled=True) for sample in samples]
+
+
+def _objects(graph: JobGraph, stain: str) -> int:
+    return sum(sample.objects or 0 for sample in graph.select(stain, "train", labelled=True))
+
+
+def _pooled_stains(graph: JobGraph, settings: NamedSegmenterSettings) -> tuple[str, ...]:
+    """Return the stains with training labels: that with most objects first, and never by their names."""
+    study = graph.study
+    of_sheet = (sample.stain for sample in graph.samples.values())
+    studied = {study.source, *(of_sheet if study.targets is None else study.targets)}
+    asked = studied if settings.stains is None else studied & {*settings.stains}
+    contents = {stain: _contents(graph.select(stain, "train", labelled=True)) for stain in sorted(asked)}
+    labelled = [stain for stain in contents if contents[stain]]
+    return tuple(sorted(labelled, key=lambda stain: (-_objects(graph, stain), contents[stain])))
+
+
+def seeds_of(
+    trainings: Trainings, name: str, settings: NamedSegmenterSettings, stain: str
+) -> tuple[str, ...]:
+    """Return a segmenter's trainings on this stain's labels. There are none without annotated objects.
+
+    A pooled segmenter has the same trainings for every stain.
+    """
+    if settings.pooled:
+        stains = _pooled_stains(trainings.graph, settings)
+    else:
+        stains = (stain,) if settings.stains is None or stain in settings.stains else ()
+    if not stains or not _objects(trainings.graph, stains[0]):
+        return ()
+    if isinstance(settings, EncoderSettings):
+        return _on_windows(trainings, name, settings, stains)
+    return _on_patches(trainings, name, settings, stains)
+
+
 def plan_segmenters(trainings: Trainings, targets: tuple[str, ...]) -> None:
-    stains = trainings.study.source, *targets
+    graph, stains = trainings.graph, (trainings.study.source, *targets)
     for segmenter in trainings.study.named_segmenters:
         name, settings = segmenter.name, segmenter.settings
-        trained = {stain: seeds for stain in stains if (seeds := seeds_of(trainings, name, settings, stain))}
+        if settings.pooled and POOLED in stains:
+            trainings.problems.append(
+                f"The results give '{POOLED}' as the stain of the pooled segmenter {name}, and the sheet has "
+                "a stain of that name. Rename that stain, which retrains nothing."
+            )
+        model_stains = (POOLED,) if settings.pooled else stains
+        trained = {s: seeds for s in model_stains if (seeds := seeds_of(trainings, name, settings, s))}
+        learnt = _pooled_stains(graph, settings) if settings.pooled and trained else tuple(trained)
         for stain in settings.stains or ():
-            if stain not in trained:
+            if stain not in learnt:
                 trainings.problems.append(
                     f"The study has no annotated objects of '{stain}' in its train split. Remove it from the "
                     f"`stains` of the segmenter {name}."
@@ -76,5 +146,6 @@ def plan_segmenters(trainings: Trainings, targets: tuple[str, ...]) -> None:
         if not trained:
             trainings.notes.append(f"No stain has annotated training objects for the segmenter {name}.")
         for model_stain, seeds in trained.items():
+            typical = graph.select(learnt[0] if settings.pooled else model_stain, "train", labelled=True)
             for image_stain in stains:
-                add_scores(trainings.graph, untranslated(image_stain, model_stain), seeds, name)
+                add_scores(graph, untranslated(image_stain, model_stain), seeds, name, typical)
