@@ -5,6 +5,7 @@ import json
 import pytest
 import shapely
 
+import stainshift
 from archives import correct, small_study, stored_segmenter
 from lab import change, command, run_in_process
 from pictures import write_geojson
@@ -26,6 +27,18 @@ def test_corrected_outlines_are_measured_and_outlast_every_way_of_running_again(
     assert path.read_bytes() == corrected
     row = read_csv(path.with_name("slides.csv")).iloc[0]
     assert (row["objects"], row["edited"], row["file"]) == (1, True, path.name)
+
+    lab.rows = [row | {"block": "007", "objects": "=many"} for row in lab.rows]
+    assert set(lab.dry_run(SCORES).jobs) == {"collect_scores"}
+    lab.run(SCORES, "results/provenance.json")
+    (patient,) = stainshift.read_results(lab.file)["outlines/patients"].itertuples()
+    assert (patient.patient, patient.objects, patient.block, patient.sheet_objects) == (
+        "P3",
+        1,
+        "007",
+        "=many",
+    )
+    assert "=many" not in (lab.folder / "results/provenance.json").read_text()
 
     path.rename(lab.folder / "aside")
     assert {"segment_slide", "collect_scores"} <= set(lab.dry_run(SCORES).jobs)

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from stainshift.core.columns import FOUND_COLUMNS, FOUND_NAMES
 from stainshift.core.csv_files import read_csv
 from stainshift.core.errors import Problem
 from stainshift.core.result_files import RESULTS, ResultFiles
@@ -11,7 +12,7 @@ from stainshift.store.models import require_known_results
 
 
 def read_results(study: str | Path) -> dict[str, pd.DataFrame]:
-    """By name, the raw files such as `scores`, and the report's tables such as `tables/answer`.
+    """Return the result files by name, such as `scores`, `outlines/patients` and `tables/answer`.
 
     `study` is a study file, its folder, or a folder of results.
     """
@@ -24,8 +25,11 @@ def read_results(study: str | Path) -> dict[str, pd.DataFrame]:
     paths = [path for path in vars(files).values() if path.suffix == ".csv"]
     if (index := files.tables / "index.csv").is_file():
         paths += [files.tables / f"{name}.csv" for name in read_csv(index)["name"]]
+    paths += [files.outlines / f"{name}.csv" for name in FOUND_COLUMNS]
     return {
-        path.relative_to(files.folder).with_suffix("").as_posix(): read_csv(path)
+        path.relative_to(files.folder).with_suffix("").as_posix(): read_csv(
+            path, ours=FOUND_NAMES if path.parent == files.outlines else None
+        )
         for path in paths
         if path.is_file()
     }

@@ -2,7 +2,7 @@
 
 import math
 
-from stainshift.cohort.sheet import Split
+from stainshift.cohort.sheet import Cells, Split
 from stainshift.config.annotations import Role
 from stainshift.core.hashing import digest
 from stainshift.core.records import Frozen
@@ -84,6 +84,8 @@ class Sample(Facts):
     """The classes, from 1, that were not marked on it completely."""
     given: dict[str, dict[str, GivenImage]] = {}
     """By method, and then by the stain that it has been translated into."""
+    other_cells: Cells = ()
+    """The sheet's other columns, if the study has tables of outlines to carry them."""
 
     @property
     def class_counts(self) -> tuple[tuple[int, float], ...]:

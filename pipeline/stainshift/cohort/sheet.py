@@ -7,8 +7,10 @@ from collections import defaultdict
 from pathlib import Path, PurePath
 from typing import Literal
 
+from pydantic import Field
+
 from stainshift.cohort.patients import spellings
-from stainshift.cohort.sheet_header import OPTIONAL, REQUIRED, checked_header, header_index
+from stainshift.cohort.sheet_header import OPTIONAL, REQUIRED, checked_header, header_index, other_columns
 from stainshift.cohort.spoilt_cells import fault_of_cell, whole_number_in
 from stainshift.cohort.text_sheets import text_cells
 from stainshift.cohort.workbooks import workbook_cells
@@ -28,6 +30,8 @@ SPLITS: dict[str, Split] = {
 }
 UNKNOWN_PATIENT = "unknown"
 MAX_PROBLEMS = 10_000
+Cells = tuple[tuple[str, str], ...]
+"""Cells of one row, each after its column's heading."""
 
 
 class Row(Frozen):
@@ -46,6 +50,8 @@ class Row(Frozen):
     pair: str | None
     fold: int | None = None
     annotated_classes: str = ""
+    other_cells: Cells = Field((), exclude=True)
+    """What else the sheet says of the image, as written. It goes only into the tables of outlines."""
 
     def fault(self, text: str) -> str:
         """Return a message of this row, which is listed as one with the like ones of other rows' files."""
@@ -67,6 +73,7 @@ def read_sheet(
     headings = _trimmed(table[start] if table else [])
     used = [name for name in (*REQUIRED, *OPTIONAL) if name != "fold" or folds]
     header = checked_header(headings, path.name, required, used)
+    others = other_columns(headings)
 
     rows, problems = list[Row](), list[str]()
     for number, line in enumerate(map(_trimmed, table[start + 1 :]), start + 2):
@@ -80,7 +87,9 @@ def read_sheet(
                 excess = "has more cells than the header. Quote cells that hold the separator."
                 raise Problem(where.fault(excess, joint=" "))
             cells = {name: cell for name, cell in zip(header, line, strict=False) if cell and name in used}
-            rows.append(_row(cells, where, folder, PurePath(sheet).parent, required))
+            row = _row(cells, where, folder, PurePath(sheet).parent, required)
+            other_cells = tuple((name, line[i] if i < len(line) else "") for i, name in others.items())
+            rows.append(row.model_copy(update={"other_cells": other_cells}))
         except Problem as problem:
             problems += problem.messages
     if not rows and not problems:

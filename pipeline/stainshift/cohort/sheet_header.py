@@ -3,11 +3,13 @@
 import re
 import unicodedata
 from collections.abc import Sequence
+from itertools import count
 
 from stainshift.core.errors import Problem
 
 REQUIRED = ("image", "stain", "patient", "split")
 OPTIONAL = ("sample", "annotation", "mpp", "scene", "label", "pair", "fold", "annotated_classes")
+DESCRIBING = ("split", "label", "pair", "fold")
 HEADER_ROWS = 50
 """The header is looked for among so many rows at the top."""
 
@@ -24,6 +26,21 @@ COLUMNS = {_letters(name): name for name in (*REQUIRED, *OPTIONAL)}
 def column_names(line: Sequence[str]) -> list[str]:
     """Return the headings without case and separators. `Annotated classes` gives `annotated_classes`."""
     return [COLUMNS.get(letters, letters) for letters in map(_letters, line)]
+
+
+def other_columns(line: Sequence[str]) -> dict[int, str]:
+    """Return by position the headings of the columns that describe a sample, besides its patient and stain.
+
+    A heading that is repeated gets a number. A column without one is left out.
+    """
+    others: dict[int, str] = {}
+    for position, (heading, name) in enumerate(zip(line, column_names(line), strict=True)):
+        if heading and (name in DESCRIBING or name not in COLUMNS.values()):
+            numbered = (f"{heading}_{number}" for number in count(2))
+            is_repeat = heading in others.values()
+            free = (other for other in numbered if other not in line and other not in others.values())
+            others[position] = next(free) if is_repeat else heading
+    return others
 
 
 def known_columns(line: Sequence[str]) -> int:

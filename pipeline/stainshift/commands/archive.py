@@ -32,7 +32,7 @@ class Applied(NamedTuple):
 
 
 class Done(NamedTuple):
-    name: str
+    image: Image
     content: str
     file: Path
     details: dict[str, Any]
@@ -111,7 +111,7 @@ class Archive:
         else:
             is_of_this_image = not details or is_of_slide(file, details, applied.slide)
         if output.edited_files() and is_of_this_image and read_edited:
-            self.done.append(Done(image.name, origin.content, file, read_edited(applied, details)))
+            self.done.append(Done(image, origin.content, file, read_edited(applied, details)))
             return KEPT
         require_free(output, file, image.path)
         may_replace = (
@@ -137,7 +137,7 @@ class Archive:
             output.save(
                 output.record.model_copy(update={"details": details | {"origin": origin.model_dump()}})
             )
-        self.done.append(Done(image.name, origin.content, file, output.record.details))
+        self.done.append(Done(image, origin.content, file, output.record.details))
         return outcome
 
     def _name_corrections_left_behind(self) -> None:

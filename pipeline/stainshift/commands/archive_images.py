@@ -11,7 +11,7 @@ from stainshift.cohort.discovery.folders import walk
 from stainshift.cohort.discovery.masks import masks_among
 from stainshift.cohort.fingerprints import fingerprint
 from stainshift.cohort.samples import File
-from stainshift.cohort.sheet import read_sheet
+from stainshift.cohort.sheet import UNKNOWN_PATIENT, Cells, read_sheet
 from stainshift.commands.archive_format_1 import archive_output
 from stainshift.config.annotations import folded
 from stainshift.core.errors import Problem
@@ -34,6 +34,9 @@ class Image(NamedTuple):
     """The sheet that lists it, if any."""
     problem: str | None = None
     """Why it cannot even be opened."""
+    patient: str = UNKNOWN_PATIENT
+    stain: str = ""
+    other_cells: Cells = ()
 
 
 class Origin(Frozen):
@@ -117,7 +120,8 @@ def _in_sheet(sheet: Path, stain: str | None) -> Iterator[Image]:
         raise Problem(*problems)
     for row in rows:
         if stain is None or folded(row.stain) == folded(stain):
-            yield Image(row.sample, sheet.parent / row.image, row.mpp, row.scene, sheet)
+            image = Image(row.sample, sheet.parent / row.image, row.mpp, row.scene, sheet)
+            yield image._replace(patient=row.patient, stain=row.stain, other_cells=row.other_cells)
 
 
 def find_images(

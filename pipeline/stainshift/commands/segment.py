@@ -1,18 +1,16 @@
 """`stainshift segment`: outlining the objects on any slides with a stored model."""
 
-import sys
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from stainshift.commands.any_slide import at_models_resolution, stored_translator
 from stainshift.commands.archive import Applied, Archive, models_key
-from stainshift.commands.archive_format_1 import tables_output
+from stainshift.commands.archive_tables import list_slides, name_least_confident, update_listings
 from stainshift.config.models import SegmenterSettings
 from stainshift.core.errors import Problem
 from stainshift.core.hashing import digest
 from stainshift.segmentation.corrections import corrected_tables
-from stainshift.segmentation.found import write_tables
 from stainshift.segmentation.interface import load_segmenter
 from stainshift.segmentation.whole_slide import Segmenting
 from stainshift.store.models import StoredModel
@@ -72,11 +70,9 @@ def segment_images(
         models_key("stainshift.segmentation.whole_slide", folder, through), strength, label, min_area_um2
     )
     archive.fill(recipe, write, read_edited)
-    slides = [(done.name, done.file, done.details["tables"]) for done in archive.done]
     if archive.is_one_file:
-        if tables_output(archive.folder).files:
-            print(f"Warning: the tables in {archive.folder} are still an earlier command's.", file=sys.stderr)
-    elif slides:
-        with tables_output(output).writing(made_from=None):
-            write_tables(output, slides)
+        update_listings(archive.done[0])
+    elif archive.done:
+        list_slides(output, archive.done)
+    name_least_confident(archive.done)
     return not archive.failures

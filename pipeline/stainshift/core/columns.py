@@ -16,20 +16,34 @@ IMAGE = ["split", "sample", "patient"]
 
 CLASS_AND_FOLD = ["class", "fold"]
 """Empty in a study with one unnamed class and without folds. Format 1 may lack them."""
+OF_PATIENT = ["patient", "stain", "class"]
+"""The slides that are pooled into one row of `patients.csv`."""
 FOUND_COLUMNS = {
-    "objects": ["sample", "class", "object", "area_um2", "x", "y"],
+    "objects": [
+        *("sample", "class", "object", "area_um2", "x", "y"),
+        *("confidence", "perimeter_um", "diameter_um", "circularity", "patient", "stain"),
+    ],
     "slides": [
-        "sample",
-        "class",
-        "objects",
-        "object_area_um2",
-        "tissue_mm2",
-        "least_object_um2",
-        "file",
-        "edited",
+        *(
+            "sample",
+            "class",
+            "objects",
+            "object_area_um2",
+            "tissue_mm2",
+            "least_object_um2",
+            "file",
+            "edited",
+        ),
+        *("patient", "stain", "objects_per_mm2", "specks", "confidence"),
+    ],
+    "patients": [
+        *OF_PATIENT,
+        *("slides", "objects", "object_area_um2", "tissue_mm2", "objects_per_mm2"),
+        *("specks", "confidence", "edited"),
     ],
 }
-"""The tables of what a segmenter has found on whole slides."""
+"""The tables of what a segmenter has found on whole slides. The sheet's other columns follow these."""
+FOUND_NAMES = {column for columns in FOUND_COLUMNS.values() for column in columns}
 
 CHANGES = ["erased", "invented"]
 """What a translation can do to an object: columns of `label_free.csv`, and kinds of pictures."""

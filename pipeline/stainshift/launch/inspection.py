@@ -110,5 +110,6 @@ def _sample(folder: Path, study: Study, row: Row, cache: Cache, reading: str) ->
         )
     named = row.model_dump(include={"sample", "patient", "stain", "split", "scene", "label", "pair", "fold"})
     named["unannotated"] = _unannotated(row, study.class_names)
+    named["other_cells"] = row.other_cells if study.whole_slides.segment else ()
     annotation = files[1] if row.annotation else None
     return Sample(**dict(cache.facts[key]), **named, image=files[0], annotation=annotation)

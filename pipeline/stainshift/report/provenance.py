@@ -40,7 +40,8 @@ class Provenance(Frozen):
     targets: tuple[str, ...]
     notes: tuple[str, ...]
     samples: tuple[Sample, ...]
-    """The file leaves out the sizes and dates of their files, which differ between copies."""
+    """The file leaves out the sizes and dates of their files, which differ between copies, and the sheet's
+    other columns, which may be confidential."""
     models: tuple[str, ...]
     """The folders of all planned models."""
     keys: dict[str, str]
@@ -71,6 +72,7 @@ class Provenance(Frozen):
                 "__all__": {
                     "image": {"stat"},
                     "annotation": {"stat"},
+                    "other_cells": True,
                     "given": {"__all__": {"__all__": {"file": {"stat"}}}},
                 }
             },

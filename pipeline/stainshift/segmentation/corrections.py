@@ -14,7 +14,7 @@ from stainshift.cohort.samples import Sample
 from stainshift.config.annotations import folded
 from stainshift.core.errors import Problem
 from stainshift.core.files import read_text
-from stainshift.segmentation.found import Found, Tables, images_named_in
+from stainshift.segmentation.found import Found, Tables, images_named_in, outline_hash
 from stainshift.slides.annotations.outline import Outline
 from stainshift.slides.annotations.outline_formats import DAMAGE, geojson_outlines
 from stainshift.slides.annotations.tracing import joined
@@ -29,16 +29,32 @@ def corrected_tables(path: Path, image: str, slide: Slide | Sample, details: dic
     outlines = _read(path, image, slide)
     if "tables" not in details:
         raise _refusal(path, "has been changed after a run that was stopped while writing it")
-    written = details["tables"]["slides"]
-    least_um2 = {row["class"]: row["least_object_um2"] for row in written}
-    spelling = {folded(name): name for name in least_um2}
-    by_class: dict[str, list[BaseGeometry]] = {name: [] for name in least_um2}
+    tables = details["tables"]
+    written = {row["class"]: row for row in tables["slides"]}
+    spelling = {folded(name): name for name in written}
+    by_class: dict[str, list[BaseGeometry]] = {name: [] for name in written}
     for outline in outlines:
         name = spelling.setdefault(folded(str(outline.label)), str(outline.label))
         by_class.setdefault(name, []).extend(joined([outline.shape]))
-    tissue_um2 = written[0]["tissue_mm2"] * 1e6 * (slide.mpp / written[0].get("mpp", slide.mpp)) ** 2
-    shapes, leasts = list(map(_each_once, by_class.values())), list(map(least_um2.get, by_class))
-    return Found(list(by_class), shapes, slide.mpp, tissue_um2, leasts).tables(edited=True)
+    shapes = {name: _each_once(drawn) for name, drawn in by_class.items()}
+    untouched = {(row["class"], row.get("outline")): row.get("confidence") for row in tables["objects"]}
+
+    def as_written(column: str) -> list[Any]:
+        return [written.get(name, {}).get(column) for name in shapes]
+
+    first = tables["slides"][0]
+    return Found(
+        classes=list(shapes),
+        shapes=list(shapes.values()),
+        mpp=slide.mpp,
+        tissue_um2=first["tissue_mm2"] * 1e6 * (slide.mpp / first.get("mpp", slide.mpp)) ** 2,
+        least_um2=as_written("least_object_um2"),
+        confidences=[
+            [untouched.get((name, outline_hash(shape))) for shape in shapes[name]] for name in shapes
+        ],
+        confidence=as_written("confidence"),
+        specks=as_written("specks"),
+    ).tables(edited=True)
 
 
 def _refusal(path: Path, fault: str) -> Problem:

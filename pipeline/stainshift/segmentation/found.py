@@ -1,20 +1,22 @@
 """What a segmenter finds on a whole slide: outlines for QuPath, and the rows of two tables."""
 
+import math
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import pandas as pd
+import shapely
 from shapely.geometry.base import BaseGeometry
 
-from stainshift.core.columns import FOUND_COLUMNS
-from stainshift.core.csv_files import write_csv
 from stainshift.core.hashing import digest
+from stainshift.segmentation.perimeter import perimeter_px
 from stainshift.slides.writing import CLASS_COLOURS, feature, write_features
 
 ID_MARK = "8a15-b51f"
 """The middle of the ids that stainshift gives to outlines."""
+DECIMALS = 2
+"""Coordinates have as many as QuPath exports, so that an untouched outline comes back the same."""
 Tables = dict[str, list[dict[str, Any]]]
 """One slide's rows of `objects` and of `slides`, without their sample."""
 
@@ -35,11 +37,19 @@ class Found(NamedTuple):
     specks: Sequence[int | None] | None = None
     """By class, how many outlines were left out as too small."""
 
+    def _objects(self, number: int) -> Iterator[tuple[BaseGeometry, float | None]]:
+        """Yield the outlines of one class as the file holds them, each with its confidence."""
+        shapes = self.shapes[number]
+        confidences = self.confidences[number] if self.confidences else [None] * len(shapes)
+        return zip(map(_as_written, shapes), map(_rounded, confidences), strict=True)
+
     def _features(self, image: str) -> Iterator[dict[str, Any]]:
-        for number, (name, shapes) in enumerate(zip(self.classes, self.shapes, strict=True)):
+        for number, name in enumerate(self.classes):
             colour = CLASS_COLOURS[number % len(CLASS_COLOURS)]
-            for shape in shapes:
+            for shape, confidence in self._objects(number):
                 measurements = {"Area µm^2": self._area_um2([shape])}
+                if confidence is not None:
+                    measurements["Confidence"] = confidence
                 yield feature(shape, name, colour, measurements) | {"id": _outline_id(image, shape)}
 
     def write(self, path: Path, image: str) -> None:
@@ -49,21 +59,57 @@ class Found(NamedTuple):
     def _area_um2(self, shapes: Iterable[BaseGeometry]) -> float:
         return round(sum(shape.area for shape in shapes) * self.mpp**2, 1)
 
+    def _measures(self, shape: BaseGeometry) -> dict[str, float]:
+        perimeter, centre = perimeter_px(shape), shape.centroid
+        return {
+            "area_um2": self._area_um2([shape]),
+            "x": round(centre.x),
+            "y": round(centre.y),
+            "perimeter_um": round(perimeter * self.mpp, 2),
+            "diameter_um": round(2 * math.sqrt(shape.area / math.pi) * self.mpp, 2),
+            "circularity": round(min(1, 4 * math.pi * shape.area / perimeter**2), 3),
+        }
+
     def tables(self, *, edited: bool = False) -> Tables:
+        """Return the rows. An object's `outline` and a slide's `mpp` serve to measure a later edit."""
         objects: list[dict[str, Any]] = []
         slides = []
-        for name, shapes, least in zip(self.classes, self.shapes, self.least_um2, strict=True):
-            for shape in shapes:
-                centre = {"x": round(shape.centroid.x), "y": round(shape.centroid.y)}
+        for number, name in enumerate(self.classes):
+            shapes = []
+            for shape, confidence in self._objects(number):
+                shapes.append(shape)
                 objects.append(
-                    {"class": name, "object": len(objects) + 1, "area_um2": self._area_um2([shape])} | centre
+                    {"class": name, "object": len(objects) + 1, **self._measures(shape)}
+                    | {"confidence": confidence, "outline": outline_hash(shape)}
                 )
             slides.append(
-                {"class": name, "objects": len(shapes), "object_area_um2": self._area_um2(shapes)}
-                | {"tissue_mm2": self.tissue_um2 / 1e6, "least_object_um2": least}
-                | {"edited": edited, "mpp": self.mpp}
+                {
+                    "class": name,
+                    "objects": len(shapes),
+                    "object_area_um2": self._area_um2(shapes),
+                    "tissue_mm2": self.tissue_um2 / 1e6,
+                    "least_object_um2": self.least_um2[number],
+                    "specks": self.specks[number] if self.specks else None,
+                    "confidence": _rounded(self.confidence[number]) if self.confidence else None,
+                    "edited": edited,
+                    "mpp": self.mpp,
+                }
             )
         return {"objects": objects, "slides": slides}
+
+
+def _rounded(confidence: float | None) -> float | None:
+    return None if confidence is None else round(float(confidence), 3)
+
+
+def _as_written(shape: BaseGeometry) -> BaseGeometry:
+    rounded = shapely.transform(shape, lambda points: points.round(DECIMALS) + 0.0)  # No negative zero.
+    return rounded if rounded.area > 0 else shape
+
+
+def outline_hash(shape: BaseGeometry) -> str:
+    """Return a hash that stays the same if a program saves the outline's corners in another order."""
+    return digest(_as_written(shape).normalize().simplify(0).normalize().wkb_hex)
 
 
 def _outline_id(image: str, shape: BaseGeometry) -> str:
@@ -75,14 +121,3 @@ def images_named_in(geojson: str) -> set[str]:
     """Return the hashes of the slides that a file or any of its outlines were written for."""
     in_ids = re.findall(rf"([0-9a-f]{{8}})-([0-9a-f]{{4}})-{ID_MARK}-", geojson)
     return {*map("".join, in_ids), *re.findall(r'"image": "([0-9a-f]{12})"', geojson)}
-
-
-def write_tables(folder: Path, slides: Sequence[tuple[str, Path, Tables]]) -> None:
-    """Write `objects.csv` and `slides.csv` from each slide's sample name, outline file and rows."""
-    for table, columns in FOUND_COLUMNS.items():
-        rows = [
-            row | {"sample": sample, "file": file.relative_to(folder).as_posix()}
-            for sample, file, tables in slides
-            for row in tables[table]
-        ]
-        write_csv(folder / f"{table}.csv", pd.DataFrame(rows, columns=columns))

@@ -41,7 +41,7 @@ def _write_found(context: Context, jobs: list[SegmentSlideJob]) -> None:
     """Write the tables of the whole slides that the study has segmented."""
     # These import the slide readers, which most studies are spared.
     from stainshift.segmentation.corrections import corrected_tables
-    from stainshift.segmentation.found import write_tables
+    from stainshift.segmentation.found_tables import MeasuredSlide, write_tables
 
     slides, folder = [], context.files.outlines
     for job in jobs:
@@ -51,7 +51,10 @@ def _write_found(context: Context, jobs: list[SegmentSlideJob]) -> None:
             tables = corrected_tables(job.output, image, sample, output.record.details)
         else:
             tables = output.record.details["tables"]
-        slides.append((sample.sample, folder / job.output.name, tables))
+        file = folder / job.output.name
+        slides.append(
+            MeasuredSlide(sample.sample, file, tables, sample.patient, sample.stain, sample.other_cells)
+        )
     write_tables(folder, slides)
 
 
