@@ -13,7 +13,9 @@ from stainshift.networks.pixelcnn import PixelCNN
 from stainshift.scoring.f1 import pooled, summarise
 from stainshift.scoring.likelihood import generate
 from stainshift.scoring.mds1 import count_errors
+from stainshift.segmentation.objects import Marks
 from stainshift.slides.annotations.annotation import Annotation
+from stainshift.slides.slide import Window
 from stainshift.slides.tissue.mask import Tissue
 from stainshift.translation.interface import WindowTranslator
 
@@ -147,9 +149,13 @@ def test_objects_are_matched_once_across_tile_borders(settings, tmp_path):
 
 
 @pytest.mark.parametrize("seed", range(5))
-def test_tiles_find_the_regions_of_the_whole_image(seed, tmp_path):
+def test_tiles_find_the_objects_of_the_whole_image(seed, tmp_path):
     predicted = ndimage.gaussian_filter(np.random.default_rng(seed).standard_normal((90, 130)), 2) > 0
-    assert object_counts(tmp_path, predicted, Annotation([])) == [0, ndimage.label(predicted)[1], 0]
+    whole = Marks(130, 90)
+    whole.add(Window(0, 0, 130, 90), predicted.astype(np.uint8), None)
+    objects = whole.objects([0]).runs.numbers.max()
+    assert objects >= ndimage.label(predicted, np.ones((3, 3)))[1]
+    assert object_counts(tmp_path, predicted, Annotation([])) == [0, objects, 0]
 
 
 def test_objects_outside_the_regions_and_repeated_outlines_do_not_count(tmp_path):

@@ -20,10 +20,11 @@ from red import PADDED, RedIsObject
 from stainshift.config.methods.cyclegan import CycleGANSettings
 from stainshift.networks.norms import SlidingNorm, norm_layer
 from stainshift.segmentation.found import Found
-from stainshift.segmentation.tiling import predicted_outlines
+from stainshift.segmentation.whole_slide import Segmenting
 from stainshift.slides.slide import Slide, Window
 from stainshift.slides.tissue.mask import Tissue
 from stainshift.slides.writing import write_pyramid
+from stainshift.store.models import StoredModel
 from stainshift.training.weights import copy_weights, save_weights
 from stainshift.translation.methods import cyclegan
 from stainshift.translation.whole_slide import for_blocks, translated_blocks
@@ -204,10 +205,8 @@ def test_predicted_outlines_are_valid_and_land_on_their_objects(tmp_path):
     red = 255 * shapely.contains_xy(shapely.union_all(truth), xs, ys).astype(np.uint8)
     slide = slide_of(tmp_path, np.dstack([red] * 3))
     view = slide.at(2.5)
-    found = predicted_outlines(
-        view, view.blocks(PADDED.scored_px), Tissue.everywhere(view), RedIsObject(PADDED), None
-    )
-    found = found[1]
+    model = StoredModel(STORED / "format-1/unet").card().model
+    (found,) = Segmenting(model, RedIsObject(PADDED), None).find(view, Tissue.everywhere(view)).shapes
     Found(["Glomerulus"], [found], 1, 0, [0]).write(tmp_path / "found.geojson", "image")
 
     written = json.loads((tmp_path / "found.geojson").read_text())["features"]

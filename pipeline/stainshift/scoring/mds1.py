@@ -8,8 +8,10 @@ from numpy.typing import NDArray
 
 from stainshift.core.labels import BACKGROUND, IGNORED
 from stainshift.formats.pyramid import Pixels
-from stainshift.scoring.objects import ObjectTally
+from stainshift.scoring.objects import object_counts
 from stainshift.segmentation.interface import Segmenter
+from stainshift.segmentation.objects import Marks
+from stainshift.segmentation.runs import Runs
 from stainshift.segmentation.tiling import predictions, tiles_of
 from stainshift.slides.annotations.annotation import Annotation
 from stainshift.slides.slide import View, Window
@@ -62,10 +64,8 @@ def count_errors(
     """`least_object_um2` has a value for each class."""
     by_class = [annotation.of_class(number).objects for number in range(1, len(least_object_um2) + 1)]
     pixel_counts, dropped_px = np.zeros((len(by_class), len(segmenters), 4), np.int64), 0
-    tallies = [
-        [ObjectTally(len(objects.shapes), least / view.mpp**2) for _ in segmenters]
-        for objects, least in zip(by_class, least_object_um2, strict=True)
-    ]
+    marks = [Marks(view.width, view.height) for _ in segmenters]
+    annotated: list[list[Runs]] = [[] for _ in by_class]
 
     def scored_tiles() -> Iterator[tuple[Window, Pixels]]:
         nonlocal dropped_px
@@ -74,16 +74,24 @@ def count_errors(
             if (labels != IGNORED).any():
                 yield tile, labels
 
-    for tile, labels, by_segmenter in predictions(view, scored_tiles(), segmenters, translator):
+    for tile, labels, seen in predictions(view, scored_tiles(), segmenters, translator):
         counted = labels != IGNORED
+        found = seen.labels * counted
+        for seed, of_seed in enumerate(marks):
+            of_seed.add(tile, found[seed], None if seen.in_core is None else seen.in_core[seed])
         for index, objects in enumerate(by_class):
-            truth, found = labels == index + 1, (by_segmenter == index + 1) & counted
-            numbers = objects.number(*view.centres(tile)) * truth
-            for counts, tally, predicted in zip(pixel_counts[index], tallies[index], found, strict=True):
+            truth = labels == index + 1
+            annotated[index].append(Runs.of(objects.number(*view.centres(tile)) * truth, tile.x, tile.y))
+            for counts, predicted in zip(pixel_counts[index], found == index + 1, strict=True):
                 counts += confusion_counts(predicted, truth, int(np.count_nonzero(counted)))
-                tally.add(tile, predicted, numbers)
-    object_counts = [
-        [tally.counts(annotation.counted(objects.centres())) for tally in own]
-        for objects, own in zip(by_class, tallies, strict=True)
-    ]
-    return Errors(pixel_counts, np.array(object_counts), dropped_px)
+
+    least_px = [least / view.mpp**2 for least in least_object_um2]
+    truths = [Runs.joined(pieces) for pieces in annotated]
+    wanted = [annotation.counted(objects.centres()) for objects in by_class]
+    matches = np.zeros((len(by_class), len(segmenters), 3), np.int64)
+    for seed, of_seed in enumerate(marks):
+        runs, classes = of_seed.objects(least_px)
+        for index, least in enumerate(least_px):
+            of_class = runs[classes[runs.numbers] == index + 1]
+            matches[index, seed] = object_counts(of_class, truths[index], wanted[index], least)
+    return Errors(pixel_counts, matches, dropped_px)

@@ -3,16 +3,13 @@
 The segmenters of one call are seeds of one model, so they all take the same windows.
 """
 
-from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from shapely import affinity
-from shapely.geometry.base import BaseGeometry
 from torch import Tensor
 
 from stainshift.core.errors import Problem
@@ -20,9 +17,8 @@ from stainshift.core.labels import BACKGROUND, OBJECT
 from stainshift.formats.pyramid import Pixels
 from stainshift.networks.tensors import centre
 from stainshift.plan.gpu_memory import INFERENCE_PX
-from stainshift.segmentation.interface import Segmenter
+from stainshift.segmentation.interface import Maps, Segmenter
 from stainshift.segmentation.windows import CentredWindows, windows_for
-from stainshift.slides.annotations.tracing import joined, traced
 from stainshift.slides.slide import View, Window
 from stainshift.slides.tissue.mask import Tissue
 from stainshift.training.overlap import ahead, fetch, one_behind, readers
@@ -30,8 +26,16 @@ from stainshift.translation.interface import Translator
 
 BATCH_PX = {"cpu": 512**2, "cuda": INFERENCE_PX}
 Item = TypeVar("Item")
-MOST_CORNERS = 50_000
-"""Of an outline. A lace across a whole slide would take gigabytes to join, and QuPath could not draw it."""
+
+
+class Prediction(NamedTuple):
+    """What the segmenters say of one tile. Each array is (segmenters, S, S), unless it says otherwise."""
+
+    labels: NDArray[np.uint8]
+    in_core: NDArray[np.bool_] | None
+    probabilities: NDArray[np.float32] | None
+    """(segmenters, classes, S, S), with the background first."""
+    familiarity: NDArray[np.float32] | None
 
 
 def tiles_of(view: View, segmenter: Segmenter) -> list[Window]:
@@ -84,15 +88,29 @@ def segment_area(
     return rgb.permute(1, 2, 0).contiguous().numpy(), masks.numpy()
 
 
+def _predicted(maps: Maps, with_confidence: bool) -> list[Tensor | None]:
+    """Return the fields of a `Prediction` for a whole batch, still on the device."""
+    logits, core, familiarity = maps
+    return [
+        likeliest(logits),
+        None if core is None else core.squeeze(2) > 0,
+        logits.float().softmax(dim=2) if with_confidence else None,
+        familiarity.squeeze(2).float().clamp(0, 1) if with_confidence and familiarity is not None else None,
+    ]
+
+
 def predictions(
     view: View,
     tiles: Iterable[tuple[Window, Item]],
     segmenters: Sequence[Segmenter],
     translator: Translator | None,
-) -> Iterator[tuple[Window, Item, NDArray[np.uint8]]]:
-    """Each tile, what came with it, and the (segmenters, S, S) predictions.
+    *,
+    with_confidence: bool = False,
+) -> Iterator[tuple[Window, Item, Prediction]]:
+    """Yield each tile, what came with it, and its prediction.
 
-    Threads read ahead, and a GPU computes the next batch while the caller works on this one.
+    Probabilities and familiarity come only `with_confidence`. Threads read ahead, and a GPU computes the
+    next batch while the caller works on this one.
     """
     windows = windows_for(view, segmenters, translator)
 
@@ -102,37 +120,25 @@ def predictions(
     def started() -> Iterator[Any]:
         for batch in batches(ahead(read, tiles, readers(segmenters[0].device)), segmenters[0]):
             places, items, pixels = zip(*batch, strict=True)
-            logits = windows.maps(places, windows.images(places, pixels)).logits
-            yield places, items, fetch(logits.isfinite().all()), fetch(likeliest(logits))
+            maps = windows.maps(places, windows.images(places, pixels))
+            finite = torch.stack([values.isfinite().all() for values in maps if values is not None]).all()
+            fields = [None if field is None else fetch(field) for field in _predicted(maps, with_confidence)]
+            yield places, items, fetch(finite), fields
 
-    for places, items, finite, predicted in one_behind(started()):
+    for places, items, finite, fields in one_behind(started()):
         if not finite():
             raise _not_finite(view)
-        yield from zip(places, items, predicted().swapaxes(0, 1), strict=True)
+        for index, (place, item) in enumerate(zip(places, items, strict=True)):
+            yield place, item, Prediction._make(field and field()[:, index] for field in fields)
 
 
-def predicted_tiles(
-    view: View, tiles: Iterable[Window], tissue: Tissue, segmenter: Segmenter, translator: Translator | None
-) -> Iterator[tuple[Window, NDArray[np.uint8]]]:
-    """Yield each tile that shows tissue or a lumen, with its labels within the image. Other glass gets 0."""
+def tissue_tiles(
+    view: View, tiles: Iterable[Window], tissue: Tissue
+) -> Iterator[tuple[Window, NDArray[np.bool_]]]:
+    """Yield each tile that shows tissue or a lumen within the image, with the mask of those pixels."""
     section = tissue.with_lumens()
-    on_tissue = ((tile, mask) for tile in tiles if (mask := section.within(view, tile)).any())
-    for tile, mask, (predicted,) in predictions(view, on_tissue, [segmenter], translator):
-        yield tile, (predicted * mask)[: view.height - tile.y, : view.width - tile.x]
-
-
-def predicted_outlines(
-    view: View, tiles: Iterable[Window], tissue: Tissue, segmenter: Segmenter, translator: Translator | None
-) -> dict[int, list[BaseGeometry]]:
-    """By class, in the slide's full-resolution pixels."""
-    pieces = defaultdict(list)
-    for tile, inside in predicted_tiles(view, tiles, tissue, segmenter, translator):
-        for number, piece in traced(inside.astype(np.int64), tile.x, tile.y):
-            pieces[number].append(piece)
-    return {
-        number: [
-            affinity.scale(shape, view.scale, view.scale, origin=(0, 0))
-            for shape in joined(own, MOST_CORNERS)
-        ]
-        for number, own in pieces.items()
-    }
+    for tile in tiles:
+        mask = section.within(view, tile)
+        mask[view.height - tile.y :] = mask[:, view.width - tile.x :] = False
+        if mask.any():
+            yield tile, mask

@@ -1,19 +1,28 @@
 """Segmenting any slide with a stored model."""
 
+from tempfile import SpooledTemporaryFile
+
 import numpy as np
+import shapely
 from numpy.typing import NDArray
 
 from stainshift.config.model_spec import ModelSpec
 from stainshift.config.models import SegmenterSettings
+from stainshift.segmentation.confidence import object_confidences, slide_confidence
+from stainshift.segmentation.evidence import Evidence
 from stainshift.segmentation.found import Found
 from stainshift.segmentation.interface import Segmenter
-from stainshift.segmentation.tiling import predicted_outlines, predicted_tiles, tiles_of
+from stainshift.segmentation.objects import Marks
+from stainshift.segmentation.outlines import outlines_of
+from stainshift.segmentation.tiling import predictions, tiles_of, tissue_tiles
 from stainshift.slides.slide import View
 from stainshift.slides.tissue.mask import Tissue
 from stainshift.translation.interface import Translator
 from stainshift.translation.whole_slide import fitted_to_slide, with_progress
 
 DEFAULT_LABEL = "Predicted"
+IN_MEMORY_BYTES = 2**26
+DECIMALS = 4
 
 
 class Segmenting:
@@ -28,26 +37,55 @@ class Segmenting:
         translator = self.translator and fitted_to_slide(self.translator, view.slide.name, view, tissue)
         return Tissue.everywhere(view) if self.settings.scored_on_glass else tissue, translator
 
+    def _gather(self, view: View, tissue: Tissue, evidence: Evidence) -> Marks:
+        """Go through the slide once, and return what is marked on it."""
+        (area, translator), marks = self._for_slide(view, tissue), Marks(view.width, view.height)
+        with with_progress(tiles_of(view, self.segmenter), "Segmenting") as tiles:
+            shown = tissue_tiles(view, tiles, area)
+            for tile, mask, seen in predictions(
+                view, shown, [self.segmenter], translator, with_confidence=True
+            ):
+                labels = seen.labels[0] * mask
+                marks.add(tile, labels, None if seen.in_core is None else seen.in_core[0])
+                evidence.add(tile, mask, labels, seen)
+        return marks
+
     def find(
         self, view: View, tissue: Tissue, *, label: str | None = None, least_um2: float | None = None
     ) -> Found:
-        """Without `least_um2`, specks are what the model's card says. One of version 0.1 names none."""
-        (area, translator), names = self._for_slide(view, tissue), self.settings.class_names
-        with with_progress(tiles_of(view, self.segmenter), "Segmenting") as tiles:
-            outlines = predicted_outlines(view, tiles, area, self.segmenter, translator)
-        names, mpp = names or (label or DEFAULT_LABEL,), view.slide.mpp
-        stored = self.model.least_object_um2 if least_um2 is None else ()
-        leasts = stored or [least_um2 or 0] * len(names)
-        kept = [
-            [shape for shape in outlines.get(number, ()) if shape.area * mpp**2 >= least]
-            for number, least in enumerate(leasts, 1)
-        ]
-        return Found(names, kept, mpp, tissue.area_um2(view.slide), leasts)
+        """Return the outline of each object, with touching ones apart, and how far they can be trusted.
+
+        Without `least_um2`, specks are what the model's card says. One of version 0.1 names none. It only
+        leaves objects out, and does not change where they are split.
+        """
+        names = self.settings.class_names or (label or DEFAULT_LABEL,)
+        stored = self.model.least_object_um2 or [0] * len(names)
+        with SpooledTemporaryFile(IN_MEMORY_BYTES) as file:
+            evidence = Evidence(len(names), file)
+            objects = self._gather(view, tissue, evidence).objects([least / view.mpp**2 for least in stored])
+            confidences = object_confidences(evidence.of_objects(objects.runs)).round(DECIMALS)
+        shapes, numbers = outlines_of(objects.runs, view.scale)
+        leasts, mpp = stored if least_um2 is None else [least_um2] * len(names), view.slide.mpp
+        classes = range(1, len(names) + 1)
+        of_class = objects.classes[numbers] == np.array(classes)[:, None]
+        large = shapely.area(shapes) * mpp**2 >= np.array(leasts)[:, None]
+        return Found(
+            names,
+            [list(shapes[kept]) for kept in of_class & large],
+            mpp,
+            tissue.area_um2(view.slide),
+            leasts,
+            confidences=[confidences[numbers[kept] - 1].tolist() for kept in of_class & large],
+            confidence=[round(slide_confidence(evidence.of_slide(number)), DECIMALS) for number in classes],
+            specks=(of_class & ~large).sum(axis=1).tolist(),
+        )
 
     def labels(self, view: View, tissue: Tissue) -> NDArray[np.uint8]:
+        """Return the (H, W) class of each pixel. Glass gets 0."""
         area, translator = self._for_slide(view, tissue)
         labels = np.zeros((view.height, view.width), np.uint8)
-        tiles = tiles_of(view, self.segmenter)
-        for tile, predicted in predicted_tiles(view, tiles, area, self.segmenter, translator):
-            labels[tile.y : tile.y + tile.height, tile.x : tile.x + tile.width] = predicted
+        tiles = tissue_tiles(view, tiles_of(view, self.segmenter), area)
+        for tile, mask, seen in predictions(view, tiles, [self.segmenter], translator):
+            inside = (seen.labels[0] * mask)[: view.height - tile.y, : view.width - tile.x]
+            labels[tile.y : tile.y + tile.height, tile.x : tile.x + tile.width] = inside
         return labels

@@ -132,7 +132,9 @@ def mds1(stand_ins: StandIns) -> Work:
     tiles = [(tile, None) for tile in view.blocks(unets[0].settings.scored_px)]
     return Work(
         f"MDS1, {len(tiles)} tiles, {UNETS} U-Nets",
-        lambda: np.stack([found for _, _, found in predictions(view, tiles, unets, stand_ins.cyclegan)]),
+        lambda: np.stack(
+            [found.labels for _, _, found in predictions(view, tiles, unets, stand_ins.cyclegan)]
+        ),
         timed=lambda: count_errors(view, stand_ins.tissue, stand_ins.annotation, unets, stand_ins.cyclegan),
     )
 

@@ -11,7 +11,7 @@ from scipy.sparse.csgraph import connected_components
 from shapely.geometry.base import BaseGeometry
 
 
-def traced(codes: NDArray[np.int64], x: int, y: int) -> Iterator[tuple[int, BaseGeometry]]:
+def traced(codes: NDArray[np.integer], x: int, y: int) -> Iterator[tuple[int, BaseGeometry]]:
     """For each value but zero, the union of its horizontal runs of pixels."""
     rows, edges = np.nonzero(np.diff(codes, axis=1, prepend=0, append=0))
     values = np.pad(codes, ((0, 0), (0, 1)))[rows, edges]

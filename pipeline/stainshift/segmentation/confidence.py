@@ -1,0 +1,49 @@
+"""How far a segmenter's outlines can be trusted, from 0 to 1, judged without labels."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+
+
+class ObjectSums(NamedTuple):
+    """Sums over the pixels of each object."""
+
+    pixels: Floats
+    probability: Floats
+    """Of the object's class."""
+    familiarity: Floats
+    """A segmenter without that map finds every pixel familiar."""
+
+
+class SlideSums(NamedTuple):
+    """Sums over the tissue of one slide, for one class."""
+
+    tissue_px: int
+    familiarity: float
+    probability: float
+    highest_probability: float
+    marked_px: float
+    marked_probability: float
+
+
+def object_confidences(sums: ObjectSums) -> Floats:
+    """Return each object's mean probability times its mean familiarity."""
+    return sums.probability / sums.pixels * sums.familiarity / sums.pixels
+
+
+def slide_confidence(sums: SlideSums) -> float:
+    """Return the F1 that the probabilities themselves expect, times the tissue's mean familiarity.
+
+    Where nothing is marked, F1 says nothing. Its place is taken by how far the likeliest pixel stayed below
+    one half. A slide on which no tissue was found needs a look, and gets 0.
+    """
+    if not sums.tissue_px:
+        return 0.0
+    if sums.marked_px:
+        expected = 2 * sums.marked_probability / (sums.marked_px + sums.probability)
+    else:
+        expected = 1 - 2 * sums.highest_probability
+    return float(np.clip(expected * sums.familiarity / sums.tissue_px, 0, 1))
