@@ -1,6 +1,7 @@
 """A study's own copies of its pretrained encoders. They are fetched once, because nodes have no network.
 
 .stainshift/encoders/HASH/         an encoder's files
+.stainshift/encoders/converted/    checkpoints of timm, saved as safetensors
 .stainshift/encoders/known.json    for each `encoder` of the study file, what was fetched and from which files
 models/NAME/encoder/               the same files again, so that a model's folder is whole by itself
 """
@@ -29,14 +30,16 @@ from stainshift.core.hashing import KEY_LENGTH
 from stainshift.core.records import Frozen
 from stainshift.plan.plan import STATE
 from stainshift.store.models import ENCODER_FILES
+from stainshift.store.timm_layout import CHECKPOINT, WEIGHTS, is_timm, read_layout, timm_scaling
 
 ENCODERS = STATE / "encoders"
 KNOWN = ENCODERS / "known.json"
+CONVERTED = ENCODERS / "converted"
 GATHERED = Path(sys.prefix, "share", "stainshift", "encoders")
 """The encoders that were installed with stainshift, from the folder of `stainshift gather`."""
 CONFIG, PREPROCESSOR = "config.json", "preprocessor_config.json"
-TRIAL = "stainshift.segmentation.encoder_trial"
-"""The module is named and not imported, because planning imports no torch."""
+TRIAL, CONVERSION = "stainshift.segmentation.encoder_trial", "stainshift.segmentation.timm_encoder"
+"""These modules are named and not imported, because planning imports no torch."""
 
 
 class Fetched(Frozen):
@@ -44,6 +47,8 @@ class Fetched(Frozen):
     files: dict[str, File]
     tried: bool = False
     """Whether `transformers` has built it from all of its weights."""
+    checkpoint: File | None = None
+    """The file from which its weights were converted, if they were."""
 
 
 _KNOWN = TypeAdapter(dict[str, Fetched])
@@ -80,7 +85,12 @@ def _download(name: str) -> Path:
     from huggingface_hub.errors import GatedRepoError, HFValidationError, RepositoryNotFoundError
 
     try:
-        return Path(snapshot_download(name, allow_patterns=list(ENCODER_FILES)))
+        source = Path(snapshot_download(name, allow_patterns=list(ENCODER_FILES)))
+        if _needs_conversion(source, name):
+            source = Path(snapshot_download(name, allow_patterns=[*ENCODER_FILES, CHECKPOINT]))
+        return source
+    except Problem:
+        raise
     except GatedRepoError:
         raise Problem(
             f"The encoder '{name}' is gated. Request access at https://huggingface.co/{name}, and log in "
@@ -109,15 +119,28 @@ def _read_json(file: Path, name: str) -> dict[str, Any]:
         raise Problem(f"The {file.name} of the encoder '{name}' is damaged. Copy it again.") from None
 
 
-def _require_scaling(scaling: dict[str, Any], name: str) -> None:
+def read_config(folder: Path) -> dict[str, Any]:
+    """Return the config of an encoder that has been checked."""
+    return _read_json(folder / CONFIG, str(folder))
+
+
+def read_scaling(folder: Path, name: str) -> dict[str, Any]:
+    """Return how an encoder's input is scaled, under the keys of `transformers`."""
+    config = _read_json(folder / CONFIG, name)
+    return timm_scaling(config) if is_timm(config) else _read_json(folder / PREPROCESSOR, name)
+
+
+def _require_scaling(scaling: dict[str, Any], name: str, *, of_timm: bool) -> None:
     """Refuse an encoder whose files do not say how RGB in [0, 1] becomes its input."""
     normalised = scaling.get("do_normalize", True)
     for key in ("image_mean", "image_std") if normalised else ():
         try:
             _SCALING.validate_python(scaling.get(key))
         except ValidationError:
+            file = f"pretrained_cfg of timm in the {CONFIG}" if of_timm else PREPROCESSOR
+            stated = key.removeprefix("image_") if of_timm else key
             raise Problem(
-                f"The {PREPROCESSOR} of the encoder '{name}' states no {key} for RGB from 0 to 1. Add the "
+                f"The {file} of the encoder '{name}' states no {stated} for RGB from 0 to 1. Add the "
                 "three numbers with which the encoder was trained; its page should give them."
             ) from None
     factor = scaling.get("rescale_factor") or 1 / 255
@@ -130,16 +153,21 @@ def _require_scaling(scaling: dict[str, Any], name: str) -> None:
 
 def _describe(source: Path, name: str, known: dict[str, File]) -> Fetched:
     names, config = [path.name for path in _files_in(source)], _read_json(source / CONFIG, name)
-    if "architecture" in config and "hidden_size" not in config:
-        raise Problem(
-            f"The encoder '{name}' is in the format of timm, which stainshift does not read. Choose one in "
-            "the format of `transformers`."
-        )
+    if of_timm := is_timm(config):
+        try:
+            layout = read_layout(source, config)
+        except Problem as problem:
+            raise Problem(f"The encoder '{name}' is in the format of timm, but {problem}") from None
+        config = {
+            "patch_size": layout.token_px,
+            "hidden_size": layout.width,
+            "num_hidden_layers": layout.blocks,
+        }
     if not any(file.endswith(".safetensors") for file in names):
         raise Problem(
             f"The encoder '{name}' has no .safetensors file. Weights in other formats can run code."
         )
-    _require_scaling(_read_json(source / PREPROCESSOR, name), name)
+    _require_scaling(read_scaling(source, name), name, of_timm=of_timm)
     files = {file: fingerprint(source, file, known.get(file)) for file in names}
     try:
         config = config.get("vision_config", config)
@@ -161,12 +189,39 @@ def _fault(copy: Path, facts: EncoderFacts) -> str:
     """Return why the encoder cannot be used, or nothing. A process without torch leaves that to another."""
     if "torch" in sys.modules:
         return pkgutil.resolve_name(f"{TRIAL}:fault")(copy, facts)
-    command = sys.executable, "-P", "-m", TRIAL, str(copy), facts.model_dump_json()
+    return _fault_of_running(TRIAL, str(copy), facts.model_dump_json())
+
+
+def _fault_of_running(module: str, *arguments: str) -> str:
+    """Return the last line of a module's errors if it fails in a process of its own, or an empty string."""
+    command = sys.executable, "-P", "-m", module, *arguments
     trial = subprocess.run(command, capture_output=True, text=True, check=False)
     if not trial.returncode:
         return ""
     ended = f"Building it ended with status {trial.returncode}, perhaps for want of memory."
     return next(reversed(trial.stderr.splitlines()), ended) if trial.returncode > 0 else ended
+
+
+def _needs_conversion(source: Path, name: str) -> bool:
+    return is_timm(_read_json(source / CONFIG, name)) and not (source / WEIGHTS).is_file()
+
+
+def _converted(folder: Path, source: Path, name: str, checkpoint: File) -> Path:
+    """Return a folder with the encoder's checkpoint as safetensors, so that no job has to unpickle it."""
+    converted = folder / CONVERTED / checkpoint.fingerprint[:KEY_LENGTH]
+    if not (converted / WEIGHTS).is_file():
+        with replacing(converted / WEIGHTS) as partial:
+            files = str(source / CHECKPOINT), str(partial)
+            convert = "torch" in sys.modules and pkgutil.resolve_name(f"{CONVERSION}:convert")
+            if fault := convert(*files) if convert else _fault_of_running(CONVERSION, *files):
+                raise Problem(
+                    f"The encoder '{name}' is in the format of timm, but its {CHECKPOINT} cannot be used. "
+                    f"{fault} Copy it again, or save its weights as {WEIGHTS}."
+                )
+    config, copy = (source / CONFIG).read_bytes(), converted / CONFIG
+    if not copy.is_file() or copy.read_bytes() != config:
+        write_bytes(copy, config)
+    return converted
 
 
 def _copied(folder: Path, name: str, known: Fetched | None) -> Fetched:
@@ -176,12 +231,16 @@ def _copied(folder: Path, name: str, known: Fetched | None) -> Fetched:
         if known and all((folder / encoder_folder(known.facts) / file).is_file() for file in known.files):
             return known
         source = _download(name)
+    checkpoint = None
+    if _needs_conversion(source, name) and (source / CHECKPOINT).is_file():
+        checkpoint = fingerprint(source, CHECKPOINT, known.checkpoint if known else None)
+        source = _converted(folder, source, name, checkpoint)
     fetched = _describe(source, name, known.files if known else {})
     for file in fetched.files:
         if not (copy := folder / encoder_folder(fetched.facts) / file).is_file():
             with replacing(copy) as partial:
                 shutil.copyfile(source / file, partial)
-    return fetched
+    return fetched.model_copy(update={"checkpoint": checkpoint})
 
 
 def _fetch(folder: Path, name: str, known: Fetched | None) -> Fetched:
