@@ -1,7 +1,6 @@
 """A frozen vision transformer of `transformers`, as a function from windows to a grid of features."""
 
 import inspect
-import json
 import re
 from collections.abc import Iterable
 from pathlib import Path
@@ -14,7 +13,9 @@ from torch.nn import functional as F
 from stainshift.config.patches import EncoderFacts
 from stainshift.core.errors import Problem
 from stainshift.networks.precision import fast_convolutions
-from stainshift.store.encoders import PREPROCESSOR, holds_encoder
+from stainshift.segmentation.timm_encoder import timm_network
+from stainshift.store.encoders import holds_encoder, read_config, read_scaling
+from stainshift.store.timm_layout import is_timm
 
 LEVELS_PER_UNIT, ZERO_LEVEL = 8, 128
 """Features have a deviation of one, and are kept as bytes in eighths of it."""
@@ -47,15 +48,18 @@ def _network(folder: Path) -> tuple[Any, list[str]]:
 
     transformers.logging.disable_progress_bar()
     try:
-        model, loading = transformers.AutoModel.from_pretrained(
-            folder,
-            dtype=torch.float32,
-            local_files_only=True,
-            trust_remote_code=False,
-            use_safetensors=True,
-            use_kernels=False,
-            output_loading_info=True,
-        )
+        if is_timm(config := read_config(folder)):
+            model, loading = timm_network(folder, config)
+        else:
+            model, loading = transformers.AutoModel.from_pretrained(
+                folder,
+                dtype=torch.float32,
+                local_files_only=True,
+                trust_remote_code=False,
+                use_safetensors=True,
+                use_kernels=False,
+                output_loading_info=True,
+            )
     except (ValueError, OSError, ImportError, RuntimeError) as error:
         raise Problem(f"transformers cannot build the encoder from its own classes: {error}") from None
     if missing := _shaping_the_features(loading["missing_keys"]):
@@ -76,7 +80,7 @@ class Encoder(nn.Module):
             )
         self.facts = facts
         self.network, self.unused_weights = _network(folder)
-        scaling = json.loads((folder / PREPROCESSOR).read_bytes())
+        scaling = read_scaling(folder, str(folder))
         normalised = scaling.get("do_normalize", True)
         self.register_buffer(
             "mean", torch.tensor(scaling["image_mean"] if normalised else 0.0).view(-1, 1, 1)
