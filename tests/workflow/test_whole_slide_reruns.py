@@ -21,16 +21,17 @@ def test_corrected_outlines_are_measured_and_outlast_every_way_of_running_again(
     )
     lab.run(SCORES)
     (path,) = lab.folder.glob("results/outlines/*.geojson")
+    before = lab.plan()
+    lab.rows = [row | {"block": "007", "objects": "=many"} for row in lab.rows]
+    assert lab.plan().jobs == before.jobs
+    assert lab.plan().results["collect_scores"].key != before.results["collect_scores"].key
     corrected = correct(path)
     assert set(lab.dry_run(SCORES).jobs) <= {"collect_scores"}
-    assert "are kept as they are" in lab.run(SCORES, "--forceall").text
+    assert "are kept as they are" in lab.run(SCORES, "results/provenance.json", "--forceall").text
     assert path.read_bytes() == corrected
     row = read_csv(path.with_name("slides.csv")).iloc[0]
     assert (row["objects"], row["edited"], row["file"]) == (1, True, path.name)
 
-    lab.rows = [row | {"block": "007", "objects": "=many"} for row in lab.rows]
-    assert set(lab.dry_run(SCORES).jobs) == {"collect_scores"}
-    lab.run(SCORES, "results/provenance.json")
     (patient,) = stainshift.read_results(lab.file)["outlines/patients"].itertuples()
     assert (patient.patient, patient.objects, patient.block, patient.sheet_objects) == (
         "P3",
