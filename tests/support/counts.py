@@ -56,15 +56,17 @@ def segmenter_runs(image_stain, model_stain, f1, *, name="dino", seeds=3, **opti
     return [row | {"model_recipe": name} for row in rows]
 
 
-def results_of(folder, rows, *, pending=(), flagged=(), label_free=(), others=(), **keys):
+def results_of(folder, rows, *, pending=(), flagged=(), label_free=(), others=(), learnt=(), **keys):
     """`pending` rows are planned and not scored; `flagged` names translators as `TRANSLATOR` does.
 
-    `others` are the stain, split and patient of images without annotations.
+    `others` are the stain, split and patient of images without annotations, and `learnt` the stains with a
+    training image that has them.
     """
     planned = pd.DataFrame([*rows, *pending])
     stains = dict.fromkeys(
         stain for row in (*rows, *pending) for stain in (row["image_stain"], row["model_stain"])
     )
+    stains.pop("pooled", None)
     methods = list(planned["method"].unique())
     study = resolve_study(
         {"samples": "s", "source": "PAS", "mpp": 1, "preset": "paper", "methods": methods} | keys, "s"
@@ -81,6 +83,10 @@ def results_of(folder, rows, *, pending=(), flagged=(), label_free=(), others=()
     samples += [
         Sample(**facts, **unlabelled, sample=f"other {n}", stain=stain, split=split, patient=patient)
         for n, (stain, split, patient) in enumerate(others)
+    ]
+    samples += [
+        Sample(**facts, **files, sample=f"learnt {stain}", stain=stain, split="train", patient="train0")
+        for stain in learnt
     ]
     stains |= dict.fromkeys(sample.stain for sample in samples)
     study = study.with_class_names()

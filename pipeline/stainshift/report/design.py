@@ -5,6 +5,7 @@ from functools import cached_property
 import pandas as pd
 
 from stainshift.config.model_recipes import PLAIN, AdaptationRecipe, Role, possible_recipes, role_of
+from stainshift.config.segmenter import POOLED
 from stainshift.config.study import UNTRANSLATED
 from stainshift.config.tasks import Task
 from stainshift.core.columns import SCORED_TRANSLATION
@@ -56,6 +57,22 @@ class Design:
         """The adaptation recipes that the study scores, by the names of their rows."""
         by_label, adapted = possible_recipes(self._study), self.planned[self.planned["role"] == Role.ADAPTED]
         return {recipe_row(label): by_label[label] for label in adapted["model_recipe"]}
+
+    @cached_property
+    def pooled(self) -> dict[str, list[str]]:
+        """By the name of each pooled segmenter, the stains whose labels it learns."""
+        samples = self._provenance.samples
+        labelled = {s.stain for s in samples if s.annotation and (s.split == "train" or self._study.folds)}
+        return {
+            name: [stain for stain in self.stains if stain in labelled & {*(settings.stains or labelled)}]
+            for name, settings in self.segmenters.items()
+            if settings.pooled and labelled
+        }
+
+    @property
+    def pooled_directions(self) -> list[Direction]:
+        """Each stain before the pooled segmenters, if the study has any."""
+        return [Direction(stain, POOLED) for stain in self.stains if self.pooled]
 
     @property
     def segmenter_noun(self) -> str:

@@ -4,12 +4,13 @@ No test score enters the choice.
 """
 
 import shlex
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import mean
 from typing import Any, NamedTuple
 
 from stainshift.config.model_recipes import CONTROL_RECIPE, PLAIN, Role
 from stainshift.config.outside import ImagesSettings
+from stainshift.config.segmenter import POOLED
 from stainshift.config.study import UNTRANSLATED
 from stainshift.core.wording import counted, in_words
 from stainshift.report.cohort import SPLIT_NAMES
@@ -94,7 +95,7 @@ def _model(results: Results, option: Option, stain: str) -> str | None:
     """Return the folder of the option's segmenter with the first seed, if it is trained."""
     recipe = results.design.stand_ins.get(stain, PLAIN) if option.role == Role.UNET else option.name
     models = results.models.of_recipe(recipe)
-    first = models[(models["seed"] == 1) & (models["stains"] == stain)]
+    first = models[(models["seed"] == 1) & ((models["stains"] == stain) | (stain == POOLED))]
     return next(iter(first["model"]), None)
 
 
@@ -229,8 +230,48 @@ def _unproven(results: Results, direction: Direction, labelled: list[Validation]
     return _use(results, direction, best, reasons)
 
 
+def _with_pooled(
+    results: Results, of_source: Validation, alone: Recommendation | None
+) -> Recommendation | None:
+    """Return a pooled segmenter's recommendation if it beats that from the source's labels `alone`.
+
+    Without validation labels, it does so on a stain whose labels it has learnt.
+    """
+    stain, learnt = of_source.direction.image_stain, results.design.pooled
+    validation = Validation(results, Direction(stain, POOLED))
+    trained = [
+        Option(Role.NAMED, name) for name in learnt if _model(results, Option(Role.NAMED, name), POOLED)
+    ]
+    if not trained or validation.pending:
+        return alone
+    best = next(iter(validation.ranked), None) or max(trained, key=lambda each: stain in learnt[each.name])
+    chosen = f"{_described(results, best, POOLED)}, which learnt the labels of {in_words(learnt[best.name])}"
+    if validation.ranked:
+        f1, chance = validation.means[best], results.scores.chance(stain, "val")
+        if f1 <= max([chance, *of_source.means.values()]):
+            no_better = f"On validation, {chosen}, does no better: {f1:.3f}."
+            if alone:
+                return replace(alone, reasons=f"{alone.reasons} {no_better}")
+            reasons = f"Marking all tissue would give {chance:.3f}. {no_better}"
+            return Recommendation(
+                of_source.direction, f"To segment {stain}, no model here is of use.", reasons
+            )
+        reasons = f"On the validation images, its F1 is {f1:.3f}."
+        if of_source.ranked:
+            reasons += f" From {results.source} labels alone, {of_source.finding}."
+        reasons += _on_test(results, validation.direction, best) + _with_own_labels(results, stain, f1)
+    elif stain in learnt[best.name] or alone is None:
+        reasons = f"This is unproven, since {stain} has no validation labels: check the outlines by eye."
+    else:
+        return alone
+    if results.study.folds:
+        reasons += " The command names the first fold's model."
+    command = _command(_model(results, best, POOLED))
+    return Recommendation(of_source.direction, f"To segment {stain}, use {chosen}.", reasons, command)
+
+
 def recommendations(results: Results) -> list[Recommendation]:
-    """Return one for each target that a model of the source can segment."""
+    """Return one for each target that a model of the source, or a pooled one, can segment."""
     validations = {way: Validation(results, way) for way in results.design.normalising}
     labelled = [validation for validation in validations.values() if validation.ranked]
     found: list[Recommendation | None] = []
@@ -239,8 +280,9 @@ def recommendations(results: Results) -> list[Recommendation]:
         if validation.pending if validation.ranked else results.provenance.unfinished:
             reasons = "Not all of the scores that decide it are there."
             found.append(Recommendation(way, f"{_task(way)}, nothing can be recommended yet.", reasons))
-        elif validation.ranked:
-            found.append(_by_validation(results, validation))
-        else:
-            found.append(_unproven(results, way, labelled))
+            continue
+        alone = (
+            _by_validation(results, validation) if validation.ranked else _unproven(results, way, labelled)
+        )
+        found.append(_with_pooled(results, validation, alone))
     return list(filter(None, found))

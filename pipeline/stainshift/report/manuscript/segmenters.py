@@ -1,9 +1,10 @@
 """The methods text on the models that segment or classify."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from stainshift.config.model_recipes import CONTROL_RECIPE, possible_recipes
 from stainshift.config.models import BaseUNetSettings
+from stainshift.config.segmenter import EncoderSettings
 from stainshift.core.wording import COSINE, counted, each_of, in_words, schedule
 from stainshift.report.references import RESNET, UNET, Bibliography
 from stainshift.report.results import Results
@@ -59,16 +60,23 @@ def _adapted_unets(results: Results) -> Iterator[str]:
             yield f"To adapt it to the other stains we {again}, {', and '.join(changes)}."
 
 
+def _resolutions(mpps: Iterable[float]) -> str:
+    return f"at {' or, by fold, '.join(f'{mpp:g}' for mpp in dict.fromkeys(mpps))} µm per pixel"
+
+
 def _named_segmenters(results: Results, bibliography: Bibliography) -> Iterator[str]:
     for name, settings in results.design.segmenters.items():
         trained = results.models.of_recipe(name)
         if trained.empty:
             continue
         stains = each_of(
-            f"{stain} (at {' or, by fold, '.join(f'{mpp:g}' for mpp in mpps.unique())} µm per pixel)"
-            for stain, mpps in trained.groupby("stains", sort=False)["mpp"]
+            f"{stain} ({_resolutions(mpps)})" for stain, mpps in trained.groupby("stains", sort=False)["mpp"]
         )
+        if learnt := results.design.pooled.get(name):
+            stains = f"{in_words(learnt)}{' together' * (len(learnt) > 1)} ({_resolutions(trained['mpp'])})"
         yield f"For the {settings.noun} {name} we {settings.described(stains, bibliography.cite)}."
+        if learnt and len(learnt) > 1 and isinstance(settings, EncoderSettings):
+            yield "A stain's share of the patches followed the square root of its objects and tissue."
 
 
 def _task_models(results: Results, bibliography: Bibliography) -> Iterator[str]:

@@ -42,8 +42,9 @@ def _rows(view: Results, way: Direction, split: str) -> Iterator[Row]:
 
 
 def class_tables(results: Results) -> Iterator[Table]:
-    rows = []
-    for way in (*results.design.all_directions, *results.design.baselines) if results.class_views else ():
+    rows, design = [], results.design
+    directions = *design.all_directions, *design.baselines, *design.pooled_directions
+    for way in directions if results.class_views else ():
         if split := results.cohort.first_split(way.image_stain):
             by_class = [row for view in (*results.class_views, results) for row in _rows(view, way, split)]
             order = [values["method"] for _, values in by_class]

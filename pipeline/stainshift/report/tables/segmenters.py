@@ -26,7 +26,7 @@ def _scores(results: Results, name: str, direction: Direction, split: str) -> Ro
     object_f1 = _f1_by_seed(results.objects.of_segmenters, name, direction, split).mean()
     shown = {
         "Segmenter": name,
-        "Labels": direction.model_stain,
+        "Labels": " + ".join(results.design.pooled.get(name, [direction.model_stain])),
         "Images": direction.image_stain,
         "Split": SPLIT_NAMES[split],
         "Pixel F1": f1 if scored else PENDING,
@@ -85,8 +85,36 @@ def _answers(results: Results) -> Iterator[Row]:
             yield shown | beside[0] | {"Chance": cells["Chance"]}, values | beside[1]
 
 
+def _pooled_answers(results: Results) -> Iterator[Row]:
+    for direction in results.design.pooled_directions:
+        if not (split := results.cohort.testing_split(direction.image_stain)):
+            continue
+        scored = scored_segmenters(results, direction, split)
+        of_source = scored_segmenters(results, Direction(direction.image_stain, results.source), split)
+        for name in direction.rows(results.design.planned_segmenters)["method"]:
+            cells, values = _scores(results, name, direction, split)
+            shown = {heading: cells[heading] for heading in ("Images", "Split", "Segmenter", "Labels")}
+            shown["Its F1"] = cells["Pixel F1"]
+            if of_source and name in scored:
+                other, alone = next(iter(of_source.items()))
+                gain = scored[name].minus(alone, shared_seeds=False)
+                shown |= {f"{other}, from {results.source} alone": alone.f1(), "Difference": gain}
+                values |= {
+                    "source_segmenter": other,
+                    **alone.f1().columns("source_f1"),
+                    **gain.columns("gain"),
+                }
+            yield shown | {"Chance": cells["Chance"]}, values
+
+
 def segmenter_tables(results: Results) -> Iterator[Table]:
     noun = results.design.segmenter_noun
+    caption = (
+        f"{PIXEL_F1} of each pooled {noun}, which learnt from the training images of all stains under "
+        "Labels. Any difference is paired by patient."
+    )
+    yield from table_of("pooled_answer", caption, _pooled_answers(results))
+
     caption = f"{PIXEL_F1} from {results.source} labels alone: the {noun} on real images"
     if not results.design.planned.empty:
         caption += (
@@ -97,8 +125,9 @@ def segmenter_tables(results: Results) -> Iterator[Table]:
     yield from table_of("segmenter_answer", f"{caption}.", _answers(results))
 
     planned = results.design.planned_segmenters
+    labels = "the labels that its row names" if results.design.pooled else "one stain's labels"
     caption = (
-        f"{PIXEL_F1} of each {noun}, trained on one stain's labels and applied to real images "
+        f"{PIXEL_F1} of each {noun}, trained on {labels} and applied to real images "
         "of each stain: the mean of its seeds, which are repetitions of its training, and their standard "
         f"deviation. {OBJECT_F1_MEANS}"
     )
