@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 
 from stainshift.cohort.samples import Sample
-from stainshift.config.annotations import Classes, Role, folded
+from stainshift.config.annotations import CHECKED, Classes, Role, folded
 from stainshift.config.study import Study
 from stainshift.core.labels import UNCLASSIFIED
 from stainshift.core.wording import listed
@@ -131,7 +131,22 @@ def unclear_classes(study: Study, samples: list[Sample], file_name: str) -> list
             f"The annotations have several classes: {found}. Which are the objects? "
             f"List those under `classes` in {file_name}.{hint}"
         )
+    elif beside := _beside_predictions(samples):
+        problems.append(
+            f"Outlines of {_with_files(beside)} stand beside a segmenter's, which have another class. In "
+            f"{file_name}, list that class under `classes` if they are objects too, or else under "
+            f"`background_classes`. Give a region that you have checked the class {CHECKED}."
+        )
     return problems
+
+
+def _beside_predictions(samples: list[Sample]) -> dict[str, str]:
+    """Return the classes that the user has added to a segmenter's outlines, and that no other file has."""
+    mixed = [sample for sample in samples if {*sample.taken_as_objects} - {UNCLASSIFIED}]
+    known = {*_with_role("foreground", (sample for sample in samples if not sample.taken_as_objects))}
+    known |= {label for sample in samples for label in sample.taken_as_objects}
+    added = _with_role("foreground", mixed)
+    return {label: path for label, path in added.items() if folded(label) not in map(folded, known)}
 
 
 def _unnamed_classes(study: Study, samples: list[Sample], file_name: str) -> list[str]:

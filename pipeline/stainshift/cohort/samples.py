@@ -54,7 +54,11 @@ class Facts(Frozen):
     by_class: tuple[tuple[int, float], ...] = ()
     """With several classes, those two for each."""
     checked_px: float | None = None
-    """The area that counts, if the annotation is a segmenter's outline file that the user has corrected."""
+    """The area that counts, if the user has corrected or checked only that much of a segmenter's outlines."""
+    predicted_on: tuple[str, ...] = ()
+    """If the annotation began as a segmenter's outlines, the hashes of the slides on which it found them."""
+    taken_as_objects: tuple[str, ...] = ()
+    """The classes of those outlines that count as the objects, although the study does not name them."""
     roles: dict[str, Role] = {}
     """What the study makes of each class that the annotation file states, as keys hold it."""
     annotation_reading: str = ""

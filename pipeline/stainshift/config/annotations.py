@@ -10,6 +10,10 @@ from stainshift.core.records import Frozen
 Role = Literal["foreground", "region", "ignore", "hole", "other", "unnamed"]
 """`other` is background because the study says so. Of an `unnamed` class, the study says nothing."""
 Origin = Literal["top", "bottom"]
+CHECKED = "Checked"
+"""The class of a region in which the user has checked the outlines. No key needs to name it."""
+AROUND_EDITS = ""
+"""The label of the region that is assumed around an edited outline. No file can state it."""
 
 
 def folded(name: str) -> str:
@@ -27,6 +31,8 @@ class Classes(Frozen):
     foreground: tuple[str, ...] | None = None
     groups: tuple[tuple[str, ...], ...] = ()
     """With several classes, the names among `foreground` that make up each."""
+    entries: tuple[str, ...] = ()
+    """The name of each of those classes, which a segmenter gives to its outlines."""
     region: tuple[str, ...] = ()
     ignore: tuple[str, ...] = ()
     hole: tuple[str, ...] = ()
@@ -69,10 +75,16 @@ class Classes(Frozen):
                 return "foreground"
         return None
 
+    def is_checked(self, label: str | None) -> bool:
+        """Return whether this is the class `CHECKED`, and the study has no other use for that name."""
+        return folded(label or "") == folded(CHECKED) and self.named_role(label) is None
+
     def role(self, label: str | None, stated: str | None = None) -> Role:
         """The role of an outline with this class. One without a label is an object of a mask."""
         if label is None:
             return "foreground"
+        if label == AROUND_EDITS or self.is_checked(label):
+            return "region"
         return self.named_role(label, stated) or ("foreground" if self.foreground is None else "unnamed")
 
     def number(self, *labels: str | None) -> int:

@@ -280,6 +280,7 @@ class Study(Frozen):
         return Classes(
             foreground=each(self.object_names) or None,
             groups=tuple(map(each, several.values())),
+            entries=tuple(map(folded, several)),
             region=each(self.region_classes),
             ignore=each(self.ignore_classes),
             hole=each(self.hole_classes),

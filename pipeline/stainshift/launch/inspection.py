@@ -111,5 +111,12 @@ def _sample(folder: Path, study: Study, row: Row, cache: Cache, reading: str) ->
     named = row.model_dump(include={"sample", "patient", "stain", "split", "scene", "label", "pair", "fold"})
     named["unannotated"] = _unannotated(row, study.class_names)
     named["other_cells"] = row.other_cells if study.whole_slides.segment else ()
-    annotation = files[1] if row.annotation else None
-    return Sample(**dict(cache.facts[key]), **named, image=files[0], annotation=annotation)
+    facts = cache.facts[key]
+    scenes = (None, 1) if row.scene in (None, 1) else (row.scene,)
+    if {*facts.predicted_on} - {*map(files[0].scene_hash, scenes)}:
+        raise Problem(
+            f"{row.annotation} has outlines that a segmenter found on another image than {row.image}. Name "
+            "the file that was corrected for this image, or the very image that was segmented."
+        )
+    annotation = files[1] if row.annotation and facts.checked_px != 0 else None
+    return Sample(**dict(facts), **named, image=files[0], annotation=annotation)

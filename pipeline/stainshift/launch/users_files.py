@@ -6,10 +6,10 @@ from pathlib import Path
 from stainshift.config.model_spec import STORE
 from stainshift.core.result_files import RESULTS, ResultFiles
 from stainshift.core.wording import listed
-from stainshift.plan.jobs import TrainJob, WholeSlideJob
+from stainshift.plan.jobs import SegmentSlideJob, TrainJob, WholeSlideJob
 from stainshift.store.models import DAMAGED
 from stainshift.store.outputs import Output, in_the_way
-from stainshift.store.study_outputs import StudyOutputs
+from stainshift.store.study_outputs import StudyOutputs, measured_outlines
 
 
 def obstacles(outputs: StudyOutputs) -> list[str]:
@@ -25,6 +25,7 @@ def kept_files(outputs: StudyOutputs) -> list[str]:
     current = [*plan.results, *(job.name for job in plan.all_of(WholeSlideJob))]
     edited = [path for name in current for path in outputs.output(name).edited_files()]
     planned = {folder / job.output for job in plan.all_of(WholeSlideJob)}
+    planned |= {measured_outlines(folder, plan, job) for job in plan.all_of(SegmentSlideJob)}
     earlier = set((folder / RESULTS.outlines).glob("*.geojson")) - planned
     left_behind = [path for path in earlier if Output(path.parent, path.name).edited_files()]
     warnings = {

@@ -91,13 +91,15 @@ def needs_outlines(request: PatchRequest) -> bool:
 def _counts(samples: Sequence[Sample], request: PatchRequest) -> tuple[str, list[int]]:
     """A word for the kind of patch, and each image's share of them."""
     objects, tissue = [sample.objects or 0 for sample in samples], [sample.tissue_um2 for sample in samples]
+    labelled = [sample.labelled_um2 for sample in samples]
     match request:
         case ObjectPatches() if any(sample.by_class for sample in samples):
-            return "labelled", shares(request.tissue_per_object * _patches_per_class(samples), tissue)
+            return "labelled", shares(request.tissue_per_object * _patches_per_class(samples), labelled)
         case ObjectPatches():
-            return "labelled", shares(request.tissue_per_object * sum(objects), tissue)
+            return "labelled", shares(request.tissue_per_object * sum(objects), labelled)
         case AnnotatedPatches():
-            return "annotated", shares(request.annotated, [sample.area_um2 for sample in samples])
+            areas = [s.area_um2 if s.checked_px is None else s.labelled_um2 for s in samples]
+            return "annotated", shares(request.annotated, areas)
         case ClassPatches():
             return "classes", [1] * len(samples)
         case PlacedPatches(on="objects"):

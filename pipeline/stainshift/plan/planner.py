@@ -10,6 +10,7 @@ from stainshift.config.outside import ImagesSettings
 from stainshift.config.study import Study
 from stainshift.config.tasks import Task
 from stainshift.core.errors import Problem
+from stainshift.core.wording import listed
 from stainshift.plan.experiments.adaptation import plan_adaptation
 from stainshift.plan.experiments.downstream import plan_classification, plan_segmentation
 from stainshift.plan.experiments.label_free import plan_label_free_scores
@@ -159,9 +160,14 @@ def _given_files(graphs: list[JobGraph], notes: list[str]) -> tuple[str, ...]:
 
 
 def _limits(study: Study, samples: Sequence[Sample]) -> list[str]:
+    predicted = [s.sample for s in samples if s.annotation and s.predicted_on and s.split != "train"]
+    unlearnt = "" if study.folds else " No model learns them, since they are not in the train split."
     limits = {
+        f"The annotations of {listed(predicted)} began as a segmenter's outlines, so scores against them "
+        f"flatter it and models like it.{unlearnt}": bool(predicted),
         "Annotations are taken as complete: unmarked tissue counts as background.": (
-            any(sample.annotation for sample in samples) and not study.region_classes
+            any(sample.annotation and sample.checked_px is None for sample in samples)
+            and not study.region_classes
         ),
         "Some patients are unknown, so leakage between the splits is unchecked.": (
             any(sample.patient == UNKNOWN_PATIENT for sample in samples)

@@ -11,12 +11,13 @@ from scipy.sparse.csgraph import connected_components
 from shapely.geometry.base import BaseGeometry
 
 from stainshift.cohort.samples import Sample
-from stainshift.config.annotations import folded
+from stainshift.config.annotations import CHECKED, folded
 from stainshift.core.errors import Problem
 from stainshift.core.files import read_text
-from stainshift.segmentation.found import Found, Tables, images_named_in, outline_hash
+from stainshift.segmentation.found import Found, Tables, outline_hash
 from stainshift.slides.annotations.outline import Outline
 from stainshift.slides.annotations.outline_formats import DAMAGE, geojson_outlines
+from stainshift.slides.annotations.outline_ids import images_named_in
 from stainshift.slides.annotations.tracing import joined
 from stainshift.slides.slide import Slide
 
@@ -74,7 +75,7 @@ def _read(path: Path, image: str, slide: Slide | Sample) -> list[Outline]:
     frame = shapely.box(0, 0, slide.width, slide.height)
     if not all(frame.intersects(outline.shape) for outline in outlines):
         raise _refusal(path, "has been changed, and has an outline that lies off the slide")
-    return outlines
+    return [outline for outline in outlines if folded(str(outline.label)) != folded(CHECKED)]
 
 
 def _each_once(shapes: list[BaseGeometry]) -> list[BaseGeometry]:

@@ -1,7 +1,6 @@
 """What a segmenter finds on a whole slide: outlines for QuPath, and the rows of two tables."""
 
 import math
-import re
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -11,10 +10,9 @@ from shapely.geometry.base import BaseGeometry
 
 from stainshift.core.hashing import digest
 from stainshift.segmentation.perimeter import perimeter_px
+from stainshift.slides.annotations.outline_ids import outline_id
 from stainshift.slides.writing import CLASS_COLOURS, feature, write_features
 
-ID_MARK = "8a15-b51f"
-"""The middle of the ids that stainshift gives to outlines."""
 DECIMALS = 2
 """Coordinates have as many as QuPath exports, so that an untouched outline comes back the same."""
 Tables = dict[str, list[dict[str, Any]]]
@@ -50,7 +48,7 @@ class Found(NamedTuple):
                 measurements = {"Area µm^2": self._area_um2([shape])}
                 if confidence is not None:
                     measurements["Confidence"] = confidence
-                yield feature(shape, name, colour, measurements) | {"id": _outline_id(image, shape)}
+                yield feature(shape, name, colour, measurements) | {"id": outline_id(image, name, shape)}
 
     def write(self, path: Path, image: str) -> None:
         """`image` names the slide's content, so that the file cannot pass for another slide's."""
@@ -110,14 +108,3 @@ def _as_written(shape: BaseGeometry) -> BaseGeometry:
 def outline_hash(shape: BaseGeometry) -> str:
     """Return a hash that stays the same if a program saves the outline's corners in another order."""
     return digest(_as_written(shape).normalize().simplify(0).normalize().wkb_hex)
-
-
-def _outline_id(image: str, shape: BaseGeometry) -> str:
-    """Return a UUID that starts with the slide's hash. QuPath exports ids, but not the file's own members."""
-    return f"{image[:8]}-{image[8:]}-{ID_MARK}-{digest(shape.wkb_hex)}"
-
-
-def images_named_in(geojson: str) -> set[str]:
-    """Return the hashes of the slides that a file or any of its outlines were written for."""
-    in_ids = re.findall(rf"([0-9a-f]{{8}})-([0-9a-f]{{4}})-{ID_MARK}-", geojson)
-    return {*map("".join, in_ids), *re.findall(r'"image": "([0-9a-f]{12})"', geojson)}

@@ -1,5 +1,7 @@
 """Gather the jobs' counts of pixels into `results/scores.csv`, and of objects into `results/objects.csv`."""
 
+from pathlib import Path
+
 import pandas as pd
 
 from stainshift.core.columns import CLASS_AND_FOLD, DIRECTION, IMAGE, RUN
@@ -8,6 +10,7 @@ from stainshift.core.result_files import RESULTS
 from stainshift.plan.jobs import Result, ScoreJob, SegmentSlideJob, SlideJob
 from stainshift.steps.support.context import Context
 from stainshift.store.outputs import Output
+from stainshift.store.study_outputs import measured_outlines
 
 OBJECT_COUNTS = {f"object_{count}": count for count in ("tp", "fp", "fn")}
 COLUMNS = [*RUN, *IMAGE, "tp", "fp", "fn", "tn", "dropped_px", *CLASS_AND_FOLD]
@@ -45,13 +48,14 @@ def _write_found(context: Context, jobs: list[SegmentSlideJob]) -> None:
 
     slides, folder = [], context.files.outlines
     for job in jobs:
-        sample, output = context.plan.samples[job.samples[0]], Output(job.output.parent, job.output.name)
+        sample, path = context.plan.samples[job.samples[0]], measured_outlines(Path(), context.plan, job)
+        output = Output(path.parent, path.name)
         if output.edited_files():
             image = sample.image.scene_hash(sample.scene)
-            tables = corrected_tables(job.output, image, sample, output.record.details)
+            tables = corrected_tables(path, image, sample, output.record.details)
         else:
             tables = output.record.details["tables"]
-        file = folder / job.output.name
+        file = folder / path.name
         slides.append(
             MeasuredSlide(sample.sample, file, tables, sample.patient, sample.stain, sample.other_cells)
         )

@@ -23,6 +23,18 @@ AWAITED = "about to be made"
 """The version of weights or outlines that the next run makes."""
 
 
+def measured_outlines(folder: Path, plan: Plan, job: SegmentSlideJob) -> Path:
+    """Return the file from which a slide's rows in the tables are measured.
+
+    That is the job's own, unless the user has corrected only an earlier one, and named it as the annotation.
+    """
+    files = [folder / job.output]
+    if annotation := plan.samples[job.samples[0]].annotation:
+        named = folder / annotation.path
+        files += [files[0].with_name(named.name)] * (named.parent.resolve() == files[0].parent.resolve())
+    return next((file for file in files if Output(file.parent, file.name).edited_files()), files[0])
+
+
 def result_output(files: ResultFiles, rule: str) -> Output:
     lists = (files.folder / ".keys" / f"{entry.name}.sha256" for entry in files.entries_of(rule))
     return Output(files.folder, rule, partial(listed_hashes, lists))

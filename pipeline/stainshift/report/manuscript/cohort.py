@@ -66,6 +66,14 @@ def _annotations(results: Results) -> Iterator[str]:
         yield f"The classes were {in_words(names)}. Where outlines overlapped, the smaller counted."
     if names := study.region_classes:
         yield f"On images with outlines of {' or '.join(names)}, only their inside was learnt and scored."
+    if corrected := [sample for sample in results.cohort.used if sample.annotation and sample.predicted_on]:
+        scored = sum(sample.split != "train" for sample in corrected)
+        yield (
+            f"The annotations of {counted(len(corrected), 'image')} were a segmenter's outlines with "
+            "corrections, of which only the checked or edited parts counted."
+        )
+        if scored:
+            yield f"We scored on {scored} of those, which favours that segmenter and models like it."
     if names := study.ignore_classes:
         yield f"The inside of outlines of {in_words(names)} was neither learnt nor scored."
 

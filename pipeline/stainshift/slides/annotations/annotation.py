@@ -16,6 +16,7 @@ from stainshift.core.errors import Problem
 from stainshift.core.labels import BACKGROUND, IGNORED, OBJECT, PERHAPS
 from stainshift.formats.files import OUTLINE_ENDINGS
 from stainshift.formats.pyramid import Pixels
+from stainshift.slides.annotations.corrected import as_corrected
 from stainshift.slides.annotations.mask_files import ambiguous_rotation
 from stainshift.slides.annotations.masks import read_mask
 from stainshift.slides.annotations.outline import Outline, Reading, without_holes
@@ -33,7 +34,9 @@ def read_annotation(path: Path, slide: Slide, classes: Classes) -> Reading:
         return read_mask(path, slide, classes)
     if slide.pyramid.orientation != 1:
         raise ambiguous_rotation(path, slide)
-    return read_drawn_outlines(path, slide, classes.wkt_origin)
+    reading = read_drawn_outlines(path, slide, classes.wkt_origin)
+    is_checked = any(classes.is_checked(outline.label) for outline in reading.outlines)
+    return as_corrected(reading, classes, path) if reading.predicted_on or is_checked else reading
 
 
 def read_outlines(path: Path, slide: Slide, classes: Classes) -> list[Outline]:

@@ -7,11 +7,12 @@ import numpy as np
 import shapely
 
 from stainshift.cohort.samples import Facts
-from stainshift.config.annotations import Classes, Role
+from stainshift.config.annotations import CHECKED, Classes, Role
 from stainshift.core.errors import Problem
 from stainshift.core.hashing import digest
+from stainshift.core.wording import counted
 from stainshift.slides.annotations.annotation import Annotation, read_annotation
-from stainshift.slides.annotations.outline import Outline
+from stainshift.slides.annotations.outline import Outline, Reading
 from stainshift.slides.slide import Slide
 from stainshift.slides.tissue.mask import Tissue
 
@@ -22,10 +23,16 @@ def with_annotation(facts: Facts, annotation: Path, slide: Slide, tissue: Tissue
     outlines = reading.outlines
     selected = Annotation.select(outlines, classes, slide)
     notes += _outside_notes(outlines, slide, annotation.name) + _glass_notes(selected, slide, tissue)
+    checked_px = _checked_px(reading, selected, classes)
+    facts = facts.model_copy(update={"predicted_on": reading.predicted_on, "checked_px": checked_px})
+    if reading.edits_only:
+        notes.append(_edits_note(len(selected.foreground.shapes), annotation.name))
+    if checked_px == 0:
+        return facts.model_copy(update={"notes": tuple(notes)})
     if classes.region and not selected.regions.shapes:
         notes.append(f"{annotation.name} has no outline of the region_classes, so it is taken as complete.")
     objects = len(selected.object_centres())
-    if not objects:
+    if not objects and checked_px is None:
         notes.append(f"{annotation.name} has no objects, so all of the image's tissue counts as background.")
     roles = [classes.role(outline.label, outline.stated) for outline in outlines]
     if reading.is_mask:  # Once the study names the objects' values, the others are background.
@@ -44,9 +51,30 @@ def with_annotation(facts: Facts, annotation: Path, slide: Slide, tissue: Tissue
             "inside_objects": _inside(
                 [outline for outline, role in with_roles if role == "unnamed"], selected
             ),
+            "taken_as_objects": reading.taken_as_objects,
             "mask_value": reading.mask_value,
             "notes": tuple(notes),
         }
+    )
+
+
+def _checked_px(reading: Reading, annotation: Annotation, classes: Classes) -> float | None:
+    """Return the area that counts of a corrected file, or None if all of it does or it is no such file."""
+    is_corrected = reading.predicted_on or any(classes.is_checked(o.label) for o in reading.outlines)
+    if reading.edits_only or (is_corrected and annotation.regions.shapes):
+        return round(shapely.union_all(annotation.regions.shapes).area, 1)
+    return None
+
+
+def _edits_note(edits: int, file_name: str) -> str:
+    counts = (
+        f"only the {counted(edits, 'outline')} that you drew or changed, and the rim of each, count"
+        if edits
+        else "no outline in it is drawn or changed, so the image stays unlabelled"
+    )
+    return (
+        f"{file_name} holds a segmenter's outlines, and {counts}. To have deleted and accepted outlines "
+        f"count too, draw a rectangle of the class {CHECKED} around what you have checked."
     )
 
 

@@ -2,12 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 import shapely
 from shapely import affinity
 from shapely.geometry.base import BaseGeometry
+
+from stainshift.slides.annotations.outline_ids import Prediction
 
 
 @dataclass(frozen=True)
@@ -19,6 +22,13 @@ class Outline:
     stated: str | None
     """What the format's own field for the class holds, to the letter. The outline answers to this too, and
     keys hold it, so that finding a better `label` retrains nothing."""
+    prediction: Prediction | None = None
+    """What its id says, if a segmenter found it."""
+
+    @cached_property
+    def is_untouched(self) -> bool:
+        """Whether it is a segmenter's outline in which no change by the user shows."""
+        return self.prediction is not None and self.prediction.may_be(self.shape)
 
     def moved(self, x: float, y: float) -> Self:
         return replace(self, shape=affinity.translate(self.shape, x, y))
@@ -32,6 +42,12 @@ class Reading:
     is_mask: bool = False
     mask_value: str | None = None
     """The value that was taken for the objects without the study's saying so."""
+    predicted_on: tuple[str, ...] = ()
+    """The hashes of the slides for which a segmenter wrote the file or any of its outlines."""
+    taken_as_objects: tuple[str, ...] = ()
+    """The classes in such a file that count as the study's objects, although the study does not name them."""
+    edits_only: bool = False
+    """Whether such a file marks no region as checked, so that only the user's edits count."""
 
 
 def area_of(shape: BaseGeometry) -> BaseGeometry:

@@ -23,6 +23,7 @@ from stainshift.core.errors import Problem
 from stainshift.core.labels import UNCLASSIFIED
 from stainshift.core.wording import listed
 from stainshift.slides.annotations.outline import Outline, Reading, area_of
+from stainshift.slides.annotations.outline_ids import Prediction, images_named_in
 from stainshift.slides.annotations.xml_outlines import asap_outlines, layer_outlines
 from stainshift.slides.slide import Slide
 
@@ -147,13 +148,15 @@ def geojson_outlines(content: Any, path: Path) -> list[Outline]:
         outline = _outline(_geometry(feature["geometry"]), stated, properties)
         if re.fullmatch(r"""(?s){\s*["'].*}""", stated):
             outline = replace(outline, label=_class_name(_from_text(stated)) or UNCLASSIFIED)
-        outlines.append(outline)
+        outlines.append(replace(outline, prediction=Prediction.of(feature.get("id"))))
     return outlines
 
 
 def _geojson(text: str, path: Path, slide: Slide) -> Reading:
     """Read GeoJSON. QuPath counts from the corner of the scanned part, if its reader tells it of one."""
     outlines = geojson_outlines(json.loads(text), path)
+    if predicted_on := tuple(sorted(images_named_in(text))):  # A segmenter counts from that corner too.
+        return Reading(outlines, predicted_on=predicted_on)
     return Reading(_placed(outlines, path, slide) if slide.pyramid.bounds_are_disputed else outlines)
 
 
