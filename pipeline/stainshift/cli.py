@@ -182,7 +182,7 @@ def segment(
         Path | None, typer.Option(metavar="MODEL_DIR", help="First translate with this model, as MDS1 does.")
     ] = None,
     label: Annotated[
-        str | None, typer.Option(help="The outlines' class in QuPath. Default: Predicted.")
+        str | None, typer.Option(help="The outlines' class in QuPath. Default: the model's.")
     ] = None,
     min_area: Annotated[
         float | None,

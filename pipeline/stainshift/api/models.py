@@ -18,7 +18,7 @@ from stainshift.commands.segment import stored_segmenting
 from stainshift.config.method import MethodSettings
 from stainshift.config.plugins import load_plugins
 from stainshift.core.errors import Problem
-from stainshift.segmentation.whole_slide import DEFAULT_LABEL, Segmenting
+from stainshift.segmentation.whole_slide import Segmenting
 from stainshift.slides.slide import View
 from stainshift.slides.tissue.mask import Tissue
 from stainshift.store.models import StoredModel
@@ -48,7 +48,7 @@ class Model:
         self.kind: str = self._spec.settings.kind
         self.stains: tuple[str, ...] = self._spec.stains
         self.mpp: float = self._spec.mpp
-        self.classes: tuple[str, ...] = dict(self._spec.settings).get("class_names") or (DEFAULT_LABEL,)
+        self.classes: tuple[str, ...] = self._spec.classes
 
     def _view(self, slide: Slide | str | Path) -> View:
         opened = slide if isinstance(slide, Slide) else open_slide(slide)

@@ -21,7 +21,7 @@ def folded(name: str) -> str:
     return unicodedata.normalize("NFC", name.strip().casefold())
 
 
-def _any_mask_value(*names: str) -> bool:
+def any_mask_value(*names: str) -> bool:
     return any(re.fullmatch("#[0-9a-f]{6,}|-?[0-9]+", name) for name in names)
 
 
@@ -52,12 +52,12 @@ class Classes(Frozen):
     @cached_property
     def objects_are_values(self) -> bool:
         """Whether the objects are named by a mask's colour or number, such as `#ff0000` or `2`."""
-        return _any_mask_value(*(self.foreground or ()))
+        return any_mask_value(*(self.foreground or ()))
 
     @cached_property
     def name_mask_values(self) -> bool:
         """Whether the objects, the regions or the parts to ignore are named by a mask's colour or number."""
-        return self.objects_are_values or _any_mask_value(*self.region, *self.ignore)
+        return self.objects_are_values or any_mask_value(*self.region, *self.ignore)
 
     def named_role(self, *labels: str | None) -> Role | None:
         """The role that the study gives by name to something with these labels."""

@@ -15,6 +15,7 @@ from stainshift.config.plugins import is_plugin, source_key
 from stainshift.config.segmenter import POOLED, NamedSegmenterSettings
 from stainshift.config.study import UNTRANSLATED, Borrowed, Method
 from stainshift.core.hashing import digest, slug
+from stainshift.plan.class_name import class_name
 from stainshift.plan.graph import JobGraph, needs_outlines
 from stainshift.plan.jobs import TrainJob, TranslateJob, Translation
 from stainshift.plan.object_sizes import least_object_um2, with_typical_objects
@@ -32,6 +33,7 @@ class Trainings:
         self.graph, self.study = graph, graph.study
         self.stored_names, self.linked = stored_names, linked
         self.names = names
+        self._class_name = class_name(graph)
         self.notes: list[str] = []
         self.problems: list[str] = []
 
@@ -83,7 +85,14 @@ class Trainings:
         segments = isinstance(settings, SegmenterSettings)
         specks = least_object_um2(with_typical_objects(self.graph, stains[0])) if segments else ()
         return ModelSpec(
-            name=name, key=key, settings=settings, seed=seed, stains=stains, mpp=mpp, least_object_um2=specks
+            name=name,
+            key=key,
+            settings=settings,
+            seed=seed,
+            stains=stains,
+            mpp=mpp,
+            least_object_um2=specks,
+            class_name=self._class_name if segments and not self.study.unet.class_names else None,
         )
 
     def _name(self, key: str, start: str, end: str) -> str:

@@ -15,7 +15,7 @@ from stainshift.slides.slide import Window
 Numbers = NDArray[np.int32]
 
 
-def _places(rows: Numbers, columns: Numbers) -> NDArray[np.int64]:
+def _places(rows: Numbers, columns: Numbers | int) -> NDArray[np.int64]:
     """Return one number for each pixel, which rises in reading order."""
     return (rows.astype(np.int64) << 32) + columns
 
@@ -100,7 +100,7 @@ class Runs:
         return _places(self.rows, self.starts), _places(self.rows, self.ends)
 
     def _crossing(
-        self, rows: Numbers, starts: Numbers, ends: Numbers
+        self, rows: Numbers, starts: Numbers | int, ends: Numbers | int
     ) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
         """Return the pairs of indices of a given run and one of ours that have a pixel in common."""
         first = np.searchsorted(self._limits[1], _places(rows, starts), side="right")
@@ -134,7 +134,7 @@ class Runs:
     def image(self, window: Window, step: int = 1) -> Numbers:
         """Return the number at every `step`-th row and column of the window, and 0 outside the runs."""
         rows = np.arange(window.y, window.y + window.height, step, dtype=np.int32)
-        row, run = self._crossing(rows, np.int32(window.x), np.int32(window.x + window.width))
+        row, run = self._crossing(rows, window.x, window.x + window.width)
         width = -(-window.width // step)
         changes = np.zeros((len(rows), width + 1), np.int32)
         for edges, sign in ((self.starts, 1), (self.ends, -1)):

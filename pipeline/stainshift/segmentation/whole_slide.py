@@ -20,7 +20,6 @@ from stainshift.slides.tissue.mask import Tissue
 from stainshift.translation.interface import Translator
 from stainshift.translation.whole_slide import fitted_to_slide, with_progress
 
-DEFAULT_LABEL = "Predicted"
 IN_MEMORY_BYTES = 2**26
 DECIMALS = 4
 
@@ -58,7 +57,7 @@ class Segmenting:
         Without `least_um2`, specks are what the model's card says. One of version 0.1 names none. It only
         leaves objects out, and does not change where they are split.
         """
-        names = self.settings.class_names or (label or DEFAULT_LABEL,)
+        names = (label,) if label and not self.settings.class_names else self.model.classes
         stored = self.model.least_object_um2 or [0] * len(names)
         with SpooledTemporaryFile(IN_MEMORY_BYTES) as file:
             evidence = Evidence(len(names), file)

@@ -1,4 +1,4 @@
-"""Making the stored models' folders and `model.json` follow the stains' names in the sheet.
+"""Making the stored models' folders and `model.json` follow the study's names of stains and of the class.
 
 A model is found by its key, which holds no name. So a corrected label retrains nothing.
 """
@@ -7,7 +7,7 @@ import re
 from collections import defaultdict
 from pathlib import Path
 
-from stainshift.config.model_spec import ModelSpec
+from stainshift.config.model_spec import NAMELESS, ModelSpec
 from stainshift.core.errors import Problem
 from stainshift.core.files import write_text
 from stainshift.core.hashing import slug
@@ -71,6 +71,7 @@ def _relabel(folder: Path, plan: Plan) -> None:
             if stored.finished and model_owners.was_trained_here(folder, stored):
                 for old, new in zip(stored.card().model.stains, model.stains, strict=True):
                     new_names[old].add(new)
+            _name_class(stored, model)
             _rename(folder, plan, stored, model.name, model.stains, in_card=not job.borrowed_from)
     renamed = {old: min(new) for old, new in new_names.items() if len(new) == 1 and new != {old}}
     if not renamed:
@@ -79,6 +80,13 @@ def _relabel(folder: Path, plan: Plan) -> None:
     for key, stored in stored_models(folder).items():
         if key not in planned and model_owners.was_trained_here(folder, stored):
             _rename_unused(folder, plan, stored, renamed)
+
+
+def _name_class(stored: StoredModel, model: ModelSpec) -> None:
+    """Give a segmenter's card the study's name for its class. A card without one gets only a real name."""
+    name = model.class_name
+    if name and stored.finished and name != (stored.card().model.class_name or NAMELESS):
+        stored.amend_card(class_name=name)
 
 
 def _may_change(folder: Path, stored: StoredModel) -> bool:

@@ -54,6 +54,7 @@ def _segment(trainings: Trainings, samples: list[Sample], name: str) -> list[Tra
         return []
     if through != UNTRANSLATED and name in study.pretrained_segmenters:
         trainings.problems.append(f"{name} takes any stain as it is. Leave out whole_slides.through.")
+    model = trainings.graph.training(segmenters[name]).model
     for sample in samples:
         translation = untranslated(sample.stain, study.source)
         if through != UNTRANSLATED and sample.stain != study.source:
@@ -65,8 +66,8 @@ def _segment(trainings: Trainings, samples: list[Sample], name: str) -> list[Tra
         job = SegmentSlideJob(
             translation=translation,
             segmenter=segmenters[name],
-            label=next(iter(study.class_names), None),
-            least_object_um2=trainings.graph.training(segmenters[name]).model.least_object_um2,
+            label=next(iter(study.class_names), model.class_name),
+            least_object_um2=model.least_object_um2,
         )
         trainings.graph.add(job, (sample.sample, name), [sample], needs=[job.segmenter, translation.model])
         used.append(translation)
