@@ -102,7 +102,7 @@ def test_a_correction_is_kept_and_measured(segment):
 )
 def test_each_corrected_object_counts_once(outlines, objects, segment):
     segment("archive/b.tif")
-    write_geojson(Path("found/b.geojson"), *((shape, "predicted") for shape in outlines))
+    write_geojson(Path("found/b.geojson"), *((shape, "glomerulus") for shape in outlines))
     segment("archive/b.tif")
     (row,) = read_csv(Path("found/slides.csv")).itertuples()
     assert (row.objects, row.object_area_um2) == (objects, objects * OBJECT_UM2)
@@ -152,7 +152,7 @@ def test_a_corrected_single_file_is_kept(segment):
     segment("archive/b.tif", to="b.geojson")
     segment("archive/a.tif", to="b.geojson")
     assert outlines_in(Path("b.geojson")) == 2
-    Path("b.geojson").write_text(Path("b.geojson").read_text().replace("Predicted", "Sclerosed", 1))
+    Path("b.geojson").write_text(Path("b.geojson").read_text().replace("Glomerulus", "Sclerosed", 1))
     assert "kept" in segment("archive/a.tif", to="b.geojson")
     assert "It is kept" in segment("archive/b.tif", to="b.geojson", status=2)
     assert "Sclerosed" in Path("b.geojson").read_text()
