@@ -21,6 +21,8 @@ from stainshift.slides.annotations.outline_ids import images_named_in
 from stainshift.slides.annotations.tracing import joined
 from stainshift.slides.slide import Slide
 
+UNNAMED = "Predicted"
+"""The class in outlines of a model that knew no name for it. Such a correction suits one that does, too."""
 REDRAWN_SHARE = 0.5
 """Two outlines are one object if more than this share of the smaller lies in the other."""
 
@@ -33,6 +35,8 @@ def corrected_tables(path: Path, image: str, slide: Slide | Sample, details: dic
     tables = details["tables"]
     written = {row["class"]: row for row in tables["slides"]}
     spelling = {folded(name): name for name in written}
+    if len(written) == 1:
+        spelling.setdefault(folded(UNNAMED), *written)
     by_class: dict[str, list[BaseGeometry]] = {name: [] for name in written}
     for outline in outlines:
         name = spelling.setdefault(folded(str(outline.label)), str(outline.label))

@@ -209,6 +209,9 @@ def _needs_conversion(source: Path, name: str) -> bool:
 def _converted(folder: Path, source: Path, name: str, checkpoint: File) -> Path:
     """Return a folder with the encoder's checkpoint as safetensors, so that no job has to unpickle it."""
     converted = folder / CONVERTED / checkpoint.fingerprint[:KEY_LENGTH]
+    config, copy = (source / CONFIG).read_bytes(), converted / CONFIG
+    if not copy.is_file() or copy.read_bytes() != config:
+        write_bytes(copy, config)
     if not (converted / WEIGHTS).is_file():
         with replacing(converted / WEIGHTS) as partial:
             files = str(source / CHECKPOINT), str(partial)
@@ -218,9 +221,7 @@ def _converted(folder: Path, source: Path, name: str, checkpoint: File) -> Path:
                     f"The encoder '{name}' is in the format of timm, but its {CHECKPOINT} cannot be used. "
                     f"{fault} Copy it again, or save its weights as {WEIGHTS}."
                 )
-    config, copy = (source / CONFIG).read_bytes(), converted / CONFIG
-    if not copy.is_file() or copy.read_bytes() != config:
-        write_bytes(copy, config)
+            shutil.copymode(copy, partial)  # safetensors lets only the owner read, and studies are shared.
     return converted
 
 

@@ -164,7 +164,7 @@ def _pair(size: int | tuple[int, int]) -> tuple[int, int]:
 def _require_agreement(arguments: Arguments, layout: Layout) -> None:
     """Refuse a config that states something else than the weights show, or than can be built."""
     activation, perceptron = ("silu", "swiglupacked") if layout.gated else ("gelu", "mlp")
-    built = {
+    built: dict[str, list[object]] = {
         "embed_dim": [layout.width],
         "depth": [layout.blocks],
         "patch_size": [layout.token_px, _pair(layout.token_px)],
