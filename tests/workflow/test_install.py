@@ -9,10 +9,13 @@ import subprocess
 import sys
 from importlib import metadata
 
+import pandas as pd
 import pytest
+import shapely
 from ruamel.yaml import YAML
 
-from lab import ROOT, Lab, stretches, wait_for
+from lab import ROOT, Lab, run_in_process, stretches, wait_for
+from qupath import edit
 from stainshift.config.study import PhantomSettings
 from stainshift.launch.check import check
 from stainshift.launch.freezing import conda_environment, describe_launch, frozen_environment
@@ -165,16 +168,31 @@ def follow_the_tutorial(lab):
                 lab.folder / f"slides/images/p0{patient}_{name}"
             )
 
-    printed = ""
+    printed, study = "", Lab(lab.folder / "slides")
     for language, block in re.findall(r"(?s)```(\w+)\n(.*?)```", (ROOT / "docs/tutorial.md").read_text()):
         if language == "sh":
+            if block.startswith("stainshift run"):  # Starting a process for each job takes minutes.
+                run_in_process(study)
             printed = lab.execute("bash", "-ec", block.replace(".jpg", ".tif")).text
         elif language == "yaml":
-            (lab.folder / "slides/study.yaml").write_text(block.replace("preset: cpu", "preset: smoke"))
+            earlier = YAML().load(study.file) if "samples:" not in block else {}
+            YAML().dump({**earlier, **YAML().load(block.replace("preset: cpu", "preset: smoke"))}, study.file)
         elif language == "text":
             assert words_of(block.splitlines()[0]) in words_of(printed)
         elif language == "csv":
             assert (lab.folder / "slides/samples.csv").read_text().startswith(block.splitlines()[0])
+            if "../found/" in block:
+                correct_a_training_image(study)
+
+
+def correct_a_training_image(study):
+    """Whatever the barely trained segmenter has found, the user draws an object and checks a region."""
+    sheet = pd.read_csv(study.folder / "samples.csv", dtype=str)
+    row = sheet.query("stain == 'Masson' and split == 'train'").index[0]
+    sheet.loc[row, "annotation"] = file = f"../found/{sheet.loc[row, 'sample']}.geojson"
+    drawn = (shapely.Point(190, 190).buffer(50), "Glomerulus"), (shapely.box(50, 50, 330, 330), "Checked")
+    edit(study.folder / file, *drawn)
+    sheet.to_csv(study.folder / "samples.csv", index=False)
 
 
 def words_of(output):
@@ -191,7 +209,13 @@ def test_the_wheel_runs_the_tutorial_and_the_example_plugin(tmp_path):
     lab.execute(sys.executable, "-m", "venv", "env")
     lab.execute(programs / "pip", "install", "-c", ROOT / "envs/constraints.txt", *tmp_path.glob("*.whl"))
 
+    steps = (f"stainshift.steps.{path.stem}" for path in ROOT.glob("pipeline/stainshift/steps/[a-z]*.py"))
+    lab.execute(programs / "python", "-c", f"import {', '.join(steps)}")
     follow_the_tutorial(lab)
+    assert (
+        "which learnt the labels of PASM and Masson" in (tmp_path / "slides/results/report.html").read_text()
+    )
+    assert pd.read_csv(tmp_path / "found/slides.csv")["edited"].sum() == 1
     assert "ranks first" in (tmp_path / "slides/results/report.html").read_text()
     assert Slide(tmp_path / "as-PASM.tif").width == 384 * 0.5 / 3
     assert len(list(tmp_path.glob("found/*.geojson"))) == 10
