@@ -1,20 +1,18 @@
 """A segmenter's outline file as an annotation, after a user has corrected it. The slides are synthetic."""
 
 import json
-import re
 
 import numpy as np
 import pytest
 import shapely
 from shapely import affinity
 
-from archives import small_study, squares
+from archives import small_study, squares, write_slide
 from lab import change, command
-from pictures import annotation_of, save
+from pictures import annotation_of, outlines_of, save, write_geojson
 from qupath import edit
 from stainshift.core.labels import BACKGROUND, IGNORED, OBJECT
 from stainshift.segmentation.found import Found
-from stainshift.slides.annotations.outline_formats import geojson_outlines
 from stainshift.slides.slide import Slide
 
 # The segmenter has found three squares. Their centres, that of one that it missed, and a place far from all:
@@ -61,14 +59,12 @@ def test_without_a_rectangle_only_the_edits_and_their_rims_count(lab):
     assert "only the 2 outlines that you drew or changed" in command("check", lab.file).output
 
 
-@pytest.mark.parametrize("case", ["unedited", "exported", "deleted", "renamed", "empty", "earlier ids"])
+@pytest.mark.parametrize("case", ["unedited", "exported", "deleted", "renamed", "empty"])
 def test_a_file_in_which_nothing_was_drawn_leaves_its_image_unlabelled(lab, case):
     change(lab, "k3", annotation="")
     unlabelled, path = lab.model_keys(), predict(lab)
     if case == "empty":
         path.write_text(json.dumps(json.loads(path.read_text()) | {"features": []}))
-    elif case == "earlier ids":
-        path.write_text(re.sub(r"-8a16-b\w{3}-\w{12}", "-8a15-b51f-0123456789ab", path.read_text()))
     elif case != "unedited":
         renamed = dict.fromkeys(range(3), "Glomerulus") if case == "renamed" else None
         edit(path, delete=[1] * (case == "deleted"), reclassify=renamed)
@@ -77,13 +73,23 @@ def test_a_file_in_which_nothing_was_drawn_leaves_its_image_unlabelled(lab, case
     assert "draw a rectangle of the class Checked" in command("check", lab.file).output
 
 
+def test_a_file_without_ids_counts_within_its_checked_rectangle_or_whole_with_a_warning(lab):
+    outlines = [(square, "Predicted") for square in squares(3)]
+    with_masks(lab)
+    write_geojson(lab.folder / "k3.geojson", *outlines, (LEFT_PART, "Checked"))
+    assert labels(lab.amend(classes=["Predicted"], other_classes="background"), THIRD) == [IGNORED]
+    assert labels(lab.amend(classes=None), FIRST, MISSED, THIRD) == [OBJECT, BACKGROUND, IGNORED]
+    write_geojson(lab.folder / "k3.geojson", *outlines)
+    assert "so it is taken as complete" in lab.plan().samples["k3"].notes[0]
+
+
 def test_an_untouched_outline_is_known_after_an_export_wherever_it_lies_on_a_slide(tmp_path):
     rng, path = np.random.default_rng(0), tmp_path / "found.geojson"
     shapes = [shapely.Point(rng.uniform(0, 200_000, 2)).buffer(rng.uniform(3, 300)) for _ in range(300)]
     Found(["Nucleus"], [shapes], 1, 1, [0]).write(path, "0123456789ab")
     edit(path, reshape={0: min(shapes, key=lambda shape: shape.bounds).buffer(2)})
-    outlines = geojson_outlines(json.loads(path.read_text()), path)
-    assert [outline.is_untouched for outline in outlines] == [False] + [True] * 299
+    outlines = outlines_of(path, Slide(write_slide(tmp_path / "any.tif", 1)))
+    assert sum(outline.stated == "Nucleus" for outline in outlines) == 1
 
 
 def with_masks(lab):

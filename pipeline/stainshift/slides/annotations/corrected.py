@@ -45,8 +45,7 @@ def as_corrected(reading: Reading, classes: Classes, path: Path) -> Reading:
 
 def _written_classes(outlines: list[Outline]) -> set[str]:
     """Return the classes that the segmenter gave, as opposed to any that the user has given since."""
-    labelled = {(o.label, o.prediction._replace(shape_hash=None)) for o in outlines if o.prediction}
-    return {folded(label) for label, prediction in labelled if label and prediction.had_class(label)}
+    return {folded(o.label) for o in outlines if o.label and o.prediction and o.prediction.had_class(o.label)}
 
 
 def _in_studys_class(outline: Outline, written: set[str], classes: Classes, path: Path) -> Outline:

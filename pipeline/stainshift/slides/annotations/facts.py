@@ -7,11 +7,12 @@ import numpy as np
 import shapely
 
 from stainshift.cohort.samples import Facts
-from stainshift.config.annotations import CHECKED, Classes, Role
+from stainshift.config.annotations import CHECKED, Classes, Role, folded
 from stainshift.core.errors import Problem
 from stainshift.core.hashing import digest
 from stainshift.core.wording import counted
 from stainshift.slides.annotations.annotation import Annotation, read_annotation
+from stainshift.slides.annotations.corrected import PREDICTED
 from stainshift.slides.annotations.outline import Outline, Reading
 from stainshift.slides.slide import Slide
 from stainshift.slides.tissue.mask import Tissue
@@ -27,6 +28,12 @@ def with_annotation(facts: Facts, annotation: Path, slide: Slide, tissue: Tissue
     facts = facts.model_copy(update={"predicted_on": reading.predicted_on, "checked_px": checked_px})
     if reading.edits_only:
         notes.append(_edits_note(len(selected.foreground.shapes), annotation.name))
+    was_predicted = reading.predicted_on or any(folded(o.label or "") == PREDICTED for o in outlines)
+    if was_predicted and not (reading.edits_only or selected.regions.shapes):
+        notes.append(
+            f"{annotation.name} comes from a segmenter, but has none of its outlines' ids, so it is taken as "
+            f"complete. If you have checked only a part, draw a rectangle of the class {CHECKED} around that."
+        )
     if checked_px == 0:
         return facts.model_copy(update={"notes": tuple(notes)})
     if classes.region and not selected.regions.shapes:

@@ -14,8 +14,8 @@ from stainshift.config.annotations import folded
 from stainshift.core.hashing import digest
 from stainshift.slides.writing import MAKER
 
-FORM = re.compile(r"([0-9a-f]{8})-([0-9a-f]{4})-8a1([56])-b([0-9a-f]{3})-([0-9a-f]{12})")
-"""A UUID. One with `8a15` names only its slide."""
+FORM = re.compile(r"([0-9a-f]{8})-([0-9a-f]{4})-8a16-b([0-9a-f]{3})-([0-9a-f]{12})")
+"""A UUID that holds the hashes of the slide, of the class and of the shape."""
 ROUNDING_PX = 0.1
 """An export may move a measure this far. QuPath writes two decimals, and may start at another corner."""
 
@@ -41,17 +41,16 @@ def images_named_in(geojson: str) -> set[str]:
 
 
 class Prediction(NamedTuple):
-    """What an id says of the outline as the segmenter wrote it. None is unknown."""
+    """What an id says of the outline as the segmenter wrote it."""
 
-    class_hash: str | None
-    shape_hash: str | None
+    class_hash: str
+    shape_hash: str
 
     @classmethod
     def of(cls, outline_id: object) -> Self | None:
         """Return None for an id that no segmenter gave."""
-        if not (found := FORM.fullmatch(str(outline_id))):
-            return None
-        return cls(found[4], found[5]) if found[3] == "6" else cls(None, None)
+        found = FORM.fullmatch(str(outline_id))
+        return cls(found[3], found[4]) if found else None
 
     def had_class(self, label: str) -> bool:
         return self.class_hash == _class_hash(label)
@@ -60,4 +59,4 @@ class Prediction(NamedTuple):
         """Return whether the outline may still have its shape. A change under a pixel can go unnoticed."""
         moves = 0, -ROUNDING_PX, ROUNDING_PX
         rounded = (dict.fromkeys(round(measure + move) for move in moves) for measure in _measures(shape))
-        return self.shape_hash is None or any(digest(each) == self.shape_hash for each in product(*rounded))
+        return any(digest(each) == self.shape_hash for each in product(*rounded))
