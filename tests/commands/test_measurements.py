@@ -171,8 +171,9 @@ def test_one_file_of_a_folder_is_measured_again_in_its_tables(segment):
     ]
 
 
-def test_a_correction_without_a_class_name_counts_for_the_only_class(segment):
-    segment("archive/b.tif", "--label", "Glomerulus")
+@pytest.mark.parametrize("first_label", ["Predicted", "Glomerulus"])
+def test_a_correction_without_a_class_name_counts_for_the_only_class(first_label, segment):
+    segment("archive/b.tif", "--label", first_label)
     write_geojson(Path("found/b.geojson"), (shapely.box(5, 5, 15, 15), "Predicted"))
     segment("archive/b.tif", "--label", "Glomerulus")
     assert table("slides")[["class", "objects"]].values.tolist() == [["Glomerulus", 1]]

@@ -12,7 +12,6 @@ import torch
 from torch.nn import functional as F
 
 from archives import small_study
-from stainshift.commands import gather
 from stainshift.config.study_file import resolve_study
 from stainshift.core.errors import Problem
 from stainshift.segmentation.encoder import from_bytes, load_encoder
@@ -129,6 +128,8 @@ def test_check_takes_one(tmp_path):
 
 
 def test_a_checkpoint_is_fetched_by_name_converted_and_gathered(tmp_path, monkeypatch):
+    from stainshift.commands import gather
+
     hub = as_checkpoint(write_timm(tmp_path / "hub", weights := random_weights()))
 
     def download(name, allow_patterns):

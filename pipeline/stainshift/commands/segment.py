@@ -63,7 +63,8 @@ def segment_images(
         return {"tables": found.tables()}
 
     def read_edited(applied: Applied, details: dict[str, Any]) -> dict[str, Any]:
-        return {"tables": corrected_tables(applied.file, applied.content, applied.slide, details)}
+        classes = [label] if label else segmenting.model.classes
+        return {"tables": corrected_tables(applied.file, applied.content, applied.slide, details, classes)}
 
     archive = Archive(inputs, output, (".geojson", ".json"), mpp=mpp, scene=scene, stain=stain)
     recipe = digest(

@@ -1,6 +1,7 @@
 """Measuring an outline file that the user has corrected."""
 
 import json
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -27,12 +28,19 @@ REDRAWN_SHARE = 0.5
 """Two outlines are one object if more than this share of the smaller lies in the other."""
 
 
-def corrected_tables(path: Path, image: str, slide: Slide | Sample, details: dict[str, Any]) -> Tables:
-    """Return the rows of an edited file. `image` names the slide's content, and `details` are recorded."""
+def corrected_tables(
+    path: Path, image: str, slide: Slide | Sample, details: dict[str, Any], classes: Sequence[str]
+) -> Tables:
+    """Return the rows of an edited file.
+
+    `image` names the slide's content, `details` are recorded, and `classes` are the present model's.
+    """
     outlines = _read(path, image, slide)
     if "tables" not in details:
         raise _refusal(path, "has been changed after a run that was stopped while writing it")
     tables = details["tables"]
+    if len(classes) == 1 and [row["class"] for row in tables["slides"]] == [UNNAMED]:
+        tables = {name: [row | {"class": classes[0]} for row in rows] for name, rows in tables.items()}
     written = {row["class"]: row for row in tables["slides"]}
     spelling = {folded(name): name for name in written}
     if len(written) == 1:

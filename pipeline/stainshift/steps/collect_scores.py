@@ -52,7 +52,8 @@ def _write_found(context: Context, jobs: list[SegmentSlideJob]) -> None:
         output = Output(path.parent, path.name)
         if output.edited_files():
             image = sample.image.scene_hash(sample.scene)
-            tables = corrected_tables(path, image, sample, output.record.details)
+            classes = context.plan.model(job.segmenter).classes
+            tables = corrected_tables(path, image, sample, output.record.details, classes)
         else:
             tables = output.record.details["tables"]
         file = folder / path.name
