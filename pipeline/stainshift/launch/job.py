@@ -1,12 +1,16 @@
 """`python -m stainshift.launch.job OUTPUT [GPUS]` makes an output of the frozen plan."""
 
+import atexit
 import errno
+import gc
 import importlib
 import logging
 import os
 import sys
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
+from types import ModuleType
 from typing import Any, cast
 
 from stainshift.config.cluster import PLACE_VARIABLE, Place
@@ -32,9 +36,23 @@ def _prepare_training(outputs: StudyOutputs, job: TrainJob) -> None:
     model_owners.announce_use_of(outputs.folder, stored)
 
 
+@cache
+def _imported(module: str) -> ModuleType:
+    """Import a step, and hide all that it loads from Python's garbage collector.
+
+    Searching torch's modules for garbage, again and again, would take a third of a short job's time.
+    """
+    gc.disable()
+    try:
+        return importlib.import_module(module)
+    finally:
+        gc.freeze()
+        gc.enable()
+
+
 def _run_step(context: Context, job: Job) -> dict[str, Any] | None:
     """Return the details that the step wants in its output's record."""
-    step = importlib.import_module(job.step_module)  # Takes seconds, so before the GPU.
+    step = _imported(job.step_module)  # Takes seconds, so before the GPU.
     on_cluster = context.place == "cluster"
     with cluster_gpus(context.gpus) if on_cluster else own_gpus(context.gpus, needed_mb(context.plan, job)):
         return step.run(context, job)
@@ -51,7 +69,7 @@ def run(context: Context, name: str) -> None:
         if job:
             details |= _run_step(context, job) or {}
         else:
-            importlib.import_module(f"stainshift.steps.{name}").run(context, plan.results[name])
+            _imported(f"stainshift.steps.{name}").run(context, plan.results[name])
 
 
 def record_failure(context: Context, name: str, message: str) -> None:
@@ -97,4 +115,5 @@ def main(output: str, gpus: str = "0") -> int:
 
 
 if __name__ == "__main__":
+    atexit.register(gc.freeze)  # Spares a last search through the modules that the step has loaded since.
     sys.exit(main(*sys.argv[1:]))
