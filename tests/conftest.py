@@ -1,4 +1,5 @@
 import fcntl
+import gc
 import os
 import shutil
 from pathlib import Path
@@ -84,6 +85,7 @@ def old_study(tmp_path):
 
 
 def pytest_collection_modifyitems(items):
+    gc.freeze()  # Spares each later garbage collection a search through all that the tests import.
     for item in items:
         if {"first_run", "papers_run", "tasks_run"} & set(item.fixturenames):
             item.add_marker("study")

@@ -21,7 +21,7 @@ from stainshift.cli import app
 from stainshift.launch.check import check
 from stainshift.launch.freezing import launch_study
 from stainshift.launch.job import run
-from stainshift.plan.jobs import PatchesJob, ScoreJob
+from stainshift.plan.jobs import PatchesJob, ScoreJob, TrainJob
 from stainshift.plan.plan import PLAN_VARIABLE
 from stainshift.steps.support.context import Context
 
@@ -193,6 +193,18 @@ def run_in_process(lab):
         for name in context.plan.jobs:
             make(context, name)
     return lab
+
+
+def run_one_job_of_each(lab, rules):
+    """Finish the study in this process, and let Snakemake do one job of each rule again, and the report."""
+    plan = run_in_process(lab).plan()
+    jobs = {job.rule_name: job for job in plan.jobs.values() if job.rule_name in rules}.values()
+    for job in jobs:
+        (lab.folder / job.output).unlink()
+        if isinstance(job, TrainJob):
+            shutil.rmtree(lab.model(job.model.name))
+    again = lab.run(*(job.output for job in jobs)).jobs
+    return again + lab.run().jobs
 
 
 def splits_behind(plan, job):

@@ -11,7 +11,7 @@ import pytest
 from PIL import Image
 
 from browser import cut_off, opened
-from lab import PRETRAINED_RULES, ROOT, Lab, splits_behind
+from lab import PRETRAINED_RULES, ROOT, Lab, run_one_job_of_each, splits_behind
 from layout import overlaps
 from pictures import save
 from stainshift.config.study import PhantomSettings
@@ -232,7 +232,8 @@ def tasks_run(scanners, tmp_path_factory):
         report={"formats": ["png"], "dpi": 100},
         whole_slides={"samples": [SCAN], "methods": ["macenko"]},
     )
-    lab.outcome = lab.run()
+    lab.planned = lab.dry_run()
+    lab.jobs = run_one_job_of_each(lab, lab.planned.jobs)
     shutil.rmtree(theirs)
     return lab
 
@@ -255,13 +256,11 @@ def test_every_rule_of_the_papers_runs_in_one_or_the_other(first_run, tasks_run)
         for file in ROOT.glob("workflow/rules/*.smk")
         for name in re.findall(r"(?m)^use rule \w+ as (\w+) with:", file.read_text())
     }
-    assert set(first_run.outcome.jobs + tasks_run.outcome.jobs) == rules - PRETRAINED_RULES - {
-        "segment_slide"
-    }
+    assert set(first_run.outcome.jobs + tasks_run.jobs) == rules - PRETRAINED_RULES - {"segment_slide"}
 
 
 def test_a_borrowed_model_is_not_trained_and_outlives_its_folder(tasks_run):
-    assert not [name for name in tasks_run.outcome.trained if name.startswith("restainnet")]
+    assert not [name for name in tasks_run.planned.trained if name.startswith("restainnet")]
     assert "Nothing to be done" in tasks_run.run().text
 
 
