@@ -1,9 +1,7 @@
-"""Tiny trainings on random patches. As a program it runs one: trainings.py KIND FOLDER PROCESSES [FAULT].
-
-A fault of `term`, `kill` or `kill-in-write` makes the process send itself that signal at a known step.
-"""
+"""Tiny trainings on random patches."""
 
 import logging
+import multiprocessing
 import os
 import signal
 import sys
@@ -79,6 +77,7 @@ def session_for(kind, folder, *, processes=1, seed=1, **changes):
 
 
 def arrange(fault):
+    """Make this process send itself a signal at a known step: `term`, `kill` or `kill-in-write`."""
     take_step, write = Trainer._step, Path.write_bytes
 
     def step_and_signal(trainer):
@@ -98,12 +97,23 @@ def arrange(fault):
         Trainer._step = step_and_signal
 
 
-if __name__ == "__main__":
-    kind, folder, processes, *faults = sys.argv[1:]
+def _train_with(faults, kind, folder, processes):
+    os.environ["OMP_NUM_THREADS"] = "1"
+    torch.set_num_threads(1)
     logging.getLogger("stainshift").setLevel(logging.INFO)
     for fault in faults:
         arrange(fault)
     try:
-        train(session_for(kind, Path(folder), processes=int(processes)))
+        train(session_for(kind, folder, processes=processes))
     except Paused:
         sys.exit(os.EX_TEMPFAIL)
+
+
+def in_a_process(kind, folder, *faults, processes=1):
+    """Return a training's exit status. Its process is forked from one that has only imported torch."""
+    server = multiprocessing.get_context("forkserver")
+    server.set_forkserver_preload(["stainshift.training.session", "torch._dynamo"])
+    process = server.Process(target=_train_with, args=(faults, kind, folder, processes))
+    process.start()
+    process.join()
+    return process.exitcode

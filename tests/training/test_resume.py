@@ -4,21 +4,18 @@ import errno
 import logging
 import os
 import signal
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
 import safetensors.torch
 import torch
 
-import trainings
 from lab import stretches
 from stainshift.core.errors import Paused, Problem
 from stainshift.store.models import StoredModel
 from stainshift.training.loop import Trainer
 from stainshift.training.session import train
-from trainings import FAULT_STEP, SETTINGS, STEPS, session_for
+from trainings import FAULT_STEP, SETTINGS, STEPS, in_a_process, session_for
 
 
 @pytest.fixture(autouse=True)
@@ -49,11 +46,6 @@ def unbroken(tmp_path_factory):
     for kind, folder in folders.items():
         train(session_for(kind, folder))
     return {kind: products(folder) for kind, folder in folders.items()}
-
-
-def in_a_process(kind, folder, *fault, processes=1):
-    command = [sys.executable, trainings.__file__, kind, folder, str(processes), *fault]
-    return subprocess.run(command, env=os.environ | {"OMP_NUM_THREADS": "1"}, check=False).returncode
 
 
 def paused(kind, folder, at_step=FAULT_STEP):
