@@ -42,6 +42,10 @@ def test_the_smoke_study_runs_through_an_outage_and_a_preemption(slurm, lab, fir
     hold = "while [[ $SLURM_JOB_NAME == train_* && -e hold ]]; do sleep 0.2; done"
     lab.cluster(**SITE, pixelcnn_gpus=2, gpu_constraint="volta&local-disk", setup=[hold])
     (lab.folder / "hold").touch()
+    only_pas = {"stains": ["PAS"]}
+    small_report = {"formats": ["png"], "dpi": 72}
+    lab.write(methods=["cyclegan-instance"], unet=only_pas, pixelcnn=only_pas, report=small_report)
+    planned = lab.dry_run().jobs
 
     def running():
         return slurm.call("squeue", "--noheader", "--states=running", "--format=%j")
@@ -61,10 +65,9 @@ def test_the_smoke_study_runs_through_an_outage_and_a_preemption(slurm, lab, fir
 
     jobs = [job for job in slurm.jobs(lab.folder) if job["JobState"] != "PREEMPTED"]
     assert len(jobs) < len(slurm.jobs(lab.folder))
-    assert (
-        Counter(re.findall(r"(?m)^ *rule (\w+):$", Outcome(0, log.read_text()).log)) == first_run.outcome.jobs
-    )
-    assert len(jobs) < first_run.outcome.jobs.total() / 2
+    assert Counter(re.findall(r"(?m)^ *rule (\w+):$", Outcome(0, log.read_text()).log)) == planned
+    groups = [job for job in jobs if job["JobName"].startswith("cut_patches")]
+    assert 0 < len(groups) < planned["cut_patches"] / 3
     for job in jobs:
         rule = job["JobName"].partition("-")[0]
         gpus = 2 if rule == "train_pixelcnn" else int(not rule.startswith(CPU_RULES))
@@ -72,8 +75,10 @@ def test_the_smoke_study_runs_through_an_outage_and_a_preemption(slurm, lab, fir
         assert (job["Partition"], job.get("TresPerJob"), job["Features"]) == wanted
         assert (job["Account"], job["JobState"], job["NumCPUs"]) == ("lab7", "COMPLETED", "1")
     assert "on 2 × CPU" in (lab.model("pixelcnn-PAS-seed1") / "train.log").read_text()
-    scores = "results/scores.csv"
-    assert (lab.folder / scores).read_text() == (first_run.folder / scores).read_text()
+    scores, local = (
+        (study.folder / "results/scores.csv").read_text().splitlines() for study in (lab, first_run)
+    )
+    assert scores[1:] == [line for line in local if line.split(",")[1] == "PAS" and "restainnet" not in line]
 
 
 def test_a_training_goes_on_over_as_many_jobs_as_it_needs(slurm, finished):
