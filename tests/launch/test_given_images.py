@@ -58,6 +58,7 @@ def test_each_stored_patch_is_read_from_its_own_place(given):
     assert abs(made - wanted).mean() < 2 < 5 < abs(made - np.roll(wanted, 1, axis=1)).mean()
 
 
+@pytest.mark.study
 @pytest.mark.parametrize("side_px", [192, 251, 500])
 def test_any_resolution_of_the_same_extent_lies_on_its_original(given, side_px):
     for sample in HELD_OUT:
@@ -81,6 +82,7 @@ def restained(pixels):
     return Image.fromarray(pixels[..., ::-1] // 2 + 100)
 
 
+@pytest.mark.study
 def test_sides_that_were_resized_to_a_multiple_lie_on_the_original(given, odd_sized):
     file = given.folder / "made/PAS/phantom-val1-IHC.png"
     wanted = None
