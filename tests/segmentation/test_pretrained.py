@@ -1,4 +1,4 @@
-"""The segmenter on a frozen encoder: fetching, keys, training, and its windows on a slide."""
+"""The segmenters on a pretrained encoder: fetching, keys, training, and its windows on a slide."""
 
 import json
 import shutil
@@ -16,7 +16,7 @@ from stainshift.core.errors import Paused
 from stainshift.launch.check import check
 from stainshift.launch.freezing import describe_launch
 from stainshift.networks.precision import OVERRIDE
-from stainshift.plan.jobs import EncodeJob, ScoreJob
+from stainshift.plan.jobs import ScoreJob, WindowsJob
 from stainshift.scoring.mds1 import count_errors
 from stainshift.segmentation.encoder import load_encoder
 from stainshift.segmentation.interface import Segmenter, load_segmenter
@@ -59,19 +59,20 @@ def test_each_labelled_stain_gets_one_that_is_scored_on_every_stain(study):
         for job in plan.all_of(ScoreJob)
     }
     assert scored == {("dino", images, labels) for images in ("PAS", "IHC") for labels in ("PAS", "IHC")}
-    assert {plan.samples[name].split for job in plan.all_of(EncodeJob) for name in job.samples} == {"train"}
+    assert {plan.samples[name].split for job in plan.all_of(WindowsJob) for name in job.samples} == {"train"}
     assert list(with_segmenter(study, stains=["PAS"]).model_keys()) == [NAME]
     assert "no annotated objects of 'CD3'" in with_segmenter(study, stains=["CD3"]).problems()
 
 
 def test_its_resolution_follows_the_objects_and_not_the_study(study):
     plan = study.plan()
-    (sample,) = (plan.samples[name] for name in plan.all_of(EncodeJob)[0].samples)
+    (sample,) = (plan.samples[name] for name in plan.all_of(WindowsJob)[0].samples)
     diameter_um = 2 * (sample.annotated_px / sample.objects / np.pi) ** 0.5 * sample.mpp
-    assert diameter_um / plan.models[0].mpp == pytest.approx(9 * 4, rel=0.05)
+    assert diameter_um / plan.models[0].mpp == pytest.approx(6 * 4, rel=0.05)
     assert study.amend(mpp=1.5).plan().models[0].mpp == plan.models[0].mpp
     assert with_segmenter(study, mpp=7).plan().models[0].mpp == 7
-    assert with_segmenter(study, object_tokens=1000).plan().models[0].mpp == sample.mpp
+    for base, finest in {"pretrained": sample.mpp, "tuned": sample.mpp / 1.5}.items():
+        assert with_segmenter(study, base=base, object_tokens=1000).plan().models[0].mpp == finest
 
 
 def test_its_key_holds_the_encoders_content_and_not_its_name(study):
@@ -140,19 +141,23 @@ def test_each_kind_of_transformer_gives_features_at_the_places_of_their_pixels(k
     assert divmod(int((after - before).norm(dim=0).argmax()), 8) == (2, 5)
 
 
-def test_it_learns_the_glomeruli_and_its_folder_is_whole_by_itself(study, tmp_path):
-    stored = trained(
-        with_segmenter(
-            study,
-            windows=24,
-            width=16,
-            epochs=1,
-            steps_per_epoch=300,
-            window_tokens=16,
-            learning_rate=0.01,
-            dropout=0,
-        )
-    )
+@pytest.mark.parametrize(
+    "keys",
+    [
+        {"base": "pretrained", "steps_per_epoch": 300},
+        {"steps_per_epoch": 100, "patch_tokens": 12, "batch_size": 4},
+    ],
+)
+def test_it_learns_the_glomeruli_and_its_folder_is_whole_by_itself(keys, study, tmp_path):
+    shared = {
+        "windows": 24,
+        "width": 16,
+        "epochs": 1,
+        "window_tokens": 16,
+        "learning_rate": 0.01,
+        "dropout": 0,
+    }
+    stored = trained(with_segmenter(study, **shared, **keys))
     elsewhere = shutil.copytree(stored.folder, tmp_path / "sent")
     shutil.rmtree(study.folder / ".stainshift")
     image, output = study.folder / "slides/phantom-train1-PAS.tif", tmp_path / "found.geojson"
@@ -174,8 +179,9 @@ def test_it_learns_the_glomeruli_and_its_folder_is_whole_by_itself(study, tmp_pa
     assert not stored.folder.exists()
 
 
-def test_a_resumed_training_equals_an_unbroken_one(study, monkeypatch):
-    stored = trained(study)
+@pytest.mark.parametrize("base", ["pretrained", "tuned"])
+def test_a_resumed_training_equals_an_unbroken_one(base, study, monkeypatch):
+    stored = trained(with_segmenter(study, base=base))
     unbroken, take_step = stored.weights.read_bytes(), Trainer._step
     stored.delete()
     shutil.rmtree(study.folder / "work/train")
@@ -237,9 +243,11 @@ def test_the_real_encoder_segments_a_stain_whose_labels_it_has_not_seen(study):
         stains=["PAS"],
         windows=12,
         window_tokens=16,
-        width=32,
+        patch_tokens=10,
+        width=16,
         epochs=1,
-        steps_per_epoch=300,
+        steps_per_epoch=80,
+        learning_rate=0.003,
     )
     context = Context(describe_launch(check(study.file)), "local", 0)
     (job,) = (job for job in context.plan.all_of(ScoreJob) if job.translation.image_stain == "IHC")

@@ -118,7 +118,9 @@ def test_setting_up_trains_nothing_and_steps_from_fixed_tensors_are_the_eager_on
             [recipe.state_dict(), *(optimiser.state_dict()["state"] for optimiser in recipe.optimisers)]
         )
         options = [optimiser.state_dict()["param_groups"] for optimiser in recipe.optimisers]
-        assert {(type(group["lr"]), group["capturable"]) for (group,) in options} == {(float, False)}
+        assert {(type(group["lr"]), group["capturable"]) for groups in options for group in groups} == {
+            (float, False)
+        }
     torch.testing.assert_close(*states)
 
 

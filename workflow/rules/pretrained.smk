@@ -1,5 +1,17 @@
+use rule any_job as cut_windows with:
+    """Cut a tuned segmenter's training windows at its own resolution."""
+    input:
+        tissue=study.outputs_of("find_tissue"),
+        outlines=study.outputs_of("read_outlines"),
+    output:
+        "work/cut_windows/{job}.npy",
+    log:
+        "work/logs/cut_windows/{job}.log",
+    priority: 4
+
+
 use rule any_job as encode_windows with:
-    """Cut a pretrained segmenter's training windows, and pass them through its encoder."""
+    """Cut a frozen segmenter's training windows, and pass them through its encoder."""
     input:
         tissue=study.outputs_of("find_tissue"),
         outlines=study.outputs_of("read_outlines"),
@@ -11,9 +23,9 @@ use rule any_job as encode_windows with:
 
 
 use rule any_job as train_segmenter with:
-    """Train the head of a pretrained segmenter."""
+    """Train a pretrained segmenter."""
     input:
-        windows=study.outputs_of("encode_windows"),
+        windows=study.outputs_of("cut_windows", "encode_windows"),
     output:
         "work/train/{job}.done",
     log:

@@ -52,6 +52,11 @@ class ModelSettings(Frozen):
         return cls.model_fields["kind"].default
 
     @property
+    def family(self) -> str:
+        """The first word in the names of its models' folders."""
+        return self.kind
+
+    @property
     def input_px(self) -> int:
         """The side of the patches that its trained network takes, or 0 if it has none."""
         return getattr(self, "patch_px", None) or 0

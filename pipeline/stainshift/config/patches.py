@@ -98,8 +98,20 @@ class EncodedPatches(Frozen):
     token_px: int
 
 
+class OutlinedPatches(Frozen):
+    """Labelled windows with two more channels: the objects' cores, and each pixel's weight in the loss."""
+
+    patch_px: int
+
+
 PatchRequest = (
-    UniformPatches | ObjectPatches | PlacedPatches | AnnotatedPatches | ClassPatches | EncodedPatches
+    UniformPatches
+    | ObjectPatches
+    | PlacedPatches
+    | AnnotatedPatches
+    | ClassPatches
+    | EncodedPatches
+    | OutlinedPatches
 )
 
 
@@ -107,6 +119,8 @@ def channels(request: PatchRequest) -> int:
     """Return the channels of a stored patch: RGB and, for most kinds, a label or a mask."""
     if isinstance(request, EncodedPatches):
         return request.features + request.token_px**2
+    if isinstance(request, OutlinedPatches):
+        return 6
     if isinstance(request, PlacedPatches):
         return 3 + (request.on in ("tissue", "glass"))
     return 3 if isinstance(request, UniformPatches) else 4

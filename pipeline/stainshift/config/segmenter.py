@@ -7,15 +7,23 @@ from pydantic import Field, PositiveFloat, PositiveInt
 
 from stainshift.config.citation import Citation
 from stainshift.config.models import SegmenterSettings
-from stainshift.config.patches import EncodedPatches, EncoderFacts, PatchRequest
+from stainshift.config.patches import EncoderFacts
 from stainshift.core.records import Name
 from stainshift.core.wording import counted
 
-DEFAULT_KIND = "pretrained"
+DEFAULT_KIND = "tuned"
 """The kind of an entry of `segmenters` that states no `base`."""
 DEFAULT_ENCODER = "facebook/dinov2-small"
 POOLED = "pooled"
 """The `model_stain` of a segmenter that learns from the labels of several stains at once."""
+DINOV2 = Citation(
+    "dinov2",
+    "Oquab, M. and Darcet, T. and Moutakanni, T. and others",
+    2024,
+    "DINOv2: learning robust visual features without supervision",
+    "Transactions on Machine Learning Research",
+    is_journal=True,
+)
 Cite = Callable[[Citation | None], str]
 """It adds a publication to the report's references, and returns it in brackets after a space."""
 
@@ -53,7 +61,7 @@ class NamedSegmenterSettings(SegmenterSettings):
 
 
 class EncoderSettings(NamedSegmenterSettings):
-    """A kind that learns from a frozen encoder's features, at a resolution of its own.
+    """A kind that builds on a pretrained encoder, at a resolution of its own.
 
     The first such segmenter of a study also ranks its translators.
     """
@@ -62,6 +70,8 @@ class EncoderSettings(NamedSegmenterSettings):
     noun = "pretrained segmenter"
     listed_as = "{name} at {mpp:g} µm per pixel"
     not_in_key: ClassVar[set[str]] = {"seeds", "stains", "encoder", "object_tokens"}
+    most_enlargement: ClassVar[float] = 1
+    """How many times finer than its training images it may see, unless `mpp` is stated."""
     encoder: Name = DEFAULT_ENCODER
     """A vision transformer: its name on Hugging Face, or its folder relative to the study file."""
     encoder_facts: EncoderFacts | None = None
@@ -73,6 +83,10 @@ class EncoderSettings(NamedSegmenterSettings):
     """The side of the square that the encoder sees at once, in tokens."""
     windows: Annotated[int, Field(ge=2)] = 1000
     """Training windows. Half of them hold an object, and the others lie anywhere on annotated tissue."""
+
+    @property
+    def family(self) -> str:
+        return "pretrained"
 
     @property
     def frozen_encoder(self) -> EncoderFacts:
@@ -87,6 +101,5 @@ class EncoderSettings(NamedSegmenterSettings):
         dinov2_small = EncoderFacts(sha256="", token_px=14, width=384, blocks=12)
         return self.model_copy(update={"encoder_facts": dinov2_small})
 
-    def patch_requests(self) -> dict[str, PatchRequest]:
-        features, token_px = self.frozen_encoder.features, self.frozen_encoder.token_px
-        return {"train": EncodedPatches(patch_px=self.window_tokens, features=features, token_px=token_px)}
+    def cited_encoder(self, cite: Cite) -> str:
+        return self.encoder + cite(DINOV2 if self.encoder.startswith("facebook/dinov2") else None)

@@ -7,7 +7,7 @@ from pydantic import BeforeValidator, SerializeAsAny
 
 from stainshift.config.cluster import Work
 from stainshift.config.model_spec import ModelSpec
-from stainshift.config.patches import EncodedPatches, EncoderFacts, PatchRequest
+from stainshift.config.patches import EncodedPatches, EncoderFacts, OutlinedPatches, PatchRequest
 from stainshift.config.tasks import PairedSettings, Task
 from stainshift.core.records import Frozen
 from stainshift.core.result_files import RESULTS
@@ -98,18 +98,29 @@ class FitJob(Job):
     kinds: tuple[str, ...]
 
 
-class EncodeJob(Job):
-    """Cuts and encodes the training windows of a pretrained segmenter, for all of its seeds."""
+class WindowsJob(Job):
+    """Cuts the training windows of a pretrained segmenter at its own resolution, for all of its seeds."""
 
-    step: str = "encode_windows"
     suffix = ".npy"
-    stage = "Training"
-    encoder: EncoderFacts
-    request: EncodedPatches
+    request: PatchRequest
     mpp: float
     on_objects: tuple[tuple[int, ...], ...]
     """Each image's number of windows that hold an object, for each class."""
     on_tissue: tuple[int, ...]
+
+
+class CutWindowsJob(WindowsJob):
+    step: str = "cut_windows"
+    stage = "Slides and patches"
+    request: OutlinedPatches
+    mean_object_um2: float
+
+
+class EncodeJob(WindowsJob):
+    step: str = "encode_windows"
+    stage = "Training"
+    request: EncodedPatches
+    encoder: EncoderFacts
 
 
 class TrainJob(Job):

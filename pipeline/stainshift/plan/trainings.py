@@ -62,7 +62,7 @@ class Trainings:
         key = digest(settings.keyed(), seed, read, self.graph.reading, EXTRACTION_VERSION)
         fold = [f"fold{self.graph.fold}"] if self.graph.fold else []
         with_kind = named_by_kind and not isinstance(settings, MethodSettings)
-        kind = dict.fromkeys([settings.kind, label] if with_kind else [label])
+        kind = dict.fromkeys([settings.family, label] if with_kind else [label])
         learnt = (POOLED,) if isinstance(settings, NamedSegmenterSettings) and settings.pooled else stains
         name = self._name(key, slug(*kind), slug(*learnt, *words, *fold, f"seed{seed}"))
         model = self._spec(name, key, settings, seed, stains, mpp or self.study.mpp)

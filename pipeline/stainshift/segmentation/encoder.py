@@ -1,8 +1,8 @@
-"""A frozen vision transformer of `transformers`, as a function from windows to a grid of features."""
+"""A vision transformer of `transformers`, as a function from windows to a grid of features."""
 
 import inspect
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +19,7 @@ from stainshift.store.timm_layout import is_timm
 
 LEVELS_PER_UNIT, ZERO_LEVEL = 8, 128
 """Features have a deviation of one, and are kept as bytes in eighths of it."""
+HEAD_WIDTH = 64
 BESIDE_THE_FEATURES = re.compile(
     r"(\w+\.)?(pooler|fc_norm|embeddings\.mask_token)\b"
     r"|(\w*(classifier|heads?|projection|projector)|fc|decoder|text_model|logit_\w+)\b"
@@ -71,16 +72,12 @@ class Encoder(nn.Module):
     mean: Tensor
     deviation: Tensor
 
-    def __init__(self, folder: Path, facts: EncoderFacts) -> None:
+    def __init__(
+        self, network: Any, facts: EncoderFacts, scaling: dict[str, Any], unused_weights: Sequence[str] = ()
+    ) -> None:
+        """`scaling` is the content of its preprocessor's file."""
         super().__init__()
-        if not holds_encoder(folder, facts):
-            raise Problem(
-                f"The encoder in {folder} is missing or damaged. Copy that folder from a backup, or from "
-                "another model with the same encoder."
-            )
-        self.facts = facts
-        self.network, self.unused_weights = _network(folder)
-        scaling = read_scaling(folder, str(folder))
+        self.network, self.facts, self.unused_weights = network, facts, unused_weights
         normalised = scaling.get("do_normalize", True)
         self.register_buffer(
             "mean", torch.tensor(scaling["image_mean"] if normalised else 0.0).view(-1, 1, 1)
@@ -92,9 +89,15 @@ class Encoder(nn.Module):
         takes_option = "interpolate_pos_encoding" in inspect.signature(self.network.forward).parameters
         self._options = {"interpolate_pos_encoding": True} if takes_option else {}
 
-    @torch.no_grad()
-    def forward(self, rgb: Tensor) -> Tensor:
-        """(N, 3, H, W) in [0, 1], with whole numbers of tokens, to (N, features, rows, columns) uint8."""
+    def last_blocks(self, count: int) -> list[nn.Module]:
+        """Return so many of the transformer's last blocks, or all that it has."""
+        for part in self.network.modules():
+            if isinstance(part, nn.ModuleList) and len(part) == self.facts.blocks:
+                return list(part)[max(0, len(part) - count) :]
+        raise Problem(f"The encoder has no list of {self.facts.blocks} blocks, so it cannot be tuned.")
+
+    def features(self, rgb: Tensor) -> Tensor:
+        """(N, 3, H, W) in [0, 1], with whole numbers of tokens, to (N, features, rows, columns)."""
         rows, columns = (side // self.facts.token_px for side in rgb.shape[-2:])
         pixels = (rgb - self.mean) / self.deviation
         with fast_convolutions(rgb.device):
@@ -108,11 +111,38 @@ class Encoder(nn.Module):
         # Class and register tokens come first.
         blocks = [states[block][:, -rows * columns :].float() for block in self.facts.read_blocks]
         tokens = torch.cat([F.layer_norm(block, [self.facts.width]) for block in blocks], dim=2)
-        if not tokens.isfinite().all():
+        return tokens.unflatten(1, (rows, columns)).permute(0, 3, 1, 2)
+
+    @torch.no_grad()
+    def forward(self, rgb: Tensor) -> Tensor:
+        """Return the features as bytes."""
+        features = self.features(rgb)
+        if not features.isfinite().all():
             raise Problem("The encoder's features are not finite.")
-        levels = (tokens * LEVELS_PER_UNIT + ZERO_LEVEL).round().clamp(0, 255).to(torch.uint8)
-        return levels.unflatten(1, (rows, columns)).permute(0, 3, 1, 2)
+        return (features * LEVELS_PER_UNIT + ZERO_LEVEL).round().clamp(0, 255).to(torch.uint8)
 
 
 def load_encoder(folder: Path, facts: EncoderFacts, device: torch.device) -> Encoder:
-    return Encoder(folder, facts).to(device).eval().requires_grad_(False)
+    if not holds_encoder(folder, facts):
+        raise Problem(
+            f"The encoder in {folder} is missing or damaged. Copy that folder from a backup, or from "
+            "another model with the same encoder."
+        )
+    network, unused_weights = _network(folder)
+    scaling = read_scaling(folder, str(folder))
+    return Encoder(network, facts, scaling, unused_weights).to(device).eval().requires_grad_(False)
+
+
+def stand_in_encoder(facts: EncoderFacts, device: torch.device) -> Encoder:
+    """Return a transformer of the same size with random weights, for timing and trying a step."""
+    import transformers
+
+    config = transformers.Dinov2Config(
+        hidden_size=facts.width,
+        num_hidden_layers=facts.blocks,
+        num_attention_heads=max(1, facts.width // HEAD_WIDTH),
+        patch_size=facts.token_px,
+    )
+    with device:
+        network = transformers.Dinov2Model(config)
+    return Encoder(network, facts, {"do_normalize": False}).to(device).eval().requires_grad_(False)

@@ -22,7 +22,7 @@ def _tissue_points(view: View, tissue: Tissue, count: int, rng: np.random.Genera
     return (np.stack([columns, rows], axis=1) + rng.random((count, 2))) * tissue.mpp / view.mpp
 
 
-def _moved_inside(view: View, centres: NDArray[np.float64], patch_px: int) -> list[Window]:
+def moved_inside(view: View, centres: NDArray[np.float64], patch_px: int) -> list[Window]:
     size = np.array([view.width, view.height])
     half = np.minimum(patch_px, size) / 2
     return [Window.around(x, y, patch_px) for x, y in np.clip(centres, half, size - half)]
@@ -32,7 +32,7 @@ def uniform_windows(
     view: View, tissue: Tissue, *, patch_px: int, count: int, rng: np.random.Generator
 ) -> list[Window]:
     """Windows centred on tissue, moved inside the image wherever they fit into it."""
-    return _moved_inside(view, _tissue_points(view, tissue, count, rng), patch_px)
+    return moved_inside(view, _tissue_points(view, tissue, count, rng), patch_px)
 
 
 def object_windows(view: View, annotation: Annotation, *, patch_px: int) -> list[Window]:
@@ -73,7 +73,7 @@ def annotated_windows(
         view, Tissue.everywhere(view), bounds, patch_px=patch_px, count=count, rng=rng
     )
     centres = np.array([(w.x + patch_px / 2, w.y + patch_px / 2) for w in windows]).reshape(-1, 2)
-    return _moved_inside(view, centres, patch_px)
+    return moved_inside(view, centres, patch_px)
 
 
 def tissue_colours(view: View, tissue: Tissue, rng: np.random.Generator) -> Pixels:

@@ -12,9 +12,9 @@ from stainshift.plan.jobs import EncodeJob
 from stainshift.segmentation.encoder import load_encoder
 from stainshift.segmentation.pretrained_training import encoded_window
 from stainshift.segmentation.windows import window_inside
-from stainshift.slides.annotations.annotation import Annotation
-from stainshift.slides.patches import background_windows, class_centres, cut
+from stainshift.slides.patches import cut
 from stainshift.slides.stack import write_stack
+from stainshift.slides.training_windows import window_centres
 from stainshift.steps.support.context import Context
 from stainshift.steps.support.device import device_for
 from stainshift.steps.support.inputs import Opened, open_samples
@@ -30,13 +30,16 @@ def _labelled_windows(opened: Opened, job: EncodeJob, image: int) -> Iterator[ND
     view, annotation = opened.view.slide.at(job.mpp), opened.annotation
     window_px = job.request.patch_px * job.request.token_px
     rng = np.random.default_rng(seed_from(opened.sample.image.fingerprint, window_px))
-    centres = class_centres(annotation, job.on_objects[image], rng) / view.scale
-    centres += rng.uniform(-MOST_SHIFT, MOST_SHIFT, centres.shape) * window_px
-    annotated = Annotation([], annotation.regions.shapes, annotation.ignored.shapes)
-    points = background_windows(
-        view, opened.tissue, annotated, patch_px=1, count=job.on_tissue[image], rng=rng
+    centres = window_centres(
+        view,
+        opened.tissue,
+        annotation,
+        on_objects=job.on_objects[image],
+        on_tissue=job.on_tissue[image],
+        shift_px=MOST_SHIFT * window_px,
+        rng=rng,
     )
-    for x, y in [*centres.tolist(), *((point.x, point.y) for point in points)]:
+    for x, y in centres:
         pixels = cut(view, window_inside(view, x, y, window_px, job.request.token_px), annotation)
         pixels = np.rot90(pixels, int(rng.integers(4)))
         yield np.ascontiguousarray(pixels[::-1] if rng.random() < 0.5 else pixels)

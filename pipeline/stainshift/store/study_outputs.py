@@ -10,7 +10,7 @@ from functools import cache, partial
 from pathlib import Path
 
 from stainshift.core.result_files import RESULTS, ResultFiles
-from stainshift.plan.jobs import EncodeJob, PatchesJob, SegmentSlideJob, TrainJob, WholeSlideJob
+from stainshift.plan.jobs import PatchesJob, SegmentSlideJob, TrainJob, WholeSlideJob, WindowsJob
 from stainshift.plan.plan import STATE, Plan
 from stainshift.store.format_1 import listed_hashes
 from stainshift.store.hashes import content_hash
@@ -132,7 +132,7 @@ class StudyOutputs:
         """Return whether the slides that a model needs are on this machine."""
         job = self.plan.jobs[name]
         cutting = (self.plan.jobs[before] for before in self.plan.upstream(job))
-        samples = (s for cut in cutting if isinstance(cut, PatchesJob | EncodeJob) for s in cut.samples)
+        samples = (s for cut in cutting if isinstance(cut, PatchesJob | WindowsJob) for s in cut.samples)
         teachers = self.plan.trainings_behind(job)
         return all(map(self.has_image, samples)) and all(
             not self.why_stale(teacher) or self.can_train(teacher) for teacher in teachers

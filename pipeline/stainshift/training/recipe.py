@@ -30,6 +30,8 @@ class TrainingData:
     """Without it, the last epoch is kept."""
     start: Path | None = None
     """The weights of another model to go on from."""
+    encoder: Path | None = None
+    """The folder of its pretrained encoder. A trial has none, and takes one with random weights."""
 
 
 class Recipe(nn.Module):
@@ -105,7 +107,9 @@ def recipe_class(settings: ModelSettings) -> Callable[[Any, TrainingData, int, t
     return pkgutil.resolve_name(settings.recipe)
 
 
-def adam(parameters: Iterable[Tensor], betas: tuple[float, float] = (0.9, 0.999)) -> torch.optim.Optimizer:
+def adam(
+    parameters: Iterable[Tensor] | Iterable[dict[str, Any]], betas: tuple[float, float] = (0.9, 0.999)
+) -> torch.optim.Optimizer:
     """The loop sets the rate before each step."""
     return torch.optim.Adam(parameters, betas=betas, fused=True)
 

@@ -128,6 +128,7 @@ def _run(
         [Patches(files) for files in session.train],
         Patches(session.val) if session.val else None,
         session.start,
+        session.stored.encoder_folder,
     )
     torch.manual_seed(model.seed)
     recipe = recipe_class(model.settings)(model.settings, data, model.seed, device)

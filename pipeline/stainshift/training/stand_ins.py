@@ -20,7 +20,7 @@ META = torch.device("meta")
 
 
 def synthetic_patches(request: PatchRequest, count: int, seed: int = 0) -> NDArray[np.uint8]:
-    """(count, S, S, C): coloured blobs with grain. A fourth channel marks the redder ones."""
+    """(count, S, S, C): coloured blobs with grain. Further channels mark and weigh the redder ones."""
     random, side_px = torch.Generator().manual_seed(seed), request.patch_px
     if isinstance(request, EncodedPatches):
         features = torch.randint(112, 144, (count, side_px, side_px, request.features), generator=random)
@@ -29,7 +29,8 @@ def synthetic_patches(request: PatchRequest, count: int, seed: int = 0) -> NDArr
     coarse = torch.rand(count, 3, *[side_px // BLOB_PX + 2] * 2, generator=random)
     blobs = F.interpolate(coarse, size=side_px, mode="bilinear")
     rgb = 60 + 160 * blobs + 30 * torch.rand(blobs.shape, generator=random)
-    patches = torch.cat([rgb, blobs[:, :1] > 0.5], dim=1)[:, : channels(request)]
+    marked, core = blobs[:, :1] > 0.5, blobs[:, :1] > 0.6
+    patches = torch.cat([rgb, marked, core, 32 + 32 * marked], dim=1)[:, : channels(request)]
     return patches.to(torch.uint8).permute(0, 2, 3, 1).contiguous().numpy()
 
 

@@ -28,6 +28,13 @@ def _set_options(recipe: Recipe, **options: Any) -> None:
             group.update(options)
 
 
+def _set_rate(recipe: Recipe, rate: float | Tensor) -> None:
+    """A group of parameters that states a `rate_share` learns at that share of the rate."""
+    for optimiser in recipe.optimisers:
+        for group in optimiser.param_groups:
+            group["lr"] = rate * group["rate_share"] if "rate_share" in group else rate
+
+
 def _detached(losses: Losses) -> Losses:
     return {name: loss.detach() for name, loss in losses.items()}
 
@@ -37,7 +44,7 @@ class EagerUpdate:
         self.recipe = recipe
 
     def __call__(self, batch: Batch, rate: float) -> Losses:
-        _set_options(self.recipe, lr=rate)
+        _set_rate(self.recipe, rate)
         return _detached(self.recipe.update(batch))
 
 
@@ -89,7 +96,8 @@ class TunedUpdate:
     @contextmanager
     def _rate_as_tensor(self, capturable: bool) -> Iterator[None]:
         """Give the optimisers their rate as a tensor for a while. Their options are part of a checkpoint."""
-        _set_options(self.recipe, lr=self.rate, capturable=capturable)
+        _set_rate(self.recipe, self.rate)
+        _set_options(self.recipe, capturable=capturable)
         try:
             yield
         finally:
@@ -104,5 +112,5 @@ class TunedUpdate:
             fixed.copy_(batch[name])
         self.rate.fill_(rate)
         losses = self.graph.replay() if self.graph else self._update()
-        _set_options(self.recipe, lr=rate)
+        _set_rate(self.recipe, rate)
         return losses

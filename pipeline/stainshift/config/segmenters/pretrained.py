@@ -4,20 +4,11 @@ from typing import Annotated, ClassVar, Literal
 
 from pydantic import Field, PositiveFloat, PositiveInt
 
-from stainshift.config.citation import Citation
 from stainshift.config.models import Presets
+from stainshift.config.patches import EncodedPatches, PatchRequest
 from stainshift.config.registry import register
 from stainshift.config.segmenter import Cite, EncoderSettings
 from stainshift.core.wording import COSINE, counted, schedule
-
-DINOV2 = Citation(
-    "dinov2",
-    "Oquab, M. and Darcet, T. and Moutakanni, T. and others",
-    2024,
-    "DINOv2: learning robust visual features without supervision",
-    "Transactions on Machine Learning Research",
-    is_journal=True,
-)
 
 
 @register
@@ -25,7 +16,7 @@ class PretrainedSettings(EncoderSettings):
     """A small head learns the labels from the features of a vision transformer, which stays as it is."""
 
     version = 1
-    title = "Pretrained segmenter"
+    title = "Pretrained segmenter, frozen"
     summary = (
         "A pretrained segmenter rests on an encoder: a large network that was trained elsewhere, and stays "
         "as it is. Only a small head on top of it learns this study's labels, from one stain. It then "
@@ -58,11 +49,14 @@ class PretrainedSettings(EncoderSettings):
     learning_rate: PositiveFloat = 1e-3
     """Adam's first rate, which falls to zero along a cosine."""
 
+    def patch_requests(self) -> dict[str, PatchRequest]:
+        features, token_px = self.frozen_encoder.features, self.frozen_encoder.token_px
+        return {"train": EncodedPatches(patch_px=self.window_tokens, features=features, token_px=token_px)}
+
     def described(self, stains: str, cite: Cite) -> str:
         first, last = self.frozen_encoder.read_blocks
-        paper = cite(DINOV2 if self.encoder.startswith("facebook/dinov2") else None)
         return (
-            f"kept the vision transformer {self.encoder}{paper} frozen, and trained a head of three "
+            f"kept the vision transformer {self.cited_encoder(cite)} frozen, and trained a head of three "
             f"convolutions ({self.width} filters, dropout {self.dropout:g}) on the features of its blocks "
             f"{first} and {last}. For {stains} we trained {counted(self.seeds, 'head')} on {self.windows:,} "
             f"patches of {self.window_px} px, half of them on objects, by cross-entropy for "

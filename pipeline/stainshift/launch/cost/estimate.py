@@ -14,6 +14,7 @@ from stainshift.config.cluster import CLUSTER_FILE, Cluster
 from stainshift.config.method import MethodSettings
 from stainshift.config.models import SegmenterSettings
 from stainshift.config.patches import ObjectPatches, channels
+from stainshift.config.segmenters.pretrained import PretrainedSettings
 from stainshift.launch.cost.rates import ModelCost, measured_rate, model_cost
 from stainshift.plan import jobs
 from stainshift.plan.plan import Plan
@@ -61,7 +62,7 @@ class Estimator:
         for job in (self.plan.jobs[name] for name in names):
             if isinstance(job, jobs.TranslateJob):
                 patches, side_px, _, depth = self.shape(job.patches)
-            elif isinstance(job, jobs.EncodeJob):
+            elif isinstance(job, jobs.WindowsJob):
                 patches = sum(map(sum, job.on_objects)) + sum(job.on_tissue)
                 side_px, depth = job.request.patch_px, channels(job.request)
             elif isinstance(job, jobs.RegisterJob):
@@ -108,7 +109,7 @@ class Estimator:
         segmenters = job.segmenters if isinstance(job, jobs.ScoreJob) else (job.segmenter,)
         model, window_px = self.plan.model(segmenters[0]), self._window_px(segmenters[0])
         scored_px = getattr(model.settings, "scored_px", None) or window_px
-        networks = segmenters[:1] if model.settings.frozen_encoder else segmenters
+        networks = segmenters[:1] if isinstance(model.settings, PretrainedSettings) else segmenters
         tiles = 0.0
         for sample in self._samples(job):
             sides_px = (side * sample.mpp / model.mpp for side in (sample.width, sample.height))
@@ -135,7 +136,7 @@ class Estimator:
                 return cost.training_seconds + validated_px * cost.seconds_per_px
             case jobs.TissueJob():
                 return MASK_SECONDS_PER_PX * sum(min(s.area_um2 / 4**2, 16e6) for s in samples)
-            case jobs.PatchesJob():  # Pyramids have a level at every fourth step of resolution, or more.
+            case jobs.PatchesJob() | jobs.CutWindowsJob():  # Pyramids have a level at every fourth step.
                 return READ_SECONDS_PER_PX * 4 * self._px((job.name,))
             case jobs.TranslateJob():
                 return self._px(job.patches) * self._per_px(job.translation.model)
@@ -180,7 +181,7 @@ class Estimator:
             case jobs.TrainJob():
                 snapshots = self._snapshots(job.name)
                 return self._model(job.name).weights_bytes * (1 + snapshots + bool(snapshots))
-            case jobs.PatchesJob() | jobs.TranslateJob() | jobs.RegisterJob() | jobs.EncodeJob():
+            case jobs.PatchesJob() | jobs.TranslateJob() | jobs.RegisterJob() | jobs.WindowsJob():
                 return math.prod(self.shape((job.name,)))
             case jobs.SlideJob():  # Compression about makes up for the pyramid's other levels.
                 return 3 * self._samples(job)[0].tissue_um2 / self.plan.study.mpp**2

@@ -9,7 +9,7 @@ import torch
 from torch import nn
 from torch.utils.flop_counter import FlopCounterMode
 
-from stainshift.config.models import ModelSettings
+from stainshift.config.models import ModelSettings, SegmenterSettings
 from stainshift.networks.precision import fast_convolutions
 from stainshift.training.recipe import Recipe
 from stainshift.training.stand_ins import META, stand_in_recipe
@@ -97,7 +97,8 @@ def model_cost(
         return ModelCost(0, 0, 0)
     recipe = stand_in_recipe(settings, META, patches)
     if encoder := settings.frozen_encoder:  # Its operations dwarf those of the head, except in training.
-        rate, tokens = stated_rate or measured_rate(device), settings.input_px**2
+        assert isinstance(settings, SegmenterSettings)
+        rate, tokens = stated_rate or measured_rate(device), (settings.window_px // encoder.token_px) ** 2
         per_step = max(step_operations(settings) / rate, LEAST_STEP_SECONDS)
         per_px = encoder.operations(tokens) / (tokens * encoder.token_px**2) / rate
         return ModelCost(recipe.steps * per_step, per_px, 0)

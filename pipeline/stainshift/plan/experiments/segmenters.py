@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from functools import partial
 from statistics import geometric_mean, median
 
 from stainshift.cohort.samples import Sample
@@ -10,21 +11,29 @@ from stainshift.config.patches import EncodedPatches, ObjectPatches
 from stainshift.config.segmenter import POOLED, EncoderSettings, NamedSegmenterSettings
 from stainshift.plan.experiments.mds1 import add_scores
 from stainshift.plan.graph import JobGraph, class_shares, levelled, shards, shares
-from stainshift.plan.jobs import EncodeJob
+from stainshift.plan.jobs import CutWindowsJob, EncodeJob
 from stainshift.plan.object_sizes import mean_object_um2
 from stainshift.plan.trainings import Trainings, untranslated
 
 
+def _typical_um2(learnt: Sequence[Sample]) -> float:
+    return geometric_mean(filter(None, mean_object_um2(learnt)))
+
+
 def _resolution(settings: EncoderSettings, learnt: Sequence[Sample]) -> float:
-    """Return the µm per pixel at which it sees: to two digits, and no finer than the images."""
-    diameter_um = 2 * math.sqrt(geometric_mean(filter(None, mean_object_um2(learnt))) / math.pi)
+    """Return the µm per pixel at which it sees: to two digits, and not much finer than the images."""
+    diameter_um = 2 * math.sqrt(_typical_um2(learnt) / math.pi)
     wanted = diameter_um / (settings.object_tokens * settings.frozen_encoder.token_px)
-    return settings.mpp or max(float(f"{wanted:.2g}"), median(sample.mpp for sample in learnt))
+    finest = median(sample.mpp for sample in learnt) / settings.most_enlargement
+    return settings.mpp or max(float(f"{wanted:.2g}"), finest)
 
 
-def _encode(graph: JobGraph, settings: EncoderSettings, learnt: list[Sample]) -> tuple[str, ...]:
+def _windows(graph: JobGraph, settings: EncoderSettings, learnt: list[Sample]) -> tuple[str, ...]:
     request, half = settings.patch_requests()["train"], settings.windows // 2
-    assert isinstance(request, EncodedPatches) and settings.mpp
+    if isinstance(request, EncodedPatches):
+        job_of = partial(EncodeJob, encoder=settings.frozen_encoder)
+    else:
+        job_of = partial(CutWindowsJob, mean_object_um2=round(_typical_um2(learnt), 3))
     names = [sample.sample for sample in learnt]
     on_objects = dict(zip(names, class_shares(half // (settings.outputs - 1), learnt), strict=True))
     tissue = levelled([sample.labelled_um2 for sample in learnt], learnt)
@@ -33,8 +42,7 @@ def _encode(graph: JobGraph, settings: EncoderSettings, learnt: list[Sample]) ->
     for shard in shards(
         [sample for sample in learnt if any(on_objects[sample.sample]) or on_tissue[sample.sample]]
     ):
-        job = EncodeJob(
-            encoder=settings.frozen_encoder,
+        job = job_of(
             request=request,
             mpp=settings.mpp,
             on_objects=tuple(on_objects[sample.sample] for sample in shard),
@@ -51,7 +59,7 @@ def _on_windows(
     by_stain = [trainings.graph.select(stain, "train", labelled=True) for stain in stains]
     learnt = [sample for samples in by_stain for sample in samples]
     settings = settings.model_copy(update={"mpp": _resolution(settings, learnt)})
-    windows = _encode(trainings.graph, settings, learnt)
+    windows = _windows(trainings.graph, settings, learnt)
     contents = [_contents(samples) for samples in by_stain]
     read = contents if settings.pooled else contents[0]
     return tuple(

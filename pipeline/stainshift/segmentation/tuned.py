@@ -1,0 +1,65 @@
+"""A segmenter of a pretrained encoder whose last blocks are tuned, and a decoder that sees pixels."""
+
+from collections.abc import Sequence
+from typing import NamedTuple, Self
+
+import torch
+from torch import Tensor, nn
+
+from stainshift.config.segmenters.tuned import TunedSettings
+from stainshift.networks.decoder import Decoder
+from stainshift.networks.precision import fast_convolutions
+from stainshift.segmentation.encoder import Encoder, load_encoder
+from stainshift.segmentation.familiarity import Familiarity
+from stainshift.segmentation.interface import Maps, Output, Segmenter
+from stainshift.store.models import StoredModel
+from stainshift.training.weights import load_weights
+
+
+class Seen(NamedTuple):
+    fine: Tensor
+    """(N, classes + 1, H, W): the logits of the classes, and last that of lying in an object's core."""
+    coarse: Tensor
+    """The same from the tokens alone."""
+    last_block: Tensor
+    """(N, width, rows, columns): the features of the encoder's last block."""
+
+
+class TunedSegmenter(Segmenter):
+    """Its weights are only those that learn. The rest of the encoder is kept beside them, as it came."""
+
+    def __init__(self, settings: TunedSettings, encoder: Encoder) -> None:
+        super().__init__()
+        facts = settings.frozen_encoder
+        self.window_px, self.scored_px = settings.window_px, settings.scored_px
+        self.mpp, self.token_px, self.encoder_width = settings.mpp, facts.token_px, facts.width
+        self._features = encoder.features
+        self.blocks = nn.ModuleList(encoder.last_blocks(settings.tuned_blocks)).requires_grad_(True)
+        self.decoder = Decoder(facts.features, settings.width, settings.outputs + 1)
+        self.familiarity = Familiarity(facts.width)
+
+    def see(self, rgb: Tensor, feature_weights: Tensor | float = 1) -> Seen:
+        features = self._features(rgb)
+        with fast_convolutions(rgb.device):
+            fine, coarse = self.decoder(rgb, features * feature_weights)
+        return Seen(fine, coarse, features[:, -self.encoder_width :])
+
+    def with_features(self, rgb: Tensor) -> Output:
+        seen = self.see(rgb)
+        return Output(seen.fine[:, :-1], seen.last_block)
+
+    def forward(self, rgb: Tensor) -> Tensor:
+        return self.with_features(rgb).logits
+
+    def _maps(self, rgb: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        seen = self.see(rgb)
+        return seen.fine[:, :-1], seen.fine[:, -1:], self.familiarity(seen.last_block, self.token_px)
+
+    @classmethod
+    def maps_of_all(cls, seeds: Sequence[Self], rgb: Tensor) -> Maps:
+        return Maps(*map(torch.stack, zip(*(seed._maps(rgb) for seed in seeds), strict=True)))
+
+
+def load(settings: TunedSettings, stored: StoredModel, device: torch.device) -> TunedSegmenter:
+    encoder = load_encoder(stored.encoder_folder, settings.frozen_encoder, device)
+    return load_weights(TunedSegmenter(settings, encoder), stored.weights, device)
