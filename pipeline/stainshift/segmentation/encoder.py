@@ -12,7 +12,7 @@ from torch.nn import functional as F
 
 from stainshift.config.patches import EncoderFacts
 from stainshift.core.errors import Problem
-from stainshift.networks.precision import fast_convolutions
+from stainshift.networks.precision import fast_convolutions, precision
 from stainshift.segmentation.timm_encoder import timm_network
 from stainshift.store.encoders import holds_encoder, read_config, read_scaling
 from stainshift.store.timm_layout import is_timm
@@ -88,6 +88,14 @@ class Encoder(nn.Module):
         # DINOv2 takes any size by itself. Other transformers have to be told to.
         takes_option = "interpolate_pos_encoding" in inspect.signature(self.network.forward).parameters
         self._options = {"interpolate_pos_encoding": True} if takes_option else {}
+
+    def use_quickest_attention(self) -> None:
+        """On a CPU in bfloat16, plain matrix products are twice as quick as torch's fused attention.
+
+        They round differently, so the frozen segmenter does without: stored ones must keep their outputs.
+        """
+        if self.mean.device.type == "cpu" and precision(self.mean.device) == "bfloat16":
+            self.network.set_attn_implementation("eager")
 
     def last_blocks(self, count: int) -> list[nn.Module]:
         """Return so many of the transformer's last blocks, or all that it has."""

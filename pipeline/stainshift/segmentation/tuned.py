@@ -33,6 +33,7 @@ class TunedSegmenter(Segmenter):
         facts = settings.frozen_encoder
         self.window_px, self.scored_px = settings.window_px, settings.scored_px
         self.mpp, self.token_px, self.encoder_width = settings.mpp, facts.token_px, facts.width
+        encoder.use_quickest_attention()
         self._features = encoder.features
         self.blocks = nn.ModuleList(encoder.last_blocks(settings.tuned_blocks)).requires_grad_(True)
         self.decoder = Decoder(facts.features, settings.width, settings.outputs + 1)
