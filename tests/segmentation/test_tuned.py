@@ -35,7 +35,7 @@ def test_touching_objects_have_separate_cores_and_small_ones_weigh_more(tmp_path
     shapes = [shapely.box(4, 4, 36, 36), shapely.box(36, 4, 68, 36), shapely.box(68, 4, 76, 12)]
     cores, weights = targets_of(shapes, 16**2, tmp_path)
     assert ndimage.label(cores, np.ones((3, 3)))[1] == 3
-    assert [weights[y, x] / UNIT_WEIGHT for y, x in ((50, 50), (20, 20), (8, 72))] == [1, 0.5, 2]
+    assert [weights[y, x] / UNIT_WEIGHT for y, x in ((50, 50), (20, 20), (8, 72), (8, 76))] == [1, 0.5, 2, 2]
 
 
 def test_an_image_without_objects_has_no_cores(tmp_path):

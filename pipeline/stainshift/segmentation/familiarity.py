@@ -10,9 +10,12 @@ STEP_SHARE = 0.02
 """A step's share in the running moments, which thus describe the end of the training."""
 SHRINKAGE = 0.1
 """Of the mean variance, added in every direction, so that none counts without limit."""
-HALF_FAMILIAR, STEEPNESS = 4, 4
-"""Tissue at this many times the training's mean squared distance has a familiarity of one half."""
-AROUND_TOKENS = 5
+FAMILIAR, FOREIGN = 1.5, 2.3
+"""Between these multiples of the training's mean squared distance, familiarity falls from 1 to 0.
+
+The same organ from other labs lies below the first, and another organ mostly above it.
+"""
+AROUND_TOKENS = 7
 
 
 class Familiarity(nn.Module):
@@ -46,5 +49,5 @@ class Familiarity(nn.Module):
         around = F.avg_pool2d(
             distance[:, None], AROUND_TOKENS, 1, AROUND_TOKENS // 2, count_include_pad=False
         )
-        familiarity = 1 / (1 + (around / HALF_FAMILIAR) ** STEEPNESS)
+        familiarity = ((FOREIGN - around) / (FOREIGN - FAMILIAR)).clamp(0, 1)
         return F.interpolate(familiarity, scale_factor=token_px, mode="bilinear")

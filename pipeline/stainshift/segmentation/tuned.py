@@ -21,8 +21,8 @@ class Seen(NamedTuple):
     """(N, classes + 1, H, W): the logits of the classes, and last that of lying in an object's core."""
     coarse: Tensor
     """The same from the tokens alone."""
-    last_block: Tensor
-    """(N, width, rows, columns): the features of the encoder's last block."""
+    general: Tensor
+    """(N, width, rows, columns): the features of the earlier of the two blocks, which tuning changes less."""
 
 
 class TunedSegmenter(Segmenter):
@@ -43,18 +43,18 @@ class TunedSegmenter(Segmenter):
         features = self._features(rgb)
         with fast_convolutions(rgb.device):
             fine, coarse = self.decoder(rgb, features * feature_weights)
-        return Seen(fine, coarse, features[:, -self.encoder_width :])
+        return Seen(fine, coarse, features[:, : self.encoder_width])
 
     def with_features(self, rgb: Tensor) -> Output:
         seen = self.see(rgb)
-        return Output(seen.fine[:, :-1], seen.last_block)
+        return Output(seen.fine[:, :-1], seen.general)
 
     def forward(self, rgb: Tensor) -> Tensor:
         return self.with_features(rgb).logits
 
     def _maps(self, rgb: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         seen = self.see(rgb)
-        return seen.fine[:, :-1], seen.fine[:, -1:], self.familiarity(seen.last_block, self.token_px)
+        return seen.fine[:, :-1], seen.fine[:, -1:], self.familiarity(seen.general, self.token_px)
 
     @classmethod
     def maps_of_all(cls, seeds: Sequence[Self], rgb: Tensor) -> Maps:

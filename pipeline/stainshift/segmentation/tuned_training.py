@@ -82,7 +82,7 @@ class TunedTraining(Recipe):
         fine, coarse = (_losses(maps, labels, is_core, weights) for maps in (seen.fine, seen.coarse))
         losses = {name: fine[name] + COARSE_WEIGHT * coarse[name] for name in fine}
         descend(self.optimisers[0], torch.stack(list(losses.values())).sum())
-        self.segmenter.familiarity.learn(seen.last_block.detach())
+        self.segmenter.familiarity.learn(seen.general.detach())
         return losses
 
     def product(self) -> nn.Module:

@@ -39,15 +39,20 @@ def window_centres(
 
 
 class ObjectTargets:
-    """Each pixel's place in its object, and its weight. A small object's pixels weigh more."""
+    """Each pixel's place in its object, and its weight.
+
+    A small object's pixels weigh more. So do those just around it, or its outline would be learnt too wide.
+    """
 
     def __init__(self, annotation: Annotation, mean_px: float) -> None:
         """`mean_px` is the area of the mean training object, in this slide's full-resolution pixels."""
         self.objects = annotation.objects
         shapes: NDArray[np.object_] = np.array(self.objects.shapes, dtype=object)
         radii = shapely.length(shapely.maximum_inscribed_circle(shapes, np.sqrt(shapely.area(shapes)) / 20))
-        cores = shapely.buffer(shapely.simplify(shapes, radii / 20), -RIM_SHARE * radii, quad_segs=2)
-        self.cores = Shapes(list(cores))
+        simpler = shapely.simplify(shapes, radii / 20)
+        self.cores, self.surroundings = (
+            Shapes(list(shapely.buffer(simpler, side * RIM_SHARE * radii, quad_segs=2))) for side in (-1, 1)
+        )
         sizes = np.clip(shapely.area(shapes) / mean_px, *SIZES_WEIGHED)
         self.weights = np.rint(UNIT_WEIGHT * np.r_[1, sizes**-0.5]).astype(np.uint8)
 
@@ -56,4 +61,5 @@ class ObjectTargets:
         xs, ys = view.centres(window)
         numbers = self.objects.number(xs, ys)
         is_core = (numbers > 0) & (self.cores.number(xs, ys) == numbers)
-        return np.dstack([is_core, self.weights[numbers]])
+        nearest = np.where(numbers, numbers, self.surroundings.number(xs, ys))
+        return np.dstack([is_core, self.weights[nearest]])

@@ -14,6 +14,7 @@ MOST_ZOOM, MOST_STRETCH = 0.3, 0.1
 MOST_SHIFT = 0.25
 """As a share of the patch's side."""
 GREY_SHARE = 0.1
+GLASS_DENSITY = 0.02
 
 
 def draw_any_lab(patches: int) -> Drawn:
@@ -26,6 +27,7 @@ def draw_any_lab(patches: int) -> Drawn:
     return draw_mixing(random, 1) | {
         "placement": torch.cat([turn * sides.view(-1, 1, 2), shift.view(-1, 2, 1)], dim=2),
         "dye_strengths": (random.between(-0.25, 0.25, 3) + random.between(-0.4, 0.4)).exp(),
+        "dye_contrasts": (random.between(-0.3, 0.3, 3) + random.between(-0.4, 0.4)).exp(),
         "lamp": random.between(0.9, 1.1),
         "grey": RandomDraws(patches, GREY_SHARE).applies(),
         "blur_px": random.maybe(0, 1.2, otherwise=0),
@@ -44,9 +46,16 @@ def _placed(stored: Tensor, placement: Tensor, patch_px: int) -> tuple[Tensor, T
     return rgb / 255, targets
 
 
+def _restained(rgb: Tensor, drawn: Drawn) -> Tensor:
+    """Change how dense each colour is, and how far its dense parts stand out from the rest."""
+    densities = -rgb.clamp(DARKEST, 1).log()
+    usual = densities.mean(dim=(2, 3), keepdim=True) + GLASS_DENSITY
+    return torch.exp(-drawn["dye_strengths"] * usual * (densities / usual) ** drawn["dye_contrasts"])
+
+
 def as_in_any_lab(stored: Tensor, drawn: Drawn, patch_px: int) -> tuple[Tensor, Tensor]:
     """Return RGB in [0, 1] and the further channels of (N, C, S, S) uint8, on a patch within each window."""
     rgb, targets = _placed(stored, drawn["placement"], patch_px)
-    rgb = mix_densities(rgb.clamp(min=DARKEST) ** drawn["dye_strengths"], drawn) * drawn["lamp"]
+    rgb = mix_densities(_restained(rgb, drawn), drawn) * drawn["lamp"]
     rgb = torch.where(drawn["grey"], rgb.mean(dim=1, keepdim=True), rgb)
     return blur(rgb, drawn).clamp(0, 1), targets
