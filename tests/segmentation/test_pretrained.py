@@ -68,11 +68,13 @@ def test_its_resolution_follows_the_objects_and_not_the_study(study):
     plan = study.plan()
     (sample,) = (plan.samples[name] for name in plan.all_of(WindowsJob)[0].samples)
     diameter_um = 2 * (sample.annotated_px / sample.objects / np.pi) ** 0.5 * sample.mpp
-    assert diameter_um / plan.models[0].mpp == pytest.approx(6 * 4, rel=0.05)
+    assert diameter_um / plan.models[0].mpp == pytest.approx(7 * 4, rel=0.05)
     assert study.amend(mpp=1.5).plan().models[0].mpp == plan.models[0].mpp
     assert with_segmenter(study, mpp=7).plan().models[0].mpp == 7
     for base, finest in {"pretrained": sample.mpp, "tuned": sample.mpp / 1.5}.items():
-        assert with_segmenter(study, base=base, object_tokens=1000).plan().models[0].mpp == finest
+        assert with_segmenter(study, base=base, object_tokens=1000).plan().models[0].mpp == pytest.approx(
+            finest, rel=0.05
+        )
 
 
 def test_its_key_holds_the_encoders_content_and_not_its_name(study):

@@ -26,9 +26,9 @@ def recipe_with(**keys):
     return stand_in_recipe(TunedSettings(**TunedSettings.presets["smoke"] | keys, encoder_facts=TINY), CPU)
 
 
-def targets_of(shapes, mean_px, folder):
+def targets_of(shapes, mean_um2, folder):
     view = Slide(write_tiff(folder / "a.tif", [tissue(64, 96)]), 1).at(1)
-    return np.moveaxis(ObjectTargets(Annotation(shapes), mean_px).within(view, Window(0, 0, 96, 64)), 2, 0)
+    return np.moveaxis(ObjectTargets(view, Annotation(shapes), mean_um2).within(Window(0, 0, 96, 64)), 2, 0)
 
 
 def test_touching_objects_have_separate_cores_and_small_ones_weigh_more(tmp_path):

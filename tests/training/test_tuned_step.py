@@ -134,7 +134,8 @@ def compiled_and_eager_losses(settings, backend):
     return found
 
 
-CASES = [(kind, {}) for kind in TRAINERS if kind != "pixelcnn"] + [("pixelcnn", {"dropout": 0})]
+CASES = [(kind, {}) for kind in TRAINERS if kind not in ("pixelcnn", "tuned")]  # The latter compiles nothing.
+CASES += [("pixelcnn", {"dropout": 0})]
 CASES += [
     ("cyclegan", {"norm": n, "width": 8})
     for n in get_args(Norm)

@@ -4,7 +4,6 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from stainshift.networks.compiling import compiled_part
 from stainshift.networks.precision import own_precision
 from stainshift.networks.tensors import channels_last
 
@@ -39,7 +38,6 @@ class Decoder(nn.Module):
         self.at_quarter = nn.Sequential(*_convolution(double, width), *_convolution(width, width))
         self.at_half = nn.Sequential(*_convolution(width + half, half), nn.Conv2d(half, maps, 3, padding=1))
 
-    @compiled_part
     def forward(self, rgb: Tensor, features: Tensor) -> tuple[Tensor, Tensor]:
         """Return the fine and the coarse maps, each (N, maps, H, W) in float32."""
         tokens = self.tokens(features)

@@ -26,6 +26,7 @@ from stainshift.plan.jobs import FitJob, Job, OutlinesJob, PatchesJob, TissueJob
 SHARD_PX = 250_000_000
 """Small images share a job up to this many pixels: starting a job costs more than scoring a field."""
 MOST_PER_CLASS = 2000
+MOST_FAVOUR = 3
 
 
 def shards(samples: Sequence[Sample]) -> list[list[Sample]]:
@@ -69,10 +70,26 @@ def _in_order(samples: Iterable[Sample], *, labelled: bool) -> list[Sample]:
     return sorted(chosen, key=lambda sample: (sample.content(labelled=labelled), sample.sample))
 
 
-def class_shares(each: int, samples: Sequence[Sample]) -> list[tuple[int, ...]]:
+def _with_small_favoured(counts: Sequence[tuple[int, float]], samples: Sequence[Sample]) -> list[float]:
+    """Return each image's number of objects, times how much smaller than usual they are."""
+    areas_um2 = [px * sample.mpp**2 for (_, px), sample in zip(counts, samples, strict=True)]
+    usual_um2 = sum(areas_um2) / max(1, sum(objects for objects, _ in counts))
+    return [
+        area and objects * min(MOST_FAVOUR, usual_um2 * objects / area)
+        for (objects, _), area in zip(counts, areas_um2, strict=True)
+    ]
+
+
+def class_shares(
+    each: int, samples: Sequence[Sample], *, favour_small: bool = False
+) -> list[tuple[int, ...]]:
     """Each image's share of so many patches on `each` class."""
     by_class = zip(*(sample.class_counts for sample in samples), strict=True)
-    weights = (levelled([objects for objects, _ in counts], samples) for counts in by_class)
+    amounts = (
+        _with_small_favoured(counts, samples) if favour_small else [objects for objects, _ in counts]
+        for counts in by_class
+    )
+    weights = (levelled(of_class, samples) for of_class in amounts)
     return list(zip(*(shares(each, of_class) for of_class in weights), strict=True))
 
 

@@ -14,7 +14,7 @@ from stainshift.training.any_lab import as_in_any_lab, draw_any_lab
 from stainshift.training.patches import batch_indices
 from stainshift.training.recipe import Batch, Losses, Recipe, TrainingData, adam, descend
 
-ENCODER_RATE_SHARE = 0.05
+ENCODER_RATE_SHARE = 0.1
 EARLIER_BLOCK_SHARE = 0.8
 """Each block learns at this share of the next one's rate, since earlier features are more general."""
 WARM_UP_SHARE = 0.05

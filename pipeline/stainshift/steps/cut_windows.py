@@ -21,7 +21,7 @@ def run(context: Context, job: CutWindowsJob) -> None:
         for image, opened in enumerate(open_samples(context.plan, job)):
             assert opened.annotation is not None
             view, annotation = opened.view.slide.at(job.mpp), opened.annotation
-            targets = ObjectTargets(annotation, job.mean_object_um2 / view.slide.mpp**2)
+            targets = ObjectTargets(view, annotation, job.mean_object_um2)
             centres = window_centres(
                 view,
                 opened.tissue,
@@ -30,7 +30,8 @@ def run(context: Context, job: CutWindowsJob) -> None:
                 on_tissue=job.on_tissue[image],
                 shift_px=MOST_SHIFT * side,
                 rng=np.random.default_rng(seed_from(opened.sample.image.fingerprint, side)),
+                favour_small=True,
             )
             for window in moved_inside(view, np.reshape(centres, (-1, 2)), side // 2):
                 wide = window.widened(side)
-                append(np.dstack([cut(view, wide, annotation), targets.within(view, wide)]))
+                append(np.dstack([cut(view, wide, annotation), targets.within(wide)]))

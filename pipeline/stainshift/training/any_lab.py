@@ -28,6 +28,8 @@ def draw_any_lab(patches: int) -> Drawn:
         "placement": torch.cat([turn * sides.view(-1, 1, 2), shift.view(-1, 2, 1)], dim=2),
         "dye_strengths": (random.between(-0.25, 0.25, 3) + random.between(-0.4, 0.4)).exp(),
         "dye_contrasts": (random.between(-0.3, 0.3, 3) + random.between(-0.4, 0.4)).exp(),
+        "tint_to_density": random.maybe(-1.2, 1.2, otherwise=0),
+        "tint": random.maybe(-0.6, 0.6, otherwise=0, values=3),
         "lamp": random.between(0.9, 1.1),
         "grey": RandomDraws(patches, GREY_SHARE).applies(),
         "blur_px": random.maybe(0, 1.2, otherwise=0),
@@ -47,10 +49,13 @@ def _placed(stored: Tensor, placement: Tensor, patch_px: int) -> tuple[Tensor, T
 
 
 def _restained(rgb: Tensor, drawn: Drawn) -> Tensor:
-    """Change how dense each colour is, and how far its dense parts stand out from the rest."""
+    """Change how dense each colour is, how far dense parts stand out, and which dye is the darker."""
     densities = -rgb.clamp(DARKEST, 1).log()
     usual = densities.mean(dim=(2, 3), keepdim=True) + GLASS_DENSITY
-    return torch.exp(-drawn["dye_strengths"] * usual * (densities / usual) ** drawn["dye_contrasts"])
+    densities = drawn["dye_strengths"] * usual * (densities / usual) ** drawn["dye_contrasts"]
+    red, green, _ = densities.split(1, dim=1)
+    tint = (drawn["tint"] - drawn["tint"].mean(dim=1, keepdim=True)) * densities.mean(dim=1, keepdim=True)
+    return torch.exp(-(densities + drawn["tint_to_density"] * (green - red) + tint).clamp(min=0))
 
 
 def as_in_any_lab(stored: Tensor, drawn: Drawn, patch_px: int) -> tuple[Tensor, Tensor]:

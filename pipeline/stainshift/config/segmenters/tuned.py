@@ -42,7 +42,7 @@ class TunedSettings(EncoderSettings):
         },
     }
     kind: Literal["tuned"] = "tuned"
-    object_tokens: PositiveFloat = 6
+    object_tokens: PositiveFloat = 7
     """A token is the square of pixels, often 14 or 16 wide, that the encoder describes by one vector."""
     patch_tokens: Annotated[int, Field(ge=4)] = 16
     """The side of the square that it sees in training, in tokens."""
@@ -59,7 +59,7 @@ class TunedSettings(EncoderSettings):
     steps_per_epoch: PositiveInt = 250
     """Training steps in one epoch."""
     learning_rate: PositiveFloat = 1e-3
-    """The decoder's highest rate, which falls to zero along a cosine. The encoder's is a twentieth of it."""
+    """The decoder's highest rate, which falls to zero along a cosine. The encoder's is a tenth of it."""
 
     @property
     def input_px(self) -> int:
@@ -78,5 +78,5 @@ class TunedSettings(EncoderSettings):
             "were turned, scaled and recoloured at random. The loss was cross-entropy plus Dice, with more "
             f"weight on small objects, for {self.epochs * self.steps_per_epoch:,} steps of "
             f"{self.batch_size} patches with Adam, at a rate that fell from {self.learning_rate:g} along a "
-            "cosine and was a twentieth of that in the encoder"
+            "cosine and was a tenth of that in the encoder"
         )

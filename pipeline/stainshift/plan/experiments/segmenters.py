@@ -24,7 +24,9 @@ def _resolution(settings: EncoderSettings, learnt: Sequence[Sample]) -> float:
     """Return the µm per pixel at which it sees: to two digits, and not much finer than the images."""
     diameter_um = 2 * math.sqrt(_typical_um2(learnt) / math.pi)
     wanted = diameter_um / (settings.object_tokens * settings.frozen_encoder.token_px)
-    finest = median(sample.mpp for sample in learnt) / settings.most_enlargement
+    finest = median(sample.mpp for sample in learnt)
+    if settings.most_enlargement > 1:
+        finest = float(f"{finest / settings.most_enlargement:.2g}")
     return settings.mpp or max(float(f"{wanted:.2g}"), finest)
 
 
@@ -35,7 +37,8 @@ def _windows(graph: JobGraph, settings: EncoderSettings, learnt: list[Sample]) -
     else:
         job_of = partial(CutWindowsJob, mean_object_um2=round(_typical_um2(learnt), 3))
     names = [sample.sample for sample in learnt]
-    on_objects = dict(zip(names, class_shares(half // (settings.outputs - 1), learnt), strict=True))
+    each, favour_small = half // (settings.outputs - 1), not isinstance(request, EncodedPatches)
+    on_objects = dict(zip(names, class_shares(each, learnt, favour_small=favour_small), strict=True))
     tissue = levelled([sample.labelled_um2 for sample in learnt], learnt)
     on_tissue = dict(zip(names, shares(half, tissue), strict=True))
     jobs = []
