@@ -4,6 +4,7 @@ A part is compiled once for each shape, however many blocks share its code. Outs
 networks run eagerly, so validation and stored weights know nothing of it.
 """
 
+import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -39,6 +40,7 @@ def compiling(backend: Any) -> Iterator[None]:
     """Run the marked parts through this backend of `torch.compile`."""
     from torch._dynamo import config  # Takes a second, which inference does without.
 
+    warnings.filterwarnings("ignore", "TensorFloat32 tensor cores")  # We turn them off on purpose.
     token = _backend.set(backend)
     try:
         with config.patch(cache_size_limit=MOST_SHAPES):

@@ -5,6 +5,7 @@ The figures are upper bounds for float32. They decide only which jobs share a GP
 
 from stainshift.config.models import ModelSettings
 from stainshift.config.patches import EncoderFacts
+from stainshift.config.segmenters.tuned import TunedSettings
 from stainshift.plan.jobs import EncodeJob, Job, SlideJob, TrainJob
 from stainshift.plan.plan import Plan
 
@@ -35,11 +36,18 @@ def _features_mb(settings: ModelSettings, pixels: int) -> float:
     return pixels * getattr(settings, "width", 3) * MB_PER_VALUE
 
 
+def _activations_mb(settings: ModelSettings) -> float:
+    """Return the memory of the layers' outputs that a training step keeps for the gradient."""
+    pixels = getattr(settings, "batch_size", 1) * settings.input_px**2
+    if isinstance(settings, TunedSettings):
+        facts = settings.frozen_encoder
+        block_mb = 16 * facts.width * pixels / facts.token_px**2 * MB_PER_VALUE
+        return settings.tuned_blocks * block_mb + 5 * _features_mb(settings, pixels)
+    return (40 + 90 * getattr(settings, "blocks", 0)) * _features_mb(settings, pixels)
+
+
 def _training_mb(settings: ModelSettings) -> float | None:
-    layers_kept = 40 + 90 * getattr(settings, "blocks", 0)
-    activations = layers_kept * _features_mb(
-        settings, getattr(settings, "batch_size", 1) * settings.input_px**2
-    )
+    activations = _activations_mb(settings)
     copies_of_weights = 8  # Gradients, Adam's moments, and the state that a warm-up is rolled back to.
     return None if activations > BUSY_TRAINING_MB else activations + copies_of_weights * _weights_mb(settings)
 

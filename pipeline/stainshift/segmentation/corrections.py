@@ -13,6 +13,7 @@ from shapely.geometry.base import BaseGeometry
 
 from stainshift.cohort.samples import Sample
 from stainshift.config.annotations import CHECKED, folded
+from stainshift.config.model_spec import NAMELESS
 from stainshift.core.errors import Problem
 from stainshift.core.files import read_text
 from stainshift.segmentation.found import Found, Tables, outline_hash
@@ -22,8 +23,8 @@ from stainshift.slides.annotations.outline_ids import images_named_in
 from stainshift.slides.annotations.tracing import joined
 from stainshift.slides.slide import Slide
 
-UNNAMED = "Predicted"
-"""The class in outlines of a model that knew no name for it. Such a correction suits one that does, too."""
+UNNAMED = NAMELESS, "Predicted"
+"""The classes in outlines of a model that knew no name. Such a correction suits one that does, too."""
 REDRAWN_SHARE = 0.5
 """Two outlines are one object if more than this share of the smaller lies in the other."""
 
@@ -39,12 +40,12 @@ def corrected_tables(
     if "tables" not in details:
         raise _refusal(path, "has been changed after a run that was stopped while writing it")
     tables = details["tables"]
-    if len(classes) == 1 and [row["class"] for row in tables["slides"]] == [UNNAMED]:
+    if len(classes) == 1 and len(tables["slides"]) == 1 and tables["slides"][0]["class"] in UNNAMED:
         tables = {name: [row | {"class": classes[0]} for row in rows] for name, rows in tables.items()}
     written = {row["class"]: row for row in tables["slides"]}
     spelling = {folded(name): name for name in written}
     if len(written) == 1:
-        spelling.setdefault(folded(UNNAMED), *written)
+        spelling = dict.fromkeys(map(folded, UNNAMED), next(iter(written))) | spelling
     by_class: dict[str, list[BaseGeometry]] = {name: [] for name in written}
     for outline in outlines:
         name = spelling.setdefault(folded(str(outline.label)), str(outline.label))

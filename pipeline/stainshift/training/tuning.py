@@ -98,7 +98,7 @@ def _tuned(reason: str, tuner: Tuner, cache: Path, failure_note: Path, recipe: R
 class Tuning:
     folder: Path
     tuner: Tuner = TunedUpdate
-    least_steps: int = 1000
+    least_steps: int = 2000
     """A shorter training would be over before its networks were compiled."""
 
     def select_update(

@@ -19,8 +19,8 @@ class PretrainedSettings(EncoderSettings):
     title = "Pretrained segmenter, frozen"
     summary = (
         "A pretrained segmenter rests on an encoder: a large network that was trained elsewhere, and stays "
-        "as it is. Only a small head on top of it learns this study's labels, from one stain. It then "
-        "segments images of any stain as they are, without translation."
+        "as it is. Only a small head on top of it learns this study's labels. It then segments images "
+        "of any stain as they are, without translation."
     )
     recipe = "stainshift.segmentation.pretrained_training:HeadTraining"
     loader = "stainshift.segmentation.pretrained:load"
