@@ -86,7 +86,7 @@ def test_no_test_patient_reaches_any_training_of_its_fold_and_each_is_tested_onc
     assert kinds >= {
         "unet",
         "adapted",
-        "pretrained",
+        "tuned",
         "segmentation",
         "cut",
         "macenko",

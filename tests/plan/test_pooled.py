@@ -8,7 +8,7 @@ import shapely
 from encoders import write_encoder
 from lab import change
 from pictures import write_geojson
-from stainshift.plan.jobs import EncodeJob, FieldsJob, ScoreJob, SegmentSlideJob, TrainJob
+from stainshift.plan.jobs import FieldsJob, ScoreJob, SegmentSlideJob, TrainJob, WindowsJob
 
 POOLED = {"name": "all", "encoder": "tiny", "pooled": True}
 ALONE = {"methods": [], "unet": {"stains": []}, "pixelcnn": {"stains": []}}
@@ -41,7 +41,7 @@ def test_a_stain_weighs_as_the_square_root_of_its_objects(pooled):
     draw_objects(pooled, "PAS", 16)
     draw_objects(pooled, "IHC", 1)
     plan, windows = pooled.amend(segmenters=[POOLED | {"windows": 100}]).plan(), Counter()
-    for job in plan.all_of(EncodeJob):
+    for job in plan.all_of(WindowsJob):
         for name, (count,) in zip(job.samples, job.on_objects, strict=True):
             windows[plan.samples[name].stain] += count
     assert windows == {"PAS": 40, "IHC": 10}

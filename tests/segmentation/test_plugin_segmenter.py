@@ -40,7 +40,7 @@ def kinds_of(*segmenters):
 
 @pytest.mark.usefixtures("plugged")
 def test_an_entry_names_its_kind_as_a_method_does():
-    expected = {"small-cnn": "small-cnn", "mine": "small-cnn", "dino": "pretrained"}
+    expected = {"small-cnn": "small-cnn", "mine": "small-cnn", "dino": "tuned"}
     assert kinds_of("small-cnn", ENTRY, {"name": "dino"}) == expected
     with pytest.raises(
         Problem, match=r"unknown base 'cut'\. The kinds of segmenter are pretrained, small-cnn"

@@ -61,13 +61,13 @@ def test_a_trainer_that_is_wrong_in_bfloat16_fails(monkeypatch):
 
 def test_a_scorer_that_is_wrong_in_bfloat16_fails(tmp_path, monkeypatch):
     work = scorers.mds1(scorers.StandIns("smoke", CPU, tmp_path, tiles_across=1))
-    logits = CentredWindows.logits
+    maps = CentredWindows.maps
 
     def transposed(*arguments):
-        found = logits(*arguments)
-        return found.mT if precision.precision(CPU) == "bfloat16" else found
+        found = maps(*arguments)
+        return found.each(lambda values: values.mT) if precision.precision(CPU) == "bfloat16" else found
 
-    monkeypatch.setattr(CentredWindows, "logits", transposed)
+    monkeypatch.setattr(CentredWindows, "maps", transposed)
     assert "off from float32" in scorers._score(scorers.Work(work.name, work.run, timed=list), CPU).fault
 
 

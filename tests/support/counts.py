@@ -120,7 +120,7 @@ def results_of(folder, rows, *, pending=(), flagged=(), label_free=(), others=()
 
 
 def with_models(results):
-    trained = [(f"head-{n}", "pretrained", name) for n, name in enumerate(results.design.segmenters)]
+    trained = [(f"head-{n}", "tuned", name) for n, name in enumerate(results.design.segmenters)]
     if not results.design.planned.empty:
         trained.append(("unet-1", "unet", "unet"))
     trained += [(f"{each.label}-1", "adapted", each.label) for each in results.design.recipes.values()]

@@ -29,7 +29,14 @@ ROOT = Path(__file__).resolve().parents[2]
 STORED = ROOT / "tests" / "stored"
 CPU = torch.device("cpu")
 TRAINING_RULES = {"train_unet", "train_translator", "train_pixelcnn"}
-PRETRAINED_RULES = {"encode_windows", "train_segmenter", "outline_fields", "translate_fields", "score_fields"}
+PRETRAINED_RULES = {
+    "cut_windows",
+    "encode_windows",
+    "train_segmenter",
+    "outline_fields",
+    "translate_fields",
+    "score_fields",
+}
 ONE_UNET = {"methods": [], "targets": [], "pixelcnn": {"stains": []}}
 UNET = "unet-PAS-seed1"
 STAINSHIFT = sys.executable, "-P", "-m", "stainshift"

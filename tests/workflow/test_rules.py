@@ -40,7 +40,10 @@ def test_the_rules_name_exactly_the_inputs_that_their_jobs_read(lab):
     lab.rows = [row | {"pair": row["patient"], "label": row["stain"]} for row in lab.rows]
     write_encoder(lab.folder / "tiny")
     lab.write(
-        segmenters=[{"name": "dino", "encoder": "tiny"}],
+        segmenters=[
+            {"name": "dino", "encoder": "tiny"},
+            {"name": "frozen", "encoder": "tiny", "base": "pretrained"},
+        ],
         tasks=["mds1", "paired", "segmentation", "classification"],
         methods=["cyclegan-instance", "restainnet", "macenko", "stainnet"],
         adaptation={"recipes": ["both"]},

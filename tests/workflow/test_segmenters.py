@@ -31,8 +31,11 @@ def test_a_study_of_the_segmenter_alone_gives_a_report(lab):
 
 def test_adding_it_retrains_nothing_else_and_ranks_the_translators_both_ways(finished):
     write_encoder(finished.folder / "tiny")
-    finished.write(segmenters=SEGMENTERS)
-    assert finished.dry_run().trained == ["pretrained-dino-IHC-seed1", "pretrained-dino-PAS-seed1"]
+    frozen = {"name": "frozen", "encoder": "tiny", "base": "pretrained", "stains": ["PAS"]}
+    finished.write(segmenters=[*SEGMENTERS, frozen])
+    assert finished.dry_run().trained == [
+        f"pretrained-{name}-seed1" for name in ("dino-IHC", "dino-PAS", "frozen-PAS")
+    ]
     plan = run_in_process(finished).plan()
     for rule in PRETRAINED_RULES - {"train_segmenter"}:  # So that Snakemake runs one job of each rule.
         (finished.folder / next(job for job in plan.jobs.values() if job.rule_name == rule).output).unlink()

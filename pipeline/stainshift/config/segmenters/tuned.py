@@ -29,7 +29,7 @@ class TunedSettings(EncoderSettings):
     loader = "stainshift.segmentation.tuned:load"
     most_enlargement = 1.5
     presets: ClassVar[Presets] = {
-        "cpu": {"windows": 400, "batch_size": 6, "epochs": 4},
+        "cpu": {"windows": 400, "batch_size": 6, "epochs": 3, "steps_per_epoch": 300},
         "smoke": {
             "seeds": 1,
             "window_tokens": 8,
