@@ -147,7 +147,7 @@ def test_each_kind_of_transformer_gives_features_at_the_places_of_their_pixels(k
     "keys",
     [
         {"base": "pretrained", "steps_per_epoch": 300},
-        {"steps_per_epoch": 100, "patch_tokens": 12, "batch_size": 4},
+        {"steps_per_epoch": 250, "patch_tokens": 12, "batch_size": 4, "object_tokens": 5},
     ],
 )
 def test_it_learns_the_glomeruli_and_its_folder_is_whole_by_itself(keys, study, tmp_path):
