@@ -50,6 +50,13 @@ def test_a_folder_goes_on_past_a_bad_slide_and_skips_what_is_done(lab, model):
     assert len(read_csv(lab.folder / "archive/found/slides.csv")) == 4
 
 
+def test_a_pattern_that_matches_two_models_is_refused(model):
+    newer = shutil.copytree(model, model.with_name("dark-newer"))
+    assert (
+        f"{newer} is a model" in command("segment", model, newer, "archive", "-o", "found", status=2).stderr
+    )
+
+
 def test_specks_are_left_out_by_the_models_threshold_unless_it_has_none(lab, model):
     def areas(*options):
         command("segment", model, "archive/a.tif", "-o", "found", *options)

@@ -227,9 +227,9 @@ def test_logits_of_another_resolution_land_on_the_studys_pixels(height, width, s
     assert (fp + fn <= 8, list(objects)) == (True, [2, 0, 0])
 
 
-def test_a_stored_one_of_format_1_gives_its_outputs(monkeypatch):
+@pytest.mark.parametrize("folder", [STORED / "pretrained-1", STORED / "tuned-1"])
+def test_a_stored_one_of_format_1_gives_its_outputs(folder, monkeypatch):
     monkeypatch.setenv(OVERRIDE, "float32")
-    folder = STORED / "pretrained-1"
     logits = load_segmenter(folder, CPU)(torch.tensor(tissue(32, 24)).permute(2, 0, 1)[None] / 255)
     assert logits[0, :, ::8, ::8].flatten().tolist() == pytest.approx(
         json.loads((folder / "outputs.json").read_text()), abs=5e-3

@@ -1,5 +1,7 @@
 """The parts of the tuned segmenter. `test_pretrained.py` trains and applies it."""
 
+import copy
+
 import numpy as np
 import pytest
 import shapely
@@ -11,7 +13,9 @@ from pictures import tissue, write_tiff
 from stainshift.config.patches import EncoderFacts
 from stainshift.config.segmenters.tuned import TunedSettings
 from stainshift.core.labels import IGNORED
+from stainshift.segmentation.encoder import stand_in_encoder
 from stainshift.segmentation.familiarity import Familiarity
+from stainshift.segmentation.tuned import TunedSegmenter
 from stainshift.slides.annotations.annotation import Annotation
 from stainshift.slides.slide import Slide, Window
 from stainshift.slides.training_windows import UNIT_WEIGHT, ObjectTargets
@@ -64,6 +68,22 @@ def test_only_the_last_blocks_learn_and_only_they_are_stored():
     assert {name.split(".")[3] for name in changed} == {"1", "2"}
     stored = {name.rsplit(".")[1] for name in recipe.product().state_dict() if name.startswith("blocks")}
     assert stored == {"0", "1"}
+
+
+def test_stored_weights_fit_an_encoder_whose_modules_were_renamed_and_reordered():
+    settings = recipe_with().settings
+    encoder = stand_in_encoder(TINY, CPU)
+    for weight in encoder.parameters():
+        weight.normal_()
+    renamed = copy.deepcopy(encoder)
+    for block in renamed.last_blocks(3):
+        block._modules = {f"new_{name}": part for name, part in reversed(block._modules.items())}
+    stored = TunedSegmenter(settings, encoder)
+    with torch.no_grad():
+        for weight in stored.parameters():
+            weight.add_(torch.rand_like(weight))
+    TunedSegmenter(settings, renamed).load_state_dict(stored.state_dict())
+    assert renamed.last_blocks(1)[0].new_norm1.weight.equal(encoder.last_blocks(1)[0].norm1.weight)
 
 
 @pytest.mark.parametrize("class_names", [(), ("a", "b")])

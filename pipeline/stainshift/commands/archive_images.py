@@ -18,6 +18,7 @@ from stainshift.core.errors import Problem
 from stainshift.core.records import Frozen
 from stainshift.core.wording import listed
 from stainshift.formats.files import is_image
+from stainshift.store.models import StoredModel
 from stainshift.store.outputs import Output
 
 SHEET_ENDINGS = ".csv", ".tsv", ".txt", ".xlsx"
@@ -132,6 +133,11 @@ def find_images(
     for path in inputs:
         if path.suffix.lower() in SHEET_ENDINGS:
             images += _in_sheet(path, stain)
+        elif StoredModel(path).card_file.is_file():
+            raise Problem(
+                f"{path} is a model, and stands among the images. If a `*` matches several models, write "
+                "out the one that you want: the report names the current one."
+            )
         elif stain:
             raise Problem(f"--stain chooses among the rows of a sheet, and {path} is none.")
         elif path.is_dir() and path.suffix.lower() != ".zarr":

@@ -25,7 +25,7 @@ class Decoder(nn.Module):
 
     def __init__(self, features: int, width: int, maps: int) -> None:
         super().__init__()
-        half, double = width // 2, 2 * width
+        half, double = (width + 1) // 2, 2 * width
         self.tokens = nn.Sequential(
             nn.Conv2d(features, double, 1), nn.GELU(), nn.Conv2d(double, double, 3, padding=1), nn.GELU()
         )

@@ -1,5 +1,7 @@
 """A segmenter of a pretrained encoder whose last blocks are tuned, and a decoder that sees pixels."""
 
+import hashlib
+from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple, Self
 
@@ -7,6 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from stainshift.config.segmenters.tuned import TunedSettings
+from stainshift.core.hashing import KEY_LENGTH
 from stainshift.networks.decoder import Decoder
 from stainshift.networks.precision import fast_convolutions
 from stainshift.segmentation.encoder import Encoder, load_encoder
@@ -25,6 +28,21 @@ class Seen(NamedTuple):
     """(N, width, rows, columns): the features of the earlier of the two blocks, which tuning changes less."""
 
 
+def _by_content(block: nn.Module) -> nn.ParameterDict:
+    """Return a pretrained block's parameters, each named by the hash of its values.
+
+    `transformers` renames and reorders its modules from one version to the next, and stored models must open
+    in all of them. Equal parameters are told apart by their order.
+    """
+    named, seen = {}, Counter[str]()
+    for parameter in block.parameters():
+        content = b"" if parameter.is_meta else parameter.detach().cpu().numpy().tobytes()
+        name = hashlib.sha256(content).hexdigest()[:KEY_LENGTH]
+        named[f"{name}-{seen[name]}"] = parameter
+        seen[name] += 1
+    return nn.ParameterDict(sorted(named.items()))
+
+
 class TunedSegmenter(Segmenter):
     """Its weights are only those that learn. The rest of the encoder is kept beside them, as it came."""
 
@@ -35,7 +53,8 @@ class TunedSegmenter(Segmenter):
         self.mpp, self.token_px, self.encoder_width = settings.mpp, facts.token_px, facts.width
         encoder.use_quickest_attention()
         self._features = encoder.features
-        self.blocks = nn.ModuleList(encoder.last_blocks(settings.tuned_blocks)).requires_grad_(True)
+        self.blocks = nn.ModuleList(map(_by_content, encoder.last_blocks(settings.tuned_blocks)))
+        self.blocks.requires_grad_(True)
         self.decoder = Decoder(facts.features, settings.width, settings.outputs + 1)
         self.familiarity = Familiarity(facts.width)
 

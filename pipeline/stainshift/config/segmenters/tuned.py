@@ -48,7 +48,7 @@ class TunedSettings(EncoderSettings):
     """The side of the square that it sees in training, in tokens."""
     tuned_blocks: NonNegativeInt = 4
     """How many of the encoder's last blocks learn. The others stay as they are."""
-    width: Annotated[int, Field(ge=2)] = 32
+    width: PositiveInt = 32
     """Filters in the decoder."""
     dropout: Annotated[float, Field(ge=0, lt=1)] = 0.3
     """The share of the encoder's features that each step hides."""
