@@ -207,9 +207,9 @@ def test_confidence_matches_a_worked_example():
     assert [*plain.confidences[0], *plain.confidence] == pytest.approx([0.8, expected_f1], abs=1e-3)
 
 
-@pytest.mark.parametrize(("near_miss", "familiar", "wanted"), [(0, 1, 1), (0.4, 1, 0.2), (0, 0.2, 0.2)])
+@pytest.mark.parametrize(("near_miss", "familiar", "wanted"), [(0, 1, 1), (0.4, 1, 1 / 1.4), (0, 0.2, 0.2)])
 def test_an_empty_slide_is_trusted_unless_it_is_strange_or_nearly_has_an_object(near_miss, familiar, wanted):
-    view = view_of(near_miss * mask_of(disc(100, 100, 20)), 0, familiar)
-    found = found_in(view, GreenIsCoreAndBlueFamiliar())
+    view = view_of(near_miss * mask_of(box(20, 20, 70, 40)), 0, familiar)
+    found = found_in(view, GreenIsCoreAndBlueFamiliar(), least=(100,))
     assert (found.shapes, found.confidences, found.specks) == ([[]], [[]], [0])
     assert found.confidence == pytest.approx([wanted], abs=1e-3)

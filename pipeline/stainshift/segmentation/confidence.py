@@ -5,6 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from stainshift.plan.object_sizes import SPECK_SHARE
+
 Floats = NDArray[np.float64]
 
 
@@ -24,7 +26,6 @@ class SlideSums(NamedTuple):
     tissue_px: int
     familiarity: float
     probability: float
-    highest_probability: float
     marked_px: float
     marked_probability: float
 
@@ -34,16 +35,17 @@ def object_confidences(sums: ObjectSums) -> Floats:
     return sums.probability / sums.pixels * sums.familiarity / sums.pixels
 
 
-def slide_confidence(sums: SlideSums) -> float:
+def slide_confidence(sums: SlideSums, least_px: float) -> float:
     """Return the F1 that the probabilities themselves expect, times the tissue's mean familiarity.
 
-    Where nothing is marked, F1 says nothing. Its place is taken by how far the likeliest pixel stayed below
-    one half. A slide on which no tissue was found needs a look, and gets 0.
+    Where nothing is marked, F1 says nothing. The area that may have been missed is then held against a
+    mean object, of which `least_px` is a share. A slide without any tissue needs a look, and gets 0.
     """
     if not sums.tissue_px:
         return 0.0
     if sums.marked_px:
         expected = 2 * sums.marked_probability / (sums.marked_px + sums.probability)
     else:
-        expected = 1 - 2 * sums.highest_probability
+        object_px = max(least_px, 1) / SPECK_SHARE
+        expected = object_px / (object_px + sums.probability)
     return float(np.clip(expected * sums.familiarity / sums.tissue_px, 0, 1))

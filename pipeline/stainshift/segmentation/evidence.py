@@ -24,9 +24,7 @@ class Evidence:
         self._file = file
         self._tiles: list[Window] = []
         self._tissue_px, self._familiarity = 0, 0.0
-        self._probability, self._highest, self._marked_px, self._marked_probability = np.zeros(
-            (4, classes + 1)
-        )
+        self._probability, self._marked_px, self._marked_probability = np.zeros((3, classes + 1))
 
     def add(
         self, tile: Window, tissue: NDArray[np.bool_], labels: NDArray[np.uint8], seen: Prediction
@@ -38,7 +36,6 @@ class Evidence:
         self._tissue_px += int(tissue.sum())
         self._familiarity += familiarity.sum(where=tissue, dtype=np.float64)
         self._probability += probabilities.sum(axis=(1, 2), where=tissue, dtype=np.float64)
-        self._highest = np.maximum(self._highest, probabilities.max(axis=(1, 2), where=tissue, initial=0))
         rows, columns = np.nonzero(labels)
         if len(rows):
             classes = labels[rows, columns]
@@ -54,7 +51,6 @@ class Evidence:
             tissue_px=self._tissue_px,
             familiarity=self._familiarity,
             probability=self._probability[number],
-            highest_probability=self._highest[number],
             marked_px=self._marked_px[number],
             marked_probability=self._marked_probability[number],
         )

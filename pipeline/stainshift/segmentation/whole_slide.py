@@ -59,9 +59,10 @@ class Segmenting:
         """
         names = (label,) if label and not self.settings.class_names else self.model.classes
         stored = self.model.least_object_um2 or [0] * len(names)
+        least_px = [least / view.mpp**2 for least in stored]
         with SpooledTemporaryFile(IN_MEMORY_BYTES) as file:
             evidence = Evidence(len(names), file)
-            objects = self._gather(view, tissue, evidence).objects([least / view.mpp**2 for least in stored])
+            objects = self._gather(view, tissue, evidence).objects(least_px)
             confidences = object_confidences(evidence.of_objects(objects.runs)).round(DECIMALS)
         shapes, numbers = outlines_of(objects.runs, view.scale)
         leasts, mpp = stored if least_um2 is None else [least_um2] * len(names), view.slide.mpp
@@ -75,7 +76,10 @@ class Segmenting:
             tissue.area_um2(view.slide),
             leasts,
             confidences=[confidences[numbers[kept] - 1].tolist() for kept in of_class & large],
-            confidence=[round(slide_confidence(evidence.of_slide(number)), DECIMALS) for number in classes],
+            confidence=[
+                round(slide_confidence(evidence.of_slide(number), least), DECIMALS)
+                for number, least in enumerate(least_px, 1)
+            ],
             specks=(of_class & ~large).sum(axis=1).tolist(),
         )
 
