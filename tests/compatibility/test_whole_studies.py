@@ -42,7 +42,8 @@ def test_its_results_are_known_as_stainshifts_unless_they_are_edited(study, stor
 
 @pytest.mark.study
 def test_the_study_in_folds_trains_nothing_and_gives_its_scores_again(stored):
-    lab = Lab(stored / "folds")
+    frozen = {"name": "dino", "encoder": "encoder", "stains": ["PAS"], "base": "pretrained"}
+    lab = Lab(stored / "folds").amend(segmenters=[frozen])  # The upgrade step of the changelog.
     models, before = lab.store(), stainshift.read_results(lab.file)["scores"]
     slides = {path: sha256(path) for path in lab.folder.glob("results/[os]*/phantom-test1-IHC-*")}
     assert not run_in_process(lab).run().trained
