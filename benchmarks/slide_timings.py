@@ -19,6 +19,7 @@ from stainshift.networks.gan import Generator
 from stainshift.networks.tensors import centre
 from stainshift.scoring.mds1 import count_errors, labelled_tiles
 from stainshift.segmentation.unet import UNetSegmenter
+from stainshift.selftest.scorers import SPECK_UM2
 from stainshift.slides.annotations.annotation import Annotation
 from stainshift.slides.patches import tissue_colours
 from stainshift.slides.slide import Slide, Window
@@ -46,7 +47,9 @@ def mds1(folder: Path) -> Iterator[Comparison]:
 
     def ours() -> None:
         view = Slide(slide).at(0.5)
-        count_errors(view, Tissue.everywhere(view), annotation, unets, translator)
+        count_errors(
+            view, Tissue.everywhere(view), annotation, unets, translator, least_object_um2=[SPECK_UM2]
+        )
 
     @torch.no_grad()
     def plainly() -> None:

@@ -173,6 +173,12 @@ def test_nothing_depends_on_where_the_tiles_meet(kind):
     assert tiled == whole
 
 
+def test_a_lace_is_left_whole():
+    noise = ndimage.gaussian_filter(np.random.default_rng(0).standard_normal((200, 200)), 1)
+    view, regions = view_of(noise > 0), ndimage.label(noise > 0, np.ones((3, 3)))[1]
+    assert len(found_in(view, least=(400,), least_um2=0).shapes[0]) == regions
+
+
 def test_no_speck_is_split_off_and_those_left_out_are_counted():
     pair, specks = [disc(100, 100, 30), disc(142, 100, 14)], [box(5, 5, 8, 8), box(20, 5, 23, 8)]
     view = view_of(mask_of(*pair, *specks))

@@ -20,6 +20,8 @@ from stainshift.slides.slide import Window
 CORE_SPECK = 0.25
 """A core is a speck below this share of the least object's area, since it is only a part of its object."""
 LEAST_CORE_PX = 4
+LACE_SHARE = 0.5
+"""Of the side of the least object."""
 BLOCK_PX, MARGIN_PX = 1536, 256
 """A larger region is shared out among its cores block by block, each seen with this margin."""
 MOST_THICKNESS_PX, MOST_BOX_PX = 64, 2048**2
@@ -59,7 +61,8 @@ class Marks:
         if self._cores:
             cores = _cores_in(regions, Runs.joined(self._cores).regions(), least)
         else:
-            cores = _bodies_in(regions[(large & may_have_necks(regions))[regions.numbers]], self._image)
+            tried = large & ~_is_lace(regions, least) & may_have_necks(regions)
+            cores = _bodies_in(regions[tried[regions.numbers]], self._image)
         is_split = np.zeros(len(least), bool)
         is_split[list(cores)] = True
         is_split &= large
@@ -70,6 +73,15 @@ class Marks:
         whole = regions[~is_split[regions.numbers]]
         pieces = Runs.joined([*_numbered_apart(parts, len(least)), whole]).regions()
         return Objects(pieces, _numbers_around(pieces, marked))
+
+
+def _is_lace(regions: Runs, least_px: NDArray[np.float64]) -> NDArray[np.bool_]:
+    """Return for each region whether it is mostly thinner than any object, as a failing segmenter's are.
+
+    Such a region has no objects to part, and seeking its necks would take far longer than segmenting it.
+    """
+    mean_width = regions.areas() / regions.sums(np.ones(len(regions))).clip(1)
+    return mean_width < LACE_SHARE * np.sqrt(least_px)
 
 
 def _numbers_around(areas: Runs, around: Runs) -> Numbers:

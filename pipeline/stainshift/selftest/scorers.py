@@ -38,6 +38,8 @@ from stainshift.translation.whole_slide import block_px, for_blocks, translated_
 CPU = torch.device("cpu")
 TILE_PX = 512
 UNETS = 5
+SPECK_UM2 = 3000
+"""As in a study of glomeruli. Without a limit, each dot of an untrained network would count as an object."""
 ALLOWED_ERROR = 0.3
 """Untrained networks have flat outputs, in which rounding reaches 0.1. A wrong result is off by about 1."""
 Output = NDArray[Any]
@@ -135,7 +137,14 @@ def mds1(stand_ins: StandIns) -> Work:
         lambda: np.stack(
             [found.labels for _, _, found in predictions(view, tiles, unets, stand_ins.cyclegan)]
         ),
-        timed=lambda: count_errors(view, stand_ins.tissue, stand_ins.annotation, unets, stand_ins.cyclegan),
+        timed=lambda: count_errors(
+            view,
+            stand_ins.tissue,
+            stand_ins.annotation,
+            unets,
+            stand_ins.cyclegan,
+            least_object_um2=[SPECK_UM2],
+        ),
     )
 
 
