@@ -1,9 +1,7 @@
 """Values with intervals, as the report computes and prints them."""
 
 import math
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from functools import lru_cache
 
 import pandas as pd
 
@@ -88,8 +86,7 @@ def _scored(results: Results, method: str, scores: pd.DataFrame) -> Scored:
     return Scored(runs, unets == 1 or (translators == 1 and has_seeds))
 
 
-@lru_cache(maxsize=256)
-def scored_methods(results: Results, direction: Direction, split: str) -> Mapping[str, Scored]:
+def scored_methods(results: Results, direction: Direction, split: str) -> dict[str, Scored]:
     """Return the methods and recipes that have scores in this direction and split, in the study's order."""
     groups = dict(iter(direction.rows(results.scores.of_unets, split=split, epoch=FINAL).groupby("method")))
     methods = (method for method in results.design.planned_methods(direction) if method in groups)

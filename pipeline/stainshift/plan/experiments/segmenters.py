@@ -1,7 +1,7 @@
 """Planning the segmenters that a study names and trains, and their scores on every labelled stain."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from statistics import geometric_mean, median
 
@@ -11,7 +11,7 @@ from stainshift.config.patches import EncodedPatches, ObjectPatches
 from stainshift.config.segmenter import POOLED, EncoderSettings, NamedSegmenterSettings
 from stainshift.plan.experiments.mds1 import add_scores
 from stainshift.plan.graph import JobGraph, class_shares, levelled, shards, shares
-from stainshift.plan.jobs import CutWindowsJob, EncodeJob
+from stainshift.plan.jobs import CutWindowsJob, EncodeJob, WindowsJob
 from stainshift.plan.object_sizes import mean_object_um2
 from stainshift.plan.trainings import Trainings, untranslated
 
@@ -32,6 +32,7 @@ def _resolution(settings: EncoderSettings, learnt: Sequence[Sample]) -> float:
 
 def _windows(graph: JobGraph, settings: EncoderSettings, learnt: list[Sample]) -> tuple[str, ...]:
     request, half = settings.patch_requests()["train"], settings.windows // 2
+    job_of: Callable[..., WindowsJob]
     if isinstance(request, EncodedPatches):
         job_of = partial(EncodeJob, encoder=settings.frozen_encoder)
     else:
