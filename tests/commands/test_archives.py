@@ -70,7 +70,7 @@ def test_specks_are_left_out_by_the_models_threshold_unless_it_has_none(lab, mod
     filtered, every = areas(), areas("--min-area", 0)
     assert sorted(filtered) == sorted(every[every >= least]) and 0 < len(filtered) < len(every)
     (model / "model.json").write_text(json.dumps(card))
-    assert len(areas()) == len(every)
+    assert areas().sum() == pytest.approx(every.sum())
 
 
 def test_a_sheet_and_several_files_are_translated(lab, model):

@@ -140,7 +140,7 @@ def test_a_study_of_segmenters_alone_has_a_page_without_translation(tmp_path):
     assert name not in page
     for said in (f"use the pretrained segmenter {html.escape(name)}", SEGMENT, "table-segmenters"):
         assert said in page
-    for method in ("facebook/dinov2-small", "PAS (at 1.7 µm per pixel)", "patches of 336 px", "with Adam"):
+    for method in ("facebook/dinov2-small", "PAS (at 1.7 µm per pixel)", "patches of 224 px", "with Adam"):
         assert method in page
     for absent in ("MDS1", "translators failed", "Best translation", "PixelCNN"):
         assert absent not in page
