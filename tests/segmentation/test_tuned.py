@@ -12,13 +12,13 @@ from lab import CPU
 from pictures import tissue, write_tiff
 from stainshift.config.patches import EncoderFacts
 from stainshift.config.segmenters.tuned import TunedSettings
-from stainshift.core.labels import IGNORED
+from stainshift.core.labels import IGNORED, UNIT_WEIGHT
 from stainshift.segmentation.encoder import stand_in_encoder
 from stainshift.segmentation.familiarity import Familiarity
 from stainshift.segmentation.tuned import TunedSegmenter
 from stainshift.slides.annotations.annotation import Annotation
 from stainshift.slides.slide import Slide, Window
-from stainshift.slides.training_windows import UNIT_WEIGHT, ObjectTargets
+from stainshift.slides.training_windows import ObjectTargets
 from stainshift.training.any_lab import as_in_any_lab, draw_any_lab
 from stainshift.training.stand_ins import stand_in_recipe
 from stainshift.training.updates import EagerUpdate, take_step

@@ -8,5 +8,7 @@ PERHAPS = 128
 MOST_CLASSES, MOST_PARTLY_ANNOTATED = 32, 7
 IGNORED = 255
 """Neither learnt from nor scored."""
+UNIT_WEIGHT = 32
+"""The byte that stands for a pixel's usual weight in the loss."""
 UNCLASSIFIED = "unclassified"
 """The class of an outline that was given none."""

@@ -9,6 +9,7 @@ from stainshift.core.labels import IGNORED
 from stainshift.segmentation.encoder import ZERO_LEVEL, from_bytes, padded_to
 from stainshift.segmentation.loss import cross_entropy
 from stainshift.segmentation.pretrained import Head
+from stainshift.training.augment import draw_feature_dropout
 from stainshift.training.patches import batch_indices
 from stainshift.training.recipe import Batch, Losses, Recipe, TrainingData, adam, descend
 
@@ -41,10 +42,8 @@ class HeadTraining(Recipe):
         return {"stored": windows.read(indices, self.device)}
 
     def draw(self, step: int) -> Batch:
-        """Draw the dropout of whole features."""
-        kept = 1 - self.settings.dropout
-        shape = self.settings.batch_size, self.settings.frozen_encoder.features, 1, 1
-        return {"feature_weights": (torch.rand(shape) < kept) / kept}
+        settings = self.settings
+        return draw_feature_dropout(settings.batch_size, settings.frozen_encoder.features, settings.dropout)
 
     def update(self, batch: Batch) -> Losses:
         facts, stored = self.settings.frozen_encoder, batch["stored"]

@@ -5,12 +5,12 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from stainshift.config.segmenters.tuned import TunedSettings
-from stainshift.core.labels import BACKGROUND, IGNORED, PERHAPS
+from stainshift.core.labels import BACKGROUND, IGNORED, PERHAPS, UNIT_WEIGHT
 from stainshift.segmentation.encoder import load_encoder, stand_in_encoder
 from stainshift.segmentation.loss import pixel_losses
 from stainshift.segmentation.tuned import TunedSegmenter
-from stainshift.slides.training_windows import UNIT_WEIGHT
 from stainshift.training.any_lab import as_in_any_lab, draw_any_lab
+from stainshift.training.augment import draw_feature_dropout
 from stainshift.training.patches import batch_indices
 from stainshift.training.recipe import Batch, Losses, Recipe, TrainingData, adam, descend
 
@@ -70,10 +70,8 @@ class TunedTraining(Recipe):
         return {"stored": windows.read(indices, self.device)}
 
     def draw(self, step: int) -> Batch:
-        """Draw the augmentations, and the dropout of whole features."""
-        settings, kept = self.settings, 1 - self.settings.dropout
-        is_kept = torch.rand(settings.batch_size, settings.frozen_encoder.features, 1, 1) < kept
-        return draw_any_lab(settings.batch_size) | {"feature_weights": is_kept / kept}
+        patches, features = self.settings.batch_size, self.settings.frozen_encoder.features
+        return draw_feature_dropout(patches, features, self.settings.dropout) | draw_any_lab(patches)
 
     def update(self, batch: Batch) -> Losses:
         rgb, targets = as_in_any_lab(batch["stored"], batch, self.settings.input_px)

@@ -6,6 +6,7 @@ import numpy as np
 import shapely
 from numpy.typing import NDArray
 
+from stainshift.core.labels import UNIT_WEIGHT
 from stainshift.formats.pyramid import Pixels
 from stainshift.slides.annotations.annotation import Annotation, Shapes
 from stainshift.slides.patches import background_windows, class_centres
@@ -17,8 +18,6 @@ RIM_SHARE, MOST_RIM_PX = 0.35, 6
 
 A wider rim would cut the core of a winding gland into pieces.
 """
-UNIT_WEIGHT = 32
-"""The byte that stands for a pixel's usual weight in the loss."""
 SIZES_WEIGHED = 0.1, 10
 """An object's weight follows its area between these shares of the mean."""
 

@@ -4,10 +4,9 @@ import math
 
 import torch
 from torch import Tensor
-from torch.nn import functional as F
 
 from stainshift.networks.colour import DARKEST
-from stainshift.training.augment import Drawn, RandomDraws, blur, draw_mixing, mix_densities
+from stainshift.training.augment import Drawn, RandomDraws, blur, draw_mixing, mix_densities, sampled
 
 MOST_ZOOM, MOST_STRETCH = 0.3, 0.1
 """As logarithms."""
@@ -40,12 +39,7 @@ def _placed(stored: Tensor, placement: Tensor, patch_px: int) -> tuple[Tensor, T
     axis = (2 * torch.arange(patch_px, device=stored.device) + 1 - patch_px) / patch_px
     x, y = torch.meshgrid(axis, axis, indexing="xy")
     points = torch.stack([x, y, torch.ones_like(x)], dim=2)
-    grid = points @ placement.mT[:, None] * (patch_px / stored.shape[-1])
-    rgb, targets = (
-        F.grid_sample(part.float(), grid, mode=mode, padding_mode="reflection", align_corners=False)
-        for part, mode in ((stored[:, :3], "bilinear"), (stored[:, 3:], "nearest"))
-    )
-    return rgb / 255, targets
+    return sampled(stored, points @ placement.mT[:, None] * (patch_px / stored.shape[-1]))
 
 
 def _restained(rgb: Tensor, drawn: Drawn) -> Tensor:

@@ -90,6 +90,15 @@ def elastic_offsets(drawn: Drawn) -> Tensor:
     return smooth * ELASTIC_ALPHA_PX * scale**2 * drawn["elastic"]
 
 
+def sampled(stored: Tensor, grid: Tensor) -> tuple[Tensor, Tensor]:
+    """Return RGB in [0, 1] at the grid's points, and the nearest values of up to three further channels."""
+    rgb, targets = (
+        F.grid_sample(part, grid, mode=mode, padding_mode="reflection", align_corners=False)
+        for part, mode in zip(stored.float().split(3, dim=1), ("bilinear", "nearest"), strict=True)
+    )
+    return rgb / 255, targets
+
+
 def deform(stored: Tensor, drawn: Drawn) -> tuple[Tensor, Tensor]:
     """Elastic deformation, flips, magnification, rotation and shift, in one resampling.
 
@@ -104,12 +113,8 @@ def deform(stored: Tensor, drawn: Drawn) -> tuple[Tensor, Tensor]:
     cos, sin = drawn["angle"].cos(), drawn["angle"].sin()
     xy = torch.cat([x * cos - y * sin, x * sin + y * cos], dim=1) + drawn["shift_px"]
 
-    grid = xy.permute(0, 2, 3, 1) * (2 / stored.shape[-1])
-    rgb, labels = (
-        F.grid_sample(part, grid, mode=mode, padding_mode="reflection", align_corners=False)
-        for part, mode in zip(stored.float().split(3, dim=1), ("bilinear", "nearest"), strict=True)
-    )
-    return rgb / 255, labels[:, 0].long()
+    rgb, labels = sampled(stored, xy.permute(0, 2, 3, 1) * (2 / stored.shape[-1]))
+    return rgb, labels[:, 0].long()
 
 
 def vary_stain(rgb: Tensor, drawn: Drawn) -> Tensor:
@@ -165,6 +170,12 @@ def mix_densities(rgb: Tensor, drawn: Drawn) -> Tensor:
     """
     blended = torch.einsum("ndc,nchw->ndhw", drawn["density_blend"], -rgb.clamp(min=DARKEST).log())
     return torch.where(drawn["mixed"], torch.exp(-(drawn["density_gains"] * blended).clamp(min=0)), rgb)
+
+
+def draw_feature_dropout(patches: int, features: int, dropout: float) -> Drawn:
+    """Draw the weights that hide whole features of an encoder, and scale the others up."""
+    kept = 1 - dropout
+    return {"feature_weights": (torch.rand(patches, features, 1, 1) < kept) / kept}
 
 
 def draw_orientations(patches: int) -> Drawn:

@@ -11,6 +11,7 @@ from torch.nn import functional as F
 
 from stainshift.config.models import ModelSettings
 from stainshift.config.patches import EncodedPatches, PatchRequest, channels
+from stainshift.core.labels import UNIT_WEIGHT
 from stainshift.training.patches import Patches
 from stainshift.training.recipe import Recipe, TrainingData, recipe_class
 
@@ -30,7 +31,7 @@ def synthetic_patches(request: PatchRequest, count: int, seed: int = 0) -> NDArr
     blobs = F.interpolate(coarse, size=side_px, mode="bilinear")
     rgb = 60 + 160 * blobs + 30 * torch.rand(blobs.shape, generator=random)
     marked, core = blobs[:, :1] > 0.5, blobs[:, :1] > 0.6
-    patches = torch.cat([rgb, marked, core, 32 + 32 * marked], dim=1)[:, : channels(request)]
+    patches = torch.cat([rgb, marked, core, UNIT_WEIGHT * (1 + marked)], dim=1)[:, : channels(request)]
     return patches.to(torch.uint8).permute(0, 2, 3, 1).contiguous().numpy()
 
 
