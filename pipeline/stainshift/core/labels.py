@@ -12,3 +12,5 @@ UNIT_WEIGHT = 32
 """The byte that stands for a pixel's usual weight in the loss."""
 UNCLASSIFIED = "unclassified"
 """The class of an outline that was given none."""
+SPECK_SHARE = 0.1
+"""A predicted region below this share of the mean training object of its class is not an object."""
