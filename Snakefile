@@ -53,6 +53,7 @@ include: "workflow/rules/report.smk"
 
 
 onstart:
+    study.refuse_long_run()
     study.claim_folder()
 
 

@@ -45,13 +45,16 @@ class Display:
 
     @property
     def has_explained(self) -> bool:
-        """Whether the user has seen why a job failed."""
+        """Whether the user has seen why a job failed, or why none was started."""
         return bool(self._errors)
 
     def take(self, event: Event) -> None:
         self.progress.update(event)
         if event.kind == "failed":
             self._show_failure(event.jobs[0], self.progress.folder / event.text)
+        elif event.kind == "refused":
+            self._errors.add(event.text)
+            self.say(event.text)
         elif event.kind == "notice" and event.text not in self._notices:
             self._notices.add(event.text)
             if self._console.is_interactive or len(self._notices) <= MOST_MESSAGES:

@@ -10,6 +10,7 @@ from pathlib import Path
 from stainshift import BUNDLED
 from stainshift.core.errors import Problem
 from stainshift.launch.freezing import frozen_snakefile
+from stainshift.launch.long_runs import YES
 from stainshift.plan.plan import Launch
 
 VERBOSE = "--verbose"
@@ -65,7 +66,8 @@ class SnakemakeOptions:
         from snakemake.cli import parse_args  # Takes half a second, which the other commands are spared.
         from snakemake.exceptions import WorkflowError
 
-        self._words = [word for word in words if word != VERBOSE]
+        self._words = [word for word in words if word not in (VERBOSE, YES)]
+        self.may_take_long = YES in words
         with redirect_stderr(io.StringIO()) as said:  # It announces each profile, and will do so again.
             try:
                 _, self._parsed = parse_args(self._words)

@@ -15,6 +15,7 @@ from stainshift.commands.snakemake_options import SnakemakeOptions
 from stainshift.core.files import last_lines
 from stainshift.core.wording import counted
 from stainshift.launch.events import EVENTS_VARIABLE, EventReader
+from stainshift.launch.long_runs import ASK_VARIABLE
 from stainshift.launch.progress import RunProgress
 from stainshift.plan.plan import STATE, Launch
 from stainshift.store.model_labels import located
@@ -28,12 +29,13 @@ class Unfiltered:
 
     def __init__(self, launch: Launch, options: SnakemakeOptions) -> None:
         self.command = options.command(launch)
+        self._variables = {} if options.may_take_long else {ASK_VARIABLE: "1"}
         self.stopped = 0
         """The signal by which the user has asked it to stop, if any."""
 
     @contextmanager
-    def _started(self, log: IO[bytes] | None = None, **variables: str) -> Iterator[subprocess.Popen[bytes]]:
-        with subprocess.Popen(self.command, stderr=log, env=os.environ | variables) as process:
+    def _started(self, log: IO[bytes] | None = None) -> Iterator[subprocess.Popen[bytes]]:
+        with subprocess.Popen(self.command, stderr=log, env=os.environ | self._variables) as process:
 
             def stop(number: int, _: object) -> None:
                 self.stopped = number
@@ -65,6 +67,7 @@ class WithProgress(Unfiltered):
         self.log = folder / STATE / "logs" / f"{time.strftime('%Y-%m-%d-%H%M%S')}-{os.getpid()}.log"
         self.log.parent.mkdir(parents=True, exist_ok=True)
         self._events = EventReader(self.log.with_suffix(".events"))
+        self._variables[EVENTS_VARIABLE] = str(self._events.path)
         self._display = Display(RunProgress(folder, located(folder, launch.plan)), Console(stderr=True))
         self._display.say(f"The full log is {self.log}")
 
@@ -75,8 +78,7 @@ class WithProgress(Unfiltered):
         self._display.refresh()
 
     def run(self) -> int:
-        variables = {EVENTS_VARIABLE: str(self._events.path)}
-        with self.log.open("ab") as log, self._started(log, **variables) as process:
+        with self.log.open("ab") as log, self._started(log) as process:
             try:
                 while process.returncode is None:
                     with suppress(subprocess.TimeoutExpired):

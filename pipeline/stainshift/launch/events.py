@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 EVENTS_VARIABLE = "STAINSHIFT_EVENTS"
-Kind = Literal["planned", "started", "finished", "failed", "notice"]
+Kind = Literal["planned", "started", "finished", "failed", "notice", "refused"]
 
 
 class Event(NamedTuple):
@@ -18,7 +18,7 @@ class Event(NamedTuple):
     jobs: list[str]
     """Their names in the plan. Of planned jobs, Snakemake tells only each one's rule."""
     text: str
-    """A notice's words, or the path of a failed job's log."""
+    """The words of a notice or a refusal, or the path of a failed job's log."""
 
 
 def record(kind: Kind, jobs: list[str], text: str = "") -> None:
@@ -28,10 +28,10 @@ def record(kind: Kind, jobs: list[str], text: str = "") -> None:
             file.write(json.dumps(Event(kind, time.time(), jobs, text)) + "\n")
 
 
-def notify(message: str) -> None:
+def notify(message: str, kind: Kind = "notice") -> None:
     """Put a message into the log, and before the user."""
     print(message, file=sys.stderr)
-    record("notice", [], message)
+    record(kind, [], message)
 
 
 class EventReader:

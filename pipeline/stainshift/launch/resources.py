@@ -67,6 +67,14 @@ class Resources:
     def local_gpus(self) -> int:
         return len(self.shares.large)
 
+    @property
+    def trainings_at_once(self) -> int:
+        most = self.snakemake.most_at_once
+        if self.on_cluster:
+            return most
+        by_cores = max(1, most // self.needs["train"].threads)
+        return min(by_cores, self.local_gpus or by_cores)
+
     def prepare(self) -> None:
         """Prepare for the executor. Call it while the graph is being built, when that is known."""
         if self._is_prepared:

@@ -16,8 +16,9 @@ from snakemake.shell import shell
 from stainshift.config.cluster import PLACE_VARIABLE, Place
 from stainshift.core.errors import Problem, problems_listed
 from stainshift.core.result_files import RESULTS
-from stainshift.launch import controller
+from stainshift.launch import controller, long_runs
 from stainshift.launch.container.jobs import prepare_container, require_container
+from stainshift.launch.events import notify
 from stainshift.launch.freezing import (
     demo_study,
     frozen_environment,
@@ -196,6 +197,21 @@ class Rules:
     def _relabel(self) -> None:
         with problems_listed():
             relabel(self.folder, self.plan)
+
+    def refuse_long_run(self) -> None:
+        """End a run that would take over a week, if `stainshift run` has started it without `--yes`."""
+        if long_runs.ASK_VARIABLE not in os.environ:
+            return
+        outputs, needs = self._snakemake.outputs_to_make(), self.needs
+        work = long_runs.Work(
+            jobs=tuple(name for name, job in self.plan.jobs.items() if str(job.output) in outputs),
+            on_cluster=needs.on_cluster,
+            at_once=needs.trainings_at_once,
+            threads=min(needs.needs["train"].threads, os.cpu_count() or 1),
+        )
+        if objection := long_runs.objection(self._launch, work):
+            notify(f"Error: {objection}", "refused")
+            raise SystemExit(2)
 
     def claim_folder(self) -> None:
         self._claim = controller.claim(self._launch.study_file)

@@ -132,6 +132,16 @@ class Snakemake:
             str(output) in dag.forcefiles or any(rule.is_producer(str(output)) for rule in dag.forcerules)
         )
 
+    def outputs_to_make(self) -> set[str]:
+        """Return the outputs of the jobs that are about to run, so that only those count as work ahead."""
+        return {str(output) for job in self._workflow.dag.needrun_jobs() for output in job.output}
+
+    @property
+    def most_at_once(self) -> int:
+        """The jobs that may be in a cluster's queue, or else the cores of this machine that jobs may use."""
+        settings = self._workflow.resource_settings
+        return (settings.nodes if self.remote_executor else settings.cores) or 1
+
     def leave_updated_outputs_alone(self) -> None:
         """Spare the user's files. After a failure, Snakemake would restore or delete an `update()` output."""
         if (persistence := self._workflow.persistence) is not None:
