@@ -1,4 +1,4 @@
-"""What `translate` and `segment` share: opening a user's slide and model, and sparing the user's files."""
+"""What the commands on any slides share: opening a user's slide and model, and sparing the user's files."""
 
 from pathlib import Path
 
@@ -25,8 +25,13 @@ def at_models_resolution(slide: Slide, model: ModelSpec) -> View:
     return slide.at(model.mpp)
 
 
+def ending_of(file: Path) -> str:
+    """Return the file's ending, which is both suffixes of an OME-TIFF."""
+    return "".join(file.suffixes[-2:]) if file.stem.endswith(".ome") else file.suffix
+
+
 def require_ending(file: Path, endings: tuple[str, ...]) -> None:
-    if file.suffix.lower() not in endings or file.name.lower().endswith((".ome.tif", ".ome.tiff")):
+    if ending_of(file).lower() not in map(str.lower, endings):
         raise Problem(f"The output's name must end in a plain {endings[0]}, unlike {file.name}.")
 
 

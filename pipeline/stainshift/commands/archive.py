@@ -1,14 +1,17 @@
 """Applying a model to any slides: skipping those that are done, sparing edits, and going on past bad ones."""
 
+import os
 import sys
 import time
 from collections.abc import Callable, Sequence
+from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from stainshift.commands.any_slide import require_ending, require_free
 from stainshift.commands.archive_format_1 import archive_output, is_of_slide
-from stainshift.commands.archive_images import Image, Origin, find_images, is_one_image
+from stainshift.commands.archive_images import Endings, Image, Origin, find_images, is_one_image
+from stainshift.commands.archive_threads import side_by_side
 from stainshift.config.plugins import is_plugin, source_key
 from stainshift.core.code_keys import code_key
 from stainshift.core.errors import Problem
@@ -29,6 +32,8 @@ class Applied(NamedTuple):
     content: str
     """Names the image's pixels, whatever their file is called."""
     file: Path
+    known_mpp: float | None
+    """The slide's pixel size, unless that is only assumed."""
 
 
 class Done(NamedTuple):
@@ -40,7 +45,7 @@ class Done(NamedTuple):
 
 
 Write = Callable[[Applied], dict[str, Any]]
-"""Writes an image's file, and returns the details for its record."""
+"""Writes an image's file, and returns the details for its record. Several threads call it at once."""
 ReadEdited = Callable[[Applied, dict[str, Any]], dict[str, Any]]
 """Given the recorded details of a file that the user has edited, returns those that it has now."""
 
@@ -64,56 +69,72 @@ class Archive:
         self,
         inputs: Sequence[Path],
         output: Path,
-        endings: tuple[str, ...],
+        endings: tuple[str, ...] | Endings,
         *,
         mpp: float | None,
         scene: int | None,
         stain: str | None,
+        without_mpp: Callable[[Path, int | None], Slide] | None = None,
+        also_read: Sequence[Path] = (),
     ) -> None:
-        """`mpp` overrides the pixel size of an image that is given alone. Among others, it fills gaps."""
-        self.images = find_images(inputs, output, endings[0], scene=scene, stain=stain)
+        """`mpp` overrides the pixel size of an image that is given alone. Among others, it fills gaps.
+
+        An image that still has none is refused, unless there is a way to open it `without_mpp`. No output
+        replaces an image, or a file that the command has `also_read`.
+        """
+        endings_of = endings if callable(endings) else lambda image: endings
+        self.images = find_images(inputs, output, endings_of, scene=scene, stain=stain)
         self.is_one_file = is_one_image(inputs) and bool(output.suffix) and not output.is_dir()
         if is_one_image(inputs):
             self.images = [image._replace(mpp=mpp) for image in self.images]
         if self.is_one_file:
-            require_ending(output, endings)
+            require_ending(output, endings_of(inputs[0]))
         elif output.exists() and not output.is_dir():
             raise Problem(f"{output} is a file. For several images, the output is a folder.")
         self.folder = output.parent if self.is_one_file else output
-        self._output, self._ending, self._mpp = output, endings[0], mpp
+        self._output, self._mpp, self._without_mpp = output, mpp, without_mpp
+        self._inputs = set(map(os.path.realpath, [*also_read, *(image.path for image in self.images)]))
+        self._partial_files = cache(_partial_files)
         self.done: list[Done] = []
         """The images whose outputs are up to date or kept."""
         self.failures: list[str] = []
 
-    def _open(self, image: Image) -> Slide:
+    def _open(self, image: Image) -> tuple[Slide, float | None]:
+        """Return the slide, and its pixel size if that is known."""
         try:
             slide = Slide(image.path, image.mpp, image.scene)
         except NoPixelSize as problem:
-            if self._mpp is None:
-                raise Problem(f"{problem.fault} Give its µm per pixel with --mpp.") from None
-            return Slide(image.path, self._mpp, image.scene)
+            if self._mpp:
+                return Slide(image.path, self._mpp, image.scene), self._mpp
+            if self._without_mpp:
+                return self._without_mpp(image.path, image.scene), None
+            raise Problem(f"{problem.fault} Give its µm per pixel with --mpp.") from None
         if self._mpp not in (None, slide.mpp) and not image.mpp:
             print(
                 f"Warning: {image.path} states {slide.mpp:g} µm per pixel and keeps that, since --mpp is for "
                 "images that state none. To override it, give it alone, or in a sheet with an mpp column.",
                 file=sys.stderr,
             )
-        return slide
+        return slide, slide.mpp
 
-    def _apply(self, image: Image, recipe: str, write: Write, read_edited: ReadEdited | None) -> str:
-        file = self._output if self.is_one_file else self.folder / f"{image.name}{self._ending}"
+    def _apply(
+        self, image: Image, recipe: str, write: Write, read_edited: ReadEdited | None
+    ) -> tuple[str, Done]:
+        file = self._output if self.is_one_file else self.folder / f"{image.name}{image.ending}"
         output = archive_output(self.folder, file)
         earlier, origin = Origin.recorded(output), Origin.of(image, output)
-        applied = Applied(self._open(image), origin.content, file)
+        slide, known_mpp = self._open(image)
+        applied = Applied(slide, origin.content, file, known_mpp)
         details = output.record.details
         if earlier:
             is_of_this_image = earlier.content == origin.content
         else:
             is_of_this_image = not details or is_of_slide(file, details, applied.slide)
         if output.edited_files() and is_of_this_image and read_edited:
-            self.done.append(Done(image, origin.content, file, read_edited(applied, details)))
-            return KEPT
+            return KEPT, Done(image, origin.content, file, read_edited(applied, details))
         require_free(output, file, image.path)
+        if os.path.realpath(file) in self._inputs:
+            raise Problem(f"{file} is one of this command's inputs. Choose another output.")
         may_replace = (
             is_of_this_image or self.is_one_file or (earlier and origin.is_sample_of(earlier, image))
         )
@@ -125,25 +146,28 @@ class Archive:
             )
         sources = {
             "the image": origin.content,
-            "the pixel size": str(applied.slide.mpp),
+            "the pixel size": str(known_mpp),
             "the model or an option": recipe,
         }
         outcome = WRITTEN if output.why_stale(sources.get) else DONE
         if outcome == WRITTEN:
-            _remove_partial_files(file)
+            for partial in self._partial_files(file.parent):
+                if partial.name.split("-", 2)[-1] == file.name:
+                    partial.unlink(missing_ok=True)
             with output.writing(map(Source._make, sources.items()), origin=origin.model_dump()) as details:
                 details |= write(applied)
         elif origin != earlier:  # The image was moved or touched.
             output.save(
                 output.record.model_copy(update={"details": details | {"origin": origin.model_dump()}})
             )
-        self.done.append(Done(image, origin.content, file, output.record.details))
-        return outcome
+        return outcome, Done(image, origin.content, file, output.record.details)
 
     def _name_corrections_left_behind(self) -> None:
         """Warn of edited files that these slides had under other names."""
         files = {done.content: done.file for done in self.done}
-        for path in sorted(set(self.folder.rglob(f"*{self._ending}")) - {done.file for done in self.done}):
+        endings = tuple({image.ending for image in self.images})
+        present = {path for path in self.folder.rglob("*") if path.name.endswith(endings)}
+        for path in sorted(present - {done.file for done in self.done}):
             output = Output(path.parent, path.name)
             if (origin := Origin.recorded(output)) and origin.content in files and output.edited_files():
                 print(
@@ -155,24 +179,32 @@ class Archive:
     def fill(self, recipe: str, write: Write, read_edited: ReadEdited | None = None) -> None:
         """Bring each image's output up to date. `recipe` is a hash of all else that decides the outputs."""
         if self.is_one_file:
-            outcome = self._apply(self.images[0], recipe, write, read_edited)
-            tables = self.done[0].details.get("tables")
+            outcome, done = self._apply(self.images[0], recipe, write, read_edited)
+            self.done.append(done)
+            tables = done.details.get("tables")
             outlines = f"{len(tables['objects'])} outlines to " if tables else ""
             print(
                 f"Wrote {outlines}{self._output}" if outcome == WRITTEN else f"{self._output} is {outcome}."
             )
             return
-        started, written = time.monotonic(), 0
-        for number, image in enumerate(self.images, 1):
+
+        def attempt(image: Image) -> tuple[str, Done | str]:
             try:
-                outcome = self._apply(image, recipe, write, read_edited)
+                return self._apply(image, recipe, write, read_edited)
             except (Problem, OSError) as problem:
-                self.failures.append(f"{image.path}: {problem}")
-                outcome = FAILED
-            written += outcome == WRITTEN
-            left = (time.monotonic() - started) / max(written, 1) * (len(self.images) - number)
-            time_left = f", about {duration(left)} left" if outcome == WRITTEN and left else ""
-            print(f"{number} of {len(self.images)}: {image.name} {outcome}{time_left}", file=sys.stderr)
+                return FAILED, f"{image.path}: {problem}"
+
+        started, written = time.monotonic(), 0
+        with side_by_side(attempt, self.images) as attempts:
+            for number, (image, (outcome, result)) in enumerate(zip(self.images, attempts, strict=True), 1):
+                if isinstance(result, Done):
+                    self.done.append(result)
+                else:
+                    self.failures.append(result)
+                written += outcome == WRITTEN
+                left = (time.monotonic() - started) / max(written, 1) * (len(self.images) - number)
+                time_left = f", about {duration(left)} left" if outcome == WRITTEN and left else ""
+                print(f"{number} of {len(self.images)}: {image.name} {outcome}{time_left}", file=sys.stderr)
         self._name_corrections_left_behind()
         print(f"{self.folder} holds the outputs of {len(self.done)} of {len(self.images)} images.")
         if self.failures:
@@ -180,8 +212,6 @@ class Archive:
             print(*(f"- {failure}" for failure in self.failures), sep="\n")
 
 
-def _remove_partial_files(file: Path) -> None:
-    """Remove what a killed run has left of this file."""
-    for partial in file.parent.glob(f"{PARTIAL_PREFIX}*"):
-        if partial.name.split("-", 2)[-1] == file.name:
-            partial.unlink()
+def _partial_files(folder: Path) -> list[Path]:
+    """Return what killed runs have left in this folder."""
+    return list(folder.glob(f"{PARTIAL_PREFIX}*"))

@@ -1,9 +1,9 @@
-"""Finding the images that `segment` and `translate` are given, and the name of each one's output."""
+"""Finding the images that a command is given, and the name of each one's output."""
 
 import os
 import sys
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple, Self
 
@@ -17,11 +17,13 @@ from stainshift.config.annotations import folded
 from stainshift.core.errors import Problem
 from stainshift.core.records import Frozen
 from stainshift.core.wording import listed
-from stainshift.formats.files import is_image
+from stainshift.formats.files import PLAIN_ENDINGS, is_image
 from stainshift.store.models import StoredModel
 from stainshift.store.outputs import Output
 
 SHEET_ENDINGS = ".csv", ".tsv", ".txt", ".xlsx"
+Endings = Callable[[Path], tuple[str, ...]]
+"""Gives the endings that an image's output may have. It gets the first, unless the user names the file."""
 
 
 class Image(NamedTuple):
@@ -38,6 +40,8 @@ class Image(NamedTuple):
     patient: str = UNKNOWN_PATIENT
     stain: str = ""
     other_cells: Cells = ()
+    ending: str = ""
+    """That of its output."""
 
 
 class Origin(Frozen):
@@ -85,7 +89,7 @@ def _name(path: Path) -> str:
 
 
 def is_models_output(path: Path, folder: Path) -> bool:
-    """Return whether this is an uncorrected prediction, or a translation of a slide in `folder`."""
+    """Return whether this is an uncorrected prediction, or a recoloured copy of an image in `folder`."""
     file = path.resolve()
     output = archive_output(file.parent, file)
     origin = Origin.recorded(output)
@@ -93,12 +97,12 @@ def is_models_output(path: Path, folder: Path) -> bool:
     return file.is_file() and bool(of_folder or not is_image(file)) and not output.is_users(file)
 
 
-def _in_folder(folder: Path, output: Path, ending: str) -> Iterator[Image]:
+def _in_folder(folder: Path, output: Path, endings: Endings) -> Iterator[Image]:
     def is_output(path: Path) -> bool:
-        if path.suffix != ".tif":
+        if path.suffix.lower() not in PLAIN_ENDINGS:
             return False
         file, holder = path.resolve(), output.resolve()
-        in_output = path.suffix == ending and file.is_relative_to(holder)
+        in_output = file.is_relative_to(holder) and path.name.endswith(endings(path))
         return (
             not archive_output(holder, file).is_users(file) if in_output else is_models_output(path, folder)
         )
@@ -126,7 +130,7 @@ def _in_sheet(sheet: Path, stain: str | None) -> Iterator[Image]:
 
 
 def find_images(
-    inputs: Sequence[Path], output: Path, ending: str, *, scene: int | None, stain: str | None
+    inputs: Sequence[Path], output: Path, endings: Endings, *, scene: int | None, stain: str | None
 ) -> list[Image]:
     """Return the images in these files, folders and sheets. A sheet's scenes come before `scene`."""
     images: list[Image] = []
@@ -141,14 +145,15 @@ def find_images(
         elif stain:
             raise Problem(f"--stain chooses among the rows of a sheet, and {path} is none.")
         elif path.is_dir() and path.suffix.lower() != ".zarr":
-            images += _in_folder(path, output, ending)
+            images += _in_folder(path, output, endings)
         else:
             images.append(Image(_name(Path(path.name)), path))
     by_name = defaultdict(list)
     for image in dict.fromkeys(images):
         if Path(image.name).is_absolute() or ".." in Path(image.name).parts:
             raise Problem(f"The sample name '{image.name}' cannot name a file in {output}. Change it.")
-        by_name[folded(image.name)].append(image._replace(scene=image.scene or scene))
+        ending = endings(image.path)[0]
+        by_name[folded(image.name + ending)].append(image._replace(scene=image.scene or scene, ending=ending))
     if twins := next((namesakes for namesakes in by_name.values() if len(namesakes) > 1), None):
         raise Problem(
             f"{twins[0].path} and {twins[1].path} would both be written as '{twins[0].name}'. Give a sheet "

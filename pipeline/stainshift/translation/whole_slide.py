@@ -2,16 +2,13 @@
 
 import math
 import sys
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator
 from itertools import starmap
 from pathlib import Path
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from rich.console import Console
-from rich.progress import Progress
 from scipy import ndimage
 
 from stainshift.config.patches import TissueSettings
@@ -25,6 +22,7 @@ from stainshift.training.overlap import ahead, fetch, one_behind, readers, send,
 from stainshift.translation.classical import Normaliser, Unfittable, measure_colours
 from stainshift.translation.glass_colour import GlassColour
 from stainshift.translation.interface import Place, SlideInfo, Translator
+from stainshift.translation.progress import with_progress as with_progress
 
 LEAST_CONTEXT_PX = 64
 """Context is a multiple of this, which keeps every block in step with the networks' strides."""
@@ -87,14 +85,6 @@ def translated_blocks(
 
     started = starmap(start, ahead(read, blocks, readers(device)))
     return (finish() for finish in one_behind(started))
-
-
-@contextmanager
-def with_progress(blocks: Sequence[Window], verb: str) -> Iterator[Iterable[Window]]:
-    with Progress(console=Console(stderr=True)) as bar:
-        task = bar.add_task(verb, total=len(blocks))
-        yield bar.track(blocks, task_id=task)
-        bar.update(task, completed=len(blocks))
 
 
 def default_tissue(slide: Slide) -> Tissue:
