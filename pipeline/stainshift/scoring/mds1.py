@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from stainshift.core.labels import BACKGROUND, IGNORED
 from stainshift.formats.pyramid import Pixels
-from stainshift.scoring.objects import object_counts
+from stainshift.scoring.objects import Matching, match_objects
 from stainshift.segmentation.interface import Segmenter
 from stainshift.segmentation.objects import Marks
 from stainshift.segmentation.runs import Runs
@@ -50,6 +50,8 @@ class Errors(NamedTuple):
     """For each class and segmenter, its tp, fp and fn."""
     dropped_px: int
     """The annotated background that lies outside the tissue and its lumens, and is not scored."""
+    of_first: list[Matching]
+    """For each class, the first segmenter's objects in the view's pixels."""
 
 
 def count_errors(
@@ -89,9 +91,13 @@ def count_errors(
     truths = [Runs.joined(pieces) for pieces in annotated]
     wanted = [annotation.counted(objects.centres()) for objects in by_class]
     matches = np.zeros((len(by_class), len(segmenters), 3), np.int64)
+    of_first = []
     for seed, of_seed in enumerate(marks):
         runs, classes = of_seed.objects(least_px)
         for index, least in enumerate(least_px):
             of_class = runs[classes[runs.numbers] == index + 1]
-            matches[index, seed] = object_counts(of_class, truths[index], wanted[index], least)
-    return Errors(pixel_counts, matches, dropped_px)
+            matching = match_objects(of_class, truths[index], wanted[index], least)
+            matches[index, seed] = matching.counts
+            if seed == 0:
+                of_first.append(matching)
+    return Errors(pixel_counts, matches, dropped_px, of_first)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from stainshift.plan.object_sizes import SPECK_SHARE
+from stainshift.core.labels import SPECK_SHARE
 
 Floats = NDArray[np.float64]
 
