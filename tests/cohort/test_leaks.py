@@ -52,7 +52,7 @@ def test_init_gives_each_patient_one_spelling_and_one_split(tmp_path):
     for number in range(1, 6):
         for form, seed in forms.items():
             save(tmp_path / f"{form.format(number)}.png", tissue(32, 32, seed=3 * number + seed))
-    command("init", tmp_path, "--mpp", 3)
+    command("init", tmp_path, "--mpp", 3, "--study", "seeing-believing")
     with (tmp_path / "samples.csv").open() as file:
         rows = {row["sample"]: (row["patient"], row["split"]) for row in csv.DictReader(file)}
     assert [len({rows[form.format(number)] for form in forms}) for number in range(1, 6)] == [1] * 5

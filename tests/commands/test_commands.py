@@ -129,7 +129,7 @@ def test_init_proposes_a_study_that_passes_check(tmp_path):
             (tmp_path / stain).mkdir(exist_ok=True)
             write_tiff(tmp_path / stain / f"P{patient}.tif", [tissue(64, 64, seed=2 * patient + number)])
         write_geojson(tmp_path / "PAS" / f"P{patient}.geojson", shapely.box(9, 9, 30, 30))
-    assert "16 images, 8 with annotations" in command("init", tmp_path).stdout
+    assert "16 images, 8 with annotations" in command("init", tmp_path, "--preset", "smoke").stdout
     plan = check(tmp_path / "study.yaml").require_plan()
     assert (plan.study.source, plan.targets) == ("PAS", ("CD68",))
     assert {sample.split for sample in plan.samples.values()} == {"train", "val", "test"}

@@ -71,7 +71,7 @@ def test_only_the_cards_with_a_lasting_fault_are_hidden(cards, named, visible, r
     ("cards", "options", "preset"),
     [
         ([card()], [], "gpu"),
-        ([], [], "paper"),
+        ([], [], "cpu"),
         ([card()], ["--preset", "cpu"], "cpu"),
         ([card()], ["--study", "seeing-believing"], "paper"),
     ],

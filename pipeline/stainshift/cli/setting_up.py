@@ -1,7 +1,7 @@
 """The options of the commands that prepare a study or a machine."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -10,13 +10,39 @@ from stainshift.core.errors import Problem, problems_listed
 
 
 def init(
-    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A folder of slides.")],
+    slides: Annotated[
+        Path, typer.Argument(metavar="DIR|SHEET", help="A folder of slides, or a sample sheet.")
+    ],
+    goal: Annotated[
+        Literal["segment", "translate", "papers"] | None,
+        typer.Option(
+            help="A segmenter for every stain, translators and their judges, or the first paper's study at "
+            "its full size. Default: segment where there are annotations, else translate."
+        ),
+    ] = None,
+    hours: Annotated[
+        float | None,
+        typer.Option(help="The longest that the run may take. Default: 1, or 4 with a GPU."),
+    ] = None,
+    profile: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="Design for this profile's cluster, not for this machine."),
+    ] = None,
+    classes: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--class",
+            metavar="NAME",
+            help="A class or a mask's value that marks the objects. Repeat it for more.",
+        ),
+    ] = None,
     study: Annotated[str | None, typer.Option(metavar="NAME", help="Copy this shipped study file.")] = None,
     mpp: Annotated[
         float | None, typer.Option(min=0.01, help="µm per pixel of images that state none.")
     ] = None,
     preset: Annotated[
-        Preset | None, typer.Option(help="The study's preset. Default: gpu where there is a GPU, else paper.")
+        Preset | None,
+        typer.Option(help="The networks' sizes. Without --goal or --hours, this preset's whole study."),
     ] = None,
     official_split: Annotated[
         bool, typer.Option("--official-split", help="For GlaS: the challenge's split, which leaks patients.")
@@ -28,22 +54,30 @@ def init(
         bool, typer.Option("--split", help="Only fill in the empty splits of the existing sheet, by patient.")
     ] = False,
 ) -> None:
-    """Write a study file and a sample sheet for a folder of slides."""
+    """Design a study for a folder of slides or a sheet, and print its plan and cost."""
     from stainshift.commands.init import propose_split, write_study  # The others start without slide readers.
 
     with problems_listed():
         if not split:
-            print(
-                write_study(
-                    folder, study, preset=preset, mpp=mpp, official_split=official_split, pattern=pattern
-                )
+            told = write_study(
+                slides,
+                study,
+                goal=goal,
+                hours=hours,
+                profile=profile,
+                classes=tuple(classes or ()),
+                preset=preset,
+                mpp=mpp,
+                official_split=official_split,
+                pattern=pattern,
             )
-        elif study or mpp or preset or official_split or pattern:
+            print(told)
+        elif any((goal, hours, profile, classes, study, mpp, preset, official_split, pattern)):
             raise Problem(
                 "--split changes only the splits of an existing sheet. Give it without other options."
             )
         else:
-            print(propose_split(folder))
+            print(propose_split(slides))
 
 
 def gather(

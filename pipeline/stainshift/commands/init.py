@@ -1,109 +1,40 @@
-"""`stainshift init`: a study file and a sample sheet for a folder of slides."""
+"""`stainshift init`: a study file for a folder of slides or for a sample sheet."""
 
-import json
+import math
 import os
 import re
-from collections import Counter
-from itertools import count
-from pathlib import Path, PurePath
-
-import pandas as pd
+import shlex
+from dataclasses import replace
+from pathlib import Path
 
 from stainshift import BUNDLED
 from stainshift.cohort.discovery import layouts
-from stainshift.cohort.discovery.folders import Contents, walk
-from stainshift.cohort.discovery.masks import masks_among
-from stainshift.cohort.discovery.name_pattern import NamePattern
-from stainshift.cohort.discovery.proposal import Proposal, propose
+from stainshift.cohort.discovery.folders import walk
 from stainshift.cohort.discovery.splitting import fill_in_splits
 from stainshift.commands.archive_images import is_models_output
+from stainshift.commands.init_sheet import SHEET, Sheet, completed_sheet, proposed_sheet
+from stainshift.commands.snakemake_options import MOST_JOBS, SnakemakeOptions, profile_path
+from stainshift.config.cluster import CLUSTER_FILE, Cluster
 from stainshift.config.presets import Preset
-from stainshift.config.study_file import read_yaml
-from stainshift.core.csv_files import write_csv
-from stainshift.core.errors import Problem
+from stainshift.config.study_file import read_yaml, validated
+from stainshift.core.errors import Problem, merge_similar
 from stainshift.core.files import read_text, write_text
+from stainshift.core.hashing import digest
+from stainshift.launch.cost.machine import Machine, usable_cores
+from stainshift.launch.design.designer import OVERLAP, STUDY, Wishes, design
+from stainshift.launch.design.keys import Key, text_of
+from stainshift.launch.design.summary import summary
 from stainshift.launch.usable_gpus import survey_gpus
-from stainshift.slides.slide import NoPixelSize, Slide
 
-STUDY, SHEET = "study.yaml", "samples.csv"
-MAX_NAMED, LEFT_OUT = 20, "not-in-the-sheet{}.txt"
-PAPER_MPP = 0.5
-OFFICIAL_SPLIT = """
-# The official split has most of its test patients in training too, so its scores are too high.
-allow_patient_overlap: true
-"""
-GLAS_HINT = "\nGlaS is split by patient. --official-split gives the challenge's split, which leaks patients."
-PATIENT_HINT = (
-    "\nSome names show no patient. Fill those in and run init again with --split, or delete both files and "
-    "describe the names, as in --pattern '{patient}_{stain}_*'."
+SHEET_ENDINGS = ".csv", ".tsv", ".txt", ".xlsx"
+USERS_SHEETS = "samples.tsv", "samples.xlsx"
+"""A folder that holds one of these has its sheet already."""
+ASSUMED_TFLOPS = 20
+"""What a cluster's GPU is taken to sustain if `cluster.yaml` does not say: that of an older card."""
+DRAFT = "# Draft {}. Unless you edit it, `stainshift init` on its sheet replaces it.\n\n"
+LAYOUT_HINT = (
+    "This is the shipped study {}, at the paper's size. For one that fits your machine, give --hours."
 )
-TEMPLATE = """\
-# Paths are relative to this file. `stainshift check {study}` tests it, and `stainshift run {study}` runs it.
-samples: {sheet}
-
-# The stain that the others are translated to and from. It needs annotations in the train split.
-source: {source}
-
-# The working resolution in micrometres per pixel. Use 0.5, or 3 for glomeruli with preset cpu.
-mpp: {mpp:g}
-
-# paper: the papers' networks and schedules, for a cluster. gpu: those networks, for hours on one GPU.
-# cpu: small networks. smoke: a few steps, to try things out.
-preset: paper
-
-# A segmenter that works on any stain. `check` fetches its encoder, 88 MB, once.
-{segmenters}segmenters: [{{name: dino, encoder: facebook/dinov2-small}}]
-
-# Optional keys override the preset:
-# targets: [CD34, CD68]
-# methods: [cyclegan-instance, restainnet]
-# tasks: [mds1, paired, segmentation, classification]
-# classes: [Glomerulus]
-# region_classes: [Annotated region]
-# ignore_classes: [Artifact]
-# other_classes: background
-# unet: {{seeds: 3}}
-# report: {{structure: glomeruli}}
-"""
-
-
-def _left_out(folder: Path, contents: Contents, rows: list[Proposal]) -> list[str]:
-    """Return a line for each file or folder that no row uses, starting with those that could not be read."""
-    used = {path for row in rows for path in (row.image, row.annotation)}
-    unused = [path.as_posix() for path in contents.files if path not in used]
-    passed = [path.as_posix() + "/" * (folder / path).is_dir() for path in contents.passed]
-    return [f"{path.as_posix()} {why}" for path, why in contents.unreadable.items()] + sorted(unused + passed)
-
-
-def _name_left_out(folder: Path, left_out: list[str]) -> str:
-    if not left_out:
-        return ""
-    text = "\nNot in the sheet:" + "".join(f"\n  {name}" for name in left_out[:MAX_NAMED])
-    if len(left_out) <= MAX_NAMED:
-        return text
-    names = (LEFT_OUT.format("" if number == 1 else f"-{number}") for number in count(1))
-    listing = next(folder / name for name in names if not os.path.lexists(folder / name))
-    write_text(listing, "\n".join(left_out) + "\n")
-    return f"{text}\n  and {len(left_out) - MAX_NAMED:,} more. {listing} lists them all."
-
-
-def _pixel_size(folder: Path, row: Proposal, otherwise: float | None) -> float:
-    try:
-        return row.mpp or Slide(folder / row.image).mpp
-    except NoPixelSize as problem:
-        if otherwise:
-            row.mpp = otherwise
-            return otherwise
-        row.todo.append(f"{problem.fault} Fill in the mpp.")
-    except Problem as problem:
-        row.todo.append(str(problem))
-    return 0
-
-
-def _cell(path: PurePath | None) -> str:
-    """A path that starts like a formula is written from `./`, which leaves it a path."""
-    text = path.as_posix() if path else ""
-    return f"./{text}" if text.startswith(tuple("'=+-@")) else text
 
 
 def _shipped(name: str) -> str:
@@ -113,96 +44,141 @@ def _shipped(name: str) -> str:
     return read_text(files[name])
 
 
-def _propose(
-    folder: Path, contents: Contents, shipped: str | None, official_split: bool, pattern: str | None
-) -> list[Proposal]:
-    files = contents.files
-    match shipped:
-        case "glas" | "mitos" | "class-folders" if pattern:
-            raise Problem(f"The study {shipped} reads names in its own way. Leave out --pattern or --study.")
-        case "glas":
-            return layouts.glas(folder, files, official_split=official_split)
-        case _ if official_split:
-            raise Problem(f"--official-split is for GlaS, and {folder} does not have its layout.")
-        case "mitos":
-            return layouts.mitos(files)
-        case "class-folders":
-            masks = masks_among(folder, contents.slides)
-            return layouts.class_folders([path for path in files if path not in masks])
-    names = NamePattern(pattern) if pattern else None
-    return propose(files, names, masks_among(folder, contents.slides, alone=True))
+def _copy_study(folder: Path, text: str, sheet: Sheet, wishes: Wishes) -> str:
+    preset = wishes.preset or "paper"
+    text = re.sub("(?m)^preset: paper$", f"preset: {preset}", text)
+    text = text.replace(f"\nsamples: {SHEET}\n", "\n" + text_of([Key("samples", sheet.name)]))
+    overlap = [Key("allow_patient_overlap", True, OVERLAP)] * wishes.allow_patient_overlap
+    write_text(folder / STUDY, text + "\n" * bool(overlap) + text_of(overlap))
+    return f"Wrote {folder / STUDY}. The preset is {preset}, and `stainshift check` prints what it costs."
 
 
-def _sheet(rows: list[Proposal]) -> pd.DataFrame:
-    table = pd.DataFrame(
-        vars(row)
-        | {"image": _cell(row.image), "annotation": _cell(row.annotation), "todo": "; ".join(row.todo)}
-        for row in rows
+def _as_draft(text: str) -> str:
+    return DRAFT.format(digest(text)) + text
+
+
+def _is_untouched_draft(study_file: Path) -> bool:
+    text = study_file.read_text(errors="replace") if study_file.is_file() else ""
+    return text == _as_draft(text.partition("\n\n")[2])
+
+
+def _machine(folder: Path, profile: str | None) -> tuple[Machine, Cluster, list[str]]:
+    """Return where the jobs will run, the settings by which to price them, and warnings."""
+    stated = read_yaml(folder / CLUSTER_FILE) if (folder / CLUSTER_FILE).exists() else {}
+    cluster = validated(Cluster, stated, CLUSTER_FILE)
+    if profile and SnakemakeOptions(["--profile", profile_path(profile)]).executor:
+        machine = Machine(MOST_JOBS, MOST_JOBS * cluster.use_gpus, is_cluster=True)
+        if cluster.tflops or not cluster.use_gpus:
+            return machine, cluster, []
+        assumed = (
+            f"The cluster's GPUs are taken to reach {ASSUMED_TFLOPS} TFLOP/s. `stainshift check --profile` "
+            f"measures them, for the key `tflops` of {CLUSTER_FILE}."
+        )
+        return machine, cluster.model_copy(update={"tflops": ASSUMED_TFLOPS}), [assumed]
+    cards, faults = survey_gpus() if cluster.use_gpus else ([], [])
+    return Machine(usable_cores(), len(cards)), cluster.model_copy(update={"use_gpus": bool(cards)}), faults
+
+
+def _design_study(folder: Path, sheet: Sheet, wishes: Wishes, profile: str | None, *, or_draft: bool) -> str:
+    machine, cluster, warnings = _machine(folder, profile)
+    found = design(folder, sheet.name, replace(wishes, may_fold=sheet.is_split_proposed), machine, cluster)
+    warned = "".join(f"\nWarning: {warning}" for warning in warnings)
+    if not found.problems:
+        write_text(folder / STUDY, text_of(found.keys))
+        run = shlex.join(
+            ["stainshift", "run", str(folder / STUDY), *(["--profile", profile] if profile else [])]
+        )
+        wrote = f"Wrote {folder / STUDY}, which gives the reason for each choice."
+        return f"{wrote}\n\n{summary(found, machine)}{warned}\n\nNext: {run}"
+    if not or_draft:
+        raise Problem(*found.problems)
+    write_text(folder / STUDY, _as_draft(text_of(found.keys)))
+    again = shlex.join(["stainshift", "init", str(folder / sheet.name)])
+    return (
+        f"{folder / STUDY} is only a draft, since the study cannot run yet:\n"
+        + "".join(f"- {problem}\n" for problem in merge_similar(found.problems))
+        + f"Put that right, and run `{again}`, with any --goal and --hours.{warned}"
     )
-    used = [column for column in ("label", "pair") if table[column].any()]
-    return table[["sample", "patient", "stain", "split", "image", "annotation", "mpp", *used, "todo"]]
+
+
+def _require_sound_options(shipped: str | None, wishes: Wishes, profile: str | None) -> None:
+    if wishes.hours is not None and not 0 < wishes.hours < math.inf:
+        raise Problem(f"--hours is {wishes.hours:g}. Give a time above zero, such as 0.5.")
+    if shipped and (wishes.goal or wishes.hours or wishes.classes or profile):
+        raise Problem(
+            "--study copies a study as it is. Leave out --goal, --hours, --class and --profile, or --study."
+        )
+    if wishes.goal == "papers" and wishes.hours:
+        raise Problem("--goal papers has no budget. Leave out --hours, or use --goal translate.")
+
+
+def _given_sheet(slides: Path, reads_names: bool) -> Path | None:
+    """Return the sheet that the user has named, or has put into the folder."""
+    if slides.is_file() and slides.suffix.lower() in SHEET_ENDINGS:
+        if reads_names:
+            raise Problem(
+                "--pattern and --official-split are for a folder. Leave them out, or name the folder."
+            )
+        return slides
+    if not slides.is_dir():
+        raise Problem(f"{slides} is not a folder or a sample sheet. Name the folder that holds your slides.")
+    if taken := [name for name in (STUDY, SHEET) if os.path.lexists(slides / name)]:
+        raise Problem(
+            f"{slides / taken[0]} exists, and nothing was written. Move it away to start anew. To design a "
+            "study for a sheet that you have, name the sheet in place of the folder."
+        )
+    found = [slides / name for name in USERS_SHEETS if (slides / name).is_file() and not reads_names]
+    if len(found) > 1:
+        raise Problem(f"{slides} holds {' and '.join(USERS_SHEETS)}. Name one in place of the folder.")
+    return next(iter(found), None)
 
 
 def write_study(
-    folder: Path,
+    slides: Path,
     shipped: str | None,
     *,
+    goal: str | None = None,
+    hours: float | None = None,
+    profile: str | None = None,
+    classes: tuple[str, ...] = (),
     preset: Preset | None = None,
     mpp: float | None = None,
     official_split: bool = False,
     pattern: str | None = None,
 ) -> str:
-    """Write both files, and return what to tell the user. `mpp` is that of the images that state none."""
-    if not folder.is_dir():
-        raise Problem(f"{folder} is not a folder. Name the one that holds your slides.")
-    if taken := [name for name in (STUDY, SHEET) if os.path.lexists(folder / name)]:
+    """Write the study file and, for a folder, its sheet. Return what to tell the user."""
+    wishes = Wishes(goal, hours, preset, classes, allow_patient_overlap=official_split)
+    _require_sound_options(shipped, wishes, profile)
+    given, hint = _given_sheet(slides, bool(pattern or official_split)), ""
+    folder, text = given.parent if given else slides, shipped and _shipped(shipped)
+    if os.path.lexists(folder / STUDY) and not _is_untouched_draft(folder / STUDY):
+        raise Problem(f"{folder / STUDY} exists, and nothing was written. Move it away to design anew.")
+    if not os.access(folder, os.W_OK):
         raise Problem(
-            f"{folder / taken[0]} exists, and nothing was written. Move it away to start anew, "
-            "or add --split to have its empty splits filled in."
+            f"{folder} is read-only, and a study's results go beside its sheet. Make a folder of your own "
+            "with links to what this one holds, and name that."
         )
-    contents = walk(folder, skip=lambda path: is_models_output(path, folder))
-    shipped = shipped or (None if pattern else layouts.recognise(contents.files))
-    gpus = survey_gpus()
-    preset = preset or ("gpu" if gpus.usable and not shipped else "paper")
-    text = shipped and _shipped(shipped) + OFFICIAL_SPLIT * official_split
-    rows = _propose(folder, contents, shipped, official_split, pattern)
-    if not rows:
-        raise Problem(
-            f"{folder} holds no slides or images{f' in the layout of {shipped}' if shipped else ''}.",
-            *(f"{folder / path} {why}" for path, why in contents.unreadable.items()),
+    if given:
+        sheet = completed_sheet(given, mpp)
+    else:
+        contents = walk(folder, skip=lambda path: is_models_output(path, folder))
+        layout = shipped or (None if pattern else layouts.recognise(contents.files))
+        if layout and not (shipped or goal or hours or classes or profile):
+            text, hint = _shipped(layout), LAYOUT_HINT.format(layout)
+        sheet = proposed_sheet(
+            folder, contents, layout, mpp=mpp, official_split=official_split, pattern=pattern
         )
-    stains = Counter[str]()
-    for row in rows:
-        row.todo += [
-            f"fill in the {name}" for name in ("stain", "patient", "split") if not getattr(row, name)
-        ]
-        stains[row.stain] += bool(row.stain) * (1 + len(rows) * bool(row.annotation))
-    working_mpp = max(PAPER_MPP, *(round(_pixel_size(folder, row, mpp), 1) for row in rows))
-    source = stains.most_common(1)[0][0]
-    quoted = json.dumps(source) if source else "  # Fill this in."
-    write_csv(folder / SHEET, _sheet(rows))
-    commented = "# " if preset == "smoke" else ""
-    text = text or TEMPLATE.format(
-        segmenters=commented, study=STUDY, sheet=SHEET, source=quoted, mpp=working_mpp
-    )
-    write_text(folder / STUDY, re.sub("(?m)^preset: paper$", f"preset: {preset}", text))
-    annotated, unclear = sum(bool(row.annotation) for row in rows), sum(bool(row.todo) for row in rows)
-    return (
-        f"Wrote {folder / SHEET} and {folder / STUDY}: {len(rows)} images, {annotated} with annotations.\n"
-        f"The preset is {preset}. "
-        "Stains, patients and splits are proposed from the names; check them. "
-        f"{unclear} rows have something in their todo column."
-        + "".join(f"\nWarning: {fault}" for fault in gpus.faults)
-        + GLAS_HINT * (shipped == "glas" and not official_split)
-        + PATIENT_HINT * any(not row.patient for row in rows)
-        + _name_left_out(folder, _left_out(folder, contents, rows))
-    )
+    if text:
+        told = _copy_study(folder, text, sheet, wishes)
+    else:
+        told = _design_study(folder, sheet, wishes, profile, or_draft=not given)
+    return "\n".join(filter(None, [sheet.told, told, hint])) + sheet.left_out
 
 
-def propose_split(folder: Path) -> str:
-    """For the sheet of the study in this folder."""
-    named = read_yaml(folder / STUDY).get("samples") if (folder / STUDY).is_file() else None
-    sheet = folder / str(named or SHEET)
+def propose_split(slides: Path) -> str:
+    """Fill in the empty splits of this sheet, or of that of the study in this folder."""
+    named = read_yaml(slides / STUDY).get("samples") if (slides / STUDY).is_file() else None
+    sheet = slides if slides.is_file() else slides / str(named or SHEET)
     if not sheet.is_file():
         raise Problem(f"{sheet} is missing. Run init without --split first, and fill in the patients.")
     return fill_in_splits(sheet)

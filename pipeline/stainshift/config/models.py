@@ -45,6 +45,8 @@ class ModelSettings(Frozen):
     """Its subclass of `Recipe`, as `module:name`. Settings name code, so that planning needs no torch."""
     loader: ClassVar[str | None] = None
     """The function that makes a `Translator` or a `Segmenter` of its stored weights, as `module:name`."""
+    most_timed_operations: ClassVar[float] = 30e9
+    """The estimate times a training step of up to so many operations, and only counts a larger one."""
     kind: str
 
     @classmethod
@@ -64,6 +66,11 @@ class ModelSettings(Frozen):
     @property
     def frozen_encoder(self) -> EncoderFacts | None:
         """The pretrained network whose features it learns from, which all of its seeds share."""
+        return None
+
+    @property
+    def shared_encoder(self) -> EncoderFacts | None:
+        """The encoder of which one pass serves all of its seeds, and dwarfs the rest of applying them."""
         return None
 
     def listed(self, stains: tuple[str, ...]) -> str:
@@ -101,6 +108,10 @@ class SegmenterSettings(ModelSettings):
     def window_px(self) -> int:
         """The side of the square of an image that it sees at once, at its model's resolution."""
         return self.input_px
+
+    def window_area_px(self, width_px: float, height_px: float) -> float:
+        """Return the pixels of one of its windows on an image of this size, at its model's resolution."""
+        return self.window_px**2
 
     def code_modules(self) -> list[str]:
         assert self.loader is not None

@@ -97,6 +97,9 @@ class EncoderSettings(NamedSegmenterSettings):
     def window_px(self) -> int:
         return self.window_tokens * self.frozen_encoder.token_px
 
+    def window_area_px(self, width_px: float, height_px: float) -> float:
+        return min(self.window_px, width_px) * min(self.window_px, height_px)
+
     def for_trial(self) -> Self:
         dinov2_small = EncoderFacts(sha256="", token_px=14, width=384, blocks=12)
         return self.model_copy(update={"encoder_facts": dinov2_small})

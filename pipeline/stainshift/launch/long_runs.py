@@ -66,7 +66,7 @@ def _share_left(outputs: StudyOutputs, job: Job) -> float:
 
 def _objection(launch: Launch, work: Work) -> str:
     """Return what the work costs if that is over the limit, or else an empty string."""
-    from stainshift.launch.cost.estimate import START_SECONDS, Estimator
+    from stainshift.launch.cost.estimate import Estimator
 
     plan, cluster = launch.plan, launch.cluster
     basis = f"at the {cluster.tflops:g} TFLOP/s of {CLUSTER_FILE}" if cluster.tflops else "as timed here"
@@ -77,7 +77,7 @@ def _objection(launch: Launch, work: Work) -> str:
     device_seconds, ends_after = 0.0, dict.fromkeys(plan.jobs, 0.0)
     for name in filter(set(work.jobs).__contains__, plan.jobs):  # Inputs come first.
         job = plan.jobs[name]
-        seconds = START_SECONDS + _share_left(outputs, job) * estimator.seconds(job)
+        seconds = _share_left(outputs, job) * estimator.seconds(job)
         device_seconds += seconds
         if work.on_cluster and job.rule_name == "train_pixelcnn" and cluster.use_gpus:
             seconds /= cluster.gpus_for_pixelcnn(plan.study.preset)

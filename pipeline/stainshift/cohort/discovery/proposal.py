@@ -162,13 +162,16 @@ def _match_annotations(
 
 
 def propose_splits(rows: list[Proposal]) -> None:
-    """Each patient goes to the split that is shortest of patients with their stains or classes."""
-    stains: dict[str, set[str]] = defaultdict(set)
+    """Give each patient the split that is shortest of patients with their stains or classes.
+
+    Annotated images count apart from the others, so that a few of them reach both training and test.
+    """
+    stains: dict[str, set[tuple[str, bool]]] = defaultdict(set)
     for row in rows:
         if row.patient:
-            stains[row.patient].add(row.label or row.stain)
+            stains[row.patient].add((row.label or row.stain, bool(row.annotation)))
     given = {row.patient: row.split for row in rows if row.split}
-    placed: Counter[tuple[str, str]] = Counter()
+    placed: Counter[tuple[tuple[str, bool], str]] = Counter()
     for patient in sorted(stains, key=lambda patient: (patient not in given, digest(patient))):
         load = {
             split: sum(placed[stain, split] for stain in stains[patient]) / SHARES[split] for split in SHARES

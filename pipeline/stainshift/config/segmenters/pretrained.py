@@ -5,7 +5,7 @@ from typing import Annotated, ClassVar, Literal
 from pydantic import Field, PositiveFloat, PositiveInt
 
 from stainshift.config.models import Presets
-from stainshift.config.patches import EncodedPatches, PatchRequest
+from stainshift.config.patches import EncodedPatches, EncoderFacts, PatchRequest
 from stainshift.config.registry import register
 from stainshift.config.segmenter import Cite, EncoderSettings
 from stainshift.core.wording import COSINE, counted, schedule
@@ -48,6 +48,10 @@ class PretrainedSettings(EncoderSettings):
     """Training steps in one epoch."""
     learning_rate: PositiveFloat = 1e-3
     """Adam's first rate, which falls to zero along a cosine."""
+
+    @property
+    def shared_encoder(self) -> EncoderFacts:
+        return self.frozen_encoder
 
     def patch_requests(self) -> dict[str, PatchRequest]:
         features, token_px = self.frozen_encoder.features, self.frozen_encoder.token_px

@@ -28,6 +28,7 @@ class TunedSettings(EncoderSettings):
     recipe = "stainshift.segmentation.tuned_training:TunedTraining"
     loader = "stainshift.segmentation.tuned:load"
     most_enlargement = 1.5
+    most_timed_operations = 500e9  # A transformer's rate is unlike that of a wide convolution.
     presets: ClassVar[Presets] = {
         "cpu": {"windows": 400, "batch_size": 6, "epochs": 3, "steps_per_epoch": 300},
         "smoke": {

@@ -10,18 +10,29 @@ from typing import get_args
 import torch
 
 from stainshift.cohort.samples import Sample
-from stainshift.config.cluster import CLUSTER_FILE, Cluster
+from stainshift.config.cluster import CLUSTER_FILE, NEEDS, Cluster
 from stainshift.config.method import MethodSettings
 from stainshift.config.models import SegmenterSettings
 from stainshift.config.patches import ObjectPatches, channels
-from stainshift.config.segmenters.pretrained import PretrainedSettings
-from stainshift.launch.cost.rates import ModelCost, measured_rate, model_cost
+from stainshift.launch.cost.machine import usable_cores
+from stainshift.launch.cost.rates import (
+    ModelCost,
+    encoder_seconds_per_px,
+    measured_rate,
+    model_cost,
+    on_threads,
+)
 from stainshift.plan import jobs
 from stainshift.plan.plan import Plan
 from stainshift.store.study_outputs import StudyOutputs
 from stainshift.training.devices import choose_device, device_name
 
 START_SECONDS = 2.5
+ENCODER_START_SECONDS = 7
+"""What a job adds to its start by importing `transformers` and loading an encoder."""
+RIM_TILES = 4
+"""Tissue with the area of n tiles reaches into about this many times √n more."""
+COUNT_SECONDS_PER_PX = 1e-7
 READ_SECONDS_PER_PX = 2e-8
 MASK_SECONDS_PER_PX = 7e-7
 SEAMLESS_SURPLUS = 4
@@ -45,14 +56,17 @@ class Estimator:
             if cluster.use_gpus and not cluster.tflops
             else torch.device("cpu")
         )
+        self.threads = min(NEEDS[plan.study.preset]["train"].threads, usable_cores())
 
     @property
     def basis(self) -> str:
         if self.stated_rate:
             return f"at {self.stated_rate / 1e12:g} TFLOP/s"
+        with on_threads(self.threads):
+            rate = measured_rate(self.device)
         return (
             f"as timed on this machine's {device_name(self.device)}, where large networks reach "
-            f"{measured_rate(self.device) / 1e12:.2g} TFLOP/s\n"
+            f"{rate / 1e12:.2g} TFLOP/s in a job\n"
             f"(for another device, state `tflops` in {CLUSTER_FILE})"
         )
 
@@ -88,7 +102,8 @@ class Estimator:
         (job,) = self.plan.all_of(jobs.TrainJob, (name,))
         patches = self.shape(job.train[0])[0] if job.train else 1
         rate = self.rates.get(job.model.settings.kind, self.stated_rate)
-        return model_cost(job.model.settings, patches, self.device, rate)
+        with on_threads(self.threads):
+            return model_cost(job.model.settings, patches, self.device, rate)
 
     def _per_px(self, *names: str | None) -> float:
         return sum(self._model(name).seconds_per_px for name in names if name)
@@ -100,25 +115,40 @@ class Estimator:
     def _tiles_seconds(self, pixelcnn: str, tiles: float) -> float:
         return tiles * self.plan.model(pixelcnn).settings.input_px ** 2 * self._per_px(pixelcnn)
 
-    def _window_px(self, segmenter: str) -> int:
-        settings = self.plan.model(segmenter).settings
+    def _segmenter(self, name: str) -> SegmenterSettings:
+        settings = self.plan.model(name).settings
         assert isinstance(settings, SegmenterSettings)
-        return settings.window_px
+        return settings
+
+    def _seeds_per_px(self, seeds: tuple[str, ...]) -> float:
+        return self._per_px(*(seeds[:1] if self._segmenter(seeds[0]).shared_encoder else seeds))
+
+    def _seen_px(self, segmenter: str, sample: Sample) -> float:
+        """Return the pixels of all windows in which a segmenter sees an image's tissue."""
+        settings, mpp = self._segmenter(segmenter), self.plan.model(segmenter).mpp
+        tile_px = getattr(settings, "scored_px", None) or settings.window_px
+        sides_px = [side * sample.mpp / mpp for side in (sample.width, sample.height)]
+        filled = sample.tissue_um2 / (tile_px * mpp) ** 2
+        every = math.prod(math.ceil(side / tile_px) for side in sides_px)
+        return min(every, filled + RIM_TILES * math.sqrt(filled)) * settings.window_area_px(*sides_px)
 
     def _segmenting_seconds(self, job: jobs.ScoreJob | jobs.SegmentSlideJob) -> float:
-        segmenters = job.segmenters if isinstance(job, jobs.ScoreJob) else (job.segmenter,)
-        model, window_px = self.plan.model(segmenters[0]), self._window_px(segmenters[0])
-        scored_px = getattr(model.settings, "scored_px", None) or window_px
-        networks = segmenters[:1] if isinstance(model.settings, PretrainedSettings) else segmenters
-        tiles = 0.0
-        for sample in self._samples(job):
-            sides_px = (side * sample.mpp / model.mpp for side in (sample.width, sample.height))
-            tiles += sample.tissue_fraction * math.prod(math.ceil(side / scored_px) for side in sides_px)
-        per_px = self._per_px(*networks, job.translation.model) + 4 * READ_SECONDS_PER_PX
-        return tiles * window_px**2 * per_px
+        seeds = job.segmenters if isinstance(job, jobs.ScoreJob) else (job.segmenter,)
+        samples = self._samples(job)
+        per_px = self._seeds_per_px(seeds) + self._per_px(job.translation.model) + 4 * READ_SECONDS_PER_PX
+        counted_px = len(seeds) * sum(sample.tissue_um2 for sample in samples) / self.plan.study.mpp**2
+        seen_px = sum(self._seen_px(seeds[0], sample) for sample in samples)
+        return seen_px * per_px + counted_px * COUNT_SECONDS_PER_PX
 
     def _fields_seconds(self, job: jobs.FieldsJob) -> float:
-        return sum(job.counts) * self._window_px(job.segmenters[0]) ** 2 * self._per_px(job.segmenters[0])
+        window_px = self._segmenter(job.segmenters[0]).window_px
+        return sum(job.counts) * window_px**2 * self._seeds_per_px(job.segmenters)
+
+    def _encoding_seconds(self, job: jobs.EncodeJob) -> float:
+        side_px = job.request.patch_px * job.encoder.token_px
+        with on_threads(self.threads):
+            per_px = encoder_seconds_per_px(job.encoder, side_px, self.device, self.stated_rate)
+        return ENCODER_START_SECONDS + self.shape((job.name,))[0] * side_px**2 * per_px
 
     def _translate_fields_seconds(self, job: jobs.TranslateFieldsJob) -> float:
         (fields,) = self.plan.all_of(jobs.FieldsJob, (job.fields,))
@@ -128,6 +158,14 @@ class Estimator:
         return each * len(job.translations) * (1 + self._snapshots(translator))
 
     def seconds(self, job: jobs.Job) -> float:
+        """Return how long a job takes, from the start of its process."""
+        used = (self.plan.jobs[name] for name in (job.name, *job.inputs))
+        loads_encoder = any(
+            isinstance(each, jobs.TrainJob) and each.model.settings.frozen_encoder for each in used
+        )
+        return START_SECONDS + ENCODER_START_SECONDS * loads_encoder + self._working_seconds(job)
+
+    def _working_seconds(self, job: jobs.Job) -> float:
         study, samples = self.plan.study, self._samples(job)
         match job:
             case jobs.TrainJob():
@@ -144,8 +182,7 @@ class Estimator:
                 tissue_px = samples[0].tissue_um2 / study.mpp**2
                 return tissue_px * SEAMLESS_SURPLUS * self._per_px(job.translation.model)
             case jobs.EncodeJob():
-                operations = self.shape((job.name,))[0] * job.encoder.operations(job.request.patch_px**2)
-                return operations / (self.stated_rate or measured_rate(self.device))
+                return self._encoding_seconds(job)
             case jobs.FieldsJob():
                 return self._fields_seconds(job)
             case jobs.TranslateFieldsJob():
@@ -201,7 +238,7 @@ class Estimator:
             name = f"Training: {trained[job.name]}" if job.name in trained else job.stage
             for stage in () if done else (stages[name], stages[TOTAL]):
                 stage.jobs += 1
-                stage.seconds += START_SECONDS + self.seconds(job)
+                stage.seconds += self.seconds(job)
                 stage.disk_bytes += self.disk_bytes(job)
         order = sorted(stages, key=lambda name: [*get_args(jobs.Stage), TOTAL].index(name.partition(":")[0]))
         return {name: stages[name] for name in order}

@@ -1,7 +1,8 @@
 """Counting a model's operations, and timing them, without any slide or trained weights."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
 
@@ -10,15 +11,17 @@ from torch import nn
 from torch.utils.flop_counter import FlopCounterMode
 
 from stainshift.config.models import ModelSettings, SegmenterSettings
+from stainshift.config.patches import EncoderFacts
 from stainshift.networks.precision import fast_convolutions
+from stainshift.segmentation.encoder import stand_in_encoder
 from stainshift.training.recipe import Recipe
 from stainshift.training.stand_ins import META, stand_in_recipe
 
-QUICK_STEP = 30e9
-"""A step of fewer operations is timed. So small a network runs far below the rate of large ones."""
 LEAST_STEP_SECONDS = 0.005
-"""A head's step has so few operations that starting them takes most of its time."""
+"""However quick the device is, starting a step's operations takes this long."""
 TIMED_PX = 128**2
+BESIDE_THE_STEP = "seeds", "stains", "pooled", "mpp", "windows", "epochs", "steps_per_epoch"
+"""Models that differ only in these settings take equally long for a step, which is timed once."""
 
 
 @dataclass(frozen=True)
@@ -42,13 +45,27 @@ def _operations(work: Callable[[], object]) -> int:
 
 
 def _seconds(work: Callable[[], object], device: torch.device) -> float:
+    """Return the least of a few timings. On a CPU, waiting for other programs does not count."""
     times = []
     for _ in range(3):
-        started = time.perf_counter()
+        started, computed = time.perf_counter(), time.process_time()
         work()
         torch.zeros(1, device=device).item()  # Waits for a GPU.
         times.append(time.perf_counter() - started)
+        if device.type == "cpu":
+            times.append(time.process_time() - computed)
     return min(times)
+
+
+@contextmanager
+def on_threads(threads: int) -> Iterator[None]:
+    """In this block, torch computes on as many threads as a job will have."""
+    before = torch.get_num_threads()
+    torch.set_num_threads(threads)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)
 
 
 @cache
@@ -75,17 +92,47 @@ def step_operations(settings: ModelSettings) -> int:
 
 
 @cache
+def encoder_seconds_per_px(
+    encoder: EncoderFacts, side_px: int, device: torch.device, stated_rate: float | None
+) -> float:
+    """Return the time of a pass over a window of this side. One block is timed, since all are alike."""
+    if stated_rate:
+        return encoder.operations((side_px // encoder.token_px) ** 2) / side_px**2 / stated_rate
+    block = stand_in_encoder(encoder.model_copy(update={"blocks": 1}), device)
+    with torch.no_grad():
+        tokens = torch.rand(1, (side_px // encoder.token_px) ** 2, encoder.width, device=device)
+        with fast_convolutions(device):
+            return encoder.blocks * _seconds(lambda: block.last_blocks(1)[0](tokens), device) / side_px**2
+
+
+def _one_step(settings: ModelSettings) -> ModelSettings:
+    """Return the settings with the defaults of those that have no bearing on a step."""
+    fields = type(settings).model_fields
+    optional = (name for name in BESIDE_THE_STEP if name in fields and not fields[name].is_required())
+    return settings.model_copy(update={name: fields[name].default for name in optional})
+
+
+@cache
 def _unit_costs(
     settings: ModelSettings, device: torch.device, stated_rate: float | None
 ) -> tuple[float, float]:
     """Return the seconds per training step, and per pixel of inference."""
-    side_px, counted, per_step = settings.input_px, stand_in_recipe(settings, META), step_operations(settings)
-    if stated_rate or per_step > QUICK_STEP:
-        rate = stated_rate or measured_rate(device)
-        return per_step / rate, _operations(_inference(counted, 1, side_px)) / side_px**2 / rate
-    timed, count = stand_in_recipe(settings, device), max(1, TIMED_PX // side_px**2)
-    per_step_seconds = _seconds(lambda: timed.update(timed.batch(0)), device)
-    return per_step_seconds, _seconds(_inference(timed, count, side_px), device) / (count * side_px**2)
+    side_px = settings.window_px if isinstance(settings, SegmenterSettings) else settings.input_px
+    per_step = step_operations(settings)
+    if stated_rate or per_step > settings.most_timed_operations:
+        rate, timed = stated_rate or measured_rate(device), None
+        step_seconds = max(per_step / rate, LEAST_STEP_SECONDS)
+    else:
+        timed = stand_in_recipe(settings, device)
+        step_seconds = _seconds(lambda: timed.update(timed.batch(0)), device)
+    if encoder := settings.shared_encoder:
+        return step_seconds, encoder_seconds_per_px(encoder, side_px, device, stated_rate)
+    if timed is None:
+        return step_seconds, _operations(
+            _inference(stand_in_recipe(settings, META), 1, side_px)
+        ) / side_px**2 / rate
+    count = max(1, TIMED_PX // side_px**2)
+    return step_seconds, _seconds(_inference(timed, count, side_px), device) / (count * side_px**2)
 
 
 @cache
@@ -96,12 +143,6 @@ def model_cost(
     if settings.recipe is None:
         return ModelCost(0, 0, 0)
     recipe = stand_in_recipe(settings, META, patches)
-    if encoder := settings.frozen_encoder:  # Its operations dwarf those of the head, except in training.
-        assert isinstance(settings, SegmenterSettings)
-        rate, tokens = stated_rate or measured_rate(device), (settings.window_px // encoder.token_px) ** 2
-        per_step = max(step_operations(settings) / rate, LEAST_STEP_SECONDS)
-        per_px = encoder.operations(tokens) / (tokens * encoder.token_px**2) / rate
-        return ModelCost(recipe.steps * per_step, per_px, 0)
-    per_step, per_px = _unit_costs(settings, device, stated_rate)
+    per_step, per_px = _unit_costs(_one_step(settings), device, stated_rate)
     weights = sum(parameter.numel() for parameter in recipe.product().parameters())
     return ModelCost(recipe.steps * per_step, per_px, 4 * weights)

@@ -207,10 +207,14 @@ def _object_classes(values: dict[int, Value], classes: Classes) -> dict[int, int
     }
 
 
+class SeveralValues(Problem):
+    """A mask has several values, and the study does not say which of them are the objects."""
+
+
 def _require_one_value(values: list[Value], path: Path) -> None:
     if len(values) > 1:
         found = [re.sub(r"#\w+", r'"\g<0>"', f"{value.name} ({value.pixels:,} px)") for value in values]
-        raise Problem(
+        raise SeveralValues(
             f"{path.name} has several classes, or a number for each object: {listed(found)}. If every value "
             "but 0 is an object, add `mask_values: objects` to the study file. Otherwise list the objects' "
             "values under `classes`."
