@@ -79,7 +79,8 @@ def test_an_unlabelled_stain_gets_likelihoods_but_no_unet_and_no_score(lab):
     change(lab, "IHC", annotation="")
     plan = lab.plan()
     assert "unet-IHC-seed1" not in lab.model_keys()
-    assert {job.translation.image_stain for job in plan.all_of(ScoreJob)} == {"PAS"}
+    on_ihc = [job for job in plan.all_of(ScoreJob) if job.translation.image_stain == "IHC"]
+    assert {job.recipe for job in on_ihc} == {"both:cyclegan-instance"}, "only to show the model to use"
     assert {s.translation.image_stain for job in plan.all_of(LikelihoodJob) for s in job.sets} == {
         "PAS",
         "IHC",

@@ -27,6 +27,7 @@ class ResultFiles:
         self.compute = folder / "compute.csv"
         self.provenance = folder / "provenance.json"
         self.pictures = folder / "pictures"
+        self.found = folder / "found"
         self.tables = folder / "tables"
         self.figures = folder / "figures"
         self.outlines = folder / "outlines"
@@ -36,7 +37,7 @@ class ResultFiles:
     def entries_of(self, rule: str) -> list[Path]:
         """Return the files and folders that a rule writes into, its main one first."""
         return {
-            "collect_scores": [self.scores, self.objects, self.outlines, self.slides],
+            "collect_scores": [self.scores, self.objects, self.found, self.outlines, self.slides],
             "collect_likelihoods": [self.likelihoods],
             "collect_probes": [self.checks, self.label_free, self.reconstructions],
             "collect_pictures": [self.pictures],
@@ -53,7 +54,8 @@ class ResultFiles:
 
     def fixed_files_of(self, rule: str) -> list[Path]:
         """Return the files that a rule writes in every study. A folder's index stands for the files in it."""
-        entries = (path for path in self.entries_of(rule) if path not in (self.outlines, self.slides))
+        optional = self.found, self.outlines, self.slides
+        entries = (path for path in self.entries_of(rule) if path not in optional)
         return [path if path.suffix else path / "index.csv" for path in entries]
 
 

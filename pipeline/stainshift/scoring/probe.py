@@ -9,7 +9,24 @@ from typing import NamedTuple
 import numpy as np
 
 from stainshift.scoring import quality_checks
-from stainshift.scoring.quality_checks import CHECKS, GLASS_MEASURES, Mask, Patches
+from stainshift.scoring.quality_checks import (
+    CHECKS,
+    GLASS_MEASURES,
+    LEAST_MEAN_CHANGE,
+    MOST_GLASS_CHANGED,
+    Check,
+    Mask,
+    Patches,
+)
+
+NOTES = {
+    "makes glass look like tissue": Check("glass_as_tissue", MOST_GLASS_CHANGED, fails_below=False),
+    "adds texture or colour to glass": Check("glass_painted", MOST_GLASS_CHANGED, fails_below=False),
+    "changes almost nothing": Check("mean_change", LEAST_MEAN_CHANGE, fails_below=True),
+}
+"""The measure and the limit behind each of the notes, which are no failures."""
+SOME_PATCHES = 16
+"""As many patches of tissue tell its brightness and grain well enough to choose a picture."""
 
 
 class Glass(NamedTuple):
@@ -25,6 +42,12 @@ class Glass(NamedTuple):
         lost = self.real.mean(axis=3, dtype=np.float32) - self.translated.mean(axis=3, dtype=np.float32)
         return int((lost * self.mask).sum(axis=(1, 2)).argmax())
 
+    def most_changed(self, measure: str, tissue: Patches) -> int:
+        """Return the index of the patch on which most glass is changed, by this column of `checks.csv`."""
+        patches = zip(self.real[:, None], self.translated[:, None], self.mask[:, None], strict=True)
+        shares = [quality_checks.on_glass(*patch, tissue[:SOME_PATCHES])[measure] for patch in patches]
+        return int((np.nan_to_num(shares) * self.mask.sum(axis=(1, 2))).argmax())
+
 
 def worst_on_tissue(measure: str, real: Patches, translated: Patches) -> int:
     """Return the index of the patch that is worst by this column of `checks.csv`."""
@@ -36,6 +59,8 @@ def worst_on_tissue(measure: str, real: Patches, translated: Patches) -> int:
         "structure_kept": quality_checks.structure_kept,
         "unfitted": quality_checks.mean_change,
     }
+    if measure == "mean_change":  # Even the patch that changes most hardly does.
+        return int(np.argmax(list(map(quality_checks.mean_change, real, translated))))
     values = list(map(by_patch[measure], real[:, None], translated[:, None]))
     return int(np.nan_to_num(values, nan=np.inf).argmin())
 
@@ -63,10 +88,12 @@ class Probe:
         return quality_checks.flags(self.measures)
 
     def example_of(self, flag: str) -> Patches:
-        """Return the patch that shows a failure best, with its translation at its right."""
-        measure = CHECKS[flag].measure
+        """Return the patch that shows a failure or a note best, with its translation at its right."""
+        measure = (CHECKS | NOTES)[flag].measure
         if self.glass and measure in GLASS_MEASURES:
-            worst = self.glass.darkest()
+            worst = (
+                self.glass.most_changed(measure, self.translated) if flag in NOTES else self.glass.darkest()
+            )
             return np.hstack([self.glass.real[worst], self.glass.translated[worst]])
         worst = worst_on_tissue(measure, self.real, self.translated)
         return np.hstack([self.real[worst], self.translated[worst]])

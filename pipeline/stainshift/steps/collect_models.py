@@ -54,7 +54,7 @@ def _scored(plan: Plan) -> tuple[ScoredTranslation, ...]:
     scored = [
         ScoredTranslation(**job.translation.columns(), model_recipe=job.recipe)
         for job in plan.all_of(ScoreJob)
-        if job.recipe != OF_TASK
+        if job.recipe != OF_TASK and plan.samples[job.samples[0]].annotation
     ]
     return tuple(dict.fromkeys(scored))
 

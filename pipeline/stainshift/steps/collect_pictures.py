@@ -25,6 +25,7 @@ from stainshift.plan.jobs import (
     GenerateJob,
     QualityCheckJob,
     Result,
+    ScoreJob,
     TrainJob,
     TranslateFieldsJob,
 )
@@ -38,7 +39,7 @@ from stainshift.store.models import StoredModel
 MOST_PATCH_THUMBNAILS = 300
 COLUMNS = [
     *("kind", "file", "overlay", "mpp", *TRANSLATION),
-    *("example", "sample", "invention", "x", "y", "psnr", "model", "flags", "large"),
+    *("example", "sample", "invention", "x", "y", "psnr", "model", "flags", "large", "plain"),
 ]
 Picture = tuple[dict[str, Any], np.ndarray, np.ndarray | None, np.ndarray | None]
 """Its row of the index, its RGB pixels, and the red and green channels of its overlay."""
@@ -69,7 +70,7 @@ def _inventions(job: QualityCheckJob) -> Iterator[Picture]:
 
 
 def _failures(jobs: list[QualityCheckJob]) -> Iterator[Picture]:
-    """Yield one of each failure of a method in a direction, if possible by a finished translator."""
+    """Yield one of each failure and note of a method in a direction, if possible by a finished translator."""
     found = []
     for job in jobs:
         with np.load(job.output) as arrays:
@@ -79,7 +80,7 @@ def _failures(jobs: list[QualityCheckJob]) -> Iterator[Picture]:
         if (failure := tuple(row[column] for column in (*DIRECTION, "method", "flags"))) not in shown:
             shown.add(failure)
             with np.load(job.output) as arrays:
-                yield row | {"kind": "failure"}, arrays[f"failure-{number}"], None, None
+                yield {"kind": "failure"} | row, arrays[f"failure-{number}"], None, None
 
 
 def _changed_objects(job: TranslateFieldsJob) -> Iterator[Picture]:
@@ -124,13 +125,19 @@ def _labels_and_tissue(
 
 
 def _thumbnails(context: Context, stored: Stored) -> Iterator[Picture]:
-    """Yield the thumbnails, and write each slide's large picture, with its outlines drawn in."""
+    """Yield the thumbnails, and write each slide's large picture, with its outlines drawn in.
+
+    A slide that is segmented also gets a plain one, on which the report draws the objects that were found.
+    """
+    segmented = {name for job in context.plan.all_of(ScoreJob) for name in job.samples}
     for number, sample in enumerate(_with_thumbnails(context.plan, stored)):
         rgb = stored.thumbnail(sample)
         row = {"kind": "thumbnail", "sample": sample.sample, "mpp": sample.mpp * sample.width / rgb.shape[1]}
         if (large := stored.large_picture(sample)) is not None:
             path = context.files.pictures / f"slide-{number}.jpg"
             row["large"] = _save(path, outlined(large, *_labels_and_tissue(stored, sample, large)))
+            if sample.sample in segmented:
+                row["plain"] = _save(path.with_stem(f"plain-{number}"), large)
         yield row, rgb, *_labels_and_tissue(stored, sample, rgb)
 
 

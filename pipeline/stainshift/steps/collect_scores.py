@@ -1,11 +1,16 @@
 """Gather the jobs' counts of pixels into `results/scores.csv`, and of objects into `results/objects.csv`."""
 
+import json
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
+from stainshift.config.model_recipes import CONTROL_RECIPE
+from stainshift.config.segmenter import POOLED
 from stainshift.core.columns import CLASS_AND_FOLD, DIRECTION, IMAGE, RUN
 from stainshift.core.csv_files import write_csv
+from stainshift.core.files import write_bytes
 from stainshift.core.result_files import RESULTS
 from stainshift.plan.jobs import Result, ScoreJob, SegmentSlideJob, SlideJob
 from stainshift.steps.support.context import Context
@@ -14,6 +19,7 @@ from stainshift.store.study_outputs import measured_outlines
 
 OBJECT_COUNTS = {f"object_{count}": count for count in ("tp", "fp", "fn")}
 COLUMNS = [*RUN, *IMAGE, "tp", "fp", "fn", "tn", "dropped_px", *CLASS_AND_FOLD]
+FOUND = [*RUN, *IMAGE, "fold", "file", "image", "objects", "confidence"]
 TRANSLATED_SLIDES = ["sample", *DIRECTION, "method", "file"]
 
 
@@ -34,13 +40,33 @@ def run(context: Context, result: Result) -> None:
     write_csv(
         files.objects, table[[*RUN, *IMAGE, *OBJECT_COUNTS, *CLASS_AND_FOLD]].rename(columns=OBJECT_COUNTS)
     )
+    _store_found(context, plan.all_of(ScoreJob, result.inputs))
     if outlined := plan.all_of(SegmentSlideJob, result.inputs):
-        _write_found(context, outlined)
+        _write_measurements(context, outlined)
     if (translated := plan.all_of(SlideJob)) and files is RESULTS:
         _list_translations(context, translated)
 
 
-def _write_found(context: Context, jobs: list[SegmentSlideJob]) -> None:
+def _store_found(context: Context, jobs: list[ScoreJob]) -> None:
+    """Store the objects that each model which the report may recommend has found on each image."""
+    plan, folder, rows = context.plan, context.files.found, []
+    for job in jobs:
+        translation, pictures = job.translation, job.output.with_suffix(".npz")
+        usable = translation.model_stain in (plan.study.source, POOLED, translation.image_stain)
+        if not usable or translation.epoch or job.recipe == CONTROL_RECIPE.label:
+            continue
+        write_bytes(folder / pictures.name, pictures.read_bytes())
+        model = {"model_recipe": job.recipe, "model_seed": plan.model(job.segmenters[0]).seed}
+        shared = translation.columns() | model | {"fold": job.fold, "file": pictures.name}
+        with np.load(pictures) as arrays:
+            for row in json.loads(str(arrays["rows"])):
+                sample = plan.sample_in(job, job.samples[row["image"]])
+                rows.append(row | shared | sample.model_dump(include=set(IMAGE)))
+    whole_numbers = dict.fromkeys(["method_seed", "fold", "objects"], "Int64")
+    write_csv(folder / "index.csv", pd.DataFrame(rows, columns=FOUND).astype(whole_numbers))
+
+
+def _write_measurements(context: Context, jobs: list[SegmentSlideJob]) -> None:
     """Write the tables of the whole slides that the study has segmented."""
     # These import the slide readers, which most studies are spared.
     from stainshift.segmentation.corrections import corrected_tables

@@ -49,7 +49,7 @@ class Findings:
         self._pictured: set[tuple[str, str, str]] = set()
 
     def add(self, translation: Translation, probe: Probe) -> None:
-        """A finished translator's worst invention gets a picture, and so does a direction's new failure."""
+        """Picture a finished translator's worst invention, and a direction's new failure or note."""
         inventions = list(map(quality_checks.invention, probe.real, probe.translated))
         worst = inventions.index(max(inventions))
         row = probe.measures | dict(zip(("invention", "x", "y"), inventions[worst], strict=True))
@@ -60,11 +60,13 @@ class Findings:
         self.rows["checks" if translation.epoch is None else "snapshots"].append(
             row | said | translation.columns()
         )
-        for flag in probe.flags:
+        noted = quality_checks.notes(probe.measures) if translation.epoch is None else []
+        for flag in (*probe.flags, *noted):
             if (failure := (flag, translation.image_stain, translation.model_stain)) not in self._pictured:
                 self._pictured.add(failure)
                 self.pictures[f"failure-{len(self.rows['failures'])}"] = probe.example_of(flag)
-                self.rows["failures"].append(translation.columns() | {"flags": flag})
+                kind = "note" if flag in noted else "failure"
+                self.rows["failures"].append(translation.columns() | {"flags": flag, "kind": kind})
 
 
 def _reconstructions(context: Context, job: QualityCheckJob) -> Iterator[dict[str, Any]]:

@@ -5,6 +5,7 @@ from stainshift.config.outside import ImagesSettings
 from stainshift.config.study import UNTRANSLATED
 from stainshift.plan.experiments.mds1 import unets_of
 from stainshift.plan.experiments.segmenters import seeds_of
+from stainshift.plan.experiments.unlabelled import plan_unlabelled
 from stainshift.plan.jobs import SegmentSlideJob, SlideJob, TrainJob, Translation
 from stainshift.plan.trainings import Trainings, untranslated
 
@@ -77,6 +78,8 @@ def _segment(trainings: Trainings, samples: list[Sample], name: str) -> list[Tra
 def plan_slides(trainings: Trainings, targets: tuple[str, ...]) -> list[Translation]:
     """A target's slide is translated to the source, and the source's to each target."""
     study, asked = trainings.study, trainings.study.whole_slides
+    if "mds1" in study.tasks:
+        plan_unlabelled(trainings, targets)
     samples = _samples(trainings, (study.source, *targets))
     if asked.segment and not samples:
         trainings.problems.append("whole_slides.segment has no slide. Add `samples: all`, or `stains`.")
