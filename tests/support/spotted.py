@@ -1,11 +1,17 @@
 """A finished study of drawn images, whose segmenter marks whatever is dark. Nothing is trained."""
 
+from contextlib import chdir
+
 import shapely
 from skimage.draw import disk
 
 from exported import dark_is_object
-from lab import Lab, command, run_in_process
+from lab import Lab, run_in_process
 from pictures import save, tissue, write_geojson
+from stainshift.launch.check import check
+from stainshift.launch.freezing import describe_launch
+from stainshift.launch.job import run
+from stainshift.steps.support.context import Context
 
 WIDTH, HEIGHT, RADIUS = 320, 192, 14
 SLIDES = {
@@ -42,5 +48,8 @@ def spotted_study(folder):
     dark = {"name": "dark", "file": dark_is_object(folder / "dark.onnx").name, "stain": "PAS", "patch_px": 64}
     look = {"formats": ["png"], "dpi": 100, "structure": "spots"}
     run_in_process(lab.write(methods=[], segmenters=[dark], pixelcnn={"stains": []}, report=look))
-    command("report", lab.file)
-    return folder / "results/so-far/report.html"
+    with chdir(folder):
+        context = Context(describe_launch(check(lab.file)), "local", 0)
+        for rule in context.plan.results:
+            run(context, rule)
+    return folder / "results/report.html"

@@ -39,8 +39,9 @@ def _has_scores(graph: JobGraph, stain: str) -> bool:
 def _without_translation(trainings: Trainings, stain: str) -> Iterator[Way]:
     source = trainings.study.source
     for entry in trainings.study.named_segmenters:
-        for first in seeds_of(trainings, entry.name, entry.settings, source)[:1]:
-            yield Way(untranslated(stain, POOLED if entry.settings.pooled else source), first, entry.name)
+        for labels in (POOLED,) if entry.settings.pooled else dict.fromkeys((source, stain)):
+            for first in seeds_of(trainings, entry.name, entry.settings, labels)[:1]:
+                yield Way(untranslated(stain, labels), first, entry.name)
     for job in list(trainings.graph.jobs.values()):
         if not isinstance(job, TrainJob) or stain == source:
             continue
@@ -68,14 +69,14 @@ def _images(graph: JobGraph, stain: str, most_px: float) -> list[Sample]:
 
 
 def plan_unlabelled(trainings: Trainings, targets: tuple[str, ...]) -> None:
-    graph = trainings.graph
+    graph, source = trainings.graph, trainings.study.source
     # A translator is recommended for such a stain if it has won on another, or if there is nothing else.
     may_translate = any(_has_scores(graph, target) for target in targets)
-    for stain in (trainings.study.source, *targets):
+    for stain in (source, *targets):
         if _has_scores(graph, stain):
             continue
         ways = list(_without_translation(trainings, stain))
-        if may_translate or all(way.translation.model_stain == POOLED for way in ways):
+        if may_translate or all(way.translation.model_stain != source for way in ways):
             ways += _with_unet(trainings, stain)
         for translation, segmenter, recipe in ways:
             least = graph.training(segmenter).model.least_object_um2
