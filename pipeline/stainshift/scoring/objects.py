@@ -41,8 +41,3 @@ def match_objects(predicted: Runs, truth: Runs, counted: NDArray[np.bool_], leas
     return Matching(
         predicted[found[predicted.numbers]], predicted[false[predicted.numbers]], truth[missed[truth.numbers]]
     )
-
-
-def object_counts(predicted: Runs, truth: Runs, counted: NDArray[np.bool_], least_px: float) -> list[int]:
-    """Return the true positives, false positives and false negatives."""
-    return match_objects(predicted, truth, counted, least_px).counts
