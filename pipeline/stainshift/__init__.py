@@ -7,12 +7,13 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from stainshift.api.models import Model, load_model
+    from stainshift.api.normaliser import Normaliser
     from stainshift.api.results import read_results
     from stainshift.api.slides import Slide, open_slide
     from stainshift.core.errors import Problem
 
 __version__ = "0.3.0"
-__all__ = ["Model", "Problem", "Slide", "load_model", "open_slide", "read_results"]
+__all__ = ["Model", "Normaliser", "Problem", "Slide", "load_model", "open_slide", "read_results"]
 
 # Libraries read these as they start, and every way into the package passes here first. docs/privacy.md
 os.environ.update(ORT_DISABLE_TELEMETRY="1", HF_HUB_DISABLE_TELEMETRY="1")
@@ -25,6 +26,7 @@ SNAKEFILE = str(BUNDLED / "Snakefile")
 
 _MODULES = {
     "Model": "api.models",
+    "Normaliser": "api.normaliser",
     "Problem": "core.errors",
     "Slide": "api.slides",
     "load_model": "api.models",

@@ -1,4 +1,4 @@
-"""The options of the commands that apply a model to images."""
+"""The options of the commands that work on any images, without a study."""
 
 import signal
 from pathlib import Path
@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from stainshift.config.methods.classical import DEFAULT_NORMALISER
 from stainshift.config.plugins import load_plugins
 from stainshift.core.errors import problems_listed
 
@@ -49,6 +50,39 @@ def translate(
         load_plugins(plugins or ())
         all_done = translate_images(
             model, images, output, to=to, mpp=mpp, scene=scene, stain=stain, epoch=epoch, strength=strength
+        )
+    raise typer.Exit(0 if all_done else 1)
+
+
+def normalise(
+    images: Images,
+    like: Annotated[Path, typer.Option(metavar="IMAGE", help="The reference, whose colours they get.")],
+    output: Output,
+    method: Annotated[str, typer.Option(help="reinhard, macenko or vahadane.")] = DEFAULT_NORMALISER,
+    jpeg_quality: Annotated[
+        int | None,
+        typer.Option(min=1, max=100, help="Also compress slides as JPEG. Default: lossless; JPEG files 95."),
+    ] = None,
+    mpp: PixelSize = None,
+    scene: SceneNumber = None,
+    like_scene: Annotated[int | None, typer.Option(min=1, help="Which scene of the reference.")] = None,
+    stain: Stain = None,
+) -> None:
+    """Bring images and whole slides to one reference's colours. It needs no study."""
+    from stainshift.commands.normalise import normalise_images
+
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with problems_listed():
+        all_done = normalise_images(
+            images,
+            output,
+            like=like,
+            like_scene=like_scene,
+            method=method.lower(),
+            jpeg_quality=jpeg_quality,
+            mpp=mpp,
+            scene=scene,
+            stain=stain,
         )
     raise typer.Exit(0 if all_done else 1)
 

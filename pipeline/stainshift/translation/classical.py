@@ -23,7 +23,8 @@ from stainshift.config.model_spec import ModelSpec
 from stainshift.config.registry import method_kinds
 from stainshift.slides.patches import tissue_colours
 from stainshift.slides.slide import View
-from stainshift.slides.tissue.mask import Tissue
+from stainshift.slides.tissue.empty_space import empty_space
+from stainshift.slides.tissue.mask import Tissue, overview
 from stainshift.store.models import StoredModel
 from stainshift.training.weights import copy_weights, load_weights, store_untrained
 from stainshift.translation.colour_map import ColourMap
@@ -57,12 +58,22 @@ class ColourStatistics:
     """(M, 3) float64 RGB in [0, 1] to so many statistics."""
     transfer: Callable[[Tensor, Tensor], Recolouring]
     """From an image's statistics and the reference's, the map of its colours."""
+    describe_stained: Callable[[Tensor], Tensor] | None = None
+    """The same as `describe` for pixels among which none is empty, if `describe` leaves faint ones out."""
 
     def fit(self, colours: Tensor) -> Tensor:
-        """The statistics of (M, 3) uint8 tissue pixels."""
-        if len(colours) < LEAST_PIXELS:
-            raise Unfittable("too little tissue")
-        return self.describe(colours[:: len(colours) // MOST_PIXELS + 1].double() / 255).float()
+        """Return the statistics of (M, 3) uint8 tissue pixels."""
+        return self.describe(_sample(colours)).float()
+
+    def fit_stained(self, colours: Tensor, lamp: Tensor) -> Tensor:
+        """Return the statistics that (M, 3) uint8 stained pixels would have if their `lamp` were white."""
+        return (self.describe_stained or self.describe)((_sample(colours) / lamp).clamp(max=1)).float()
+
+
+def _sample(colours: Tensor) -> Tensor:
+    if len(colours) < LEAST_PIXELS:
+        raise Unfittable("too little tissue")
+    return colours[:: len(colours) // MOST_PIXELS + 1].double() / 255
 
 
 class SlideColours(NamedTuple):
@@ -75,7 +86,8 @@ class SlideColours(NamedTuple):
 
 def measure_colours(view: View, tissue: Tissue, rng: np.random.Generator) -> SlideColours:
     colours = torch.from_numpy(tissue_colours(view, tissue, rng))
-    return SlideColours(colours, measure_glass(view, colours))
+    coarse = overview(view.slide)
+    return SlideColours(colours, measure_glass(view, colours, coarse, empty_space(coarse.whole, coarse.mpp)))
 
 
 def statistics_for(kind: str) -> ColourStatistics:

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from stainshift.config.method import MethodSettings
+from stainshift.formats.pyramid import Pixels
 from stainshift.networks.colour import to_grey
 from stainshift.translation.interface import Translator, WindowTranslator
 
@@ -19,6 +20,11 @@ KNOWN = 256**3
 def _packed(rgb: NDArray[np.uint8]) -> NDArray[np.uint32]:
     """One number per pixel, read as four bytes from every third."""
     return np.ndarray(rgb.size // 3, "<u4", np.append(rgb, np.uint8(0)), strides=3) & (KNOWN - 1)
+
+
+def _unpacked(codes: NDArray[np.uint32]) -> Pixels:
+    """Return (N, 3) pixels. Copying one channel at a time is several times as quick as copying all."""
+    return np.stack([codes.view(np.uint8)[channel::4] for channel in range(3)], axis=1)
 
 
 class ColourMap(WindowTranslator):
@@ -38,17 +44,20 @@ class ColourTable(WindowTranslator):
         """By packed colour: the translated one, with a fourth byte that is set once it is known."""
         return np.zeros(256**3, "<u4")
 
+    def look_up(self, pixels: Pixels) -> Pixels:
+        """Return the translation of (..., 3) pixels."""
+        codes = _packed(pixels)
+        found = self.table.take(codes)
+        if not found.all():
+            new = np.flatnonzero(found == 0)
+            made = super().__call__(torch.from_numpy(pixels.reshape(-1, 3)[new, :, None, None]))
+            self.table[codes[new]] = found[new] = _packed(made.numpy()) | KNOWN
+        return _unpacked(found).reshape(pixels.shape)
+
     def __call__(self, images: Tensor) -> Tensor:
         if not images.is_cpu:
             return super().__call__(images)
-        pixels = images.movedim(1, -1).numpy()
-        codes = _packed(pixels)
-        found = self.table.take(codes)
-        new = np.flatnonzero(found == 0)
-        if len(new):
-            made = super().__call__(torch.from_numpy(pixels.reshape(-1, 3, 1, 1)[new]))
-            self.table[codes[new]] = found[new] = _packed(made.numpy()) | KNOWN
-        return torch.from_numpy(found.view(np.uint8).reshape(*pixels.shape[:3], 4)[..., :3]).movedim(-1, 1)
+        return torch.from_numpy(self.look_up(images.movedim(1, -1).numpy())).movedim(-1, 1)
 
 
 def load_greyscale(

@@ -14,9 +14,8 @@ from torch import Tensor
 
 from stainshift.slides.patches import tissue_colours
 from stainshift.slides.slide import View
-from stainshift.slides.tissue.empty_space import empty_space
 from stainshift.slides.tissue.glass import DARKEST_GLASS
-from stainshift.slides.tissue.mask import Tissue, overview
+from stainshift.slides.tissue.mask import Mask, Tissue
 
 MOST_PIXELS = 100_000
 NOISE = (2, 12)
@@ -81,17 +80,16 @@ class GlassColour(NamedTuple):
         return spared
 
 
-def measure_glass(view: View, tissue: Tensor) -> GlassColour | None:
+def measure_glass(view: View, tissue: Tensor, coarse: View, empty: Mask) -> GlassColour | None:
     """Return the colour of a view's empty space, or None if it has none.
 
-    `tissue` is (M, 3) uint8 colours of its tissue. Noise is measured at the view's own resolution.
+    `tissue` is (M, 3) uint8 colours of its tissue. `empty` marks cells of the overview `coarse`. Noise is
+    measured at the view's resolution.
     """
-    coarse = overview(view.slide)
-    cells = empty_space(coarse.whole, coarse.mpp)
-    pixels = torch.from_numpy(tissue_colours(view, Tissue(cells, coarse.mpp), np.random.default_rng(0)))
+    pixels = torch.from_numpy(tissue_colours(view, Tissue(empty, coarse.mpp), np.random.default_rng(0)))
     if not len(pixels):
         return None
-    colours = _thinned(torch.from_numpy(coarse.whole[cells]))
+    colours = _thinned(torch.from_numpy(coarse.whole[empty]))
     rgb = _palest(colours)
     glass = GlassColour(
         rgb, float(np.clip(colours.sum(dim=1).quantile(0.02).item() / sum(rgb), DARKEST_GLASS, 1))

@@ -3,8 +3,10 @@
 import math
 import sys
 from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from itertools import starmap
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -18,7 +20,7 @@ from stainshift.slides.inspection import require_brightfield
 from stainshift.slides.slide import Slide, View, Window
 from stainshift.slides.tissue.mask import Mask, Tissue, find_tissue, overview
 from stainshift.slides.writing import write_pyramid
-from stainshift.training.overlap import ahead, fetch, one_behind, readers, send, stacked
+from stainshift.training.overlap import MOST_READERS, ahead, fetch, one_behind, send, stacked
 from stainshift.translation.classical import Normaliser, Unfittable, measure_colours
 from stainshift.translation.glass_colour import GlassColour
 from stainshift.translation.interface import Place, SlideInfo, Translator
@@ -27,6 +29,11 @@ from stainshift.translation.progress import with_progress as with_progress
 LEAST_CONTEXT_PX = 64
 """Context is a multiple of this, which keeps every block in step with the networks' strides."""
 RIM_CELLS = 4
+
+
+def helper_threads() -> int:
+    """Return how many threads read blocks, and how many compress them. They wait for a slow network."""
+    return min(torch.get_num_threads(), MOST_READERS)
 
 
 def block_px(translator: Translator) -> int:
@@ -83,7 +90,7 @@ def translated_blocks(
         made = fetch(translated[0].permute(1, 2, 0)[inner])
         return lambda: _faded(made(), real[inner], mask, cell_px, translator.whitened)
 
-    started = starmap(start, ahead(read, blocks, readers(device)))
+    started = starmap(start, ahead(read, blocks, helper_threads()))
     return (finish() for finish in one_behind(started))
 
 
@@ -115,12 +122,33 @@ def fitted_to_slide(translator: Translator, sample: str, view: View, tissue: Tis
 def translated_view(view: View, tissue: Tissue, translator: Translator, device: torch.device) -> Pixels:
     """The pixels that `write_translated` writes, in memory."""
     translator = fitted_to_slide(translator, view.slide.name, view, tissue)
-    blocks, whole = view.blocks(block_px(translator)), np.empty((view.height, view.width, 3), np.uint8)
+    blocks = view.blocks(block_px(translator))
     made = translated_blocks(view, tissue, for_blocks(translator, blocks[0].width), blocks, device)
+    return assembled(view, blocks, made)
+
+
+def assembled(view: View, blocks: Iterable[Window], made: Iterable[Pixels]) -> Pixels:
+    """Return the (H, W, 3) image whose blocks have been `made`."""
+    whole = np.empty((view.height, view.width, 3), np.uint8)
     for block, pixels in zip(blocks, made, strict=True):
         place = whole[block.y : block.y + block.height, block.x : block.x + block.width]
         place[:] = pixels[: place.shape[0], : place.shape[1]]
     return whole
+
+
+def write_blocks(
+    output: Path,
+    view: View,
+    made_of: Callable[[Iterable[Window]], Iterable[Pixels]],
+    *,
+    tile_px: int,
+    verb: str,
+    **stored_as: Any,
+) -> None:
+    """Write what is `made_of` the view's blocks as a pyramid. Compressing them overlaps with making them."""
+    spread, size = partial(ahead, threads=helper_threads()), {"width": view.width, "height": view.height}
+    with with_progress(view.blocks(tile_px), verb) as blocks:
+        write_pyramid(output, made_of(blocks), tile_px=tile_px, spread=spread, **size, **stored_as)
 
 
 def write_translated(
@@ -129,7 +157,5 @@ def write_translated(
     tissue = default_tissue(view.slide)
     translator = fitted_to_slide(translator, sample, view, tissue)
     tile_px = block_px(translator)
-    translator = for_blocks(translator, tile_px)
-    with with_progress(view.blocks(tile_px), "Translating") as blocks:
-        tiles = translated_blocks(view, tissue, translator, blocks, device)
-        write_pyramid(output, tiles, tile_px=tile_px, width=view.width, height=view.height, mpp=view.mpp)
+    translate = partial(translated_blocks, view, tissue, for_blocks(translator, tile_px), device=device)
+    write_blocks(output, view, translate, tile_px=tile_px, verb="Translating", mpp=view.mpp)

@@ -15,12 +15,13 @@ from stainshift.core.hashing import digest, seed_from, slug
 from stainshift.formats.pyramid import Pixels
 from stainshift.slides.annotations.tracing import joined, traced
 from stainshift.slides.synthetic.phantom import MPP, SECOND_MPP, STAINS, Patient, Section, rescanned
-from stainshift.slides.writing import CLASS_COLOURS, feature, write_features, write_pyramid
+from stainshift.slides.writing import CLASS_COLOURS, Compression, feature, write_features, write_pyramid
 from stainshift.store.format_1 import listed_hashes
 from stainshift.store.outputs import Output, Source, why_stale
 
 TILE_PX = 256
 HEADER = "image\tannotation\tstain\tpatient\tsplit\tpair"
+COMPRESSION = Compression(deflate_level=6)
 
 
 def _write(path: Path, rgb: Pixels, mpp: float) -> None:
@@ -28,7 +29,9 @@ def _write(path: Path, rgb: Pixels, mpp: float) -> None:
     corners = product(range(0, height, TILE_PX), range(0, width, TILE_PX))
     tiles = (rgb[y : y + TILE_PX, x : x + TILE_PX] for y, x in corners)
     # A slide's bytes enter keys and seeds, and those of an OME-TIFF name the version of its writer.
-    write_pyramid(path, tiles, tile_px=TILE_PX, width=width, height=height, mpp=mpp, ome=False)
+    write_pyramid(
+        path, tiles, tile_px=TILE_PX, width=width, height=height, mpp=mpp, ome=False, compression=COMPRESSION
+    )
 
 
 def draw_cohort(sheet: Path, settings: PhantomSettings) -> None:

@@ -24,7 +24,7 @@ def empty_space(rgb: Pixels, mpp: float) -> Mask:
     """
     glass, tint = find_glass(rgb)
     glass &= ~faint_sections(rgb, glass, tint, mpp)
-    gaps = _brightest_gaps(rgb)
+    gaps = brightest_gaps(rgb)
     for candidate in (glass & ~is_blank(rgb), glass):
         if (inner := ndimage.minimum_filter(candidate, 5)).any():
             # Where there is little glass, smooth and pale eosin can pass for it.
@@ -35,10 +35,11 @@ def empty_space(rgb: Pixels, mpp: float) -> Mask:
 
 def has_empty_space(rgb: Pixels, mpp: float) -> bool:
     """Tell whether `empty_space` finds any, in most cases without the time that it takes to find glass."""
-    return bool(_brightest_gaps(rgb).any() or empty_space(rgb, mpp).any())
+    return bool(brightest_gaps(rgb).any() or empty_space(rgb, mpp).any())
 
 
-def _brightest_gaps(rgb: Pixels) -> Mask:
+def brightest_gaps(rgb: Pixels) -> Mask:
+    """Return the overview's brightest cells, or none if a lamp could not have their colour."""
     grey = grey_of(rgb)
     brightest = grey >= (1 - BRIGHTEST_BAND) * np.quantile(grey, max(0, 1 - FEWEST_CELLS / grey.size))
     colours = rgb[brightest]

@@ -1,6 +1,7 @@
 """Macenko et al. (2009): the dyes are the edges of the tissue's plane of optical densities."""
 
 from collections.abc import Callable
+from functools import partial
 
 import torch
 from torch import Tensor
@@ -13,9 +14,9 @@ def _unmix(densities: Tensor, dyes: Tensor) -> Tensor:
     return densities @ torch.linalg.pinv(dyes)
 
 
-def _describe(rgb: Tensor) -> Tensor:
+def _describe(rgb: Tensor, faintest: float = two_dyes.FAINTEST) -> Tensor:
     densities = two_dyes.density(rgb)
-    return two_dyes.statistics(densities, two_dyes.extreme_dyes(densities), _unmix)
+    return two_dyes.statistics(densities, two_dyes.extreme_dyes(densities, faintest), _unmix)
 
 
 def _transfer(own: Tensor, reference: Tensor) -> Callable[[Tensor], Tensor]:
@@ -24,4 +25,4 @@ def _transfer(own: Tensor, reference: Tensor) -> Callable[[Tensor], Tensor]:
     return lambda rgb: two_dyes.colour(two_dyes.density(rgb) @ matrix)
 
 
-MACENKO = ColourStatistics(two_dyes.SIZE, _describe, _transfer)
+MACENKO = ColourStatistics(two_dyes.SIZE, _describe, _transfer, partial(_describe, faintest=0))

@@ -31,9 +31,13 @@ def _quantile(values: Tensor, shares: float | list[float]) -> Tensor:
     return torch.from_numpy(np.quantile(values.numpy(), shares, axis=0))
 
 
-def extreme_dyes(densities: Tensor) -> Tensor:
-    """The directions at the robust edges of the plane in which the stained pixels lie."""
-    stained = densities[(densities >= FAINTEST).all(dim=1)]
+def extreme_dyes(densities: Tensor, faintest: float) -> Tensor:
+    """Return the directions at the robust edges of the plane in which the stained pixels lie.
+
+    A stained pixel has at least the density `faintest` in every channel. Macenko's 0.15 keeps glass out, but
+    also eosin that absorbs no red.
+    """
+    stained = densities[(densities >= faintest).all(dim=1)]
     if len(stained) < LEAST_PIXELS:
         raise Unfittable("too little stained tissue")
     plane = torch.linalg.eigh(stained.T.cov()).eigenvectors[:, 1:]

@@ -1,6 +1,7 @@
 """Vahadane et al. (2016): the dyes come from a sparse, non-negative factorisation of optical density."""
 
 from collections.abc import Callable
+from functools import partial
 
 import torch
 from torch import Tensor
@@ -23,10 +24,10 @@ def _unmix(densities: Tensor, dyes: Tensor, sparsity: float = 0) -> Tensor:
     return torch.where((both >= 0).all(dim=1, keepdim=True), both, better)
 
 
-def _describe(rgb: Tensor) -> Tensor:
+def _describe(rgb: Tensor, faintest: float = two_dyes.FAINTEST) -> Tensor:
     densities = two_dyes.density(rgb)
     few = densities[:: len(densities) // FACTORISED_PIXELS + 1]
-    dyes = torch.nn.functional.normalize(two_dyes.extreme_dyes(densities).clamp(min=0), dim=1)
+    dyes = torch.nn.functional.normalize(two_dyes.extreme_dyes(densities, faintest).clamp(min=0), dim=1)
     for _ in range(MOST_ROUNDS):
         amounts, before = _unmix(few, dyes, SPARSITY), dyes.clone()
         wanted, shared = amounts.T @ few, amounts[:, 0] @ amounts[:, 1]
@@ -46,4 +47,4 @@ def _transfer(own: Tensor, reference: Tensor) -> Callable[[Tensor], Tensor]:
     )
 
 
-VAHADANE = ColourStatistics(two_dyes.SIZE, _describe, _transfer)
+VAHADANE = ColourStatistics(two_dyes.SIZE, _describe, _transfer, partial(_describe, faintest=0))
