@@ -13,6 +13,12 @@ from torch.nn import functional as F
 from stainshift.config.patches import EncoderFacts
 from stainshift.core.errors import Problem
 from stainshift.networks.precision import fast_convolutions, precision
+from stainshift.segmentation.quick_layers import (
+    BY_HEAD,
+    attention_by_head,
+    has_quick_layers,
+    with_int8_linears,
+)
 from stainshift.segmentation.timm_encoder import timm_network
 from stainshift.store.encoders import holds_encoder, read_config, read_scaling
 from stainshift.store.timm_layout import is_timm
@@ -96,6 +102,16 @@ class Encoder(nn.Module):
         """
         if self.mean.device.type == "cpu" and precision(self.mean.device) == "bfloat16":
             self.network.set_attn_implementation("eager")
+
+    def use_quick_layers(self) -> None:
+        """Round the blocks' weights to bytes where that is quicker. They can no longer learn or be loaded."""
+        import transformers
+
+        if has_quick_layers(self.network.config.model_type, self.mean.device):
+            transformers.AttentionInterface.register(BY_HEAD, attention_by_head)
+            self.network.set_attn_implementation(BY_HEAD)
+            for block in self.last_blocks(self.facts.blocks):
+                with_int8_linears(block)
 
     def last_blocks(self, count: int) -> list[nn.Module]:
         """Return so many of the transformer's last blocks, or all that it has."""

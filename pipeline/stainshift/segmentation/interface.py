@@ -50,6 +50,8 @@ class Segmenter(nn.Module):
     """The resolution at which it sees, if that is its own and not the study's."""
     token_px: int = 1
     """One with a resolution of its own must also take smaller windows, whose sides are multiples of this."""
+    window_per_core: bool = False
+    """Whether threads may call it at the same time, so that each core of a CPU takes a window by itself."""
 
     @property
     def device(self) -> torch.device:

@@ -1,7 +1,8 @@
 """A segmenter that is a small head on a frozen, pretrained encoder."""
 
 from collections.abc import Callable, Sequence
-from functools import cached_property, partial
+from functools import cache, partial
+from threading import Lock
 from typing import Self
 
 import torch
@@ -14,6 +15,9 @@ from stainshift.segmentation.encoder import ZERO_LEVEL, Encoder, from_bytes, loa
 from stainshift.segmentation.interface import Output, Segmenter
 from stainshift.store.models import StoredModel
 from stainshift.training.weights import load_weights
+
+_LOADING = Lock()
+"""An archive's images share one segmenter between threads, and `transformers` loads in only one at a time."""
 
 
 class Head(nn.Sequential):
@@ -39,14 +43,15 @@ class PretrainedSegmenter(Segmenter):
 
     def __init__(self, settings: PretrainedSettings, head: Head, make_encoder: Callable[[], Encoder]) -> None:
         super().__init__()
-        self.settings, self.head, self._make_encoder = settings, head, make_encoder
+        self.settings, self.head, self._make_encoder = settings, head, cache(make_encoder)
         self.window_px, self.scored_px = settings.window_px, settings.scored_px
         self.mpp, self.token_px = settings.mpp, settings.frozen_encoder.token_px
 
-    @cached_property
-    def _encode(self) -> Callable[[Tensor], Tensor]:
+    def _encode(self, rgb: Tensor) -> Tensor:
         """The encoder is loaded when it is first used, which for all seeds but the first is never."""
-        return self._make_encoder().forward
+        with _LOADING:
+            encoder = self._make_encoder()
+        return encoder(rgb)
 
     def _logits(self, features: Tensor) -> Tensor:
         """Missing tokens are filled in as they were in training."""

@@ -3,7 +3,7 @@
 The segmenters of one call are seeds of one model, so they all take the same windows.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import islice
 from typing import Any, NamedTuple, TypeVar
 
@@ -25,7 +25,10 @@ from stainshift.training.overlap import ahead, fetch, one_behind, readers
 from stainshift.translation.interface import Translator
 
 BATCH_PX = {"cpu": 512**2, "cuda": INFERENCE_PX}
+MOST_CORES = 16
+"""More threads would mostly wait for Python's lock."""
 Item = TypeVar("Item")
+Result = TypeVar("Result")
 
 
 class Prediction(NamedTuple):
@@ -99,6 +102,21 @@ def _predicted(maps: Maps, with_confidence: bool) -> list[Tensor | None]:
     ]
 
 
+def _on_each_core(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+    """Yield the results in order. Each is computed by one thread, so none depends on the number of cores."""
+    cores = torch.get_num_threads()
+
+    def alone(item: Item) -> Result:
+        if torch.get_num_threads() > 1:
+            torch.set_num_threads(1)
+        return work(item)
+
+    try:
+        yield from ahead(alone, items, min(cores, MOST_CORES))
+    finally:
+        torch.set_num_threads(cores)  # A thread's choice is also that of every later thread.
+
+
 def predictions(
     view: View,
     tiles: Iterable[tuple[Window, Item]],
@@ -117,15 +135,19 @@ def predictions(
     def read(tile: tuple[Window, Item]) -> tuple[Window, Item, Pixels]:
         return *tile, windows.read(tile[0])
 
-    def started() -> Iterator[Any]:
-        for batch in batches(ahead(read, tiles, readers(segmenters[0].device)), segmenters[0]):
-            places, items, pixels = zip(*batch, strict=True)
-            maps = windows.maps(places, windows.images(places, pixels))
-            finite = torch.stack([values.isfinite().all() for values in maps if values is not None]).all()
-            fields = [None if field is None else fetch(field) for field in _predicted(maps, with_confidence)]
-            yield places, items, fetch(finite), fields
+    def start(batch: list[tuple[Window, Item, Pixels]]) -> tuple[Any, ...]:
+        places, items, pixels = zip(*batch, strict=True)
+        maps = windows.maps(places, windows.images(places, pixels))
+        finite = torch.stack([values.isfinite().all() for values in maps if values is not None]).all()
+        fields = [None if field is None else fetch(field) for field in _predicted(maps, with_confidence)]
+        return places, items, fetch(finite), fields
 
-    for places, items, finite, fields in one_behind(started()):
+    first = segmenters[0]
+    if first.window_per_core and first.device.type == "cpu":
+        started = _on_each_core(lambda tile: start([read(tile)]), tiles)
+    else:
+        started = one_behind(map(start, batches(ahead(read, tiles, readers(first.device)), first)))
+    for places, items, finite, fields in started:
         if not finite():
             raise _not_finite(view)
         for index, (place, item) in enumerate(zip(places, items, strict=True)):

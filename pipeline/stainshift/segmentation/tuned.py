@@ -46,6 +46,8 @@ def _by_content(block: nn.Module) -> nn.ParameterDict:
 class TunedSegmenter(Segmenter):
     """Its weights are only those that learn. The rest of the encoder is kept beside them, as it came."""
 
+    window_per_core = True
+
     def __init__(self, settings: TunedSettings, encoder: Encoder) -> None:
         super().__init__()
         facts = settings.frozen_encoder
@@ -82,4 +84,6 @@ class TunedSegmenter(Segmenter):
 
 def load(settings: TunedSettings, stored: StoredModel, device: torch.device) -> TunedSegmenter:
     encoder = load_encoder(stored.encoder_folder, settings.frozen_encoder, device)
-    return load_weights(TunedSegmenter(settings, encoder), stored.weights, device)
+    segmenter = load_weights(TunedSegmenter(settings, encoder), stored.weights, device)
+    encoder.use_quick_layers()
+    return segmenter

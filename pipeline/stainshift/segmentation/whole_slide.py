@@ -18,7 +18,8 @@ from stainshift.segmentation.tiling import predictions, tiles_of, tissue_tiles
 from stainshift.slides.slide import View
 from stainshift.slides.tissue.mask import Tissue
 from stainshift.translation.interface import Translator
-from stainshift.translation.whole_slide import fitted_to_slide, with_progress
+from stainshift.translation.progress import with_progress
+from stainshift.translation.whole_slide import fitted_to_slide
 
 IN_MEMORY_BYTES = 2**26
 DECIMALS = 4

@@ -66,6 +66,11 @@ class TunedSettings(EncoderSettings):
     def input_px(self) -> int:
         return self.patch_tokens * self.frozen_encoder.token_px
 
+    @property
+    def scored_px(self) -> int:
+        """All of a window but a rim of one token counts, since it learns to outline up to a patch's edge."""
+        return self.window_px - 2 * self.frozen_encoder.token_px
+
     def patch_requests(self) -> dict[str, PatchRequest]:
         return {"train": OutlinedPatches(patch_px=round(STORED_SHARE * self.input_px))}
 
