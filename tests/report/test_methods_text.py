@@ -5,7 +5,7 @@ import re
 import numpy as np
 import pandas as pd
 import pytest
-from scipy import special, stats
+from scipy import stats
 
 from counts import results_of, runs, segmenter_runs, with_models
 from stainshift.report.methods_text import methods_text
@@ -53,48 +53,58 @@ class Reader:
             return counts.patient.nunique()
         w = (2 * counts.tp + counts.fp + counts.fn).groupby([counts["class"], counts.patient]).sum()
         by_class = w.groupby("class").sum() ** 2 / (w**2).groupby("class").sum()
-        return by_class.min() if "least m of any class" in self.text else by_class.mean()
+        return by_class.min() if "least n and m of any class" in self.text else by_class.mean()
 
-    def percentile(self, pattern, raised_for=None):
-        stated = re.search(pattern, self.text)
-        raised = re.search(r"the percentile (for .*?) was raised to 100 − (\d+) / c", self.text)
-        least = (
-            100 - int(raised[2]) / self.candidates if raised and raised_for in raised[1].split(" and ") else 0
-        )
-        return max(float(stated[1]) if stated else 97.5, least)
-
-    def margin(self, sides, column, percentile, units=None):
+    def variance(self, sides, column, raised_for=None, freedom=None):
+        """Return it with its degrees of freedom."""
         values = [
             sum(sign * self.f1(side[side[column] != left_out]) for sign, side in sides)
             for left_out in sides[0][1][column].unique()
         ]
-        t = stats.t.ppf(percentile / 100, max((units or len(values)) - 1, 1))
-        return t * np.sqrt((len(values) - 1) * np.var(values))
+        variance, freedom = (len(values) - 1) * np.var(values), freedom or len(values) - 1
+        raised = re.search(r"variance due (to .*?) was multiplied by .*? t at 1 − ([\d.]+) / c", self.text)
+        if raised and raised_for in raised[1].split(" and "):
+            ratio = stats.t.isf(float(raised[2]) / self.candidates, freedom) / stats.t.ppf(0.975, freedom)
+            variance *= ratio**2
+        return variance, freedom
 
     def h(self, *sides):
         """The first side is the best method's."""
-        best, chosen = sides[0][1], "for the patients on whom it was chosen" if self.chosen_on_these else None
-        percentile = self.percentile(r"times the ([\d.]+)th", chosen)
-        margins = [self.margin(sides, "patient", percentile, min(self.m(side) for _, side in sides))]
-        if "multiplied by √(1 + k / (k − 1))" in self.text:
-            margins[0] *= np.sqrt(1 + (k := best.fold.nunique()) / (k - 1))
-        of_seeds = r"with the ([\d.]+)th percentile and one degree of freedom fewer"
+        chosen = "to the patients on whom it was chosen" if self.chosen_on_these else None
+        freedom = sides[0][1].patient.nunique() - 1
+        if "min(n − 1, m) degrees of freedom" in self.text:
+            freedom = min(freedom, *(self.m(side) for _, side in sides))
+        sources = [self.variance(sides, "patient", chosen, freedom)]
         if "The seeds of a segmenter" in self.text:
-            margins.append(self.margin(sides, "model_seed", self.percentile(of_seeds)))
-        if "of a translator gave a margin" in self.text:
-            percentile = self.percentile(of_seeds, "for its translator's seeds")
-            margins.append(self.margin(sides[:1], "method_seed", percentile))
-        return np.linalg.norm(margins)
+            sources.append(self.variance(sides, "model_seed"))
+        if "of a translator gave a variance" in self.text:
+            sources.append(self.variance(sides[:1], "method_seed", "to its translator's seeds"))
+        variances, freedoms = np.transpose(sources)
+        if "the least of those of each variance divided by its share" in self.text:
+            freedom = min(freedoms / (variances / variances.sum()))
+        return stats.t.ppf(0.975, freedom) * np.sqrt(variances.sum())
+
+    def d(self, counts, pattern):
+        if "d(k) = (p − p / (p + k (1 − p))) / (m + 1)" not in self.text:
+            return 0
+        p, k = self.f1(counts), float(re.search(pattern, self.text)[1])
+        return (p - p / (p + k * (1 - p))) / (self.m(counts) + 1)
 
     def interval(self, counts):
-        p, h, m = self.f1(counts), self.h((1, counts)), self.m(counts)
-        distances = np.array([h, h])
-        if "logit(p) ± h / (p (1 − p))" in self.text:
-            ends = special.expit(special.logit(p) + np.array([-h, h]) / (p * (1 - p)))
-            distances = np.maximum(distances, abs(ends - p))
-        if "p / (m + 1) to the lower distance and (1 − p) / (m + 1) to the upper" in self.text:
-            distances = np.hypot(distances, [p / (m + 1), (1 - p) / (m + 1)])
-        return p - distances[0], p + distances[1]
+        p, h = self.f1(counts), self.h((1, counts))
+        low, high = p - h, p + h
+        if "Clopper–Pearson interval of a proportion p in p (1 − p) (1.96 / h)² trials" in self.text:
+            n = p * (1 - p) * (1.96 / h) ** 2
+            low, high = (
+                stats.beta.ppf(0.025, n * p, n - n * p + 1),
+                stats.beta.isf(0.025, n * p + 1, n - n * p),
+            )
+        return p - np.hypot(p - low, self.d(counts, r"with d\(([\d.]+)\) added in squares")), high
+
+    def gain(self, after, before):
+        gain, h = self.f1(after) - self.f1(before), self.h((1, after), (-1, before))
+        below, above = (np.hypot(h, self.d(side, r"We added d\(([\d.]+)\)")) for side in (after, before))
+        return gain - below, gain + above
 
 
 @pytest.mark.parametrize(
@@ -118,9 +128,8 @@ def test_following_the_text_gives_the_tables_intervals(design, keys, tmp_path):
     tested = pd.DataFrame(rows).query("split == 'test'")
     before, after = (tested[tested.method == name] for name in ("untranslated", answer["translator"]))
     reader = Reader(text_of(results), tested.method.nunique(), chosen_on_these="splits" in design)
-    assert reader.interval(after) == pytest.approx((answer["after_low"], answer["after_high"]))
-    gain, h = reader.f1(after) - reader.f1(before), reader.h((1, after), (-1, before))
-    assert (gain - h, gain + h) == pytest.approx((answer["gain_low"], answer["gain_high"]))
+    assert reader.interval(after) == pytest.approx((answer["after_low"], answer["after_high"]), abs=1e-5)
+    assert reader.gain(after, before) == pytest.approx((answer["gain_low"], answer["gain_high"]))
 
 
 @pytest.mark.parametrize(

@@ -67,7 +67,7 @@ def test_the_answer_pairs_it_with_the_best_translation_whatever_their_seeds(tmp_
     rows = translations(f1(0.7, 0)) + segmenter_runs("B", "PAS", f1(0.8, 0.01), **BOTH)
     (answer,) = tables_of(tmp_path, rows, **DINO)["segmenter_answer"].shown.to_dict("records")
     assert answer["Best translation"] == "CycleGAN (instance norm)"
-    assert answer["Segmenter minus U-Nets"] == "+0.100 [+0.075, +0.125]"
+    assert answer["Segmenter minus U-Nets"] == "+0.100 [+0.060, +0.148]"
 
 
 def test_the_choice_follows_validation_against_the_test_split(tmp_path):

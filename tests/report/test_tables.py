@@ -249,7 +249,8 @@ def test_a_paired_difference_is_free_of_what_the_patients_share():
     rows = pd.DataFrame(study_of(CLEAR, splits=("test",)))
     first, second = (Runs.of(rows[rows["method"] == method]) for method in (INSTANCE, LAYER))
     assert interval(first).low < interval(second).high
-    assert difference(first, second) == pytest.approx((0.03, 0.03, 0.03))
+    gain, low, high = difference(first, second)
+    assert gain == pytest.approx(0.03) and 0 < low < high < 0.06
 
 
 def test_variance_components_recover_planted_ones():

@@ -184,12 +184,10 @@ def adaptation_tables(folder, translator_seeds):
 
 def test_gains_are_over_the_control_and_unets_of_one_translator_count_once(tmp_path):
     table = adaptation_tables(tmp_path, translator_seeds=2)["adaptation"]
-    assert table.shown["Gain over the control"].tolist() == [
-        f"+0.110 [{0.11 - 0.12706:+.3f}, {0.11 + 0.12706:+.3f}]"
-    ]
+    assert table.shown["Gain over the control"].tolist() == ["+0.110 [-0.024, +0.245]"]
     assert "%" not in str(table.rows)
     alone = adaptation_tables(tmp_path, translator_seeds=1)["adaptation"]
-    assert alone.shown["Gain over the control"].tolist() == ["+0.110 [+0.092, +0.128]°"]
+    assert alone.shown["Gain over the control"].tolist() == ["+0.110 [+0.063, +0.159]°"]
 
 
 def test_an_adapted_unet_does_not_bear_its_translators_mark(tmp_path):

@@ -23,6 +23,12 @@ def number(value: float, digits: int = 3) -> str:
     return MISSING if pd.isna(value) else f"{value:.{digits}f}"
 
 
+def is_learnt(results: Results, method: str) -> bool:
+    """Return whether it is a translator whose seed matters."""
+    settings = results.design.method_settings.get(method)
+    return settings is not None and settings.recipe is not None
+
+
 @dataclass(frozen=True)
 class Cell:
     mean: float = math.nan
@@ -35,10 +41,14 @@ class Cell:
     complete: bool = True
     """False while some of its jobs have not finished."""
     mark: str = ""
+    one_seed: bool = False
+    """Whether its translator was trained once or, for an average, whether no training was repeated."""
 
     @property
     def spreads(self) -> list[float]:
-        """The standard deviations that it has."""
+        """The standard deviations to print. Beside one training, any would pass for that of repetitions."""
+        if self.one_seed:
+            return []
         return [sd for sd in (self.sd_runs, self.sd_translators, self.sd_cells) if not math.isnan(sd)]
 
     def text(self, *, arrow: str = "", spreads: bool = True) -> str:
@@ -55,7 +65,7 @@ class Cell:
         return "↓" if gain < 0 else ""
 
     def record(self, **names: str) -> dict[str, Any]:
-        return names | {key: value for key, value in asdict(self).items() if key != "mark"}
+        return names | {key: value for key, value in asdict(self).items() if key not in ("mark", "one_seed")}
 
 
 def average(cells: Sequence[Cell]) -> Cell:
@@ -67,7 +77,8 @@ def average(cells: Sequence[Cell]) -> Cell:
     means = [cell.mean for cell in cells]
     if any(map(math.isnan, means)):
         return whole
-    return replace(whole, mean=mean(means), sd_cells=stdev(means) if len(means) > 1 else math.nan)
+    sd_cells = stdev(means) if len(means) > 1 else math.nan
+    return replace(whole, mean=mean(means), sd_cells=sd_cells, one_seed=not any(c.spreads for c in cells))
 
 
 class Cells:
@@ -87,4 +98,5 @@ class Cells:
         complete = self.scored.get(key, 0) == self.planned.get(key, 0)
         found = self.found.get((*key, split), {})
         flags, mark = self.results.checks.flags(direction, method), self.results.marks.of(direction, method)
-        return Cell(**found, flags=flags, complete=complete, mark=mark)
+        one_seed = self.scored.get(key) == 1 and is_learnt(self.results, method)
+        return Cell(**found, flags=flags, complete=complete, mark=mark, one_seed=one_seed)

@@ -5,9 +5,10 @@ from dataclasses import replace
 from functools import cached_property
 
 from stainshift.config.study import UNTRANSLATED
+from stainshift.report.cells import is_learnt
 from stainshift.report.cohort import SPLIT_NAMES
 from stainshift.report.directions import Direction
-from stainshift.report.estimates import Reported, Scored, is_learnt, scored_methods
+from stainshift.report.estimates import Reported, Scored, scored_methods
 from stainshift.report.results import Results
 
 PATIENTS_FOR_A_VERDICT = 6
@@ -20,30 +21,28 @@ class Comparison:
 
     def __init__(self, results: Results, direction: Direction, split: str) -> None:
         self.results, self.direction, self.split = results, direction, split
-        self.scored = scored_methods(results, direction, split)
+        self._unchosen = scored_methods(results, direction, split)
+        """The scores without the wider interval that the best gets."""
         self.baseline = scored_methods(results, direction.baseline, split).get(UNTRANSLATED)
         self.chance = results.scores.chance(direction.image_stain, split)
         self.has_validation = "val" in results.cohort.splits(direction.image_stain)
-        self.candidates = [method for method in self.scored if method in results.design.methods]
+        self.candidates = [method for method in self._unchosen if method in results.design.methods]
         """What can be the best: leaving the images untranslated, or a method. An adapted U-Net cannot."""
         planned = direction.rows(results.design.planned)
-        self.complete = sum(len(scores.runs.counts) for scores in self.scored.values()) == len(planned)
+        self.complete = sum(len(scores.runs.counts) for scores in self._unchosen.values()) == len(planned)
         self.best = self._best(self.candidates)
         self.translator = self._best([method for method in self.candidates if method != UNTRANSLATED])
         """The best of the methods, even if it is worse than none."""
-        self._before = self.scored.get(UNTRANSLATED)
-        """Without the wider interval that it gets as the best."""
-        if self.best:
-            self.scored[self.best] = self._as_chosen(self.best)
+        self.scored = self._unchosen | ({self.best: self._as_chosen(self.best)} if self.best else {})
 
     def _as_chosen(self, method: str) -> Scored:
         runs = replace(
-            self.scored[method].runs,
+            self._unchosen[method].runs,
             chosen_among=len(self.candidates),
             # One fold's validation patients are tested in another.
             chosen_on_these_patients=not self.has_validation or bool(self.results.study.folds),
         )
-        return replace(self.scored[method], runs=runs)
+        return replace(self._unchosen[method], runs=runs)
 
     @property
     def after(self) -> Scored | None:
@@ -53,13 +52,14 @@ class Comparison:
     @cached_property
     def gain(self) -> Reported | None:
         """Of the best translator, over no translation."""
-        return self.after.minus(self._before) if self.after and self._before else None
+        before, after = self._unchosen.get(UNTRANSLATED), self.after
+        return after.minus(before) if after and before else None
 
     def _best(self, among: list[str]) -> str | None:
         """By validation F1 or, without validation annotations, after the fact. No translation wins a tie."""
         if not self.complete or len(self.candidates) < 2:
             return None
-        scored = scored_methods(self.results, self.direction, "val") if self.has_validation else self.scored
+        scored = scored_methods(self.results, self.direction, "val" if self.has_validation else self.split)
         means = {
             method: scores.runs.mean
             for method, scores in scored.items()

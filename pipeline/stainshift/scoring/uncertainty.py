@@ -1,18 +1,23 @@
 """How far an F1 can be trusted: 95% intervals over patients and seeds, and the variance due to seeds.
 
-Patients, U-Net seeds and translator seeds each give a margin: a jackknife standard error times Student's t
-for that source's own degrees of freedom. The margins add in squares (Banerjee 1961). A bootstrap of so few
-seeds is far too narrow, and so are Satterthwaite's pooled degrees of freedom when seeds matter most.
+An F1 has the interval of Korn and Graubard (1998) for a proportion among clusters, and a difference has
+Student's. Both rest on the jackknife over patients and over seeds, and allow for one more, harder patient.
+
+They hold the F1 to expect on new patients of models that learn from this study's training patients. Where a
+model has several seeds, that is the mean over all possible seeds. Where it has one, it is that of the very
+model. `benchmarks/coverage.py` counts how often they do.
 """
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from scipy.special import expit, logit, stdtrit
+from scipy.special import betaincinv, ndtri, stdtrit
 
 from stainshift.cohort.sheet import UNKNOWN_PATIENT
 from stainshift.core.class_scores import f1_score, mean_of_known
@@ -21,8 +26,14 @@ from stainshift.scoring.f1 import COUNTS, with_classes
 LEAST_PATIENTS = 3
 TAIL = 0.025
 """The chance that a 95% interval misses on one side."""
-PATIENTS_TAIL = 0.015
-"""Smaller, because F1 is skewed over patients: a few do much worse than the rest."""
+HARDER_PATIENT = 5
+"""How many times the errors per right pixel an unseen patient is given, for the interval of an F1.
+
+F1 is skewed over patients, and a small cohort often lacks the few on whom a model does much worse.
+"""
+HARDER_FOR_ONE_SIDE = 2.5
+"""The same for a difference. It is less, since a patient who is hard for one side tends to be so for both."""
+ROUNDING_ERROR = 1e-7
 Values = NDArray[np.float64]
 
 
@@ -56,7 +67,6 @@ class Runs:
     chosen_among: int = 1
     """If it was chosen as the best, of how many. The best of many tends to have had lucky seeds."""
     chosen_on_these_patients: bool = False
-    folds: int = 1
 
     @classmethod
     def of(cls, scores: pd.DataFrame) -> Self:
@@ -65,27 +75,33 @@ class Runs:
         values = [sorted(set(scores[axis])) for axis in axes]
         sums = scores.groupby(axes)[COUNTS].sum().reindex(pd.MultiIndex.from_product(values), fill_value=0)
         counts = sums.to_numpy(float).reshape(*map(len, values[:3]), -1)
-        return cls(
-            tuple(values[2]), counts, folds=max(scores["fold"].nunique(), 1) if "fold" in scores else 1
-        )
+        return cls(tuple(values[2]), counts)
 
     @property
     def known_patients(self) -> int:
         return 0 if UNKNOWN_PATIENT in self.patients else len(self.patients)
 
+    @cached_property
+    def _sizes(self) -> list[Values]:
+        """For each class that has anything to count, each patient's weight in its pooled F1."""
+        by_class = self.counts.sum(axis=(0, 1)).reshape(len(self.patients), -1, 3) @ [2, 1, 1]
+        return [sizes for sizes in by_class.T if sizes.any()]
+
+    @property
+    def counted_patients(self) -> int:
+        """How many known patients have anything annotated or predicted, of the rarest class."""
+        return min(self.known_patients, min(map(np.count_nonzero, self._sizes), default=0))
+
     @property
     def effective_patients(self) -> float:
         """Kish's number: pooled counts in which a few patients dominate are worth fewer patients."""
-        by_class = (self.counts.sum(axis=(0, 1)).reshape(len(self.patients), -1, 3) @ [2, 1, 1]).T
-        return min(
-            (float(sizes.sum() ** 2 / (sizes**2).sum()) for sizes in by_class if sizes.any()), default=0
-        )
+        return min((float(sizes.sum() ** 2 / (sizes**2).sum()) for sizes in self._sizes), default=0)
 
     def f1(self) -> Values:
         """(translator seeds, U-Net seeds): each run's F1, from counts pooled over the patients."""
         return _f1(self.counts.sum(axis=2))
 
-    @property
+    @cached_property
     def mean(self) -> float:
         return float(_mean(self.f1()))
 
@@ -102,75 +118,111 @@ class Runs:
         return _mean(np.where(kept, self.f1()[..., None], np.nan))
 
 
-def _margin(left_out: Values, tail: float, units: float | None = None) -> float:
-    """The jackknife margin, from the estimates with each patient or seed left out in turn.
+class _Source(NamedTuple):
+    """What the patients, or one kind of seed, add to the variance of an estimate."""
 
-    A single seed gives a margin of 0, so the interval does not cover its luck.
+    variance: float
+    degrees_of_freedom: float
+
+
+def _t(degrees_of_freedom: float, tail: float = TAIL) -> float:
+    return float(stdtrit(degrees_of_freedom, 1 - tail))
+
+
+def tail_of_best(chosen_among: int) -> float:
+    """Return Bonferroni's tail. Choosing the best errs on one side only, so both tails are shared out."""
+    return min(TAIL, 2 * TAIL / chosen_among)
+
+
+def _jackknife(left_out: Values, *, chosen_among: int = 1, degrees_of_freedom: float = 0) -> _Source:
+    """Return the variance of an estimate, from its values with each patient or seed left out in turn.
+
+    It is raised if their luck took part in choosing the best. A single seed gives none.
     """
-    if len(left_out) == 1:
-        return 0
-    error = math.sqrt((len(left_out) - 1) * left_out.var())
-    return float(stdtrit(max((units or len(left_out)) - 1, 1), 1 - tail)) * error
+    degrees_of_freedom = degrees_of_freedom or max(len(left_out) - 1, 1)
+    for_choice = _t(degrees_of_freedom, tail_of_best(chosen_among)) / _t(degrees_of_freedom)
+    return _Source((len(left_out) - 1) * float(left_out.var()) * for_choice**2, degrees_of_freedom)
 
 
-def _shared_unets_margin(signed: list[tuple[int, Runs]]) -> float:
-    """Of a sum of F1 that all come from the same U-Net seeds."""
-    groupings = [side.teachers for _, side in signed if len(set(side.teachers)) > 1]
-    each_alone = range(signed[0][1].counts.shape[1])
-    groups = np.array(min(groupings, key=lambda teachers: len(set(teachers)), default=each_alone))
-    return _margin(np.sum([sign * side.without_each_unet(groups) for sign, side in signed], axis=0), TAIL)
+Signed = list[tuple[int, Runs]]
+"""The terms of a sum of F1, each with its sign."""
 
 
-def _for_folds(folds: int) -> float:
-    """What widens the patients' margin, since the folds' models share training patients and so err alike.
-
-    This is the correction of Nadeau and Bengio (2003).
-    """
-    return math.sqrt(1 + folds / (folds - 1)) if folds > 1 else 1
-
-
-def _half_width(runs: Runs, minus: Runs | None = None, *, shared_seeds: bool = True) -> float:
-    if runs.known_patients < LEAST_PATIENTS:
-        return math.nan
-    signed = [(1, runs), (-1, minus)] if minus else [(1, runs)]
+def _patients(signed: Signed) -> _Source:
     sides = [side for _, side in signed]
-    sharing_seeds = [signed] if shared_seeds else [[side] for side in signed]
-    by_patient = np.sum([sign * side.without_each_patient() for sign, side in signed], axis=0)
-    # Choosing the best errs on one side only, so Bonferroni's correction shares out both tails.
-    tails = [min(TAIL, 2 * TAIL / side.chosen_among) for side in sides]
-    after_the_fact = (tail for tail, side in zip(tails, sides, strict=True) if side.chosen_on_these_patients)
-    patients = min(side.effective_patients for side in sides)
-    return math.hypot(
-        _margin(by_patient, min([PATIENTS_TAIL, *after_the_fact]), patients) * _for_folds(runs.folds),
-        *map(_shared_unets_margin, sharing_seeds),
-        *(_margin(side.without_each_translator(), tail) for tail, side in zip(tails, sides, strict=True)),
+    return _jackknife(
+        np.sum([sign * side.without_each_patient() for sign, side in signed], axis=0),
+        chosen_among=max(side.chosen_among if side.chosen_on_these_patients else 1 for side in sides),
+        degrees_of_freedom=min(min(side.counted_patients - 1, side.effective_patients) for side in sides),
     )
 
 
-def interval(runs: Runs) -> Estimate:
-    """The F1 to expect of this method, trained anew, on other patients.
+def _unets(signed: Signed) -> _Source:
+    """Return the variance due to U-Net seeds that all of the terms share."""
+    groupings = [side.teachers for _, side in signed if len(set(side.teachers)) > 1]
+    each_alone = range(signed[0][1].counts.shape[1])
+    groups = np.array(min(groupings, key=lambda teachers: len(set(teachers)), default=each_alone))
+    return _jackknife(np.sum([sign * side.without_each_unet(groups) for sign, side in signed], axis=0))
 
-    Near 0 or 1 the error is lopsided, so each end is the farther of those on F1's own scale and on its logit.
-    A small cohort may also lack the rare patient on whom a model fails, so each end allows for one more
-    patient, with an F1 of 0 or of 1.
+
+def _sources(signed: Signed, *, shared_seeds: bool) -> Iterator[_Source]:
+    yield _patients(signed)
+    yield from map(_unets, [signed] if shared_seeds else [[term] for term in signed])
+    for _, side in signed:
+        yield _jackknife(side.without_each_translator(), chosen_among=side.chosen_among)
+
+
+def _margin(signed: Signed, *, shared_seeds: bool = True) -> float:
+    """Return Student's margin of a sum of F1, or NaN if it has too few patients.
+
+    The degrees of freedom are a lower bound on Satterthwaite's, which are too many where two seeds that
+    happen to agree hide the largest source of variance.
     """
-    mean, half_width = runs.mean, _half_width(runs)
-    if not (0 < mean < 1 and half_width >= 0):
-        return Estimate(mean)
-    by_logit = expit(logit(mean) + np.array([-1, 1]) * half_width / (mean * (1 - mean)))
-    one_more = np.array([mean, 1 - mean]) / (runs.effective_patients + 1)
-    below, above = np.hypot(np.maximum(half_width, np.abs(by_logit - mean)), one_more).tolist()
-    return Estimate(mean, max(mean - below, 0), min(mean + above, 1))
+    if any(side.counted_patients < LEAST_PATIENTS for _, side in signed):
+        return math.nan
+    sources = [source for source in _sources(signed, shared_seeds=shared_seeds) if source.variance > 0]
+    if not sources:
+        return 0
+    variance = sum(source.variance for source in sources)
+    degrees_of_freedom = min(source.degrees_of_freedom * variance / source.variance for source in sources)
+    return _t(degrees_of_freedom) * math.sqrt(variance)
+
+
+def _harder_patient(runs: Runs, times_the_errors: float) -> float:
+    """Return how far F1 would fall with one more patient, with so many times the errors per right pixel."""
+    f1 = runs.mean
+    return (f1 - f1 / (f1 + times_the_errors * (1 - f1))) / (runs.effective_patients + 1)
+
+
+def _korn_graubard(f1: float, margin: float) -> tuple[float, float]:
+    """Return Clopper and Pearson's ends, for as many trials as would give a proportion this margin."""
+    if margin < ROUNDING_ERROR:
+        return f1, f1
+    trials = f1 * (1 - f1) * (ndtri(1 - TAIL) / margin) ** 2
+    right, wrong = trials * f1, trials * (1 - f1)
+    return float(betaincinv(right, wrong + 1, TAIL)), float(betaincinv(right + 1, wrong, 1 - TAIL))
+
+
+def interval(runs: Runs) -> Estimate:
+    """Return the F1 with its interval. There is none for too few patients, or an F1 of exactly 0 or 1."""
+    f1, margin = runs.mean, _margin([(1, runs)])
+    if not (0 < f1 < 1 and margin >= 0):
+        return Estimate(f1)
+    low, high = _korn_graubard(f1, margin)
+    return Estimate(f1, max(f1 - math.hypot(f1 - low, _harder_patient(runs, HARDER_PATIENT)), 0), high)
 
 
 def difference(runs: Runs, other: Runs, *, shared_seeds: bool = True) -> Estimate:
-    """The difference in F1 to expect between two methods, trained anew, on other patients.
+    """Return the F1 of one method minus that of another on the same patients, with its interval.
 
-    Both meet the same patients, and their translator seeds are unrelated. With `shared_seeds` they meet the
-    same U-Net seeds too. Without, each has segmenters of its own, in any number.
+    Their translator seeds are unrelated. With `shared_seeds` they meet the same U-Net seeds. Without, each
+    has segmenters of its own, in any number.
     """
-    gain, half_width = runs.mean - other.mean, _half_width(runs, other, shared_seeds=shared_seeds)
-    return Estimate(gain, *np.clip([gain - half_width, gain + half_width], -1, 1).tolist())
+    gain, margin = runs.mean - other.mean, _margin([(1, runs), (-1, other)], shared_seeds=shared_seeds)
+    if math.isnan(margin):
+        return Estimate(gain)
+    below, above = (math.hypot(margin, _harder_patient(side, HARDER_FOR_ONE_SIDE)) for side in (runs, other))
+    return Estimate(gain, max(gain - below, -1), min(gain + above, 1))
 
 
 def variance_components(f1: Values) -> tuple[float, float, float]:

@@ -7,7 +7,14 @@ from stainshift.report.comparison import comparisons
 from stainshift.report.directions import directions_of
 from stainshift.report.estimates import Scored, scored_methods, scored_segmenters, taught
 from stainshift.report.results import Results
-from stainshift.scoring.uncertainty import LEAST_PATIENTS, PATIENTS_TAIL, TAIL, Runs
+from stainshift.scoring.uncertainty import (
+    HARDER_FOR_ONE_SIDE,
+    HARDER_PATIENT,
+    LEAST_PATIENTS,
+    TAIL,
+    Runs,
+    tail_of_best,
+)
 
 
 def _behind_f1(results: Results) -> Iterator[Scored]:
@@ -31,32 +38,29 @@ def _behind_task_gains(results: Results) -> Iterator[Scored]:
             yield taught(results, str(method), scores)
 
 
-def _percentile(tail: float) -> str:
-    return f"{100 * (1 - tail):g}th percentile"
+def _summary(with_f1: list[Scored], models: list[str]) -> str:
+    name = "Korn and Graubard's" if with_f1 else "Student's"
+    return (
+        f"The 95% intervals are {name}, from the jackknife over patients{' and seeds' if models else ''}, "
+        "and allow for one more, harder patient. They are for new patients, given our training patients."
+    )
 
 
-def _patients(results: Results, every: list[Runs], *, has_seeds: bool) -> Iterator[str]:
+def _patients(results: Results, *, has_seeds: bool) -> Iterator[str]:
     yield (
-        "For 95% intervals, we recomputed F1 with each of the n patients left out in turn. The patients' "
-        "margin was the jackknife standard error, √((n − 1) v) where v is the mean squared deviation of "
-        f"those n values, times the {_percentile(PATIENTS_TAIL)} of Student's t with max(m − 1, 1) degrees "
-        "of freedom. Here m is Kish's effective number of patients, (Σw)² / Σw², where w is a "
-        f"patient's 2TP + FP + FN{', summed over the seeds' if has_seeds else ''}."
+        "We recomputed F1 with each of the N patients left out in turn, and took N − 1 times the mean "
+        "squared deviation of those values as the patients' variance. It had min(n − 1, m) degrees of "
+        "freedom, where m is Kish's effective number of patients, (Σw)² / Σw², w is a patient's "
+        f"2TP + FP + FN{', summed over the seeds' if has_seeds else ''}, and n patients have w > 0."
     )
     if results.class_views:
-        yield "For the mean of the classes, we took the least m of any class."
-    if any(runs.folds > 1 for runs in every):
-        yield (
-            "Since the folds share training patients, that margin was multiplied by √(1 + k / (k − 1)) "
-            "wherever the counts came from k > 1 folds."
-        )
+        yield "For the mean of the classes, we took the least n and m of any class."
 
 
 def _seeds(every: list[Runs], models: list[str]) -> Iterator[str]:
     yield (
-        f"The seeds of {' and those of '.join(models)} gave a margin in the same way, from the mean F1 with "
-        f"each seed left out in turn, and with the {_percentile(TAIL)} and one degree of freedom fewer than "
-        "there were seeds."
+        f"The seeds of {' and those of '.join(models)} gave a variance in the same way, from the mean F1 "
+        "with each seed left out in turn, and with one degree of freedom fewer than there were seeds."
     )
     if any(1 < len(set(runs.teachers)) < len(runs.teachers) for runs in every):
         yield (
@@ -66,48 +70,61 @@ def _seeds(every: list[Runs], models: list[str]) -> Iterator[str]:
 
 
 def _best(every: list[Runs]) -> Iterator[str]:
-    """Say which margins Bonferroni's correction has widened. Among few candidates it changes none."""
-    shared_out = [(runs, 2 * TAIL / runs.chosen_among) for runs in every]
-    margins = []
-    if any(tail < TAIL and len(runs.counts) > 1 for runs, tail in shared_out):
-        margins.append("its translator's seeds")
-    if any(tail < PATIENTS_TAIL and runs.chosen_on_these_patients for runs, tail in shared_out):
-        margins.append("the patients on whom it was chosen")
-    if margins:
+    """Say which variances Bonferroni's correction has raised. Among few candidates it changes none."""
+    corrected = [runs for runs in every if tail_of_best(runs.chosen_among) < TAIL]
+    sources = []
+    if any(len(runs.counts) > 1 for runs in corrected):
+        sources.append("its translator's seeds")
+    if any(runs.chosen_on_these_patients for runs in corrected):
+        sources.append("the patients on whom it was chosen")
+    if sources:
         yield (
             "For a method that is reported as the best of c candidates, of which no translation is one, the "
-            f"percentile for {' and for '.join(margins)} was raised to 100 − {200 * TAIL:g} / c, if that is "
-            "higher."
+            f"variance due to {' and to '.join(sources)} was multiplied by the squared ratio of Student's t "
+            f"at 1 − {2 * TAIL:g} / c to that at {1 - TAIL:g}."
         )
 
 
+def _margin(*, has_seeds: bool) -> str:
+    if not has_seeds:
+        return f"The margin h was the root of that variance times Student's t at {1 - TAIL:g}."
+    return (
+        f"The margin h was the root of the summed variances times Student's t at {1 - TAIL:g}. Its degrees "
+        "of freedom were the least of those of each variance divided by its share of the sum."
+    )
+
+
+HARDER = (
+    "One more patient with k times the errors lowers an F1 of p by "
+    "d(k) = (p − p / (p + k (1 − p))) / (m + 1)."
+)
 ENDS = (
-    "For an F1 of p, the distance to each end of its interval was the larger of h and the distance to that "
-    "end of logit(p) ± h / (p (1 − p)), transformed back. To allow for one more patient with an F1 of 0 or "
-    "1, we added in squares p / (m + 1) to the lower distance and (1 − p) / (m + 1) to the upper, and cut "
-    "the interval at 0 and 1. An F1 of exactly 0 or 1 has none."
+    "An F1 has the Clopper–Pearson interval of a proportion p in p (1 − p) (1.96 / h)² trials, with "
+    f"d({HARDER_PATIENT:g}) added in squares to the distance to its lower end. An F1 of exactly 0 or 1 has "
+    "none."
 )
 
 
 def _differences(results: Results, models: list[str]) -> Iterator[str]:
     yield (
-        "A difference in F1 has the interval ± h, cut at ±1, from the jackknife of the difference itself "
-        "over the same patients, with the smaller m of its two sides."
+        "A difference in F1 has the interval ± h, from the jackknife of the difference itself over the same "
+        f"patients, with the fewer degrees of freedom of its two sides. We added d({HARDER_FOR_ONE_SIDE:g}) "
+        "in squares: the first side's to the lower distance, and the second's to the upper."
     )
     if "a segmenter" in models:
         apart = f"a {results.design.segmenter_noun} or " * bool(results.design.segmenters)
         yield (
             "Segmenter seeds were left out of both sides together. Where one side was "
-            f"{apart}a U-Net of another stain, each side's gave a margin of their own."
+            f"{apart}a U-Net of another stain, each side's gave a variance of their own."
         )
     if "a translator" in models:
-        yield "Each side's translator seeds gave a margin of their own."
+        yield "Each side's translator seeds gave a variance of their own."
 
 
 def interval_sentences(results: Results) -> Iterator[str]:
     with_f1, with_gain = list(_behind_f1(results)), list(_behind_task_gains(results))
-    shown = [scored for scored in with_f1 + with_gain if scored.runs.known_patients >= LEAST_PATIENTS]
-    needed = f"at least {LEAST_PATIENTS} patients, all of them known"
+    shown = [scored for scored in with_f1 + with_gain if scored.runs.counted_patients >= LEAST_PATIENTS]
+    needed = f"at least {LEAST_PATIENTS} patients with objects, all of them known"
     if not shown:
         if with_f1 or with_gain:
             yield f"We give no intervals of F1, since those need {needed}."
@@ -115,14 +132,16 @@ def interval_sentences(results: Results) -> Iterator[str]:
     every = [scored.runs for scored in shown]
     axes = {"a segmenter": 1, "a translator": 0}
     models = [model for model, axis in axes.items() if any(runs.counts.shape[axis] > 1 for runs in every)]
-    yield from _patients(results, every, has_seeds=bool(models))
+    yield _summary(with_f1, models)
+    yield from _patients(results, has_seeds=bool(models))
     if models:
         yield from _seeds(every, models)
     yield from _best(every)
-    yield "The margins were added in squares, to a half-width h." if models else "This is the half-width h."
+    yield _margin(has_seeds=bool(models))
+    yield HARDER
     if with_f1:
         yield ENDS
-    if with_gain or (results.design.targets and not results.design.planned.empty):
+    if with_gain or (results.design.targets and not results.design.planned.empty) or results.design.pooled:
         yield from _differences(results, models)
     if any(scored.one_seed for scored in shown):
         yield "Where a model has one seed, an interval holds for that trained model, and not for its method."

@@ -100,7 +100,7 @@ def _mds1(cells: Cells, directions: list[Direction], split: str, *, to_source: b
     caption = f"{PIXEL_F1} on {SPLIT_NAMES[split]} {what}"
     spreads = max(len(grid[method][str(way)].spreads) for method in methods for way in directions)
     caption += "".join(SPREADS[:spreads])
-    if len(directions) > 1 or ALL_CYCLEGANS in grid:
+    if any(cell.spreads and cell.sd_cells >= 0 for row in grid.values() for cell in row.values()):
         caption += " In round brackets after an average, the standard deviation of what it averages."
     name, section = _name("mds1", split, to_source=to_source), "validation" if split == "val" else "mds1"
     return Table(name, section, caption, pd.DataFrame(shown), pd.DataFrame(values))
@@ -143,7 +143,9 @@ def _measures(results: Results, name: str, caption: str, rows: list[Measured]) -
             f"annotated area that is found. {OBJECT_F1_MEANS}"
         )
         if any(cells["F1"].spreads for _, cells, _ in rows):
-            caption += " In round brackets, standard deviations."
+            caption += " In round brackets, the standard deviation over repeated trainings"
+            over_stains = any(cells["F1"].spreads and cells["F1"].sd_cells >= 0 for _, cells, _ in rows)
+            caption += " or, in the row overall, over the stains." if over_stains else "."
         yield Table(name, name, caption, pd.DataFrame(shown), pd.DataFrame(values))
 
 

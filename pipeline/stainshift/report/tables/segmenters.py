@@ -19,6 +19,11 @@ def _f1_by_seed(counts: pd.DataFrame, name: str, direction: Direction, split: st
     return pooled(direction.rows(counts, method=name, split=split))["f1"]
 
 
+def _is_repeated(results: Results) -> bool:
+    """Return whether any named segmenter has scores of several seeds."""
+    return results.scores.of_segmenters["model_seed"].nunique() > 1
+
+
 def _scores(results: Results, name: str, direction: Direction, split: str) -> Row:
     scored = scored_segmenters(results, direction, split).get(name)
     f1, chance = scored.f1() if scored else Reported(), results.scores.chance(direction.image_stain, split)
@@ -30,7 +35,7 @@ def _scores(results: Results, name: str, direction: Direction, split: str) -> Ro
         "Images": direction.image_stain,
         "Split": SPLIT_NAMES[split],
         "Pixel F1": f1 if scored else PENDING,
-        "Seeds' deviation": number(by_seed.std()),
+        **({"Seeds' deviation": number(by_seed.std())} if _is_repeated(results) else {}),
         "Object F1": number(object_f1),
         "Chance": number(chance),
     }
@@ -126,10 +131,10 @@ def segmenter_tables(results: Results) -> Iterator[Table]:
 
     planned = results.design.planned_segmenters
     labels = "the labels that its row names" if results.design.pooled else "one stain's labels"
+    seeds = ": the mean of its seeds, which are repetitions of its training, and their standard deviation"
     caption = (
-        f"{PIXEL_F1} of each {noun}, trained on {labels} and applied to real images "
-        "of each stain: the mean of its seeds, which are repetitions of its training, and their standard "
-        f"deviation. {OBJECT_F1_MEANS}"
+        f"{PIXEL_F1} of each {noun}, trained on {labels} and applied to real images of each stain"
+        f"{seeds * _is_repeated(results)}. {OBJECT_F1_MEANS}"
     )
     for table, validating in (("segmenters", False), ("segmenters_val", True)):
         rows = [

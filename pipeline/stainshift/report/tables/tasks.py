@@ -183,8 +183,8 @@ def _classification(results: Results) -> Iterator[Table]:
     caption = (
         "Classification of",
         " by ResNet34s that learnt from images normalised in the same way. "
-        "F1 and precision are means over the classes that occur or are predicted. In brackets, the standard "
-        "deviation over the seeds.",
+        "F1 and precision are means over the classes that occur or are predicted. Round brackets hold the "
+        "standard deviation over any repeated trainings.",
     )
     held: set[str] = {sample.split for sample in results.cohort.samples.values() if sample.label in labels}
     yield from _by_split("classification", "classification", caption, held, rows)
