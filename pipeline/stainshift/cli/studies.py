@@ -22,6 +22,7 @@ def run(context: typer.Context) -> None:
     """Check a study, then run it. Without one, run the demo in the current folder.
 
     Options such as -n, --cores 8 and --profile slurm go to Snakemake. --verbose shows its own messages.
+    --yes starts a study even if it would take over a week.
     """
     with problems_listed():
         raise typer.Exit(run_study(context.args))
@@ -51,10 +52,21 @@ def status(study: StudyFile) -> None:
         print(state_of_results(outputs), file=sys.stderr)
 
 
-def report(study: StudyFile) -> None:
+def report(
+    study: StudyFile,
+    only: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="Only redraw the figure or table whose files have this stem."),
+    ] = None,
+) -> None:
     """Write a report of what has finished so far, also while the study runs."""
     with problems_listed():
-        print(f"The report is {write_report_so_far(study)}")
+        if only is None:
+            print(f"The report is {write_report_so_far(study)}")
+        else:
+            from stainshift.commands.redraw import redraw
+
+            print(*redraw(study, only), sep="\n")
 
 
 def export(

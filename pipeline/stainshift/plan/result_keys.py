@@ -9,6 +9,23 @@ from stainshift.core.code_keys import code_key
 from stainshift.core.hashing import digest
 from stainshift.plan.jobs import JOB_KINDS, Job, Result, SlideJob
 
+GATHERING = tuple(dict.fromkeys(rule for kind in JOB_KINDS.values() for rule in kind.gathered_by))
+"""The rules that gather the outputs of jobs."""
+
+
+def _key(step: str, study: Study, *decided_by: object) -> str:
+    named = (
+        [method.settings for method in study.all_methods],
+        [entry.settings for entry in study.named_segmenters],
+    )
+    described_by = sorted({type(settings).__module__ for settings in chain(*named)})
+    return digest(*decided_by, code_key(f"stainshift.steps.{step}", *described_by))
+
+
+def drawing_key(step: str, study: Study, gathered: str) -> str:
+    """Return the key of `tables` or `figures`, given that of `collect_compute`, which they follow."""
+    return _key(step, study, study.report.model_dump(mode="json"), gathered)
+
 
 def result_keys(
     study: Study, samples: Sequence[Sample], jobs: Mapping[str, Job], notes: tuple[str, ...]
@@ -19,29 +36,20 @@ def result_keys(
     ]
     contents = [sample.content(labelled=True) for sample in samples]
     context = digest(study.model_dump(mode="json", exclude={"report"}), described, contents, notes)
-    named = (
-        [method.settings for method in study.all_methods],
-        [entry.settings for entry in study.named_segmenters],
-    )
-    described_by = sorted({type(settings).__module__ for settings in chain(*named)})
     results: dict[str, Result] = {}
-
-    def add(
-        step: str, *decided_by: object, inputs: tuple[str, ...] = (), after: tuple[str, ...] = ()
-    ) -> None:
-        before = [results[name].key for name in after]
-        key = digest(decided_by, inputs, before, code_key(f"stainshift.steps.{step}", *described_by))
-        results[step] = Result(key=key, inputs=inputs, after=after)
-
-    gathering = tuple(dict.fromkeys(rule for kind in JOB_KINDS.values() for rule in kind.gathered_by))
-    for step in gathering:
+    for step in GATHERING:
         gathered = tuple(name for name, job in jobs.items() if step in job.gathered_by)
         listed = [
             name for name, job in jobs.items() if isinstance(job, SlideJob) and step == "collect_scores"
         ]
-        add(step, context, listed, inputs=gathered)
-    add("collect_compute", after=gathering)
+        results[step] = Result(key=_key(step, study, context, listed, gathered), inputs=gathered)
+
+    def following(step: str, after: tuple[str, ...]) -> Result:
+        return Result(key=_key(step, study, [results[name].key for name in after]), after=after)
+
+    results["collect_compute"] = following("collect_compute", GATHERING)
     for step in ("tables", "figures"):
-        add(step, study.report.model_dump(mode="json"), after=("collect_compute",))
-    add("page", after=("tables", "figures"))
+        key = drawing_key(step, study, results["collect_compute"].key)
+        results[step] = Result(key=key, after=("collect_compute",))
+    results["page"] = following("page", ("tables", "figures"))
     return results

@@ -120,12 +120,14 @@ class Output:
         return list(filter(self.is_users, self.files))
 
     @contextmanager
-    def writing(self, made_from: Iterable[Source] | None, **details: Any) -> Iterator[dict[str, Any]]:
+    def writing(
+        self, made_from: Iterable[Source] | None, *, keep_others: bool = False, **details: Any
+    ) -> Iterator[dict[str, Any]]:
         """Record each file that the block writes into the folder, and yield the details to add to.
 
         A file that would replace one of the user's is not written, and raises a `Problem` at the end. Earlier
-        files that the block has not written again are deleted. Without `made_from`, the output never counts
-        as up to date.
+        files that the block has not written again are deleted, unless it is to `keep_others`. Without
+        `made_from`, the output never counts as up to date.
         """
         written: dict[Path, str] = {}
         refused: list[Path] = []
@@ -147,12 +149,13 @@ class Output:
             finally:
                 if refused:  # That is also the cause of any error in reading such a file back.
                     raise Problem(*in_the_way(refused))
-        for path in self.files:
+        for path in () if keep_others else self.files:
             if path not in written and not self.is_users(path):
                 path.unlink(missing_ok=True)
+        kept = self.record.files if keep_others else {}
         hashes = {self._name(path): [content_hash(path, self._hashes, new)] for path, new in written.items()}
         sources = None if made_from is None else tuple(sorted(made_from))
-        self.save(Record(made_from=sources, files=hashes, details=details))
+        self.save(Record(made_from=sources, files=kept | hashes, details=details))
 
     def save(self, record: Record) -> None:
         with admitting(None):
