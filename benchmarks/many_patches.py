@@ -24,6 +24,17 @@ DISTINCT, CLASSES, PATCH_PX = 1000, 9, 224
 SPLITS = ["train"] * 18 + ["val", "test"]
 
 
+def write_patches(folder: Path) -> Path:
+    """Write the distinct patches and the study file, and return the latter's path."""
+    (folder / "0").mkdir()
+    for number in range(DISTINCT):
+        grain = np.random.default_rng(number).integers(90, 220, (14, 14, 3), np.uint8)
+        Image.fromarray(grain).resize((PATCH_PX, PATCH_PX), Image.Resampling.NEAREST).save(
+            folder / f"0/{number}.png"
+        )
+    return shutil.copy(BUNDLED / "workflow/studies/class-folders.yaml", folder / "study.yaml")
+
+
 def write_sheet(folder: Path, patches: int) -> None:
     lines = ["sample,image,stain,patient,split,label,mpp"]
     for number in range(patches):
@@ -46,13 +57,7 @@ def main(folder: Path, patches: int) -> None:
         seconds, peak_mb = measure(folder, *command)
         print(f"{name:50} {seconds:6.1f} s {peak_mb:6.0f} MB", flush=True)
 
-    (folder / "0").mkdir()
-    for number in range(DISTINCT):
-        grain = np.random.default_rng(number).integers(90, 220, (14, 14, 3), np.uint8)
-        Image.fromarray(grain).resize((PATCH_PX, PATCH_PX), Image.Resampling.NEAREST).save(
-            folder / f"0/{number}.png"
-        )
-    study = shutil.copy(BUNDLED / "workflow/studies/class-folders.yaml", folder / "study.yaml")
+    study = write_patches(folder)
     write_sheet(folder, DISTINCT)
     report(f"first check of {DISTINCT:,} patches", "stainshift", "check", "study.yaml")
     write_sheet(folder, patches)
