@@ -6,6 +6,12 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from stainshift.core.records import Frozen
+
+# Reading the fields' docstrings takes a fifth of a second, which jobs and commands are spared.
+Frozen.model_config["use_attribute_docstrings"] = True
+
+# ruff: noqa: E402
 from stainshift.config.cluster import Cluster
 from stainshift.config.outside import FILLED_IN, OnnxSegmenterSettings, OnnxTranslatorSettings
 from stainshift.config.presets import PRESETS, preset_values

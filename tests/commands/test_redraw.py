@@ -19,24 +19,25 @@ def is_up_to_date(lab):
 def test_one_figure_is_redrawn_from_the_results_alone(finished):
     for entry in set(finished.folder.iterdir()) - {finished.file, finished.folder / "results"}:
         shutil.rmtree(entry) if entry.is_dir() else entry.unlink()
-    figure, before = finished.folder / "results/figures/stains.png", dates(finished)
+    figure, before = finished.folder / "results/figures/training_unet.png", dates(finished)
     width_px = Image.open(figure).width
     assert (
-        str(figure) in command("report", finished.amend(report={"dpi": 150}).file, "--only", "stains").output
+        str(figure)
+        in command("report", finished.amend(report={"dpi": 150}).file, "--only", "training_unet").output
     )
     assert abs(Image.open(figure).width - width_px / 2) <= 1
     changed = {name for name, _ in dates(finished).items() ^ before.items()}
-    assert {"figures/stains.png", "figures/stains.pdf"} <= changed
-    assert all("/stains." in name for name in changed)
+    assert {"figures/training_unet.png", "figures/training_unet.pdf"} <= changed
+    assert all("/training_unet." in name for name in changed)
 
 
 def test_the_results_are_stale_only_while_they_mix_settings(finished):
-    for name in ("stains", "cohort"):
+    for name in ("training_unet", "cohort"):
         command("report", finished.file, "--only", name)
     assert is_up_to_date(finished)
-    command("report", finished.amend(report={"dpi": 150}).file, "--only", "stains")
+    command("report", finished.amend(report={"dpi": 150}).file, "--only", "training_unet")
     assert not is_up_to_date(finished)
-    assert not is_up_to_date(finished.write())
+    assert not is_up_to_date(finished.amend(report={}))
     assert "Warning" not in command("check", finished.file, "--json").output
 
 
@@ -50,8 +51,8 @@ def test_an_edited_table_is_kept_and_an_unknown_name_gets_the_stems(finished):
     said = command("report", finished.file, "--only", "stain", status=2).output
     assert "no figure or table 'stain'" in said
     assert "object_counts" in said.partition("Its figures")[0]
-    assert "stains" in said.partition("Its figures")[2]
+    assert "training_unet" in said.partition("Its figures")[2]
 
 
 def test_an_unfinished_study_is_sent_to_run(lab):
-    assert "Run the study" in command("report", lab.file, "--only", "stains", status=2).output
+    assert "Run the study" in command("report", lab.file, "--only", "training_unet", status=2).output

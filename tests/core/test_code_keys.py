@@ -1,6 +1,7 @@
 """Which edits change which code keys."""
 
 import shutil
+from functools import cache
 
 import pytest
 
@@ -17,7 +18,7 @@ STEPS = {
 
 def keys():
     code_keys._module.cache_clear()
-    return {name: code_keys.code_key.__wrapped__(*modules) for name, modules in STEPS.items()}
+    return {name: code_keys._find_key(*modules) for name, modules in STEPS.items()}
 
 
 @pytest.fixture(scope="module")
@@ -45,3 +46,25 @@ def test_an_edit_changes_the_keys_of_the_code_that_uses_it(
     (package / module).write_text((package / module).read_text().replace(old, new))
     monkeypatch.setattr(code_keys, "PACKAGE", package)
     assert {name for name, key in keys().items() if key != before[name]} == affected
+
+
+def test_remembered_keys_hold_only_while_the_package_is_the_same(tmp_path, monkeypatch):
+    source, file = tmp_path / "stainshift/step.py", tmp_path / "keys.json"
+    source.parent.mkdir()
+    monkeypatch.setattr(code_keys, "PACKAGE", source.parent)
+
+    def launch(code, meanwhile=None):
+        """Return the key that a new process finds, and whether it had to parse."""
+        source.write_text(code)
+        monkeypatch.setattr(code_keys, "_found", {})
+        monkeypatch.setattr(code_keys, "_package_at_first", cache(code_keys._package_now))
+        code_keys._module.cache_clear()
+        with code_keys.remembering_keys(file):
+            source.write_text(meanwhile or code)
+            return code_keys.code_key("stainshift.step"), bool(code_keys._module.cache_info().misses)
+
+    key, _ = launch("x = 1")
+    assert launch("x = 1") == (key, False)
+    assert launch("x = 2")[0] != key
+    assert launch("x = 1", meanwhile="x = 3")[0] != key
+    assert launch("x = 1") == (key, True)

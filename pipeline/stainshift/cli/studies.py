@@ -6,9 +6,7 @@ from typing import Annotated
 
 import typer
 
-from stainshift.commands.check import print_check
 from stainshift.commands.prune import delete_models, size_bytes, unused_models
-from stainshift.commands.report import write_report_so_far
 from stainshift.commands.run import run_study
 from stainshift.commands.status import state_of_results, states
 from stainshift.core.errors import problems_listed
@@ -37,6 +35,8 @@ def check(
     wait: Annotated[float, typer.Option(min=0, metavar="MINUTES", help="How long those may take.")] = 10,
 ) -> None:
     """Open every slide and annotation, list all problems, and print the plan with its cost."""
+    from stainshift.commands.check import print_check
+
     with problems_listed():
         print_check(study, as_json=as_json, profile=profile, wait_minutes=wait)
 
@@ -62,6 +62,8 @@ def report(
     """Write a report of what has finished so far, also while the study runs."""
     with problems_listed():
         if only is None:
+            from stainshift.commands.report import write_report_so_far
+
             print(f"The report is {write_report_so_far(study)}")
         else:
             from stainshift.commands.redraw import redraw

@@ -10,18 +10,22 @@ from itertools import pairwise
 from pathlib import Path
 
 from stainshift.commands.snakemake_options import SnakemakeOptions, profile_path
-from stainshift.commands.snakemake_process import Unfiltered, WithProgress
 from stainshift.core.errors import Problem
+from stainshift.core.files import read_text, write_text
+from stainshift.core.hashing import digest
 from stainshift.core.result_files import RESULTS, ResultFiles
 from stainshift.core.wording import listed
 from stainshift.launch import controller
 from stainshift.launch.freezing import demo_study, launch_study, prepare_job_environment
+from stainshift.launch.remaining import Remaining
 from stainshift.plan.jobs import TrainJob
-from stainshift.plan.plan import Launch
+from stainshift.plan.plan import STATE, Launch
 from stainshift.store.model_labels import relabel
 from stainshift.store.study_outputs import StudyOutputs
 
 PROFILE_OPTIONS = {"--profile", "--workflow-profile"}
+ANSWERS = STATE / "answers"
+"""The answer of each page in plain words, since working it out takes seconds."""
 
 
 def split_arguments(arguments: list[str]) -> tuple[Path | None, list[str]]:
@@ -91,17 +95,21 @@ def _refuse_slides(first: Path) -> None:
 def _print_answer(launch: Launch) -> None:
     """Unless the run was for other targets, and has left an earlier study's report."""
     folder = launch.study_file.parent
-    if StudyOutputs(folder, launch.plan).stale_results():
+    outputs, files = StudyOutputs(folder, launch.plan), ResultFiles(folder / RESULTS.folder)
+    if outputs.stale_results():
         return
-    from stainshift.report.answers import answers_as_text  # Takes a second, which the others are spared.
-    from stainshift.report.results import Results
+    note = folder / ANSWERS / digest(outputs.output("page").record.model_dump())
+    if not note.is_file():
+        from stainshift.report.answers import answers_as_text
+        from stainshift.report.results import Results
 
-    files = ResultFiles(folder / RESULTS.folder)
-    print(answers_as_text(Results(files, launch.plan.study.report)), end="", file=sys.stderr)
-    print(f"\nThe report is {files.report}", file=sys.stderr)
+        write_text(note, answers_as_text(Results(files, launch.plan.study.report)))
+    print(f"{read_text(note)}\nThe report is {files.report}", file=sys.stderr)
 
 
 def _run_until_done(launch: Launch, options: SnakemakeOptions) -> int:
+    from stainshift.commands.snakemake_process import Unfiltered, WithProgress
+
     snakemake = (Unfiltered if options.shows_messages else WithProgress)(launch, options)
     while True:
         before = _saved_steps(launch)
@@ -120,11 +128,19 @@ def _launch_and_run(study_file: Path | None, options: SnakemakeOptions) -> int:
     print(f"Checking {study_file or 'the demo, and drawing its slides'}", file=sys.stderr)
     launch = launch_study(study_file or demo_study(Path.cwd()))
     prepare_job_environment(launch)
-    if not options.runs_jobs:
+    folder = launch.study_file.parent
+    is_plain = options.ask_only_for_the_study(folder)
+    if not is_plain and not options.runs_jobs:
+        from stainshift.commands.snakemake_process import Unfiltered
+
         return Unfiltered(launch, options).run()
     _clear_dead_lock(launch)
-    relabel(launch.study_file.parent, launch.plan)  # Snakemake's hook does not run if there is nothing to do.
-    status = _run_until_done(launch, options)
+    relabel(folder, launch.plan)  # Snakemake's hook does not run if there is nothing to do.
+    if is_plain and Remaining(launch).is_nothing():  # Snakemake would take seconds to say the same.
+        print("Nothing to be done.", file=sys.stderr)
+        status = 0
+    else:
+        status = _run_until_done(launch, options)
     if status == 0:
         _print_answer(launch)
     return status

@@ -1,14 +1,17 @@
 """The options that `stainshift run` hands on, as Snakemake's own parser reads them."""
 
 import io
+import os
 import re
 import sys
+from argparse import Namespace
 from contextlib import redirect_stderr
 from importlib.util import find_spec
 from pathlib import Path
 
 from stainshift import BUNDLED
 from stainshift.core.errors import Problem
+from stainshift.core.garbage import collector_paused
 from stainshift.launch.freezing import frozen_snakefile
 from stainshift.launch.long_runs import YES
 from stainshift.plan.plan import Launch
@@ -21,6 +24,9 @@ WITHOUT_JOBS = (
     *("conda_create_envs_only", "conda_cleanup_envs", "container_cleanup_images"),
 )
 WITHOUT_JOBS_PREFIXES = "list_", "cleanup_", "delete_"
+ONLY_CORES = re.compile(r"((--cores[ =]|--jobs[ =]|-[cj] ?)(all|[1-9]\d*)( |$))*")
+DEFAULT_PROFILE = Path("profiles", "default")
+"""Snakemake takes options from it unasked."""
 SLURM_PLUGIN = "snakemake_executor_plugin_slurm"
 MOST_JOBS = 100
 """In a cluster's queue at once, unless the profile or the user says otherwise."""
@@ -61,24 +67,44 @@ def _with_remedy(error: str) -> str:
     return error
 
 
+def _parse(words: list[str]) -> Namespace:
+    with collector_paused():
+        from snakemake.cli import parse_args  # Takes a second, which the other commands are spared.
+    from snakemake.exceptions import WorkflowError
+
+    # It announces each profile, and will do so again.
+    with redirect_stderr(io.StringIO()) as said, collector_paused():
+        try:
+            return parse_args(words)[1]
+        except SystemExit:
+            error = re.split(r"(?im)^(?:\S.*: )?error: ", said.getvalue())[-1].strip()
+            raise Problem(_with_remedy(error)) from None
+        except WorkflowError as error:
+            raise Problem(str(error)) from None
+
+
 class SnakemakeOptions:
     def __init__(self, words: list[str]) -> None:
-        from snakemake.cli import parse_args  # Takes half a second, which the other commands are spared.
-        from snakemake.exceptions import WorkflowError
-
         self._words = [word for word in words if word not in (VERBOSE, YES)]
-        self.may_take_long = YES in words
-        with redirect_stderr(io.StringIO()) as said:  # It announces each profile, and will do so again.
-            try:
-                _, self._parsed = parse_args(self._words)
-            except SystemExit:
-                error = re.split(r"(?im)^(?:\S.*: )?error: ", said.getvalue())[-1].strip()
-                raise Problem(_with_remedy(error)) from None
-            except WorkflowError as error:
-                raise Problem(str(error)) from None
-        given = self._parsed
-        self.shows_messages = VERBOSE in words or given.quiet is not None or given.printshellcmds
+        self._is_verbose, self.may_take_long = VERBOSE in words, YES in words
+        has_profile = "SNAKEMAKE_PROFILE" in os.environ
+        self._is_plain = bool(ONLY_CORES.fullmatch(" ".join(self._words))) and not has_profile
+        self._given = None if self._is_plain else _parse(self._words)
+
+    @property
+    def _parsed(self) -> Namespace:
+        self._given = self._given or _parse(self._words)
+        return self._given
+
+    def ask_only_for_the_study(self, folder: Path) -> bool:
+        """Return whether no option or profile can ask for more than what is left of this study."""
+        has_default_profile = any((place / DEFAULT_PROFILE).exists() for place in (folder, Path.cwd()))
+        return self._is_plain and not self._is_verbose and not has_default_profile
+
+    @property
+    def shows_messages(self) -> bool:
         """Whether Snakemake's own messages take the place of the progress."""
+        return self._is_verbose or self._parsed.quiet is not None or self._parsed.printshellcmds
 
     @property
     def runs_jobs(self) -> bool:

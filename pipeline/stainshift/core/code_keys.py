@@ -9,13 +9,16 @@ names, directly or through each other. So a new setting, method or kind of job r
 
 import ast
 import importlib.util
+import json
+import sys
 from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
 from stainshift import PACKAGE
-from stainshift.core.files import sha256
+from stainshift.core.files import sha256, write_text
 from stainshift.core.hashing import digest
 
 DESCRIBING = tuple(f"stainshift.{package}." for package in ("core", "config", "cohort", "plan", "store"))
@@ -132,8 +135,7 @@ def _with_imports(names: set[str]) -> list[Module]:
     return list(map(_module, found))
 
 
-@cache
-def code_key(*module_names: str) -> str:
+def _find_key(*module_names: str) -> str:
     modules = _with_imports(set(module_names))
     counted: set[Code] = set()
     added = {code for module in modules for code in module.whole}
@@ -142,3 +144,48 @@ def code_key(*module_names: str) -> str:
         mentions = {name for code in added for name in code.mentions}
         added = {code for module in modules for name, code in module.by_name if name in mentions} - counted
     return digest(sorted(code.key for code in counted))
+
+
+_found: dict[str, str] = {}
+"""The keys that are known of the package's own modules, by their names."""
+_with_plugins = cache(_find_key)
+
+
+def code_key(*module_names: str) -> str:
+    """Return the key of these modules, and of all of the package that they import."""
+    _package_at_first()  # Before any of it is parsed.
+    if not all(name.startswith("stainshift.") for name in module_names):
+        return _with_plugins(*module_names)
+    if (names := " ".join(module_names)) not in _found:
+        _found[names] = _find_key(*module_names)
+    return _found[names]
+
+
+def package_files() -> list[Path]:
+    """Return the package's code and templates."""
+    named = (path for path in PACKAGE.rglob("*") if path.suffix in (".py", *TEMPLATE_ENDINGS))
+    return sorted(filter(Path.is_file, named))
+
+
+def _package_now() -> str:
+    return digest(sys.version, {str(path.relative_to(PACKAGE)): sha256(path) for path in package_files()})
+
+
+_package_at_first = cache(_package_now)
+
+
+@contextmanager
+def remembering_keys(path: Path) -> Iterator[None]:
+    """Take keys from this file, and add the block's to it. They hold while no byte of the package changes.
+
+    Parsing the package would take most of the time of a launch that has nothing to do.
+    """
+    package, stored = _package_at_first(), dict[str, str]()
+    with suppress(OSError, ValueError):
+        stored = json.loads(path.read_bytes()).get(package, {})
+    _found.update(stored)
+    yield
+    # An edit meanwhile may have entered some of the keys.
+    if _found != stored and path.parent.is_dir() and _package_now() == package:
+        with suppress(OSError):
+            write_text(path, json.dumps({package: _found}))

@@ -12,7 +12,7 @@ from pydantic import (
 class Frozen(BaseModel):
     """An immutable record that refuses unknown keys and non-finite numbers."""
 
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True)
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
 
 Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]

@@ -7,10 +7,10 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from stainshift import PACKAGE
 from stainshift.cohort import consistency
 from stainshift.cohort.fingerprints import fingerprint
 from stainshift.cohort.folds import dealt
-from stainshift.cohort.near_copies import near_copies
 from stainshift.cohort.samples import Sample
 from stainshift.cohort.sheet import Row, conflicts, read_sheet
 from stainshift.config.cluster import CLUSTER_FILE, Cluster
@@ -18,8 +18,10 @@ from stainshift.config.model_spec import ModelSpec
 from stainshift.config.plugins import load_plugins
 from stainshift.config.study import Study
 from stainshift.config.study_file import Lender, read_yaml, resolve_study, study_file_keys, validated
+from stainshift.core.code_keys import remembering_keys
 from stainshift.core.errors import Problem
-from stainshift.core.files import write_text
+from stainshift.core.files import sha256, write_text
+from stainshift.core.garbage import collector_paused
 from stainshift.core.hashing import digest
 from stainshift.core.result_files import RESULTS
 from stainshift.launch.inspection import CACHE, Cache, inspect_all, read_cache
@@ -27,12 +29,14 @@ from stainshift.launch.outside import Outside
 from stainshift.plan.jobs import QualityCheckJob
 from stainshift.plan.plan import STATE, Plan
 from stainshift.plan.planner import make_plan
+from stainshift.slides.synthetic.cohort import draw_cohort
 from stainshift.store import model_labels, model_owners, superseded
 from stainshift.store.encoders import with_encoders
 from stainshift.store.models import StoredModel, require_known_results, stored_models
 from stainshift.store.study_outputs import StudyOutputs
 
 OWNER = STATE / "study"
+CODE_KEYS = STATE / "code-keys.json"
 MAX_NAMED = 5
 STAND_IN = "(no source)"
 
@@ -56,6 +60,12 @@ class Checked:
 
 
 def check(study_file: Path) -> Checked:
+    """Return the study's samples and plan, or its problems."""
+    with remembering_keys(study_file.absolute().parent / CODE_KEYS):
+        return _check(study_file)
+
+
+def _check(study_file: Path) -> Checked:
     checked = Checked(study_file.absolute())
     folder, name = checked.study_file.parent, study_file.name
     try:
@@ -66,7 +76,8 @@ def check(study_file: Path) -> Checked:
     try:
         _require_usable_folder(folder, name)
         require_known_results(folder / RESULTS.provenance)
-        cache = read_cache(folder)
+        with collector_paused():
+            cache = read_cache(folder)
         before, written = [dict(part) for _, part in cache], read_yaml(study_file)
         plugins = written.get("plugins")
         load_plugins(
@@ -74,10 +85,9 @@ def check(study_file: Path) -> Checked:
         )
         study = _study(written, name, checked.problems, partial(_lend, folder, cache))
         if study.phantom:
-            from stainshift.slides.synthetic.cohort import draw_cohort
-
             draw_cohort(folder / study.samples, study.phantom)
-        rows, faults = read_sheet(folder, study.samples, folds=bool(study.folds))
+        with collector_paused():
+            rows, faults = read_sheet(folder, study.samples, folds=bool(study.folds))
         if study.folds and not faults:
             rows = dealt(rows, study.folds)
         elif study.folds:
@@ -91,10 +101,11 @@ def check(study_file: Path) -> Checked:
             study = outside.checked_study()
             checked.problems += outside.problems
             checked.findings += outside.findings
+        copies = _near_copies(checked.samples, cache)
         if [part for _, part in cache] != before:
-            write_text(folder / CACHE, cache.model_dump_json())
+            write_text(folder / CACHE, cache.model_dump_json(exclude_defaults=True))
         _name_absent_annotations(rows, cache, checked)
-        checked.problems += consistency.repeated_images(checked.samples) + near_copies(checked.samples)
+        checked.problems += consistency.repeated_images(checked.samples) + copies
         checked.problems += consistency.unclear_classes(study, checked.samples, name)
         if len(checked.samples) == len(rows):
             checked.problems += consistency.absent_classes(study, checked.samples, name)
@@ -103,7 +114,9 @@ def check(study_file: Path) -> Checked:
 
             require_font(study.report.font)
         if not checked.problems:
-            plan = _plan(folder, with_encoders(folder, study), checked.samples)
+            study = with_encoders(folder, study)
+            with collector_paused():
+                plan = _plan(folder, study, checked.samples)
             checked.warnings += superseded.announcements(StudyOutputs(folder, plan))
             checked.warnings += model_labels.kept_labels(folder, plan)
             checked.plan = plan
@@ -111,6 +124,19 @@ def check(study_file: Path) -> Checked:
         checked.problems += problem.messages
     checked.problems = list(dict.fromkeys(checked.problems))
     return checked
+
+
+def _near_copies(samples: list[Sample], cache: Cache) -> list[str]:
+    """Return the problems of altered copies. The search is skipped for images that have passed it."""
+    seen = sorted({f"{sample.group} {sample.sketch} {sample.pixels}" for sample in samples})
+    if (key := digest(seen, sha256(PACKAGE / "cohort" / "near_copies.py"))) in cache.without_copies:
+        return []
+    from stainshift.cohort.near_copies import near_copies
+
+    if not (problems := near_copies(samples)):
+        cache.without_copies.clear()
+        cache.without_copies[key] = True
+    return problems
 
 
 def _plan(folder: Path, study: Study, samples: list[Sample]) -> Plan:

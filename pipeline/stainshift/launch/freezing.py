@@ -1,7 +1,9 @@
 """Launching a study: freezing its plan, its code and its rules where the jobs will read them."""
 
+import compileall
 import hashlib
 import os
+import py_compile
 import re
 import shlex
 import shutil
@@ -15,7 +17,7 @@ from stainshift import BUNDLED, PACKAGE
 from stainshift.config.models import ModelSettings
 from stainshift.config.plugins import is_plugin, source_files
 from stainshift.config.study_file import read_yaml
-from stainshift.core.code_keys import TEMPLATE_ENDINGS
+from stainshift.core.code_keys import package_files
 from stainshift.core.errors import Problem
 from stainshift.core.files import read_text, write_text
 from stainshift.core.hashing import digest
@@ -23,7 +25,7 @@ from stainshift.launch.check import Checked, check
 from stainshift.launch.container.folders import folders_to_bind, used_paths
 from stainshift.launch.users_files import kept_files, obstacles
 from stainshift.plan.frozen_plan import read_launch, write_launch
-from stainshift.plan.jobs import TrainJob
+from stainshift.plan.jobs import Job, TrainJob, WholeSlideJob
 from stainshift.plan.plan import PLAN_VARIABLE, PLANS, STATE, Container, Launch, Plan
 from stainshift.store import model_owners, superseded
 from stainshift.store.models import StoredModel
@@ -57,8 +59,7 @@ def _plugin_modules(plan: Plan) -> tuple[str, ...]:
 
 
 def _freeze_code(folder: Path, plugins: list[ModelSettings]) -> Path:
-    own = (path for ending in (".py", *TEMPLATE_ENDINGS) for path in PACKAGE.rglob(f"*{ending}"))
-    sources = {str(path.relative_to(PACKAGE.parent)): path for path in own}
+    sources = {str(path.relative_to(PACKAGE.parent)): path for path in package_files()}
     for path in (path for pattern in WORKFLOW_FILES for path in BUNDLED.glob(pattern)):
         sources[str(FROZEN_WORKFLOW / path.relative_to(BUNDLED))] = path
     for settings in plugins:
@@ -81,6 +82,13 @@ def _freeze_code(folder: Path, plugins: list[ModelSettings]) -> Path:
         except OSError:  # Another launch was quicker.
             shutil.rmtree(partial)
     return code
+
+
+def compile_code(launch: Launch) -> None:
+    """Spare each job compiling the frozen code anew, where Python is set to keep no bytecode."""
+    if sys.dont_write_bytecode and not (launch.code / PACKAGE.name / "__pycache__").exists():
+        mode = py_compile.PycInvalidationMode.CHECKED_HASH  # It outlasts copying the study.
+        compileall.compile_dir(launch.code, quiet=2, invalidation_mode=mode)
 
 
 def frozen_snakefile(launch: Launch) -> Path:
@@ -121,11 +129,15 @@ def describe_launch(checked: Checked) -> Launch:
     outputs = StudyOutputs(folder, plan)
     finished = [job.name for job in plan.all_of(TrainJob) if not outputs.why_stale(job.name)]
     finished += filter(outputs.is_kept, plan.jobs)
+    trainings = (job for job in plan.all_of(TrainJob) if job.name not in finished)
+    targets: list[Job] = [job for job in trainings if outputs.can_train(job.name)]
+    targets += (job for job in plan.all_of(WholeSlideJob) if outputs.has_image(job.samples[0]))
     return Launch(
         study_file=checked.study_file,
         plan=plan,
         cluster=checked.cluster,
         finished=tuple(finished),
+        targets=tuple(job.output for job in targets),
         code=_freeze_code(folder, _plugins_of(plan)),
         plugins=_plugin_modules(plan),
         container=describe_container(checked),

@@ -3,11 +3,12 @@
 import os
 import re
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from pathlib import Path
 
 from pydantic import ValidationError
 
-from stainshift.cohort.fingerprints import fingerprint
+from stainshift.cohort.fingerprints import fingerprint, stat_of
 from stainshift.cohort.samples import Facts, File, GivenImage, Sample
 from stainshift.cohort.sheet import Row
 from stainshift.config.annotations import folded
@@ -15,6 +16,7 @@ from stainshift.config.outside import OnnxFacts
 from stainshift.config.study import Study
 from stainshift.core.code_keys import code_key
 from stainshift.core.errors import Problem
+from stainshift.core.garbage import collector_paused
 from stainshift.core.hashing import digest
 from stainshift.core.labels import MOST_PARTLY_ANNOTATED
 from stainshift.core.records import Frozen
@@ -22,6 +24,7 @@ from stainshift.plan.plan import STATE
 
 CACHE = STATE / "fingerprints.json"
 MAX_READERS = 4
+FROM_ROW = "sample", "patient", "stain", "split", "scene", "label", "pair", "fold"
 
 
 class Cache(Frozen):
@@ -36,6 +39,8 @@ class Cache(Frozen):
     """The exported networks that have passed their trial, each with a sentence on what it did."""
     trials: dict[str, tuple[int, str]] = {}
     """The plugins that have passed their trial. Only the keys matter."""
+    without_copies: dict[str, bool] = {}
+    """The hash of the images and splits among which no altered copy was found."""
 
 
 def read_cache(folder: Path) -> Cache:
@@ -51,14 +56,17 @@ def inspect_all(
     settings = study.model_dump(include={"mpp", "tissue"}), study.annotation_classes.model_dump()
     reading = digest(settings, code_key("stainshift.slides.inspection"))
 
-    def attempt(row: Row) -> Sample | list[str]:
+    def attempt(row: Row, *, may_read: bool = True) -> Sample | list[str] | None:
         try:
-            return _sample(folder, study, row, cache, reading)
+            return _sample(folder, study, row, cache, reading, may_read=may_read)
         except Problem as problem:
             return [row.fault(message) for message in problem.messages]
 
+    with collector_paused():  # Threads would only slow the rows that need no more than the cache.
+        known = [attempt(row, may_read=False) for row in rows]
     with ThreadPoolExecutor(min(MAX_READERS, os.cpu_count() or 1)) as pool:
-        outcomes = list(pool.map(attempt, rows))
+        read = pool.map(attempt, [row for row, outcome in zip(rows, known, strict=True) if outcome is None])
+        outcomes = [next(read) if outcome is None else outcome for outcome in known]
     problems += [message for outcome in outcomes if isinstance(outcome, list) for message in outcome]
     return [outcome for outcome in outcomes if isinstance(outcome, Sample)]
 
@@ -79,8 +87,7 @@ def _unannotated(row: Row, names: tuple[str, ...]) -> tuple[int, ...]:
     return left_out
 
 
-def _sample(folder: Path, study: Study, row: Row, cache: Cache, reading: str) -> Sample:
-    paths = [path for path in (row.image, row.annotation) if path]
+def _fingerprints(folder: Path, paths: list[str], cache: Cache) -> list[File]:
     files, faults = [], []
     for path in paths:
         try:
@@ -92,9 +99,31 @@ def _sample(folder: Path, study: Study, row: Row, cache: Cache, reading: str) ->
     if faults:
         raise Problem(*faults)
     cache.files.update(zip(paths, files, strict=True))
+    return files
 
-    key = digest(reading, row.mpp, row.scene, [(file.fingerprint, Path(file.path).name) for file in files])
+
+def _untouched(folder: Path, paths: list[str], cache: Cache) -> list[File] | None:
+    """Return the files as the cache has them, if all are there with the same size and dates."""
+    files = [cache.files[path] for path in paths if path in cache.files]
+    with suppress(OSError):
+        if len(files) == len(paths) and all(file.stat == stat_of(folder / file.path) for file in files):
+            return files
+    return None
+
+
+def _sample(
+    folder: Path, study: Study, row: Row, cache: Cache, reading: str, *, may_read: bool
+) -> Sample | None:
+    """Return the row's sample, or None if that takes reading a file and it may not."""
+    paths = [path for path in (row.image, row.annotation) if path]
+    files = (_fingerprints if may_read else _untouched)(folder, paths, cache)
+    if files is None:
+        return None
+    contents = [(file.fingerprint, file.path.rpartition("/")[2]) for file in files]
+    key = digest(reading, row.mpp, row.scene, contents)
     if key not in cache.facts:
+        if not may_read:
+            return None
         if absent := [path for path in paths if not (folder / path).is_file()]:
             raise Problem(f"{absent[0]} is missing, and the changed study needs it. Bring it back.")
         from stainshift.slides.inspection import inspect  # A launch with nothing new imports no reader.
@@ -108,15 +137,19 @@ def _sample(folder: Path, study: Study, row: Row, cache: Cache, reading: str) ->
             tissue=study.tissue,
             classes=study.annotation_classes,
         )
-    named = row.model_dump(include={"sample", "patient", "stain", "split", "scene", "label", "pair", "fold"})
-    named["unannotated"] = _unannotated(row, study.class_names)
-    named["other_cells"] = row.other_cells if study.whole_slides.segment else ()
     facts = cache.facts[key]
+    # A record holds the names of the fields that it was given, which for many patches is most of its memory.
+    named = {name: getattr(facts, name) for name in facts.model_fields_set}
+    named |= {name: value for name in FROM_ROW if (value := getattr(row, name)) is not None}
+    if row.annotated_classes:
+        named["unannotated"] = _unannotated(row, study.class_names)
+    if study.whole_slides.segment:
+        named["other_cells"] = row.other_cells
     scenes = (None, 1) if row.scene in (None, 1) else (row.scene,)
-    if {*facts.predicted_on} - {*map(files[0].scene_hash, scenes)}:
+    if facts.predicted_on and {*facts.predicted_on} - {*map(files[0].scene_hash, scenes)}:
         raise Problem(
             f"{row.annotation} has outlines that a segmenter found on another image than {row.image}. Name "
             "the file that was corrected for this image, or the very image that was segmented."
         )
     annotation = files[1] if row.annotation and facts.checked_px != 0 else None
-    return Sample(**dict(facts), **named, image=files[0], annotation=annotation)
+    return Sample(**named, image=files[0], annotation=annotation)

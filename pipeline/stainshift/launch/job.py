@@ -15,6 +15,7 @@ from typing import Any, cast
 
 from stainshift.config.cluster import PLACE_VARIABLE, Place
 from stainshift.core.errors import NeedsNewProcess, Paused, Problem
+from stainshift.core.garbage import collector_paused
 from stainshift.core.result_files import RESULTS
 from stainshift.launch.gpus import cluster_gpus, own_gpus
 from stainshift.plan.frozen_plan import read_launch
@@ -42,12 +43,10 @@ def _imported(module: str) -> ModuleType:
 
     Searching torch's modules for garbage, again and again, would take a third of a short job's time.
     """
-    gc.disable()
-    try:
-        return importlib.import_module(module)
-    finally:
+    with collector_paused():
+        imported = importlib.import_module(module)
         gc.freeze()
-        gc.enable()
+    return imported
 
 
 def _run_step(context: Context, job: Job) -> dict[str, Any] | None:
@@ -55,6 +54,8 @@ def _run_step(context: Context, job: Job) -> dict[str, Any] | None:
     step = _imported(job.step_module)  # Takes seconds, so before the GPU.
     on_cluster = context.place == "cluster"
     with cluster_gpus(context.gpus) if on_cluster else own_gpus(context.gpus, needed_mb(context.plan, job)):
+        if job.work == "train":
+            _imported("torch._dynamo")  # Every optimiser imports it. It may look at the GPUs, so after them.
         return step.run(context, job)
 
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from stainshift.core.result_files import RESULTS
-from stainshift.plan.jobs import Job, Result, TrainJob, WholeSlideJob
+from stainshift.plan.jobs import Job, Result, TrainJob
 from stainshift.plan.plan import Launch
 from stainshift.store.study_outputs import StudyOutputs
 
@@ -12,6 +12,7 @@ from stainshift.store.study_outputs import StudyOutputs
 class Remaining:
     def __init__(self, launch: Launch) -> None:
         self.plan, self._folder, self._finished = launch.plan, launch.study_file.parent, set(launch.finished)
+        self._targets = launch.targets
         self.outputs = StudyOutputs(self._folder, self.plan)
 
     def main_file(self, name: str) -> Path:
@@ -32,13 +33,6 @@ class Remaining:
                 again.add(name)
         return again
 
-    def targets(self) -> list[Path]:
-        """Return the models and whole slides that a full run makes, as far as their slides are here."""
-        outputs = self.outputs
-        trainings = (job for job in self.plan.all_of(TrainJob) if job.name not in self._finished)
-        slides = (job for job in self.plan.all_of(WholeSlideJob) if outputs.has_image(job.samples[0]))
-        return [job.output for job in (*(t for t in trainings if outputs.can_train(t.name)), *slides)]
-
     def is_nothing(self) -> bool:
         """Return whether a full run would start no job."""
-        return all((self._folder / path).exists() for path in self.targets()) and not self.to_make_again()
+        return all((self._folder / path).exists() for path in self._targets) and not self.to_make_again()

@@ -15,11 +15,11 @@ from snakemake.shell import shell
 
 from stainshift.config.cluster import PLACE_VARIABLE, Place
 from stainshift.core.errors import Problem, problems_listed
-from stainshift.core.result_files import RESULTS
 from stainshift.launch import controller, long_runs
 from stainshift.launch.container.jobs import prepare_container, require_container
 from stainshift.launch.events import notify
 from stainshift.launch.freezing import (
+    compile_code,
     demo_study,
     frozen_environment,
     frozen_launch,
@@ -27,9 +27,9 @@ from stainshift.launch.freezing import (
     launch_study,
     prepare_job_environment,
 )
+from stainshift.launch.remaining import Remaining
 from stainshift.launch.resources import Resources
 from stainshift.launch.snakemake_internals import Snakemake
-from stainshift.plan.jobs import Job, Result, TrainJob, WholeSlideJob
 from stainshift.plan.plan import Launch
 from stainshift.store.model_labels import relabel
 from stainshift.store.study_outputs import StudyOutputs
@@ -108,29 +108,13 @@ class Rules:
                 require_container(snakemake, self._launch, on_cluster=self.needs.on_cluster)
         if snakemake.as_module and snakemake.runs_jobs and not controller.is_running(self.folder):
             self.claim_folder()  # Snakemake does not call a module's `onstart`.
-        self._find_what_to_make_again()
-        snakemake.force(map(self._main_file, self._again))
+        snakemake.wake_only_for_news()
+        self._again = self._remaining.to_make_again(snakemake.is_forced)
+        snakemake.force(map(self._remaining.main_file, self._again))
 
     @cached_property
-    def _outputs(self) -> StudyOutputs:
-        return StudyOutputs(self.folder, self.plan)
-
-    def _main_file(self, name: str) -> Path:
-        return self.plan.jobs[name].output if name in self.plan.jobs else RESULTS.fixed_files_of(name)[0]
-
-    def _find_what_to_make_again(self) -> None:
-        """Find what is stale or what the user has forced, and all that is made from it."""
-        finished = set(self._launch.finished)
-        steps: dict[str, Job | Result] = {**self.plan.jobs, **self.plan.results}
-        for name, step in steps.items():  # Inputs come first.
-            if name in finished:
-                continue
-            file = self._main_file(name)
-            may_exist = name in self.plan.results or (self.folder / file).exists()
-            # The launch has deleted the receipt of each model that is stale.
-            is_stale = may_exist and not isinstance(step, TrainJob) and self._outputs.why_stale(name)
-            if is_stale or self._snakemake.is_forced(file) or self._again.intersection(step.inputs):
-                self._again.add(name)
+    def _remaining(self) -> Remaining:
+        return Remaining(self._launch)
 
     def _inputs(self, reader: str, names: Iterable[str], rules: tuple[str, ...]) -> list[Any]:
         """Return the outputs of those of the jobs that belong to these rules.
@@ -160,12 +144,7 @@ class Rules:
 
     def targets(self) -> list[str]:
         """Return the models and whole slides that a full run makes, as far as their slides are here."""
-        if not self._snakemake.is_controller:
-            return []
-        outputs, finished = self._outputs, set(self._launch.finished)
-        trainings = (job for job in self.plan.all_of(TrainJob) if job.name not in finished)
-        slides = (job for job in self.plan.all_of(WholeSlideJob) if outputs.has_image(job.samples[0]))
-        return [str(job.output) for job in (*(t for t in trainings if outputs.can_train(t.name)), *slides)]
+        return list(map(str, self._launch.targets)) if self._snakemake.is_controller else []
 
     def result(self, path: Path | str) -> Any:
         """An output that Snakemake does not delete before its job, since it may be a user's file."""
@@ -216,12 +195,13 @@ class Rules:
     def claim_folder(self) -> None:
         self._claim = controller.claim(self._launch.study_file)
         self._relabel()
+        compile_code(self._launch)
 
     def finish(self) -> None:
         """A run that succeeds leaves no label, and none of the results that it wrote, out of date."""
         self._relabel()  # An earlier launch's job may have finished a model meanwhile.
         outputs = StudyOutputs(self.folder, self.plan)
         for rule, stale in outputs.stale_results().items():
-            if outputs.output(rule).record != self._outputs.output(rule).record:
+            if outputs.output(rule).record != self._remaining.outputs.output(rule).record:
                 print(f"Error: {rule} is out of date, since {stale.reason}. Run again.", file=sys.stderr)
                 raise SystemExit(1)

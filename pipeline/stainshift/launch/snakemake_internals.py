@@ -125,6 +125,17 @@ class Snakemake:
                 t for t in settings.rerun_triggers if t.name != "SOFTWARE_ENV"
             )
 
+    def wake_only_for_news(self) -> None:
+        """Keep the controller idle while jobs run, by lifting the default limit of 100 jobs a second.
+
+        Under any such limit, each job that ends leaves a timer that weighs all waiting jobs every second. No
+        option lifts it, and no study reaches it. A limit that the user has set stays.
+        """
+        settings = self._workflow.scheduling_settings
+        limit = settings and settings.max_jobs_per_timespan
+        if limit and (limit.max_jobs, limit.timespan) == (100, 1) and not self.as_module:
+            settings.max_jobs_per_timespan = None
+
     def is_forced(self, output: Path) -> bool:
         """Return whether the user has forced this file or its rule, as with `--forcerun` or `--forceall`."""
         dag = self._workflow.dag

@@ -3,6 +3,7 @@
 A study may have 300,000 samples, of which a job needs a few. So they are read as they are asked for.
 """
 
+import hashlib
 import importlib
 import sqlite3
 import sys
@@ -14,7 +15,7 @@ from pydantic import BaseModel
 
 from stainshift.cohort.samples import Sample
 from stainshift.core.files import write_bytes, write_text
-from stainshift.core.hashing import digest
+from stainshift.core.hashing import KEY_LENGTH
 from stainshift.plan.plan import Launch
 
 SAMPLES_SUFFIX = ".sqlite"
@@ -46,14 +47,18 @@ class StoredSamples(Mapping[str, Sample]):
 
 def write_launch(launch: Launch, folder: Path) -> Path:
     """Store it under a name that follows from its content, and return that path."""
-    samples = [(name, sample.model_dump_json()) for name, sample in launch.plan.samples.items()]
+    samples = launch.plan.samples
     without_samples = launch.plan.model_copy(update={"samples": {}})
     content = launch.model_copy(update={"plan": without_samples}).model_dump_json()
-    path = folder / f"{digest(content, samples)}.json"
+    whole = hashlib.sha256(content.encode())
+    for sample in samples.values():
+        whole.update(sample.model_dump_json().encode())
+    path = folder / f"{whole.hexdigest()[:KEY_LENGTH]}.json"
     if not path.with_suffix(SAMPLES_SUFFIX).exists():  # Running jobs may have it open.
         with closing(sqlite3.connect(":memory:")) as database:
             database.execute("CREATE TABLE samples (name TEXT PRIMARY KEY, sample TEXT)")
-            database.executemany("INSERT INTO samples VALUES (?, ?)", samples)
+            rows = ((name, sample.model_dump_json(exclude_defaults=True)) for name, sample in samples.items())
+            database.executemany("INSERT INTO samples VALUES (?, ?)", rows)
             database.commit()
             write_bytes(path.with_suffix(SAMPLES_SUFFIX), database.serialize())
     write_text(path, content)

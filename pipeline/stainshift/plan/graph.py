@@ -136,6 +136,7 @@ class JobGraph:
         self.jobs: dict[str, Job] = {}
         self.reading: dict[str, Any] = {"mpp": study.mpp, **study.tissue.keyed()}
         self._groups: dict[tuple[str, Split], list[Sample]] = defaultdict(list)
+        self._selected: dict[object, list[Sample]] = {}
         self._tissue_jobs: dict[str, str] = {}
         self._outlines_jobs: dict[str, str] = {}
         self._patch_jobs: dict[object, tuple[str, ...]] = {}
@@ -170,8 +171,10 @@ class JobGraph:
         return (stain, split) in self._groups
 
     def select(self, stain: str, *splits: Split, labelled: bool = False) -> list[Sample]:
-        found = (sample for split in splits for sample in self._groups.get((stain, split), ()))
-        return _in_order(found, labelled=labelled)
+        if (key := (stain, splits, labelled)) not in self._selected:
+            found = (sample for split in splits for sample in self._groups.get((stain, split), ()))
+            self._selected[key] = _in_order(found, labelled=labelled)
+        return list(self._selected[key])
 
     def _model_code(self, inputs: list[str]) -> list[str]:
         trainings = (job for name in inputs if isinstance(job := self.jobs[name], TrainJob))

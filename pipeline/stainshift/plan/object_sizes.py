@@ -3,10 +3,8 @@
 from collections.abc import Sequence
 
 from stainshift.cohort.samples import Sample
+from stainshift.core.labels import SPECK_SHARE
 from stainshift.plan.graph import JobGraph
-
-SPECK_SHARE = 0.1
-"""A predicted region below this share of the mean training object of its class is not an object."""
 
 
 def with_typical_objects(graph: JobGraph, stain: str) -> list[Sample]:

@@ -91,6 +91,8 @@ class Launch(Frozen):
     cluster: Cluster
     finished: tuple[str, ...]
     """The jobs that must not run: those of finished models, and of whole slides that the user has edited."""
+    targets: tuple[Path, ...] = ()
+    """The outputs of the models and whole slides that a full run makes, as far as their slides are here."""
     code: Path
     """A copy of the package with its rules, so that editing or upgrading them does not change queued jobs."""
     plugins: tuple[str, ...] = ()

@@ -1,5 +1,6 @@
 """The keys of the results with fixed names."""
 
+import hashlib
 from collections.abc import Mapping, Sequence
 from itertools import chain
 
@@ -31,11 +32,11 @@ def result_keys(
     study: Study, samples: Sequence[Sample], jobs: Mapping[str, Job], notes: tuple[str, ...]
 ) -> dict[str, Result]:
     """In an order in which the steps can run. The `report` settings enter only those that draw."""
-    described = [
-        sample.model_dump(mode="json", exclude={"image", "annotation", "given"}) for sample in samples
-    ]
-    contents = [sample.content(labelled=True) for sample in samples]
-    context = digest(study.model_dump(mode="json", exclude={"report"}), described, contents, notes)
+    described = hashlib.sha256()
+    for sample in samples:
+        cells = sample.model_dump_json(exclude={"image", "annotation", "given"})
+        described.update(f"{cells}{sample.content(labelled=True)}".encode())
+    context = digest(study.model_dump(mode="json", exclude={"report"}), described.hexdigest(), notes)
     results: dict[str, Result] = {}
     for step in GATHERING:
         gathered = tuple(name for name, job in jobs.items() if step in job.gathered_by)

@@ -48,6 +48,7 @@ class StudyOutputs:
         self._trainings = {job.model.key: job.name for job in plan.all_of(TrainJob)}
         self.output, self.why_stale = cache(self._output), cache(self._why_stale)
         self.can_train, self._file_hash = cache(self._can_train), cache(self._hash_file)
+        self._has_images = cache(lambda job: all(map(self.has_image, plan.jobs[job].samples)))
 
     def stored(self, name: str) -> StoredModel:
         return StoredModel(self.folder / self.plan.model_folder(name))
@@ -132,9 +133,9 @@ class StudyOutputs:
         """Return whether the slides that a model needs are on this machine."""
         job = self.plan.jobs[name]
         cutting = (self.plan.jobs[before] for before in self.plan.upstream(job))
-        samples = (s for cut in cutting if isinstance(cut, PatchesJob | WindowsJob) for s in cut.samples)
+        cuts = (cut.name for cut in cutting if isinstance(cut, PatchesJob | WindowsJob))
         teachers = self.plan.trainings_behind(job)
-        return all(map(self.has_image, samples)) and all(
+        return all(map(self._has_images, cuts)) and all(
             not self.why_stale(teacher) or self.can_train(teacher) for teacher in teachers
         )
 
