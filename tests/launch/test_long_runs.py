@@ -6,6 +6,7 @@ from lab import ONE_UNET, UNET
 from stainshift.launch import long_runs
 from stainshift.launch.check import check
 from stainshift.launch.freezing import describe_launch
+from stainshift.launch.long_run_cost import cost_if_too_long
 from stainshift.plan.jobs import TissueJob
 from stainshift.store.models import Progress, StoredModel
 
@@ -23,7 +24,7 @@ def test_years_of_work_are_refused_with_their_cost_and_a_short_part_is_not(lab):
 def days(lab, **keys):
     launch = describe_launch(check(lab.file))
     work = long_runs.Work(jobs=tuple(launch.plan.jobs), threads=1, **keys)
-    found = re.search(r"about ([\d,]+) days", long_runs._objection(launch, work))
+    found = re.search(r"about ([\d,]+) days", cost_if_too_long(launch, work))
     return int(found[1].replace(",", "")) if found else None
 
 

@@ -18,9 +18,9 @@ from stainshift.config.model_spec import ModelSpec
 from stainshift.config.plugins import load_plugins
 from stainshift.config.study import Study
 from stainshift.config.study_file import Lender, read_yaml, resolve_study, study_file_keys, validated
-from stainshift.core.code_keys import remembering_keys
+from stainshift.core.code_keys import file_key, remembering_keys
 from stainshift.core.errors import Problem
-from stainshift.core.files import sha256, write_text
+from stainshift.core.files import write_text
 from stainshift.core.garbage import collector_paused
 from stainshift.core.hashing import digest
 from stainshift.core.result_files import RESULTS
@@ -129,7 +129,7 @@ def _check(study_file: Path) -> Checked:
 def _near_copies(samples: list[Sample], cache: Cache) -> list[str]:
     """Return the problems of altered copies. The search is skipped for images that have passed it."""
     seen = sorted({f"{sample.group} {sample.sketch} {sample.pixels}" for sample in samples})
-    if (key := digest(seen, sha256(PACKAGE / "cohort" / "near_copies.py"))) in cache.without_copies:
+    if (key := digest(seen, file_key(PACKAGE / "cohort" / "near_copies.py"))) in cache.without_copies:
         return []
     from stainshift.cohort.near_copies import near_copies
 
