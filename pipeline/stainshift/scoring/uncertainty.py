@@ -70,12 +70,13 @@ class Runs:
 
     @classmethod
     def of(cls, scores: pd.DataFrame) -> Self:
-        scores = with_classes(scores).fillna({"method_seed": 0})
-        axes = ["method_seed", "model_seed", "patient", "class"]
-        values = [sorted(set(scores[axis])) for axis in axes]
-        sums = scores.groupby(axes)[COUNTS].sum().reindex(pd.MultiIndex.from_product(values), fill_value=0)
-        counts = sums.to_numpy(float).reshape(*map(len, values[:3]), -1)
-        return cls(tuple(values[2]), counts)
+        """Return the counts in these rows of `scores.csv`, summed over each patient's images."""
+        scores = with_classes(scores)
+        axes = scores["method_seed"].fillna(0), scores["model_seed"], scores["patient"], scores["class"]
+        places, values = zip(*(pd.factorize(axis, sort=True) for axis in axes), strict=True)
+        counts = np.zeros((*map(len, values), len(COUNTS)))
+        np.add.at(counts, places, scores[COUNTS].to_numpy(float))
+        return cls(tuple(values[2]), counts.reshape(*counts.shape[:3], -1))
 
     @property
     def known_patients(self) -> int:
