@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from stainshift import __version__
-from stainshift.cli import archives, setting_up, studies
+from stainshift.cli import archives, comparing, setting_up, studies
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 
@@ -33,6 +33,7 @@ app.command(
 )(studies.run)
 app.command()(studies.status)
 app.command()(studies.report)
+app.command()(comparing.compare)
 app.command()(archives.segment)
 app.command()(archives.translate)
 app.command()(archives.normalise)
