@@ -42,15 +42,14 @@ def with_winner(tmp_path_factory):
     return page_of(results_with(tmp_path_factory.mktemp("winner"), STAINS))
 
 
-def test_a_named_winner_and_its_command_are_on_the_first_screen(with_winner):
+def test_the_model_to_use_and_the_named_winner_are_on_the_first_screen(with_winner):
     with opened(with_winner) as page:
         first = page.locator(".answer").first
-        assert first.locator("h2").inner_text() == f"{STAINS[0]}: translation helped"
-        assert (
-            "(half strength) is better than no translation, and than every other method" in first.inner_text()
-        )
+        assert first.locator("h2").inner_text() == f"{STAINS[0]}: use the {STAINS[0]} U-Net"
+        assert "Translation helped." in first.inner_text()
+        assert "(half strength) is better than no translation, and than every other" in first.text_content()
         box = first.bounding_box()
-        assert box["y"] + box["height"] < 768 and page.locator("#figure-gains").bounding_box()["y"] < 400
+        assert box["y"] + box["height"] < 768
         assert cut_off(page) + broken_links(page, with_winner) == []
         assert enlarged_width(page, page.locator("#figure-gains img")) > 400
         page.get_by_role("link", name="Methods text").click()

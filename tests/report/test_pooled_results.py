@@ -3,7 +3,7 @@
 import pytest
 
 from counts import results_of, segmenter_runs, tables_of, with_models
-from stainshift.report.recommendation import recommendations
+from stainshift.report.answers import answers
 
 STUDY = {"segmenters": [{"name": "dino"}, {"name": "all", "pooled": True}], "learnt": ["PAS", "B"]}
 SEGMENT = "stainshift segment models/head-{} IMAGE -o OUT.geojson"
@@ -15,8 +15,7 @@ def scores(pooled, splits=("val", "test")):
 
 
 def recommended(folder, rows, **options):
-    (recommendation,) = recommendations(with_models(results_of(folder, rows, **STUDY | options)))
-    return recommendation
+    return answers(with_models(results_of(folder, rows, **STUDY | options)))[0]
 
 
 def test_its_scores_are_not_shown_as_those_from_the_sources_labels(tmp_path):
@@ -31,11 +30,10 @@ def test_its_scores_are_not_shown_as_those_from_the_sources_labels(tmp_path):
 def test_validation_decides_between_it_and_the_sources_segmenter(tmp_path, val, test, model):
     choice = recommended(tmp_path, scores(lambda *cell: {"val": val, "test": test}[cell[-1]]))
     assert choice.command == SEGMENT.format(model)
-    assert ("from PAS labels alone" in choice.headline) == (model == 0)
-    assert "which learnt the labels of PAS and B" in choice.headline + choice.reasons
+    assert choice.headline.endswith(f"which learnt the labels of {'PAS and B' if model else 'PAS'}")
 
 
 @pytest.mark.parametrize(("learnt", "model"), [(["PAS", "B"], 1), (["PAS"], 0)])
 def test_without_validation_it_is_chosen_for_a_stain_that_it_learnt(tmp_path, learnt, model):
     choice = recommended(tmp_path, scores(0.1, splits=("test",)), learnt=learnt)
-    assert (choice.command, "unproven" in choice.reasons) == (SEGMENT.format(model), True)
+    assert (choice.command, "unproven" in choice.findings[0].gist) == (SEGMENT.format(model), True)

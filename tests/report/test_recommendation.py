@@ -7,7 +7,8 @@ import pytest
 
 from counts import page_of, results_of, runs, segmenter_runs, tables_of, with_models
 from stainshift.config.patches import EncoderFacts
-from stainshift.report.recommendation import recommendations
+from stainshift.core.csv_files import read_csv, write_csv
+from stainshift.report.answers import answers
 
 INSTANCE = "cyclegan-instance"
 BOTH = {"splits": ("val", "test")}
@@ -33,7 +34,11 @@ def ranked(stain):
 
 def recommended(folder, rows, **options):
     results = with_models(results_of(folder, rows, **DINO | options))
-    return {each.direction.image_stain: each for each in recommendations(results)}
+    return {answer.subject: answer for answer in answers(results) if answer.subject != "PAS"}
+
+
+def is_unproven(answer):
+    return answer.findings[0].gist == "The choice is unproven."
 
 
 def test_a_segmenter_disturbs_no_other_table(tmp_path):
@@ -74,13 +79,13 @@ def test_the_choice_follows_validation_against_the_test_split(tmp_path):
     rows = translations() + segmenter_runs("B", "PAS", by_split(0.8, 0.3), **BOTH)
     choice = recommended(tmp_path, rows)["B"]
     assert "use the pretrained segmenter dino" in choice.headline
-    assert "0.800" in choice.reasons
+    assert "0.800" in choice.reasons[0] and choice.score.startswith("Test F1 0.300")
     assert choice.command == SEGMENT
 
     rows = translations(lambda seed, *_: 0.75 if seed == 2 else 0.7)
     rows += segmenter_runs("B", "PAS", by_split(0.6, 0.99), **BOTH)
     choice = recommended(tmp_path, rows, label_free=ranked("B"))["B"]
-    assert "use the U-Net after CycleGAN (instance norm)" in choice.headline
+    assert "use the PAS U-Net after CycleGAN (instance norm)" in choice.headline
     assert choice.command == "stainshift segment models/unet-1 IMAGE --through models/gan-B-2 -o OUT.geojson"
 
 
@@ -91,10 +96,27 @@ def test_of_several_segmenters_the_best_on_validation_is_chosen(tmp_path):
     assert "models/head-1" in choice.command
 
 
+def test_a_stains_own_model_is_recommended_if_it_is_best_and_the_sources_is_named_beside_it(tmp_path):
+    rows = segmenter_runs("B", "PAS", by_split(0.7, 0.95), **BOTH)
+    results = with_models(
+        results_of(tmp_path, rows + segmenter_runs("B", "B", by_split(0.8, 0.6), **BOTH), **DINO)
+    )
+    models = read_csv(results.files.models)
+    write_csv(results.files.models, pd.concat([models, models.assign(stains="B", model="of-B")]))
+    answer = answers(results)[0]
+    assert (answer.command, answer.score[:13]) == (SEGMENT.replace("head-0", "of-B"), "Test F1 0.600")
+    assert (answer.findings[0].gist, answer.findings[0].command) == ("With PAS labels alone,", SEGMENT)
+
+
+def test_a_study_of_one_stain_has_an_answer(tmp_path):
+    (answer,) = answers(with_models(results_of(tmp_path, segmenter_runs("PAS", "PAS", 0.8, **BOTH), **DINO)))
+    assert (answer.subject, answer.command, answer.score[:13]) == ("PAS", SEGMENT, "Test F1 0.800")
+
+
 def test_test_labels_alone_make_no_choice(tmp_path):
     rows = runs("B", "PAS", "untranslated", 0.9) + segmenter_runs("B", "PAS", 0.3)
     choice = recommended(tmp_path, rows)["B"]
-    assert "unproven" in choice.reasons
+    assert is_unproven(choice)
     assert choice.command == SEGMENT
 
 
@@ -102,8 +124,8 @@ def test_test_labels_alone_make_no_choice(tmp_path):
 def test_a_target_without_labels_follows_the_labelled_ones_and_is_unproven(f1, command, tmp_path):
     rows = translations() + segmenter_runs("B", "PAS", f1, **BOTH)
     choice = recommended(tmp_path, rows, others=[("C", "train", "p")], label_free=ranked("C"))["C"]
-    assert "unproven on C" in choice.reasons
-    assert f"{f1:.3f} for the pretrained segmenter dino" in choice.reasons
+    assert is_unproven(choice)
+    assert f"{f1:.3f} for the pretrained segmenter dino" in choice.reasons[0]
     assert command in choice.command
 
 
@@ -115,15 +137,15 @@ def test_without_a_pretrained_segmenter_a_model_is_still_named(tmp_path):
     options = {"segmenters": [], "others": [("C", "train", "p")], "label_free": ranked("C")}
     for stain, choice in recommended(tmp_path, translations() + adapted, **options).items():
         assert "use the U-Net adapted with random colours" in choice.headline
-        assert ("models/mixed-1" in choice.command, "unproven" in choice.reasons) == (True, stain == "C")
+        assert ("models/mixed-1" in choice.command, is_unproven(choice)) == (True, stain == "C")
 
 
 def test_nothing_is_recommended_early_or_at_chance(tmp_path):
     own = segmenter_runs("B", "PAS", 0.1, **BOTH)
     early = recommended(tmp_path, own, pending=translations())["B"]
-    assert "nothing can be recommended yet" in early.headline
+    assert early.headline == "the answer is pending"
     useless = recommended(tmp_path, own)["B"]
-    assert "0.182" in useless.reasons
+    assert "0.182" in useless.reasons[0] and useless.headline == "no model of this study is of use"
     assert not early.command + useless.command
 
 

@@ -70,5 +70,5 @@ def test_corrected_outlines_teach_a_pooled_segmenter_what_was_checked_and_no_mor
     with opened(report) as page:
         text = page.inner_text("body")
         assert not cut_off(page) + broken_links(page, report)
-    assert "To segment HE, use the pretrained segmenter all, which learnt the labels of PAS and HE" in text
+    assert "HE: use the pretrained segmenter all, which learnt the labels of PAS and HE" in text
     assert "tested began as a segmenter's outlines, so scores against them flatter it" in text

@@ -99,7 +99,7 @@ def test_a_study_without_training_annotations_gives_the_whole_report(lab):
     assert results["tables/own_segmenters"].query("method == 'copies'")["gain"].tolist() == [0, 0]
     assert results["tables/own_stain"]["finding"][1].startswith("Near or below chance")
     page = (lab.folder / "results/report.html").read_text()
-    assert page.index('id="table-own_stain"') < page.index('id="answer"') and "<dark>" not in page
+    assert page.index('id="table-own_stain"') < page.index('id="scores"') and "<dark>" not in page
     assert 'id="slider"' in page and "flipped/PAS/phantom-val1-IHC.tif does not resemble" in page
     assert not lab.dry_run().jobs
 

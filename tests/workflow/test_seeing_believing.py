@@ -187,9 +187,10 @@ def test_the_report_works_by_itself_without_a_network(papers_run, tmp_path):
         assert [text.partition(":")[0] for text in page.locator(".answer h2").all_inner_texts()] == [
             "Sirius Red",
             "AIDPATH",
+            "PAS",
         ]
-        assert "too weak to name a winner" in page.inner_text(".answer")
-        assert page.locator("#figure-example img").bounding_box()["y"] < 400
+        assert "too weak to name a winner" in page.text_content(".answer")
+        assert page.locator(".answer img").first.bounding_box()["y"] < 400
         assert page.get_by_text("They are not for diagnosis").is_visible()
         assert "2 U-Nets (Ronneberger et al. 2015) with 2 levels" in page.inner_text("#methods-text")
         assert "train cyclegan" in page.inner_text("#table-compute")
@@ -197,14 +198,14 @@ def test_the_report_works_by_itself_without_a_network(papers_run, tmp_path):
             "[...document.querySelectorAll('figure img')].every(image => image.naturalWidth > 0)"
         )
         assert cut_off(page) == []
-        assert enlarged_width(page, page.locator(".thumbnails img").first) == 144  # The large one is a file.
+        assert enlarged_width(page, page.locator("#as-read img").first) == 144  # The large one is a file.
 
 
 def test_links_lead_to_files_and_marks_to_pictures_of_their_failures(papers_run):
     report = papers_run.folder / "results/report.html"
     with opened(report) as page:
         assert broken_links(page, report) == []
-        assert enlarged_width(page, page.locator(".thumbnails img").first) == 384
+        assert enlarged_width(page, page.locator("#as-read img").first) == 384
         mark = page.locator("#table-changes a.mark").first
         (direction, method, *_), limit = (
             mark.locator("xpath=../../td").all_inner_texts(),

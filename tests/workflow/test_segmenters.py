@@ -25,7 +25,7 @@ def test_a_study_of_the_segmenter_alone_gives_a_report(lab):
         ("<dino>", "PAS", stain) for stain in ("PAS", "IHC")
     }
     page = (lab.folder / "results/report.html").read_text()
-    assert "To segment IHC from PAS labels alone" in page
+    assert "<h2>IHC: " in page and "Validation F1 on IHC" in page
     assert "<dino>" not in page
 
 

@@ -32,7 +32,7 @@ def test_a_run_prints_its_progress_in_few_plain_lines_and_ends_with_the_answer(f
         f"Finished {jobs} jobs",
     ):
         assert re.search(shown, first_run.outcome.text)
-    assert any(line.startswith("IHC: translation ") for line in lines)
+    assert any(line.startswith("IHC: ") for line in lines) and " F1 0." in first_run.outcome.text
     assert re.fullmatch("The report is .*/results/report.html", lines[-1])
 
 
@@ -92,8 +92,8 @@ def test_the_report_holds_every_figure_and_says_what_its_numbers_are_worth(first
     page = (results / "report.html").read_text()
     figures = list(results.glob("figures/*.png"))
     assert len(figures) == len(list(results.glob("figures/*.pdf")))
-    assert len([path for path in figures if "failed_check" not in path.name]) == 19
-    assert page.count('<img src="data:image/webp') == len(figures) + len(first_run.rows)
+    assert len([path for path in figures if "_check_" not in path.name]) == 19
+    assert page.count('<figure id="figure-') == len(figures)
     assert not re.search('src="(?!data:)|href="[a-z]+:', page)
     assert "These numbers mean nothing" in page
     provenance = json.loads((results / "provenance.json").read_text())

@@ -16,6 +16,8 @@ IMAGE = ["split", "sample", "patient"]
 
 CLASS_AND_FOLD = ["class", "fold"]
 """Empty in a study with one unnamed class and without folds. Format 1 may lack them."""
+FOUND_PICTURES = [*RUN, *IMAGE, "fold", "file", "image", "objects", "confidence"]
+"""The index of `results/found/`. Only an image without annotations has the last two."""
 OF_PATIENT = ["patient", "stain", "class"]
 """The slides that are pooled into one row of `patients.csv`."""
 FOUND_COLUMNS = {

@@ -33,6 +33,7 @@ class ResultFiles:
         self.outlines = folder / "outlines"
         self.slides = folder / "slides"
         self.report = folder / "report.html"
+        self.report_pictures = folder / "report-pictures"
 
     def entries_of(self, rule: str) -> list[Path]:
         """Return the files and folders that a rule writes into, its main one first."""
@@ -49,12 +50,12 @@ class ResultFiles:
             "collect_compute": [self.compute],
             "tables": [self.tables],
             "figures": [self.figures],
-            "page": [self.report],
+            "page": [self.report, self.report_pictures],
         }[rule]
 
     def fixed_files_of(self, rule: str) -> list[Path]:
         """Return the files that a rule writes in every study. A folder's index stands for the files in it."""
-        optional = self.found, self.outlines, self.slides
+        optional = self.found, self.outlines, self.slides, self.report_pictures
         entries = (path for path in self.entries_of(rule) if path not in optional)
         return [path if path.suffix else path / "index.csv" for path in entries]
 

@@ -1,4 +1,4 @@
-"""The methods that failed a quality check: what each did wrong, and by how much."""
+"""The methods that failed a quality check: what each did wrong, and by how much. Notes are told alike."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -9,6 +9,7 @@ from stainshift.report.directions import Direction
 from stainshift.report.result_types import items_of
 from stainshift.report.results import Results
 from stainshift.scoring.f1 import FINAL
+from stainshift.scoring.probe import NOTES
 from stainshift.scoring.quality_checks import CHECKS
 
 MEASURED = {
@@ -20,6 +21,9 @@ MEASURED = {
     "glass_darkened": "{:.0%} of the empty glass turns dark, and the limit is {:.0%}",
     "unfitted": "{:.0%} of the patches stay as they were because the method could not measure their "
     "colours, and the limit is {:.0%}",
+    "glass_as_tissue": "{:.0%} of the empty glass gains half the texture of tissue, and the limit is {:.0%}",
+    "glass_painted": "{:.0%} of the empty glass gains texture or colour, and the limit is {:.0%}",
+    "mean_change": "the mean change is {:.1f} grey levels of 255, and less than {:.0f} is noted",
 }
 """By the column of `checks.csv`. Each takes the measured value and the limit."""
 
@@ -41,11 +45,12 @@ class Failure:
     """A sentence for each check that it failed."""
 
 
-def _finding(flag: str, row: dict[Any, Any]) -> str:
-    said = f"It {flag} ({which_translator(row)})"
-    if flag in CHECKS and pd.notna(value := row.get(CHECKS[flag].measure)):
-        return f"{said}: {MEASURED[CHECKS[flag].measure].format(value, CHECKS[flag].limit)}."
-    return f"{said}."
+def _measured(flag: str, row: dict[Any, Any]) -> str:
+    """Return the end of a sentence: the value and the limit, if the results hold that value."""
+    check = (CHECKS | NOTES).get(flag)
+    if check and pd.notna(value := row.get(check.measure)):
+        return f": {MEASURED[check.measure].format(value, check.limit)}."
+    return "."
 
 
 def failures(results: Results) -> list[Failure]:
@@ -55,7 +60,7 @@ def failures(results: Results) -> list[Failure]:
         findings: dict[str, str] = {}
         for row in rows:
             for flag in items_of(row["flags"]):
-                findings.setdefault(flag, _finding(flag, row))
+                findings.setdefault(flag, f"It {flag} ({which_translator(row)}){_measured(flag, row)}")
         finished = direction.rows(results.checks.finished, method=method)["flags"] != ""
         count = f"{sum(finished)} of {len(finished)} finished translators"
         heading = (
@@ -63,3 +68,25 @@ def failures(results: Results) -> list[Failure]:
         )
         found.append(Failure(number, direction, method, heading, list(findings.values())))
     return found
+
+
+@dataclass(frozen=True)
+class Note:
+    """One remark that is no failure, with all the methods of which it holds."""
+
+    number: int
+    remark: str
+    findings: list[str]
+
+
+def notes(results: Results) -> list[Note]:
+    """Each method and direction is described on the first finished translator that has the note."""
+    findings: dict[str, dict[tuple[Direction, str], str]] = {}
+    for row in results.checks.finished.to_dict("records"):
+        way, title = Direction.of(row), results.titles[row["method"]]
+        for remark in items_of(row["notes"]):
+            said = f"{title}, {way} ({which_translator(row)}){_measured(remark, row)}"
+            findings.setdefault(remark, {}).setdefault((way, row["method"]), said)
+    return [
+        Note(number, remark, [*said.values()]) for number, (remark, said) in enumerate(findings.items(), 1)
+    ]

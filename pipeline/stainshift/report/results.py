@@ -6,7 +6,7 @@ from functools import cached_property
 import pandas as pd
 
 from stainshift.config.study import ReportSettings, Study
-from stainshift.core.columns import ON_FIELDS
+from stainshift.core.columns import FOUND_PICTURES, ON_FIELDS
 from stainshift.core.csv_files import read_csv
 from stainshift.core.result_files import ResultFiles
 from stainshift.core.wording import in_words
@@ -76,6 +76,12 @@ class Results:
     @cached_property
     def pictures(self) -> Pictures:
         return Pictures(self.files.pictures)
+
+    @cached_property
+    def found(self) -> pd.DataFrame:
+        """A row for each model's objects on each image. Results of format 1 may have none."""
+        index = self.files.found / "index.csv"
+        return read_by_epoch(index) if index.exists() else pd.DataFrame(columns=FOUND_PICTURES)
 
     @cached_property
     def label_free(self) -> pd.DataFrame:

@@ -8,7 +8,7 @@ import pandas as pd
 
 from stainshift.config.model_recipes import CONTROL_RECIPE
 from stainshift.config.segmenter import POOLED
-from stainshift.core.columns import CLASS_AND_FOLD, DIRECTION, IMAGE, RUN
+from stainshift.core.columns import CLASS_AND_FOLD, DIRECTION, FOUND_PICTURES, IMAGE, RUN
 from stainshift.core.csv_files import write_csv
 from stainshift.core.files import write_bytes
 from stainshift.core.result_files import RESULTS
@@ -19,7 +19,6 @@ from stainshift.store.study_outputs import measured_outlines
 
 OBJECT_COUNTS = {f"object_{count}": count for count in ("tp", "fp", "fn")}
 COLUMNS = [*RUN, *IMAGE, "tp", "fp", "fn", "tn", "dropped_px", *CLASS_AND_FOLD]
-FOUND = [*RUN, *IMAGE, "fold", "file", "image", "objects", "confidence"]
 TRANSLATED_SLIDES = ["sample", *DIRECTION, "method", "file"]
 
 
@@ -63,7 +62,7 @@ def _store_found(context: Context, jobs: list[ScoreJob]) -> None:
                 sample = plan.sample_in(job, job.samples[row["image"]])
                 rows.append(row | shared | sample.model_dump(include=set(IMAGE)))
     whole_numbers = dict.fromkeys(["method_seed", "fold", "objects"], "Int64")
-    write_csv(folder / "index.csv", pd.DataFrame(rows, columns=FOUND).astype(whole_numbers))
+    write_csv(folder / "index.csv", pd.DataFrame(rows, columns=FOUND_PICTURES).astype(whole_numbers))
 
 
 def _write_measurements(context: Context, jobs: list[SegmentSlideJob]) -> None:

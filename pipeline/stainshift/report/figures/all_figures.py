@@ -40,6 +40,7 @@ DRAWERS = (
     galleries.draw_seeds,
     galleries.draw_epochs,
     quality_checks.draw_failures,
+    quality_checks.draw_notes,
     quality_checks.draw_inventions,
     hallucination.draw_changed_objects,
     quality_checks.draw_reconstructions,

@@ -43,7 +43,7 @@ def draw_changed_objects(results: Results) -> Iterator[Drawing]:
             axes.set_xlabel(f"{title}\nseed {seed:.0f}{mark}: {case[change]} {change}")
         show_cases(results, grid, cases, partial(_outline, results))
         caption = (
-            f"The largest {change} object of the translators that have {change} most in each direction. The "
+            f"One {change} object of each of the translators that have {change} most in each direction. The "
             f"pretrained segmenter drew the blue outline on the {seen_on}, and finds little or nothing in "
             f"its place on the other image. {OPINION} From the left, the fields are of "
             f"{', '.join(case['sample'] for case in cases)}."

@@ -1,4 +1,4 @@
-"""The two figures with which the report opens: one piece of tissue, and what each approach gains."""
+"""The two figures that say whether translation helps: one piece of tissue, and what each approach gains."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -14,9 +14,6 @@ from stainshift.report.figures.galleries import Examples
 from stainshift.report.figures.montage import montage
 from stainshift.report.figures.style import GREY, Drawing, Grid, method_colours
 from stainshift.report.results import Results
-
-PANEL_SHARE = 0.16
-"""Narrow, so that the labels stay readable beside the answer."""
 
 
 def draw_tissue(results: Results) -> Iterator[Drawing]:
@@ -40,7 +37,7 @@ def draw_tissue(results: Results) -> Iterator[Drawing]:
                 results.source, f"a U-Net that learnt only {results.source}"
             )
             caption += f" The predicted outlines are those of {segmenter}, before and after translation."
-        figure = montage(results, titles, [("", row)], most=PANEL_SHARE)
+        figure = montage(results, titles, [("", row)])
         yield Drawing("example", "opening", caption, figure)
         return
 

@@ -8,7 +8,7 @@ from matplotlib.patches import Circle
 from matplotlib.patheffects import withStroke
 
 from stainshift.report.directions import Direction
-from stainshift.report.failures import failures, which_translator
+from stainshift.report.failures import failures, notes, which_translator
 from stainshift.report.figures import style
 from stainshift.report.figures.cases import show_cases, worst_cases
 from stainshift.report.figures.montage import Picture, montage, square
@@ -34,6 +34,21 @@ def draw_failures(results: Results) -> Iterator[Drawing]:
             "that is worst by that check's own measure."
         )
         name = f"failed_check_{failure.number}"
+        yield Drawing(name, name, caption, montage(results, titles, rows))
+
+
+def draw_notes(results: Results) -> Iterator[Drawing]:
+    pictures = results.pictures.of_kind("note")
+    for note in notes(results):
+        if not (cases := pictures[pictures["flags"] == note.remark].head(CASES).to_dict("records")):
+            continue
+        rows = [
+            ("real", [square(case, 0, real=True) for case in cases]),
+            ("translated", [square(case, 1) for case in cases]),
+        ]
+        titles = [f"{results.titles[case['method']]}, {Direction.of(case)}" for case in cases]
+        caption = f"The note “{note.remark}”: for each translator, the patch that it changes most."
+        name = f"noted_check_{note.number}"
         yield Drawing(name, name, caption, montage(results, titles, rows))
 
 
