@@ -8,12 +8,14 @@ import pandas as pd
 import pytest
 from PIL import Image, ImageColor
 
-from browser import BROWSERS, broken_links, cut_off, launched, visiting
+from browser import broken_links, cut_off, opened
+from readers import in_chromium, in_firefox
 from spotted import RADIUS, SLIDES, WIDTH, centre, spotted_study
 from stainshift.core.object_marks import FALSE, FOUND, MISSED, UNCHECKED
 
 pytestmark = pytest.mark.study
 MPP = 3
+LOADED = "enlarged.open && largePicture.complete && largePicture.naturalWidth"
 
 
 @pytest.fixture(scope="module")
@@ -21,24 +23,18 @@ def spotted(tmp_path_factory):
     return spotted_study(tmp_path_factory.mktemp("spotted"))
 
 
-@pytest.fixture(scope="module", params=BROWSERS)
-def browser(request):
-    with launched(request.param) as browser:
-        yield browser
+@pytest.fixture(scope="module", params=[in_chromium, in_firefox])
+def browser(request, spotted):
+    with request.param(spotted) as reader:
+        yield reader
 
 
 @pytest.fixture
 def page(browser, spotted):
-    with visiting(browser, spotted) as page:
-        yield page
-
-
-def names(section):
-    return section.locator("figcaption strong").all_text_contents()
-
-
-def wait_for_picture(page):
-    page.wait_for_function("enlarged.open && largePicture.complete && largePicture.naturalWidth")
+    browser.goto("about:blank")
+    browser.resize(1366, 768)
+    browser.goto(spotted.as_uri())
+    return browser
 
 
 def test_each_object_is_stored_as_found_missed_or_false_and_without_annotations_as_unchecked(spotted):
@@ -52,108 +48,97 @@ def test_each_object_is_stored_as_found_missed_or_false_and_without_annotations_
     assert index.at["sure", "confidence"] > index.at["doubtful", "confidence"] + 0.1
 
 
+def test_nothing_is_cut_off_and_each_link_leads_somewhere(spotted):
+    with opened(spotted) as page:
+        assert cut_off(page) + broken_links(page, spotted) == []
+
+
 def test_the_first_screen_has_the_model_its_test_score_its_command_and_its_worst_slide(page):
-    first = page.locator(".answer").first
-    assert first.locator("h2").inner_text() == "HE: use the segmenter dark without translation"
-    text = first.inner_text()
-    assert first.locator(".score").inner_text().startswith("Test F1 0.7") and "Validation" not in text
+    text = page.text(".answer")
+    assert page.text(".answer h2") == "HE: use the segmenter dark without translation"
+    assert page.text(".answer .score").startswith("Test F1 0.7") and "Validation" not in text
     assert "On 3 test images, it finds 8 of 12 objects, and 2 false ones. Worst: poor (F1 0.2" in text
-    assert first.locator("pre").inner_text().startswith("stainshift segment models/dark-PAS-")
-    box = first.bounding_box()
-    assert box["y"] + box["height"] < 768 and first.locator("img").is_visible() and len(text.split()) < 130
+    assert page.text(".answer pre").startswith("stainshift segment models/dark-PAS-")
+    assert page.box(".answer")["bottom"] < page.js("innerHeight") and len(text.split()) < 100
+    assert page.box(".answer img")["width"] > 300
 
-    page.set_viewport_size({"width": 390, "height": 844})
-    assert first.locator("pre").bounding_box()["y"] < 800
-    assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
+    page.resize(390, 844)
+    assert page.box(".answer pre")["bottom"] < page.js("innerHeight")
+    assert page.js("document.documentElement.scrollWidth <= innerWidth")
 
 
-def test_slides_are_listed_worst_first_by_f1_or_by_confidence(page, spotted):
-    labelled, unlabelled, source = page.locator("section.slides").all()
-    assert names(labelled) == ["poor", "fair", "perfect", "chooser"]
-    assert "1 found, 3 missed, 2 false" in labelled.locator("figcaption").first.inner_text()
-    assert (names(unlabelled), names(source)) == (["doubtful", "sure"], ["home"])
-    assert "confidence 0." in unlabelled.inner_text() and "outlined by the model" in unlabelled.inner_text()
-    assert broken_links(page, spotted) == []
+def test_slides_are_listed_worst_first_by_f1_or_by_confidence(page):
+    names = page.each("section.slides", "[...part.querySelectorAll('strong')].map(name => name.innerText)")
+    assert names == [["poor", "fair", "perfect", "chooser"], ["doubtful", "sure"], ["home"]]
+    labelled, unlabelled, _ = page.texts("section.slides")
+    assert "1 found, 3 missed, 2 false" in labelled
+    assert "confidence 0." in unlabelled and "outlined by the model" in unlabelled
 
 
 def test_an_enlarged_slide_has_its_name_legend_scale_and_neighbours(page):
-    page.locator("a.worst").first.click()
-    wait_for_picture(page)
-    dialog, picture = page.locator("#enlarged"), page.locator("#enlarged img")
-    assert page.inner_text("#enlarged-name").startswith("poor (test)")
-    shown = np.asarray(Image.open(io.BytesIO(picture.screenshot())).convert("RGB")).astype(int)
-    zoom, (_, _, found, missed, false) = shown.shape[1] / WIDTH, SLIDES["poor"]
-    legend = {
-        key.inner_text().strip(): ImageColor.getrgb(key.locator("i").evaluate("key => key.style.borderColor"))
-        for key in dialog.locator(".legend span").all()
-    }
+    page.click("a.worst")
+    page.wait_until(LOADED)
+    assert page.text("#enlarged-name").startswith("poor (test)")
+    screen = np.asarray(Image.open(io.BytesIO(page.screenshot())).convert("RGB")).astype(int)
+    keys = page.each("#enlarged .legend span", "[part.innerText.trim(), part.firstChild.style.borderColor]")
+    box, (_, _, found, missed, false) = page.box("#enlarged img"), SLIDES["poor"]
     for number, kind in enumerate(["found"] * found + ["missed"] * missed + ["false"] * false):
-        x, y = centre(number)
-        across_rim = shown[round(y * zoom), round((x - RADIUS - 2) * zoom) : round((x - RADIUS + 3) * zoom)]
-        distances = {name: np.abs(across_rim - colour).sum(axis=1).min() for name, colour in legend.items()}
+        (x, y), zoom = centre(number), box["width"] / WIDTH
+        left = round(box["x"] + (x - RADIUS - 2) * zoom)
+        across_rim = screen[round(box["y"] + y * zoom), left : left + round(5 * zoom)]
+        distances = {
+            name: np.abs(across_rim - ImageColor.getrgb(colour)).sum(axis=1).min() for name, colour in keys
+        }
         assert min(distances, key=distances.get) == kind and distances[kind] < 100
 
     for _ in ("fitted", "zoomed"):
-        length_um = float(page.inner_text("#enlarged-scale").removesuffix(" µm"))
-        share = page.locator("#enlarged-scale").bounding_box()["width"] / picture.bounding_box()["width"]
+        length_um = float(page.text("#enlarged-scale").removesuffix(" µm"))
+        share = page.box("#enlarged-scale")["width"] / page.box("#enlarged img")["width"]
         assert share == pytest.approx(length_um / (WIDTH * MPP), rel=0.02)
-        picture.click()
+        page.click("#enlarged img")
     page.click("#enlarged-next")
-    assert (page.inner_text("#enlarged-name strong"), page.inner_text("#enlarged-place")) == (
-        "fair",
-        "2 of 4",
-    )
-    page.keyboard.press("ArrowLeft")
-    page.uncheck("#enlarged-outlines")
-    assert page.inner_text("#enlarged-name strong") == "poor" and "plain-" in picture.get_attribute("src")
+    assert (page.text("#enlarged-name strong"), page.text("#enlarged-place")) == ("fair", "2 of 4")
+    page.press_left()
+    page.click("#enlarged-outlines")
+    assert page.text("#enlarged-name strong") == "poor" and "plain-" in page.js("largePicture.src")
 
 
 def test_back_closes_a_picture_and_keeps_the_readers_place(page, spotted):
+    last, link = "#as-read figure:last-child img", "a[href='provenance.json']"
     page.click("#as-read summary")
-    last = page.locator("#as-read img").last
-    last.click()
-    place = last.bounding_box()["y"]
-    page.evaluate("history.back()")
-    page.wait_for_function("!enlarged.open")
-    assert page.url == spotted.as_uri() and last.bounding_box()["y"] == place
+    page.click(last)
+    place = page.box(last)["y"]
+    page.back()
+    page.wait_until("!enlarged.open")
+    assert (page.js("location.href"), page.box(last)["y"]) == (spotted.as_uri(), place)
 
-    link = page.locator("a[href='provenance.json']")
-    link.scroll_into_view_if_needed()
-    place = link.bounding_box()["y"]
-    page.goto("about:blank")
-    page.evaluate("history.back()")
-    page.wait_for_url(spotted.as_uri())
-    page.wait_for_function(
-        """place => Math.abs(document.querySelector("a[href='provenance.json']").getBoundingClientRect().y - place) < 2""",
-        arg=place,
-    )
-    assert last.is_visible()
+    page.each(link, "part.scrollIntoView() ?? null")
+    place = page.box(link)["y"]
+    page.goto((spotted.parent / "report-pictures/slide-1.jpg").as_uri())
+    page.back()
+    assert page.sees(last) and page.box(link)["y"] == pytest.approx(place, abs=2)
 
 
 def test_mailed_alone_it_says_which_links_need_the_folder(page, spotted, tmp_path):
-    assert not page.is_visible("#alone") and not page.locator("a.needs-folder").count()
+    page.wait_until("beside.complete")
+    assert not page.sees("#alone, .needs-folder")
     page.goto(shutil.copy(spotted, tmp_path / "alone.html").as_uri())
-    page.wait_for_selector("#alone")
-    assert "tables/cohort.csv" in page.locator("#table-cohort a.needs-folder").first.get_attribute("title")
-    assert page.evaluate("[...document.links].every(link => link.getAttribute('href')[0] === '#')")
-    page.locator("a.worst").first.click()
-    wait_for_picture(page)
-    assert page.is_visible("#enlarged-small") and not page.is_visible("#enlarged-outlines")
+    page.wait_until("isAlone()")
+    assert page.sees("#alone")
+    assert "tables/cohort.csv" in page.each("#table-cohort a.needs-folder", "part.title")[0]
+    assert set(page.each("a[href]", "part.getAttribute('href')[0]")) == {"#"}
+    page.click("a.worst")
+    page.wait_until(LOADED)
+    assert page.sees("#enlarged-small") and not page.sees("#enlarged-outlines")
 
 
 def test_print_leaves_out_an_open_picture_and_keeps_a_caption_with_its_table(page):
-    page.locator("a.worst").first.click()
-    wait_for_picture(page)
+    page.click("a.worst")
+    page.wait_until(LOADED)
     # Firefox cannot be told to act as a printer, so the rules for print are switched on.
-    page.evaluate(
-        """for (const rule of document.styleSheets[0].cssRules)
-            if (rule.media?.mediaText === "print") rule.media.mediaText = "all" """
+    page.js(
+        "for (const rule of document.styleSheets[0].cssRules)"
+        "    if (rule.media?.mediaText === 'print') rule.media.mediaText = 'all'"
     )
-    assert not page.is_visible("#enlarged")
-    breaks = "tables => tables.map(table => getComputedStyle(table.closest('figure')).breakInside)"
-    assert set(page.locator("table").evaluate_all(breaks)) == {"avoid"}
-
-
-@pytest.mark.parametrize("browser", ["chromium"], indirect=True)
-def test_nothing_is_cut_off_on_a_screen_or_on_paper(page):
-    assert cut_off(page) == []
+    assert not page.sees("#enlarged")
+    assert set(page.each("table", "getComputedStyle(part.closest('figure')).breakInside")) == {"avoid"}

@@ -1,4 +1,4 @@
-"""A report in a browser, without a network."""
+"""A report in Chromium, without a network."""
 
 import shutil
 from contextlib import contextmanager
@@ -8,9 +8,6 @@ from playwright.sync_api import sync_playwright
 
 from lab import skip_outside_ci
 
-BROWSERS = {"chromium": {}, "firefox": {"channel": "moz-firefox"}}
-"""With what Playwright needs to drive the system's own."""
-LOCAL = "data:", "file:", "about:"
 A4_TEXT_PX = 718
 CUT_OFF = """() => [...document.querySelectorAll("html, body *")]
     .filter(part => part.checkVisibility() && !part.closest("#slider .stage"))
@@ -19,29 +16,20 @@ CUT_OFF = """() => [...document.querySelectorAll("html, body *")]
 
 
 @contextmanager
-def launched(name):
-    if not (program := shutil.which(name)):
-        skip_outside_ci(f"this test needs {name}")
-    with sync_playwright() as playwright:
-        yield getattr(playwright, name).launch(executable_path=program, **BROWSERS[name])
-
-
-@contextmanager
-def visiting(browser, report):
-    """Its page, on a laptop's screen. No script may fail, and nothing may be fetched."""
-    page, trouble = browser.new_page(viewport={"width": 1366, "height": 768}), []
-    page.on("pageerror", lambda error: trouble.append(error))
-    page.on("request", lambda request: request.url.startswith(LOCAL) or trouble.append(request.url))
-    page.goto(report.as_uri())
-    yield page
-    page.close()
-    assert not trouble
-
-
-@contextmanager
 def opened(report):
-    with launched("chromium") as browser, visiting(browser, report) as page:
+    """Its page, on a laptop's screen. No script may fail, and nothing may be fetched."""
+    if not (chromium := shutil.which("chromium")):
+        skip_outside_ci("this test needs chromium")
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=chromium)
+        page, trouble = browser.new_page(offline=True, viewport={"width": 1366, "height": 768}), []
+        page.on("pageerror", lambda error: trouble.append(error))
+        page.on(
+            "request", lambda request: request.url[:5] in ("data:", "file:") or trouble.append(request.url)
+        )
+        page.goto(report.as_uri())
         yield page
+        assert not trouble
 
 
 def cut_off(page):
