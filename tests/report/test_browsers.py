@@ -57,7 +57,8 @@ def test_the_first_screen_has_the_model_its_test_score_its_command_and_its_worst
     text = page.text(".answer")
     assert page.text(".answer h2") == "HE: use the segmenter dark without translation"
     assert page.text(".answer .score").startswith("Test F1 0.7") and "Validation" not in text
-    assert "On 3 test images, it finds 8 of 12 objects, and 2 false ones. Worst: poor (F1 0.2" in text
+    assert "On 3 test images, it finds 8 of 12 objects, and 2 false ones." in text
+    assert "Worst slide: poor (F1 0.28; 1 found, 3 missed, 2 false)." in text
     assert page.text(".answer pre").startswith("stainshift segment models/dark-PAS-")
     assert page.box(".answer")["bottom"] < page.js("innerHeight") and len(text.split()) < 100
     assert page.box(".answer img")["width"] > 300

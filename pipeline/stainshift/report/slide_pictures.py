@@ -21,7 +21,7 @@ from stainshift.report.slider import data_uri
 
 COLOURS = {UNCHECKED: PREDICTION, FOUND: PREDICTION, MISSED: TRUTH, FALSE: "#FF2A00"}
 """In the order of drawing. They differ in brightness too, for readers who are colour-blind."""
-THUMBNAIL_PX, EXAMPLE_PX = 480, 720
+THUMBNAIL_PX, EXAMPLE_PX = 480, 600
 MANY_THUMBNAILS, SMALLER_PX = 300, 200
 """With more than so many, each is made smaller, so that the page stays light."""
 EXAMPLE_OBJECTS, LEAST_EXAMPLE_PX = 16, 400
@@ -43,8 +43,7 @@ class Shown(NamedTuple):
     @property
     def scale(self) -> tuple[float, float]:
         """The length of its scale bar, in µm and as a share of its width."""
-        length_um, _ = scale_length(1, self.width_um / 2)
-        return length_um, length_um / self.width_um
+        return scale_length(1, self.width_um)
 
 
 def _resized(labels: np.ndarray, size: tuple[int, int]) -> np.ndarray:

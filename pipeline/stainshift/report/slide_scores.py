@@ -44,7 +44,7 @@ class SlideScore:
 
     @property
     def summary(self) -> str:
-        return ": ".join(filter(None, [self.score, self.finding]))
+        return "; ".join(filter(None, [self.score, self.finding]))
 
 
 def worst_first(scores: list[SlideScore]) -> list[SlideScore]:

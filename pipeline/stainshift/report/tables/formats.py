@@ -13,8 +13,9 @@ import pandas as pd
 
 from stainshift.core.csv_files import write_csv
 from stainshift.core.files import write_text
+from stainshift.core.wording import in_words
 from stainshift.report.cells import MISSING
-from stainshift.report.estimates import Reported
+from stainshift.report.estimates import TOO_WIDE_MEANS, Reported
 from stainshift.report.marks import FLAGGED, FLAGGED_MEANS, INCOMPLETE, ONE_SEED
 from stainshift.report.tables.latex import latex_table
 from stainshift.report.titles import OWN_LABELS
@@ -30,8 +31,8 @@ HEADING_MEANINGS = {
 }
 MARK_MEANINGS = {FLAGGED: FLAGGED_MEANS, INCOMPLETE: f"{INCOMPLETE} Some seeds have not been scored yet."}
 ONE_SEED_MEANS = (
-    f"{ONE_SEED} A model was trained only once. The interval holds for that model, and training it again may "
-    "give a value outside."
+    f"{ONE_SEED} A model was trained only once. The interval holds for that model on new patients, and "
+    "training it again may give a value outside."
 )
 MOST_COLUMNS = 9
 NAMING_COLUMNS = {"Direction", "Stain", "Images", "Labels", "Split", "Segmenter", "Method", "Seed", "Epoch"}
@@ -71,11 +72,15 @@ class Table:
     def full_caption(self) -> str:
         """The caption, and the meanings of the headings and marks that this table has."""
         texts = {text for row in self.rows for text in row}
-        intervals = [c for c in self.cells.to_numpy().flat if isinstance(c, Reported) and c.has_interval]
+        reported = [cell for cell in self.cells.to_numpy().flat if isinstance(cell, Reported)]
+        intervals = [cell for cell in reported if cell.has_interval]
+        needs = dict.fromkeys(cell.interval_needs for cell in reported if cell.interval_needs)
         sentences = [self.caption, *(said for heading, said in HEADING_MEANINGS.items() if heading in texts)]
         sentences += ["Square brackets hold 95% intervals."] * bool(intervals)
         sentences += [said for mark, said in MARK_MEANINGS.items() if any(mark in text for text in texts)]
-        sentences += [ONE_SEED_MEANS] * any(reported.one_seed for reported in intervals)
+        sentences += [ONE_SEED_MEANS] * any(cell.one_seed for cell in intervals)
+        sentences += [f"A score has no interval without {in_words(needs)}."] if needs else []
+        sentences += [TOO_WIDE_MEANS] * any(cell.is_too_wide for cell in reported)
         return " ".join(sentences)
 
 
