@@ -2,6 +2,7 @@
 
 import matplotlib
 import pytest
+from matplotlib.text import Text
 
 from browser import broken_links, cut_off, enlarged_width, opened
 from counts import page_of, results_of, runs, with_models
@@ -9,8 +10,13 @@ from lab import Lab, command, run_in_process
 from layout import overlaps
 from manuscript import compile_manuscript
 from pictures import save, tissue
+from stainshift.config.study import ReportSettings
+from stainshift.core.csv_files import read_csv
+from stainshift.core.result_files import ResultFiles
+from stainshift.report.figures.all_figures import drawings
 from stainshift.report.figures.scores import draw_mds1
 from stainshift.report.figures.style import matplotlib_settings
+from stainshift.report.results import Results
 
 pytestmark = pytest.mark.study
 STAINS = ["α-SMA & CD68_x 5%", "Jones", "Sirius Red", "AVeryLongNameOfAStainWithoutAnySpaceInIt"]
@@ -57,8 +63,8 @@ def test_the_model_to_use_and_the_named_winner_are_on_the_first_screen(with_winn
         assert menu["y"] == 0 and menu["height"] <= heading["y"] < 768
 
 
-def test_tables_with_odd_names_compile_without_any_package(with_winner, tmp_path):
-    compile_manuscript(with_winner.parent / "tables", tmp_path, preamble="")
+def test_tables_with_odd_names_compile_and_fit_the_page_without_any_package(with_winner, tmp_path):
+    compile_manuscript(with_winner.parent / "tables", tmp_path)
 
 
 @pytest.mark.parametrize("targets", [1, 4])
@@ -69,6 +75,18 @@ def test_each_method_has_a_readable_row_with_two_stains_and_with_five(targets, t
         assert overlaps(drawing.figure) == []
     labels = [label.get_window_extent() for label in drawing.figure.axes[0].get_yticklabels()]
     assert len(labels) == 4 and all(label.count_overlaps(labels) == 1 for label in labels)
+
+
+def test_a_plot_has_a_file_of_its_values_and_no_text_below_7_pt(with_winner):
+    values = read_csv(with_winner.parent / "figures/mds1_to_source.csv")
+    of_jones = values[values["panel"] == "Jones → PAS"]
+    means = of_jones[of_jones["shown"] == "mean"].set_index("method")["f1"]
+    assert means["macenko"] == pytest.approx(QUALITY["macenko"] + 0.07 + 0.006 + 0.003)
+    assert of_jones["shown"].value_counts()[["run", "with own labels", "chance"]].tolist() == [20, 1, 1]
+    results = Results(ResultFiles(with_winner.parent), ReportSettings())
+    with matplotlib.rc_context(matplotlib_settings(results.settings)):
+        figure = next(drawings(results)).figure
+    assert figure.get_suptitle() and min(text.get_size() for text in figure.findobj(Text)) >= 7
 
 
 def test_each_of_over_300_images_is_shown_and_enlarges(tmp_path):

@@ -1,12 +1,13 @@
 """A manuscript that takes in a report's LaTeX tables and references."""
 
+import re
 import shutil
 import subprocess
 
 from lab import skip_outside_ci
 
 
-def compile_manuscript(tables, folder, preamble=r"\usepackage{graphicx}"):
+def compile_manuscript(tables, folder):
     if not shutil.which("pdflatex"):
         skip_outside_ci("this test needs pdflatex")
     shutil.copytree(tables, folder, dirs_exist_ok=True)
@@ -14,11 +15,12 @@ def compile_manuscript(tables, folder, preamble=r"\usepackage{graphicx}"):
     body = [rf"Table \ref{{tab:{name}}} \input{{{name}}} \clearpage" for name in names]
     ending = r"\nocite{*} \bibliographystyle{plain} \bibliography{references} \end{document}"
     (folder / "paper.tex").write_text(
-        "\n".join([r"\documentclass{article}", preamble, r"\begin{document}", *body, ending])
+        "\n".join([r"\documentclass{article}", r"\begin{document}", *body, ending])
     )
     latex = ["pdflatex", "-draftmode", "-halt-on-error", "-interaction=nonstopmode", "paper"]
     for command in (latex, ["bibtex", "paper"], latex):
         done = subprocess.run(command, cwd=folder, capture_output=True, text=True, errors="replace")
         assert done.returncode == 0, done.stdout[-2000:]
     assert names and "undefined" not in done.stdout
+    assert not [width for width in re.findall(r"Overfull .hbox \((\d+)", done.stdout) if int(width) > 3]
     assert "Sustainable data analysis with Snakemake" in " ".join((folder / "paper.bbl").read_text().split())

@@ -72,6 +72,7 @@ def write_page(results: Results) -> None:
     folder, here = results.files.figures, Path(__file__)
     figures = [
         {**row, "webp": base64.b64encode((folder / PREVIEWS / f"{row['name']}.webp").read_bytes()).decode()}
+        | {"has_values": (folder / f"{row['name']}.csv").exists()}
         for row in read_csv(folder / "index.csv").to_dict("records")
     ]
     pictures, samples = SlidePictures(results), results.cohort.samples

@@ -1,6 +1,7 @@
 """Drawing every figure that the study's results allow."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import matplotlib
 import pandas as pd
@@ -22,7 +23,7 @@ from stainshift.report.figures import (
     tasks,
     training,
 )
-from stainshift.report.figures.style import GREY, Drawing, matplotlib_settings
+from stainshift.report.figures.style import GREY, Drawing, matplotlib_settings, small_pt
 from stainshift.report.marks import FLAGGED, FLAGGED_MEANS
 from stainshift.report.results import Results
 
@@ -69,7 +70,7 @@ def _add_caveats(results: Results, drawing: Drawing) -> None:
     if any(FLAGGED in text.get_text() for text in drawing.figure.findobj(Text)):
         note = f"{FLAGGED_MEANS} {note}".strip()
     if note:
-        drawing.figure.suptitle(note, x=0.995, ha="right", size="small", color=GREY, wrap=True)
+        drawing.figure.suptitle(note, x=0.995, ha="right", size=small_pt(), color=GREY, wrap=True)
 
 
 def drawings(results: Results) -> Iterator[Drawing]:
@@ -81,11 +82,11 @@ def drawings(results: Results) -> Iterator[Drawing]:
         for drawing in (drawing for draw in BY_CLASS for drawing in draw(view)):
             _add_caveats(view, drawing)
             name, caption = f"{drawing.name}_class{number}", f"{view.one_class} alone. {drawing.caption}"
-            yield Drawing(name, f"class {number}", caption, drawing.figure)
+            yield replace(drawing, name=name, section=f"class {number}", caption=caption)
 
 
 def _save(results: Results, drawing: Drawing) -> None:
-    """One rendering serves all the raster formats."""
+    """Write a figure in each format, its preview, and a plot's values. One rendering serves all rasters."""
     figure, folder, dpi = drawing.figure, results.files.figures, results.settings.dpi
     figure.set_dpi(dpi)
     canvas = FigureCanvasAgg(figure)
@@ -100,6 +101,8 @@ def _save(results: Results, drawing: Drawing) -> None:
                 picture.save(partial, dpi=(dpi, dpi), compress_level=3, compression="tiff_lzw")
             else:
                 figure.savefig(partial)
+    if drawing.values is not None:
+        write_csv(folder / f"{drawing.name}.csv", drawing.values)
     picture.thumbnail((min(figure.get_figwidth(), 8) * PREVIEW_DPI, picture.height))
     with replacing(folder / PREVIEWS / f"{drawing.name}.webp") as partial:
         picture.save(partial, quality=85, method=2)

@@ -27,7 +27,7 @@ SPLIT_LINES = {"train": ":", "val": "--", "adapt": "-.", "test": "-"}
 Curve = tuple[pd.Series, dict[str, Any]]
 
 
-def _densities(axes: Axes, curves: list[Curve], title: str) -> None:
+def _densities(grid: Grid, axes: Axes, curves: list[Curve], title: str) -> None:
     """Histograms, joined as lines so that several can overlap.
 
     Each has bins of its own, no narrower than the first's, so that a far-off one does not blur the others.
@@ -45,7 +45,8 @@ def _densities(axes: Axes, curves: list[Curve], title: str) -> None:
         middles = np.r_[edges[0], edges[:-1] + width / 2, edges[-1]]
         (line,) = axes.plot(middles, np.pad(density, 1), gid="legend")
         line.set(**look)
-    axes.set(title=title, xlabel="Bits per dimension", ylabel="Density", ylim=(0, None))
+        grid.record(panel=title, curve=look["label"], bits_per_dim=middles, density=np.pad(density, 1))
+    axes.set(title=grid.wrapped(title), xlabel="Bits per dimension", ylabel="Density", ylim=(0, None))
 
 
 def _real(results: Results, stain: str) -> dict[str, pd.Series]:
@@ -65,13 +66,13 @@ def draw_real_likelihoods(results: Results) -> Iterator[Drawing]:
             for split, line in SPLIT_LINES.items()
             if split in splits
         ]
-        _densities(axes, curves, grid.wrapped(stain))
+        _densities(grid, axes, curves, stain)
     grid.legend()
     caption = (
         "How unexpected real tiles of each split are to a model of their own stain (PixelCNN++). More bits "
         f"are more unexpected. The curves should be alike. {TAILS}"
     )
-    yield Drawing("likelihood_real", "likelihood", caption, grid.figure)
+    yield grid.drawing("likelihood_real", "likelihood", caption)
 
 
 def draw_translated_likelihoods(results: Results) -> Iterator[Drawing]:
@@ -96,14 +97,14 @@ def draw_translated_likelihoods(results: Results) -> Iterator[Drawing]:
                 elif method == UNTRANSLATED:
                     look |= {"ls": "--"}
                 curves.append((translated.loc[translated["method"] == method, "bits_per_dim"], look))
-            _densities(axes, curves, grid.wrapped(str(way)))
+            _densities(grid, axes, curves, str(way))
         grid.legend()
         caption = (
             f"How unexpected tiles translated {'to' if to_source else 'from'} {results.source} are to a "
             "model (PixelCNN++) of the stain that they imitate. The nearer to the real curve, the better: "
             f"fewer bits mean smoother images, not better ones. {TAILS}"
         )
-        yield Drawing(name, "likelihood", caption, grid.figure)
+        yield grid.drawing(name, "likelihood", caption)
 
 
 def draw_generated_tiles(results: Results) -> Iterator[Drawing]:

@@ -85,6 +85,9 @@ def draw_gains(results: Results) -> Iterator[Drawing]:
         axes.axvline(0, color="black", lw=0.6)
         axes.set_yticks(range(len(gains)), [grid.wrapped(gain.label, 0.6) for gain in gains])
         before = comparison.scored[UNTRANSLATED].runs.mean
+        about = {"stain": comparison.direction.image_stain, "split": comparison.split, "f1_before": before}
+        for gain in gains:
+            grid.record(**about, model=gain.label, **gain.estimate.columns("change"))
         title = f"{comparison.direction.image_stain}: F1 {before:.3f} before"
         axes.set(ylim=(len(gains) - 0.5, -0.5), title=grid.wrapped(title, 0.6))
     axes.set_xlabel("Change in F1")
@@ -98,4 +101,4 @@ def draw_gains(results: Results) -> Iterator[Drawing]:
         caption += " A line is a 95% interval."
     if any(estimate.one_seed for estimate in estimates):
         caption += " It is dashed where a model was trained only once."
-    yield Drawing("gains", "opening", caption, grid.figure)
+    yield grid.drawing("gains", "opening", caption)

@@ -17,6 +17,7 @@ from stainshift.report.outlines import TRUTH
 from stainshift.report.results import Results
 
 CASES = 6
+BOX = "least", "lower_quartile", "median", "upper_quartile", "most"
 
 
 def draw_failures(results: Results) -> Iterator[Drawing]:
@@ -98,6 +99,8 @@ def draw_reconstructions(results: Results) -> Iterator[Drawing]:
         for axes, measure, label in zip(panels, ("ssim", "psnr"), ("SSIM", "PSNR (dB)"), strict=True):
             for position, method in enumerate(methods):
                 values = way.rows(patches, method=method)[measure]
+                quartiles = dict(zip(BOX, values.quantile([0, 0.25, 0.5, 0.75, 1]), strict=True))
+                grid.record(through=way.model_stain, method=method, measure=measure, **quartiles)
                 look = {"facecolor": (colours[method], 0.5), "edgecolor": colours[method]}
                 axes.boxplot(
                     values,
@@ -124,4 +127,4 @@ def draw_reconstructions(results: Results) -> Iterator[Drawing]:
         "ratio (PSNR). Boxes are quartiles, and whiskers the range. A good return does not mean a good "
         "translation."
     )
-    yield Drawing("reconstruction", "reconstruction", caption, grid.figure)
+    yield grid.drawing("reconstruction", "reconstruction", caption)

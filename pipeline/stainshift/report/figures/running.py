@@ -18,9 +18,10 @@ def _curves(results: Results, model: str, history: pd.DataFrame) -> Drawing:
     grid = Grid.wrapping(results, len(curves), 6, aspect=0.8, most=0.25)
     for axes, (quantity, curve) in zip(grid.panels, curves, strict=True):
         axes.plot(curve["step"], curve["value"], color="black", lw=0.8, marker="." * (len(curve) == 1))
+        grid.record(quantity=quantity, step=curve["step"], value=curve["value"])
         axes.set(title=grid.wrapped(quantity_title(str(quantity))), xlabel="Step")
     caption = f"The training of {model}, up to step {history['step'].max():,}."
-    return Drawing(f"running_{model}", "running", caption, grid.figure)
+    return grid.drawing(f"running_{model}", "running", caption)
 
 
 def _snapshots(results: Results, model: str, pictures: pd.DataFrame) -> Drawing:

@@ -2,9 +2,9 @@
 
 import math
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any
 
-import pandas as pd
 from matplotlib.axes import Axes
 
 from stainshift.report.cells import PENDING
@@ -13,7 +13,7 @@ from stainshift.report.comparison import Comparison, comparisons
 from stainshift.report.estimates import Reported
 from stainshift.report.figures.style import GREY, Drawing, Grid, MethodRows, method_colours
 from stainshift.report.marks import FLAGGED
-from stainshift.report.ranking import Ranking, rankings
+from stainshift.report.ranking import CANDIDATE, Ranking, rankings
 from stainshift.report.results import Results
 from stainshift.report.tables.formats import PIXEL_F1
 from stainshift.scoring.f1 import FINAL
@@ -44,8 +44,8 @@ def _chance_line(draw: Callable[..., object], comparison: Comparison) -> None:
         draw(comparison.chance, color=GREY, ls="-.", lw=0.8, label="chance", gid="legend")
 
 
-def _draw_bars(axes: Axes, comparison: Comparison, methods: list[str], runs: pd.DataFrame) -> None:
-    results, direction = comparison.results, comparison.direction
+def _draw_bars(axes: Axes, comparison: Comparison, methods: list[str], record: Callable[..., None]) -> None:
+    results, direction, runs = comparison.results, comparison.direction, comparison.results.scores.runs
     for position, method in enumerate(methods):
         colour = method_colours(results)[method]
         if method not in comparison.scored:
@@ -55,6 +55,7 @@ def _draw_bars(axes: Axes, comparison: Comparison, methods: list[str], runs: pd.
         scored = comparison.scored[method]
         f1 = scored.f1()
         axes.barh(position, f1.value, height=0.75, color=colour, alpha=0.35, lw=0)
+        record(shown="mean", method=method, **f1.columns("f1"))
         axes.plot(
             [f1.low, f1.high],
             [position + 0.25] * 2,
@@ -69,11 +70,17 @@ def _draw_bars(axes: Axes, comparison: Comparison, methods: list[str], runs: pd.
         ):
             flagged = results.checks.flags(direction, method, run["method_seed"])
             axes.plot(run["f1"], position - 0.1, color=colour, **FLAG_LOOK if flagged else DOT_LOOK)
+            record(
+                shown="run",
+                **{column: run[column] for column in ("method", "f1", "method_seed", "model_seed")},
+            )
         if results.checks.flags(direction, method):
             _flag_legend(axes)
     if comparison.baseline:
         baseline = comparison.baseline.runs.mean
         axes.axvline(baseline, color="black", ls="--", lw=0.8, label="with own labels", gid="legend")
+        record(shown="with own labels", f1=baseline)
+    record(shown="chance", f1=comparison.chance)
     _chance_line(axes.axvline, comparison)
     axes.set(xlabel=f"{SPLIT_NAMES[comparison.split].capitalize()} F1", xlim=(0, 1))
     axes.set_xticks([0, 0.5, 1], ["0", "0.5", "1"])
@@ -88,17 +95,21 @@ def bar_panels(
     lines = 4 + (5 + rows.lines) * math.ceil(len(shown) / MOST_BAR_PANELS)
     grid = Grid.wrapping(results, len(shown), MOST_BAR_PANELS, aspect=0, most=0.8, lines=lines, sharey=True)
     for axes, (title, comparison) in zip(grid.panels, shown.items(), strict=True):
-        _draw_bars(axes, comparison, methods, comparison.results.scores.runs)
+        _draw_bars(axes, comparison, methods, partial(grid.record, panel=title, split=comparison.split))
         rows.label(axes)
         axes.set_title(grid.wrapped(title, 0.6))
     grid.legend()
     caption = (
         f"{PIXEL_F1} {subject}. A dot is one trained translator with one trained U-Net, and a bar is their "
-        "mean. Chance is the F1 of marking all tissue."
+        "mean. “No translation” is the same U-Nets on the images as they are. The short line along a bar is "
+        "its 95% interval, which is dashed if a model was trained only once. The grey dash-dotted line is "
+        "chance: the F1 of marking all tissue."
     )
     if any(comparison.baseline for comparison in shown.values()):
-        caption += " “With own labels” is the U-Nets that learnt the images' own stain."
-    return Drawing(name, section, caption, grid.figure)
+        caption += (
+            " The black dashed line, “with own labels”, is the U-Nets that learnt the images' own stain."
+        )
+    return grid.drawing(name, section, caption)
 
 
 def draw_mds1(results: Results) -> Iterator[Drawing]:
@@ -109,7 +120,9 @@ def draw_mds1(results: Results) -> Iterator[Drawing]:
             yield bar_panels(results, name, "mds1", subject, shown)
 
 
-def _learning_rate(results: Results, axes: Axes, target: str, methods: list[str]) -> None:
+def _learning_rate(
+    results: Results, axes: Axes, target: str, methods: list[str], record: Callable[..., None]
+) -> None:
     """Draw the translators' learning rates, on an axis of their own at the right."""
     models, stains = results.models.rows, f"{results.source} ↔ {target}"
     models = models[models["method"].isin(methods) & (models["stains"] == stains)].drop_duplicates("method")
@@ -123,6 +136,7 @@ def _learning_rate(results: Results, axes: Axes, target: str, methods: list[str]
         right.plot(
             rate["epoch"], rate["value"], color=GREY, ls=":", lw=0.9, label="learning rate", gid="legend"
         )
+        record(shown="learning rate", epoch=rate["epoch"], learning_rate=rate["value"])
     right.set(ylabel="Learning rate", ylim=(0, 1.05 * rates["value"].max()))
     right.yaxis.set_major_formatter("{x:.1e}")
     right.spines["right"].set_visible(True)
@@ -140,6 +154,7 @@ def draw_epochs(results: Results) -> Iterator[Drawing]:
         methods = [
             m for m in results.design.methods if (scores.loc[scores["method"] == m, "epoch"] != FINAL).any()
         ]
+        record = partial(grid.record, panel=str(direction), split=comparison.split)
         for method in methods:
             last = str(dict(results.design.method_settings[method])["epochs"])
             points = (
@@ -152,6 +167,14 @@ def draw_epochs(results: Results) -> Iterator[Drawing]:
             for _, seed in points.groupby("method_seed"):
                 axes.plot(seed["x"], seed["f1"], color=colours[method], lw=0.5, alpha=0.5)
             mean = points.groupby("x")["f1"].mean()
+            record(
+                shown="run",
+                method=method,
+                method_seed=points["method_seed"],
+                epoch=points["x"],
+                f1=points["f1"],
+            )
+            record(shown="mean", method=method, epoch=mean.index, f1=mean)
             axes.plot(
                 mean, "o-", color=colours[method], lw=1.5, ms=3, label=results.titles[method], gid="legend"
             )
@@ -160,7 +183,8 @@ def draw_epochs(results: Results) -> Iterator[Drawing]:
                     axes.plot(point["x"], point["f1"], color=colours[method], **FLAG_LOOK)
                     _flag_legend(axes)
         _chance_line(axes.axhline, comparison)
-        _learning_rate(results, axes, direction.image_stain, methods)
+        record(shown="chance", f1=comparison.chance)
+        _learning_rate(results, axes, direction.image_stain, methods, record)
         label = f"{SPLIT_NAMES[comparison.split].capitalize()} F1"
         axes.set(
             title=grid.wrapped(str(direction)), xlabel="Epoch", ylabel=label, ylim=(0, 1), xlim=(0, None)
@@ -172,7 +196,7 @@ def draw_epochs(results: Results) -> Iterator[Drawing]:
         "U-Nets; a thick line is their mean. The tables report the last epoch: none is chosen from these "
         "curves."
     )
-    yield Drawing("mds1_by_epoch", "stability", caption, grid.figure)
+    yield grid.drawing("mds1_by_epoch", "stability", caption)
 
 
 def _dots(tested: list[Ranking]) -> str:
@@ -180,9 +204,13 @@ def _dots(tested: list[Ranking]) -> str:
     return "A dot is one translator at one epoch of its training." + " A ring failed a check." * has_rings
 
 
-def _candidates(axes: Axes, ranking: Ranking, score: str) -> None:
+def _candidates(grid: Grid, axes: Axes, ranking: Ranking, score: str) -> None:
     """F1 against the score, with a dot for each candidate."""
-    colours = method_colours(ranking.results)
+    colours, shown = method_colours(ranking.results), ranking.ranked.dropna(subset=[score, "f1"])
+    about = {column: shown[column] for column in (*CANDIDATE, "flags", "f1")}
+    grid.record(
+        direction=str(ranking.direction), split=ranking.split, **about, score=score, value=shown[score]
+    )
     for method, rows in ranking.ranked.groupby("method"):
         colour, failed = colours[str(method)], rows[rows["flags"] != ""]
         title = ranking.results.titles[str(method)]
@@ -204,10 +232,11 @@ def draw_label_free_scores(results: Results) -> Iterator[Drawing]:
         row[0].set(ylabel=grid.wrapped(f"F1, {ranking.direction}", 0.8), ylim=(-0.03, 1))
         for axes, score in zip(row, scores, strict=True):
             axes.set_xlabel(SCORES[score].title)
-            _candidates(axes, ranking, score)
+            _candidates(grid, axes, ranking, score)
     grid.legend()
-    caption = f"{PIXEL_F1} against each score that needs no labels. {_dots(tested)}"
-    yield Drawing("label_free", "trials", caption, grid.figure)
+    splits = " or ".join(dict.fromkeys(SPLIT_NAMES[ranking.split or ""] for ranking in tested))
+    caption = f"{PIXEL_F1} on the {splits} images against each score that needs no labels. {_dots(tested)}"
+    yield grid.drawing("label_free", "trials", caption)
 
 
 def draw_realism(results: Results) -> Iterator[Drawing]:
@@ -222,7 +251,7 @@ def draw_realism(results: Results) -> Iterator[Drawing]:
         row[0].set(ylabel=grid.wrapped(label, 0.6), ylim=(-0.03, 1))
         for axes, (column, score) in zip(row, REALISM_SCORES.items(), strict=True):
             axes.set_xlabel(grid.wrapped(f"{score.title} (lower looks more real)"))
-            _candidates(axes, ranking, column)
+            _candidates(grid, axes, ranking, column)
             if accuracy := ranking.accuracies.get(column):
                 correlation = Reported(*accuracy.correlation)
                 axes.set_title(grid.wrapped(f"Rank correlation {correlation}"))
@@ -235,4 +264,4 @@ def draw_realism(results: Results) -> Iterator[Drawing]:
         f"that realism says nothing of its rank. In brackets, from {LEAST_METHODS} methods on, its 95% "
         f"interval for other methods like these. {_dots(tested)} {BLIND_TO_STAIN}"
     )
-    yield Drawing("realism", "realism", caption, grid.figure)
+    yield grid.drawing("realism", "realism", caption)

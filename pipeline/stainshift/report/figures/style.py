@@ -9,6 +9,7 @@ from itertools import cycle
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from matplotlib import font_manager
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -27,6 +28,8 @@ MARGIN_LINES = 4
 CHARACTER_WIDTH = 0.6
 """Of the font size."""
 ROW_CHARACTERS = 36
+LEAST_TEXT_PT = 7
+"""Journals take nothing smaller."""
 
 
 @dataclass(frozen=True)
@@ -35,6 +38,8 @@ class Drawing:
     section: str
     caption: str
     figure: Figure
+    values: pd.DataFrame | None = None
+    """For a plot, the numbers that it shows. Pictures of tissue have none."""
 
 
 def matplotlib_settings(settings: ReportSettings) -> Any:
@@ -52,6 +57,12 @@ def matplotlib_settings(settings: ReportSettings) -> Any:
         "pdf.fonttype": 42,
         "svg.fonttype": "none",
     }
+
+
+def small_pt() -> float:
+    """Return the size of notes within a figure. It is below `LEAST_TEXT_PT` only if the main text is."""
+    size_pt = font_manager.FontProperties().get_size_in_points()
+    return max(0.85 * size_pt, min(size_pt, LEAST_TEXT_PT))
 
 
 def require_font(font: str) -> None:
@@ -107,6 +118,18 @@ class Grid:
             (size_in[0], size_in[1] + lines * line_in), layout="compressed" if aspect == 1 else "constrained"
         )
         self.panels: Any = self.figure.subplots(rows, columns, squeeze=False, **sharing)
+        self._plotted: list[pd.DataFrame] = []
+
+    def record(self, **columns: Any) -> None:
+        """Keep what has just been plotted, for the figure's CSV file. A column is one value or several."""
+        several = any(np.ndim(column) for column in columns.values())
+        arrays = {name: np.asarray(column) if np.ndim(column) else column for name, column in columns.items()}
+        self._plotted.append(pd.DataFrame(arrays, index=None if several else [0]))
+
+    def drawing(self, name: str, section: str, caption: str) -> Drawing:
+        """Return the plot with the values that it has recorded."""
+        values = pd.concat(self._plotted, ignore_index=True) if self._plotted else pd.DataFrame()
+        return Drawing(name, section, caption, self.figure, values)
 
     @classmethod
     def wrapping(cls, results: Results, count: int, most_columns: int, **options: Any) -> "Grid":
@@ -163,7 +186,7 @@ def stipple(axes: Axes, mask: np.ndarray) -> None:
 
 def corner_note(axes: Axes, text: str) -> None:
     box = {"facecolor": "white", "edgecolor": "none", "pad": 1, "alpha": 0.9}
-    axes.text(0.97, 0.97, text, ha="right", va="top", size="small", bbox=box, transform=axes.transAxes)
+    axes.text(0.97, 0.97, text, ha="right", va="top", size=small_pt(), bbox=box, transform=axes.transAxes)
 
 
 def scale_length(width_px: int, mpp: float) -> tuple[float, float]:
@@ -180,4 +203,4 @@ def scale_bar(axes: Axes, width_px: int, mpp: float) -> None:
     halo = withStroke(linewidth=3, foreground="white")
     axes.plot([0.05, 0.05 + share], [0.05, 0.05], lw=1.6, solid_capstyle="butt", path_effects=[halo], **drawn)
     halo = withStroke(linewidth=2, foreground="white")
-    axes.text(0.05, 0.11, f"{length_um:g} µm", size="small", path_effects=[halo], **drawn)
+    axes.text(0.05, 0.11, f"{length_um:g} µm", size=small_pt(), path_effects=[halo], **drawn)

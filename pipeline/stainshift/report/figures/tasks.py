@@ -13,7 +13,7 @@ from stainshift.report.cohort import SPLIT_NAMES
 from stainshift.report.directions import Direction
 from stainshift.report.figures.galleries import Examples, seams_note
 from stainshift.report.figures.montage import Picture, montage, square
-from stainshift.report.figures.style import Drawing, Grid, corner_note, method_colours
+from stainshift.report.figures.style import Drawing, Grid, corner_note, method_colours, small_pt
 from stainshift.report.results import Results
 from stainshift.report.tables.tasks import confusion_of, task_title
 
@@ -115,13 +115,14 @@ def draw_varied_dyes(results: Results) -> Iterator[Drawing]:
         )
 
 
-def _histogram(axes: Axes, counts: pd.DataFrame, colour: str) -> None:
-    """The true histogram sets the limits, so that they are the same for all methods."""
+def _histogram(axes: Axes, counts: pd.DataFrame, colour: str) -> pd.DataFrame:
+    """Return the percentages that it draws. The true histogram sets the limits, the same for all methods."""
     shares = counts.groupby("density")[["translated", "true"]].sum().transform(lambda n: 100 * n / n.sum())
     axes.fill_between(shares.index, shares["true"], color="0.8", lw=0)
     axes.plot(shares["translated"], color=colour)
     seen = shares.index[shares["true"] > shares["true"].max() / 200]
     axes.set(xlim=(seen.min() - 0.3, seen.max() + 0.4), ylim=(0, 1.6 * shares["true"].max()))
+    return shares
 
 
 def draw_histograms(results: Results) -> Iterator[Drawing]:
@@ -138,7 +139,9 @@ def draw_histograms(results: Results) -> Iterator[Drawing]:
         )
         for axes, (method, dye) in zip(grid.panels.flat, product(methods, "HE"), strict=False):
             bins = way.rows(counts, method=method, split=split, dye=dye)
-            _histogram(axes, bins, colours[method])
+            shares = _histogram(axes, bins, colours[method])
+            percentages = {f"{column}_percent": shares[column] for column in shares}
+            grid.record(split=split, method=method, dye=dye, density=shares.index, **percentages)
             corner_note(axes, f"distance {distances[f'{dye.lower()}_distance'][method]:.3f}")
             axes.set(title=grid.wrapped(results.marks.title(method, way), 0.9), xlabel=f"Density of {dye}")
         for axes in grid.panels.flat[2 * len(methods) :]:
@@ -150,7 +153,7 @@ def draw_histograms(results: Results) -> Iterator[Drawing]:
             f"(line) and in the same tissue from {way.model_stain} (grey). The distance is Wasserstein's, "
             "averaged over patches."
         )
-        yield Drawing(results.design.file_name("dye_histograms", way), "dyes", caption, grid.figure)
+        yield grid.drawing(results.design.file_name("dye_histograms", way), "dyes", caption)
 
 
 def draw_normalised(results: Results) -> Iterator[Drawing]:
@@ -191,17 +194,20 @@ def draw_confusion(results: Results) -> Iterator[Drawing]:
     for number, (axes, method) in enumerate(zip(grid.panels, methods, strict=True)):
         counts = confusion_of(groups[method], labels)
         totals = counts.sum(axis=1, keepdims=True)
-        image = axes.imshow(100 * counts / np.where(totals, totals, np.nan), cmap="Blues", vmin=0, vmax=100)
+        percent = 100 * counts / np.where(totals, totals, np.nan)
+        true, predicted = zip(*product(labels, labels), strict=True)
+        grid.record(split=split, method=method, label=true, predicted=predicted, percent=percent.ravel())
+        image = axes.imshow(percent, cmap="Blues", vmin=0, vmax=100)
         axes.set_title(grid.wrapped(task_title(results, method, groups[method]), 0.8))
         axes.set(xticks=[], yticks=[])
         axes.spines[:].set_visible(True)
         named = [label[:16] for label in labels] if len(labels) <= MOST_LABELLED_CLASSES else []
         if number % columns == 0:
-            axes.set_yticks(range(len(named)), named, size="small")
+            axes.set_yticks(range(len(named)), named, size=small_pt())
             axes.set_ylabel("True class")
         if number >= len(methods) - columns:
-            axes.set_xticks(range(len(named)), named, size="small", rotation=90)
+            axes.set_xticks(range(len(named)), named, size=small_pt(), rotation=90)
             axes.set_xlabel("Predicted class")
     grid.figure.colorbar(image, ax=grid.panels, label="Share of the true class (%)", shrink=0.6)
     caption = f"Confusion matrices on the {SPLIT_NAMES[split]} split, with the seeds pooled."
-    yield Drawing("confusion", "classification", caption, grid.figure)
+    yield grid.drawing("confusion", "classification", caption)

@@ -56,6 +56,9 @@ def draw_training_curves(results: Results) -> Iterator[Drawing]:
                     colour = colours.get(label, "black")
                     (line,) = axes.plot(curve["epoch"], curve["value"], color=colour, lw=0.6, alpha=0.8)
                     line.set(label=results.titles.get(label), gid="legend" if label in colours else None)
+                    grid.record(
+                        model=model["model"], quantity=quantity, epoch=curve["epoch"], value=curve["value"]
+                    )
                     if _flagged(results, model):
                         axes.text(
                             curve["epoch"].iloc[-1],
@@ -81,4 +84,4 @@ def draw_training_curves(results: Results) -> Iterator[Drawing]:
         caption += (
             f"An epoch is one round of training, and a loss is an error that it tries to lower.{kept_note}"
         )
-        yield Drawing(f"training_{kind!s}", "training", caption, grid.figure)
+        yield grid.drawing(f"training_{kind!s}", "training", caption)
