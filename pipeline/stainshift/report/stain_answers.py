@@ -82,10 +82,8 @@ def _on_validation(results: Results, validation: Validation) -> str:
     """Return a sentence with the best of each kind of option, and the best of all first."""
     best_of_kind: dict[tuple[Role, str], str] = {}
     for option, f1 in validation.means.items():
-        labels = f" ({option.labels} labels)" * (option.role == Role.NAMED)
-        best_of_kind.setdefault(
-            (option.role, option.labels), f"{f1:.3f} for {_named(results, option, validation.stain)}{labels}"
-        )
+        said = f"{f1:.3f} for {_described(results, option, validation.stain)}"
+        best_of_kind.setdefault((option.role, option.labels), said)
     patients = f", {counted(validation.patients, 'patient')}" if validation.patients else ""
     return (
         f"Validation F1 on {validation.stain}{patients}: {'; '.join(best_of_kind.values())}; "

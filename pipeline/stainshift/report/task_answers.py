@@ -118,6 +118,7 @@ def _paired(results: Results) -> Iterator[Answer]:
             yield _no_answer(results, subject)
             continue
         first = choice.chosen_rows[choice.chosen_rows["method_seed"].fillna(1) == 1]
+        first = first[first["split"] == "test"] if results.study.folds else first
         images = first.groupby(["sample", "split"])[["psnr", "ssim"]].mean().reset_index().to_dict("records")
         slides = [
             SlideScore(row["sample"], row["split"], "PSNR", row["psnr"], f"SSIM {row['ssim']:.2f}")
