@@ -22,9 +22,9 @@ from stainshift.report.translation_finding import translation_finding
 from stainshift.report.usage import Translating, segment_command, translator
 
 UNPROVEN = {
-    Basis.OTHER_STAINS: "this kind of model was best on the other stains",
-    Basis.RANKING: "this choice ranks first without labels",
-    Basis.DEFAULT: "this is only the default",
+    Basis.OTHER_STAINS: "This kind of model was best on the other stains",
+    Basis.RANKING: "This choice ranks first without labels",
+    Basis.DEFAULT: "This is only the default",
 }
 IN_FOLDS = "The command names the first fold's model. One fold's validation patients are tested in another."
 
@@ -111,7 +111,7 @@ def _has_rivals(results: Results, stain: str) -> bool:
 def _cautions(results: Results, choice: Recommendation, option: Option) -> list[Finding]:
     cautions, way = [], Direction(choice.stain, option.labels)
     if choice.basis in UNPROVEN and _has_rivals(results, choice.stain):
-        cause = f"{choice.stain} has no validation annotations, so {UNPROVEN[choice.basis]}."
+        cause = f"{choice.stain} has no validation annotations. {UNPROVEN[choice.basis]}."
         cautions.append(Finding("The choice is unproven.", cause))
     if flags := results.checks.flags(way, option.method):
         failure = f"One of its translators {flags}{results.marks.of(way, option.method)}."
