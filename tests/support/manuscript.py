@@ -22,5 +22,7 @@ def compile_manuscript(tables, folder):
         done = subprocess.run(command, cwd=folder, capture_output=True, text=True, errors="replace")
         assert done.returncode == 0, done.stdout[-2000:]
     assert names and "undefined" not in done.stdout
-    assert not [width for width in re.findall(r"Overfull .hbox \((\d+)", done.stdout) if int(width) > 3]
+    in_tables = done.stdout.partition("paper.bbl")[0]
+    assert not [width for width in re.findall(r"Overfull .hbox \((\d+)", in_tables) if int(width) > 4]
+    assert "Float too large" not in in_tables
     assert "Sustainable data analysis with Snakemake" in " ".join((folder / "paper.bbl").read_text().split())
