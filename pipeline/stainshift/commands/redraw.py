@@ -34,13 +34,13 @@ def _tables(results: Results) -> Writers:
 def _figures(results: Results) -> Writers:
     import matplotlib  # Takes a second, which a table is spared.
 
-    from stainshift.report.figures.all_figures import _save, drawings
+    from stainshift.report.figures.all_figures import drawings, save_figure
     from stainshift.report.figures.style import matplotlib_settings, require_font
 
     require_font(results.settings.font)
     with matplotlib.rc_context(matplotlib_settings(results.settings)):
         for drawing in drawings(results):
-            yield drawing.name, partial(_save, results, drawing)
+            yield drawing.name, partial(save_figure, results, drawing)
 
 
 WRITERS = {"tables": _tables, "figures": _figures}

@@ -85,7 +85,7 @@ def drawings(results: Results) -> Iterator[Drawing]:
             yield replace(drawing, name=name, section=f"class {number}", caption=caption)
 
 
-def _save(results: Results, drawing: Drawing) -> None:
+def save_figure(results: Results, drawing: Drawing) -> None:
     """Write a figure in each format, its preview, and a plot's values. One rendering serves all rasters."""
     figure, folder, dpi = drawing.figure, results.files.figures, results.settings.dpi
     figure.set_dpi(dpi)
@@ -113,7 +113,7 @@ def write_figures(results: Results) -> None:
     folder, rows = results.files.figures, []
     with matplotlib.rc_context(matplotlib_settings(results.settings)):
         for drawing in drawings(results):
-            _save(results, drawing)
+            save_figure(results, drawing)
             share = drawing.figure.get_figwidth() / results.settings.width_in
             rows.append((drawing.name, drawing.section, drawing.caption, share))
     write_csv(folder / "index.csv", pd.DataFrame(rows, columns=["name", "section", "caption", "width_share"]))
