@@ -115,3 +115,12 @@ def test_stored_results_are_read_whole():
     results = stainshift.read_results(STORED / "study-1/study.yaml")
     assert list(results) == ["scores"]
     assert len(results["scores"]) == len((STORED / "study-1/results/scores.csv").read_text().splitlines()) - 1
+
+
+def test_a_loop_over_patches_loads_each_network_once(old_study, models):
+    (translator, segmenter), patch = models, np.full((32, 32, 3), 200, np.uint8)
+    first = translator.translate(patch, "PAS"), segmenter.segment(patch)
+    for weights in old_study.folder.glob("models/*/weights.safetensors"):
+        weights.unlink()
+    np.testing.assert_array_equal(translator.translate(patch, "PAS"), first[0])
+    np.testing.assert_array_equal(segmenter.segment(patch), first[1])

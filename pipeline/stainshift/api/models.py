@@ -1,9 +1,11 @@
 """Stored models, applied to arrays and slides as the commands apply them to files."""
 
 from collections.abc import Iterable
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
+import torch
 from shapely.geometry.base import BaseGeometry
 
 from stainshift.api.slides import Pixels, Slide, open_slide
@@ -24,9 +26,12 @@ from stainshift.slides.tissue.mask import Tissue
 from stainshift.store.models import StoredModel
 from stainshift.store.outputs import Output
 from stainshift.training.devices import choose_device
+from stainshift.translation.interface import Translator
 from stainshift.translation.whole_slide import default_tissue, translated_view, write_translated
 
 Image = Slide | str | Path | Pixels
+KEPT_LOADED = 4
+"""So many networks stay in memory, since loading one takes longer than applying it to a patch."""
 
 
 class Model:
@@ -61,21 +66,16 @@ class Model:
         view = self._view(image)
         return view, default_tissue(view.slide)
 
-    def _segmenting(self, through: "Model | None") -> Segmenting:
-        if through is None:
-            return stored_segmenting(self.folder, None)
-        return stored_segmenting(self.folder, through.folder, epoch=through._epoch)
-
     def translate(self, image: Image, to: str) -> Pixels:
         """Return the translation into the stain `to`, as (H, W, 3) uint8 at the model's `mpp`."""
         device = choose_device(gpu_required=False)
-        _, translator = stored_translator(self.folder, to, self._epoch, device)
+        translator = _translator(self, to, device)
         return translated_view(*self._view_and_tissue(image), translator, device)
 
     def write_translation(self, slide: Slide | str | Path, to: str, output: str | Path) -> None:
         """Write the translation of a slide of any size as a pyramidal TIFF."""
         device, view, file = choose_device(gpu_required=False), self._view(slide), Path(output).expanduser()
-        _, translator = stored_translator(self.folder, to, self._epoch, device)
+        translator = _translator(self, to, device)
         require_ending(file, TIFF_ENDINGS)
         written = Output(file.parent, file.name)
         require_free(written, file, view.slide.path)
@@ -87,17 +87,29 @@ class Model:
 
         `through` is a translator to apply first.
         """
-        return self._segmenting(through).labels(*self._view_and_tissue(image))
+        return _segmenting(self, through).labels(*self._view_and_tissue(image))
 
     def outline(
         self, image: Image, through: "Model | None" = None, *, min_area_um2: float | None = None
     ) -> dict[str, list[BaseGeometry]]:
         """Return shapely polygons by class, in the image's full-resolution pixels, without specks."""
-        found = self._segmenting(through).find(*self._view_and_tissue(image), least_um2=min_area_um2)
+        found = _segmenting(self, through).find(*self._view_and_tissue(image), least_um2=min_area_um2)
         return dict(zip(found.classes, found.shapes, strict=True))
 
     def __repr__(self) -> str:
         return f"<Model {self.folder.name}: {self.kind} of {', '.join(self.stains)} at {self.mpp:g} µm>"
+
+
+@lru_cache(KEPT_LOADED)
+def _translator(model: Model, to: str, device: torch.device) -> Translator:
+    return stored_translator(model.folder, to, model._epoch, device)[1]
+
+
+@lru_cache(KEPT_LOADED)
+def _segmenting(model: Model, through: Model | None) -> Segmenting:
+    if through is None:
+        return stored_segmenting(model.folder, None)
+    return stored_segmenting(model.folder, through.folder, epoch=through._epoch)
 
 
 def load_model(folder: str | Path, *, epoch: int | None = None, plugins: Iterable[str | Path] = ()) -> Model:

@@ -29,7 +29,8 @@ MOST_PROFILE_BYTES = 2**18
 """A scanner's profile may take megabytes, many times as much as a patch."""
 OUTDATED_FIELDS = "icc-profile-data", "jpeg-thumbnail-data", "image-description", "palette", "bits-per-sample"
 """These describe the earlier colours, or how those were stored."""
-Samples = NDArray[np.uint8] | NDArray[np.uint16]
+Samples = NDArray[Any]
+"""Of 8 or 16 bits."""
 
 
 def picture_endings(path: Path) -> tuple[str, ...]:

@@ -48,7 +48,7 @@ class ColourTable(WindowTranslator):
         """Return the translation of (..., 3) pixels."""
         codes = _packed(pixels)
         found = self.table.take(codes)
-        if not found.all():
+        if not found.min(initial=KNOWN):
             new = np.flatnonzero(found == 0)
             made = super().__call__(torch.from_numpy(pixels.reshape(-1, 3)[new, :, None, None]))
             self.table[codes[new]] = found[new] = _packed(made.numpy()) | KNOWN

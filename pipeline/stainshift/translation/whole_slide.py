@@ -146,9 +146,10 @@ def write_blocks(
     **stored_as: Any,
 ) -> None:
     """Write what is `made_of` the view's blocks as a pyramid. Compressing them overlaps with making them."""
-    spread, size = partial(ahead, threads=helper_threads()), {"width": view.width, "height": view.height}
+    spread = partial(ahead, threads=helper_threads())
     with with_progress(view.blocks(tile_px), verb) as blocks:
-        write_pyramid(output, made_of(blocks), tile_px=tile_px, spread=spread, **size, **stored_as)
+        tiles, width, height = made_of(blocks), view.width, view.height
+        write_pyramid(output, tiles, tile_px=tile_px, width=width, height=height, spread=spread, **stored_as)
 
 
 def write_translated(
