@@ -54,7 +54,7 @@ def normalise_images(
         without_mpp=without_mpp,
         also_read=[like],
     )
-    code = code_key(Template.__module__, *method_kinds()[method]().code_modules())
+    code = code_key(Template.__module__, *method_kinds()[method].model_validate({}).code_modules())
     archive.fill(
         digest(fingerprint(Path(), str(like), None).scene_hash(like_scene), method, jpeg_quality, code), write
     )

@@ -24,6 +24,7 @@ MOST_PX = 50_000_000
 JPEG, TIFF = (".jpg", ".jpeg"), (".tif", ".tiff", ".btf", ".tf2", ".tf8")
 PICTURE_FORMATS = JPEG, (".png",), (".bmp",), (".webp",)
 JPEG_QUALITY = 95
+LOSSLESS: dict[str, dict[str, Any]] = {".webp": {"lossless": True}, ".tif": {"compression": "deflate"}}
 STRIP_PX = 2**18
 MOST_PROFILE_BYTES = 2**18
 """A scanner's profile may take megabytes, many times as much as a patch."""
@@ -98,9 +99,7 @@ def write_recoloured(
     """
     assert isinstance(slide.pyramid, PlainPyramid) and slide.path
     ending = ".tif" if path.suffix.lower() in TIFF else path.suffix.lower()
-    options: dict[str, Any] = {".webp": {"lossless": True}, ".tif": {"compression": "deflate"}}.get(
-        ending, {}
-    )
+    options = LOSSLESS.get(ending, {})
     if ending in JPEG:
         options = {"Q": jpeg_quality or JPEG_QUALITY, "subsample_mode": "off"}
     try:

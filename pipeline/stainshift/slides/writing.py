@@ -50,7 +50,7 @@ class Compression(NamedTuple):
         differences = np.empty_like(tile)  # TIFF's horizontal predictor.
         differences[:, 0] = tile[:, 0]
         np.subtract(tile[:, 1:], tile[:, :-1], out=differences[:, 1:])
-        return bytes(imagecodecs.deflate_encode(differences, self.deflate_level))
+        return bytes(imagecodecs.deflate_encode(differences.tobytes(), self.deflate_level))
 
     @property
     def tags(self) -> dict[str, Any]:
