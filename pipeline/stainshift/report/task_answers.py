@@ -198,11 +198,11 @@ def _classification(results: Results) -> Iterator[Answer]:
         SlideScore(row["sample"], row["split"], "", 0, f"{row['label']} is taken for {row['predicted']}")
         for row in first[first["label"] != first["predicted"]].to_dict("records")
     ]
-    pictures = results.pictures.of_kind("thumbnail").set_index("sample")
+    pictures = {row["sample"]: row for row in results.pictures.of_kind("thumbnail").to_dict("records")}
     examples = (
-        Example(*pictures.loc[patch.sample, ["file", "mpp"]], f"{patch.sample}: {patch.finding}.")
+        Example(row["file"], row["mpp"], f"{patch.sample}: {patch.finding}.")
         for patch in wrong
-        if patch.sample in pictures.index
+        if (row := pictures.get(patch.sample))
     )
     for_all, for_each = _by_stain(choice, command)
     errors = f"It is wrong on {len(wrong):,} of {counted(len(first), 'image')}."
