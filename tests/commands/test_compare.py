@@ -10,7 +10,8 @@ from typer.testing import CliRunner
 
 from counts import results_of, runs
 from stainshift.cli import app
-from stainshift.commands.compare import headline_scores, moved_scores
+from stainshift.commands.compare import headline_scores
+from stainshift.commands.run import _remember_scores
 from stainshift.core.csv_files import read_csv, write_csv
 
 STORED = Path(__file__).parents[1] / "stored"
@@ -133,10 +134,9 @@ def test_what_cannot_be_compared_is_refused_with_a_remedy(before, tmp_path):
     assert headline_scores(tmp_path) == {}
 
 
-def test_a_rerun_says_which_headline_scores_moved(before, tmp_path):
-    earlier = headline_scores(before)
-    assert moved_scores(earlier, before) == "No F1 of the last run has moved.\n"
-    assert moved_scores(earlier, study(tmp_path, 0.08)).splitlines()[1:] == [
-        f"  {TRANSLATED} (test): 0.550 → 0.630"
-    ]
-    assert moved_scores(headline_scores(tmp_path / "never run"), tmp_path) == ""
+def test_a_rerun_says_which_headline_scores_moved(tmp_path):
+    assert _remember_scores(tmp_path) is None
+    moved_scores = _remember_scores(study(tmp_path))
+    assert moved_scores() == "No F1 of the last run has moved.\n"
+    study(tmp_path, 0.08)
+    assert moved_scores().splitlines()[1:] == [f"  {TRANSLATED} (test): 0.550 → 0.630"]

@@ -13,7 +13,7 @@ from stainshift.report.changes.headlines import Headlines, headlines, moved
 from stainshift.report.results import Results
 from stainshift.store.models import require_known_results
 
-UNREADABLE = ValueError, KeyError
+UNREADABLE = ValueError, KeyError, OSError
 """What pydantic and pandas raise on a file that is cut short, edited, or of an unknown kind of model."""
 
 

@@ -6,6 +6,8 @@ import signal
 import socket
 import subprocess
 import sys
+from collections.abc import Callable
+from functools import partial
 from itertools import pairwise
 from pathlib import Path
 
@@ -92,7 +94,16 @@ def _refuse_slides(first: Path) -> None:
         raise Problem(f"{first} is not a study file. {way}.")
 
 
-def _print_answer(launch: Launch) -> None:
+def _remember_scores(folder: Path) -> Callable[[], str] | None:
+    """Return a function that will say which of the present headline scores have moved, if there are any."""
+    if not ResultFiles(folder / RESULTS.folder).scores.is_file():
+        return None
+    from stainshift.commands.compare import headline_scores, moved_scores  # A first run is spared its time.
+
+    return partial(moved_scores, headline_scores(folder), folder)
+
+
+def _print_answer(launch: Launch, moved_scores: Callable[[], str] | None) -> None:
     """Unless the run was for other targets, and has left an earlier study's report."""
     folder = launch.study_file.parent
     outputs, files = StudyOutputs(folder, launch.plan), ResultFiles(folder / RESULTS.folder)
@@ -104,7 +115,8 @@ def _print_answer(launch: Launch) -> None:
         from stainshift.report.results import Results
 
         write_text(note, answers_as_text(Results(files, launch.plan.study.report)))
-    print(f"{read_text(note)}\nThe report is {files.report}", file=sys.stderr)
+    moved = moved_scores() if moved_scores else ""
+    print(f"{read_text(note)}\n{moved}The report is {files.report}", file=sys.stderr)
 
 
 def _run_until_done(launch: Launch, options: SnakemakeOptions) -> int:
@@ -138,11 +150,12 @@ def _launch_and_run(study_file: Path | None, options: SnakemakeOptions) -> int:
     relabel(folder, launch.plan)  # Snakemake's hook does not run if there is nothing to do.
     if is_plain and Remaining(launch).is_nothing():  # Snakemake would take seconds to say the same.
         print("Nothing to be done.", file=sys.stderr)
-        status = 0
+        status, moved_scores = 0, None
     else:
+        moved_scores = _remember_scores(folder)
         status = _run_until_done(launch, options)
     if status == 0:
-        _print_answer(launch)
+        _print_answer(launch, moved_scores)
     return status
 
 

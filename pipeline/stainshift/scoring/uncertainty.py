@@ -91,7 +91,7 @@ class Runs:
     @property
     def counted_patients(self) -> int:
         """How many known patients have anything annotated or predicted, of the rarest class."""
-        return min(self.known_patients, min(map(np.count_nonzero, self._sizes), default=0))
+        return min(self.known_patients, min((int((sizes > 0).sum()) for sizes in self._sizes), default=0))
 
     @property
     def effective_patients(self) -> float:

@@ -70,7 +70,7 @@ def _likeness(results: Results) -> dict[tuple[str, str], float]:
     pairs = results.pairs if results.files.pairs.is_file() else pd.DataFrame()
     if pairs.empty:
         return {}
-    means = {}
+    means: dict[tuple[str, str], float] = {}
     for (split, stain, method), rows in pairs.groupby(["split", "image_stain", "method"]):
         images = f"{stain}" if method == UNTRANSLATED else f"{stain} after {method}"
         means |= {

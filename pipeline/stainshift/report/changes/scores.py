@@ -89,7 +89,7 @@ def _classified(predictions: pd.DataFrame) -> pd.DataFrame:
     of_label = predictions.assign(**{"class": predictions["label"]}, tp=right, fp=False, fn=~right)
     of_answer = predictions.assign(**{"class": predictions["predicted"]}, tp=False, fp=~right, fn=False)
     counts = pd.concat([of_label, of_answer]).astype(dict.fromkeys(COUNTS, int))
-    return counts.assign(epoch=FINAL, model_recipe=CLASSIFIERS, role=Role.TASK)
+    return counts.assign(epoch=FINAL, model_recipe=CLASSIFIERS)
 
 
 def _counts(results: Results) -> Iterator[tuple[str, pd.DataFrame]]:
@@ -109,12 +109,12 @@ def scores_of(results: Results) -> dict[ScoreName, Score]:
         finished = with_classes(counts[counts["epoch"] == FINAL])
         finished = finished.assign(content=finished["sample"].map(contents.__getitem__))
         for key, rows in finished.groupby(["split", *DIRECTION, "model_recipe", "method"]):
-            parts = {"": rows}
+            parts, role = {"": rows}, Role.TASK if measure == CLASSIFIER_F1 else rows["role"].iloc[0]
             if measure != CLASSIFIER_F1 and rows["class"].nunique() > 1:
                 parts |= {str(name): part for name, part in rows.groupby("class")}
             for one_class, part in parts.items():
                 name = ScoreName._make((measure, *map(str, key), one_class))
-                scores[name] = Score(results, name, rows["role"].iloc[0], part)
+                scores[name] = Score(results, name, role, part)
     return scores
 
 
