@@ -88,7 +88,7 @@ def patches(folder: Path) -> Iterator[Comparison]:
     yield Comparison(f"{PATCHES} random patches of 512 px", ours, {"OpenSlide and Pillow": baseline})
 
 
-def normalising(folder: Path) -> Iterator[Comparison]:
+def macenko(folder: Path) -> Iterator[Comparison]:
     """Macenko against torchstain, from tiles in memory. Ours includes its fit to the slide."""
     rng = np.random.default_rng(0)
     section = Section(Patient.draw(rng), 1024, rng)

@@ -6,6 +6,7 @@ from functools import partial
 from statistics import median
 
 import plain
+from measuring import times
 
 from stainshift.training.devices import choose_device
 from stainshift.training.timing import seconds_each
@@ -41,6 +42,5 @@ def compare(comparison: Comparison) -> str:
     rounds = [[seconds_each(work, DEVICE, rounds=1)[0] for work in works] for _ in range(ROUNDS)]
     cells = [f"{1000 * median(seconds[0] for seconds in rounds):.1f} ms"]
     for at, name in enumerate(comparison.baselines, start=1):
-        ratios = [seconds[at] / seconds[0] for seconds in rounds]
-        cells.append(f"{name} {median(ratios):.1f}× ({min(ratios):.1f}–{max(ratios):.1f})")
+        cells.append(f"{name} {times([seconds[at] / seconds[0] for seconds in rounds])}")
     return f"{comparison.name}: {', '.join(cells)}"
