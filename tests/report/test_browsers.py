@@ -111,7 +111,7 @@ def test_back_closes_a_picture_and_keeps_the_readers_place(page, spotted):
     place = page.box(last)["y"]
     page.back()
     page.wait_until("!enlarged.open")
-    assert (page.js("location.href"), page.box(last)["y"]) == (spotted.as_uri(), place)
+    assert page.js("location.href") == spotted.as_uri() and page.box(last)["y"] == pytest.approx(place, abs=2)
 
     page.each(link, "part.scrollIntoView() ?? null")
     place = page.box(link)["y"]

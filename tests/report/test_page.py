@@ -85,7 +85,7 @@ def test_a_plot_has_a_file_of_its_values_and_no_text_below_7_pt(with_winner):
     assert of_jones["shown"].value_counts()[["run", "with own labels", "chance"]].tolist() == [20, 1, 1]
     results = Results(ResultFiles(with_winner.parent), ReportSettings())
     with matplotlib.rc_context(matplotlib_settings(results.settings)):
-        figure = next(drawings(results)).figure
+        figure = next(drawing.figure for drawing in drawings(results) if drawing.name == "mds1_to_source")
     assert figure.get_suptitle() and min(text.get_size() for text in figure.findobj(Text)) >= 7
 
 
