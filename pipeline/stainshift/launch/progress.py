@@ -9,6 +9,7 @@ from typing import NamedTuple, get_args
 from stainshift.launch.events import Event
 from stainshift.plan.jobs import Stage, TrainJob
 from stainshift.plan.plan import Plan
+from stainshift.store.job_progress import progress_of
 from stainshift.store.models import StoredModel
 
 REPORT_STAGE = "Report"
@@ -88,13 +89,18 @@ class RunProgress:
         }
 
     def trainings(self) -> dict[str, Training]:
-        """By job, those that have taken a step."""
+        """By job, those that have taken a step, and the jobs that have prepared some of their windows."""
         found = {}
-        for name in self.started_at:
-            if isinstance(job := self.plan.jobs.get(name), TrainJob):
-                saved = StoredModel(self.folder / self.plan.model_folder(name)).progress()
-                if saved.seconds_left is not None:
-                    found[name] = Training(job.model.name, saved.step, saved.steps, saved.seconds_left)
+        for name, job in ((name, self.plan.jobs[name]) for name in self.started_at if name in self.plan.jobs):
+            if isinstance(job, TrainJob):
+                title, saved = (
+                    job.model.name,
+                    StoredModel(self.folder / self.plan.model_folder(name)).progress(),
+                )
+            else:
+                title, saved = f"{job.step} {name.rpartition('-')[0]}", progress_of(self.folder / job.output)
+            if saved.seconds_left is not None:
+                found[name] = Training(title, saved.step, saved.steps, saved.seconds_left)
         return found
 
     def _groups(self, name: str) -> Iterator[str]:

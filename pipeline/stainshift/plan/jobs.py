@@ -108,6 +108,10 @@ class WindowsJob(Job):
     """Each image's number of windows that hold an object, for each class."""
     on_tissue: tuple[int, ...]
 
+    @property
+    def windows(self) -> int:
+        return sum(map(sum, self.on_objects)) + sum(self.on_tissue)
+
 
 class CutWindowsJob(WindowsJob):
     step: str = "cut_windows"

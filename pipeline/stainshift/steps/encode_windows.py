@@ -19,6 +19,7 @@ from stainshift.steps.support.context import Context
 from stainshift.steps.support.device import device_for
 from stainshift.steps.support.inputs import Opened, open_samples
 from stainshift.store.encoders import encoder_folder
+from stainshift.store.job_progress import with_progress
 
 MOST_SHIFT = 1 / 3
 """How far from a window's centre its object may lie, as a share of the window's side."""
@@ -48,9 +49,10 @@ def _labelled_windows(opened: Opened, job: EncodeJob, image: int) -> Iterator[ND
 def run(context: Context, job: EncodeJob) -> None:
     device, side = device_for(context), job.request.patch_px
     encoder = load_encoder(encoder_folder(job.encoder), job.encoder, device)
+    images = enumerate(open_samples(context.plan, job))
+    windows = (pixels for image, opened in images for pixels in _labelled_windows(opened, job, image))
     with write_stack(job.output, (side, side, channels(job.request))) as append:
-        for image, opened in enumerate(open_samples(context.plan, job)):
-            for pixels in _labelled_windows(opened, job, image):
-                window = torch.from_numpy(pixels).permute(2, 0, 1)
-                (features,) = encoder(window[None, :3].to(device) / 255).cpu()
-                append(encoded_window(features, window[3], side).numpy())
+        for pixels in with_progress(windows, job.windows, job.output):
+            window = torch.from_numpy(pixels).permute(2, 0, 1)
+            (features,) = encoder(window[None, :3].to(device) / 255).cpu()
+            append(encoded_window(features, window[3], side).numpy())

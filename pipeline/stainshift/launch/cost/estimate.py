@@ -77,7 +77,7 @@ class Estimator:
             if isinstance(job, jobs.TranslateJob):
                 patches, side_px, _, depth = self.shape(job.patches)
             elif isinstance(job, jobs.WindowsJob):
-                patches = sum(map(sum, job.on_objects)) + sum(job.on_tissue)
+                patches = job.windows
                 side_px, depth = job.request.patch_px, channels(job.request)
             elif isinstance(job, jobs.RegisterJob):
                 patches = job.settings.patches * len(job.samples) // 2
