@@ -6,10 +6,15 @@ import time
 import pytest
 from rich.console import Console
 
+from lab import ONE_UNET, make
 from stainshift.commands.display import Display
 from stainshift.launch.events import EVENTS_VARIABLE, Event, EventReader, record
+from stainshift.launch.freezing import launch_study
 from stainshift.launch.progress import RunProgress
 from stainshift.plan.jobs import ScoreJob, TrainJob
+from stainshift.plan.plan import PLAN_VARIABLE
+from stainshift.slides.patches import cut
+from stainshift.steps.support.context import Context
 from stainshift.store.models import Progress, StoredModel
 
 
@@ -57,3 +62,25 @@ def test_an_event_that_is_half_written_is_read_once_it_is_whole(tmp_path, monkey
     assert reader.new() == []
     reader.path.write_bytes(whole)
     assert [event.text for event in reader.new() + reader.new()] == ["two\nlines"]
+
+
+@pytest.mark.parametrize(("base", "step"), [("tuned", "cut_windows"), ("pretrained", "encode_windows")])
+def test_the_terminal_shows_how_many_windows_are_ready(base, step, lab, monkeypatch):
+    lab.write(**ONE_UNET, segmenters=[{"name": "dino", "base": base}])
+    monkeypatch.chdir(lab.folder)
+    context = Context(launch_study(lab.file), "local", 0)
+    monkeypatch.delenv(PLAN_VARIABLE)
+    (job,) = (job for job in context.plan.jobs.values() if job.step == step)
+    progress, lines = RunProgress(lab.folder, context.plan), []
+    progress.update(Event("started", 0, [job.name], ""))
+
+    def cut_and_look(*arguments):
+        Display(progress, Console(file=(printed := io.StringIO()))).refresh()
+        lines.append(printed.getvalue())
+        return cut(*arguments)
+
+    monkeypatch.setattr(f"stainshift.steps.{step}.cut", cut_and_look)
+    make(context, job.name)
+    assert "%" not in lines[0]
+    assert lines[1].endswith(f"{step} PAS-train 25%\n")
+    assert not list(lab.folder.rglob("*.progress"))

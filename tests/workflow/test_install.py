@@ -19,7 +19,6 @@ from qupath import edit
 from stainshift.config.study import PhantomSettings
 from stainshift.launch.check import check
 from stainshift.launch.freezing import conda_environment, describe_launch, frozen_environment
-from stainshift.slides.slide import Slide
 from stainshift.slides.synthetic.cohort import draw_cohort
 from wheels import write_wheel
 
@@ -155,7 +154,7 @@ def train_the_example_plugin_through_a_kill(lab):
 
 
 def follow_the_tutorial(lab):
-    """On synthetic slides, and with the preset that it names for a first try."""
+    """On synthetic slides, with the preset that it names for a first try, and with no hours to spare."""
     draw_cohort(lab.folder / "drawn/samples.tsv", PhantomSettings(stains=2, train=3, test=1, size_px=384))
     (lab.folder / "slides/images").mkdir(parents=True)
     for patient, pas in enumerate(sorted(lab.folder.glob("drawn/*-PAS.tif")), 1):
@@ -171,12 +170,10 @@ def follow_the_tutorial(lab):
     printed, study = "", Lab(lab.folder / "slides")
     for language, block in re.findall(r"(?s)```(\w+)\n(.*?)```", (ROOT / "docs/tutorial.md").read_text()):
         if language == "sh":
-            if block.startswith("stainshift run"):  # Starting a process for each job takes minutes.
-                run_in_process(study)
-            printed = lab.execute("bash", "-ec", block.replace(".jpg", ".tif")).text
-        elif language == "yaml":
-            earlier = YAML().load(study.file) if "samples:" not in block else {}
-            YAML().dump({**earlier, **YAML().load(block.replace("preset: cpu", "preset: smoke"))}, study.file)
+            for line in block.replace("--hours 0.5", "--hours 0.001 --preset smoke").splitlines():
+                if line.startswith("stainshift run"):  # Starting a process for each job takes minutes.
+                    run_in_process(study)
+                printed = lab.execute("bash", "-ec", line.replace(".jpg", ".tif")).text
         elif language == "text":
             assert words_of(block.splitlines()[0]) in words_of(printed)
         elif language == "csv":
@@ -216,8 +213,6 @@ def test_the_wheel_runs_the_tutorial_and_the_example_plugin(tmp_path):
         "which learnt the labels of PASM and Masson" in (tmp_path / "slides/results/report.html").read_text()
     )
     assert pd.read_csv(tmp_path / "found/slides.csv")["edited"].sum() == 1
-    assert "ranks first" in (tmp_path / "slides/results/report.html").read_text()
-    assert Slide(tmp_path / "as-PASM.tif").width == 384 * 0.5 / 3
     assert len(list(tmp_path.glob("found/*.geojson"))) == 10
     assert json.loads((tmp_path / "found.geojson").read_text())["type"] == "FeatureCollection"
 

@@ -11,7 +11,10 @@ from stainshift.core.errors import Problem, problems_listed
 
 def init(
     slides: Annotated[
-        Path, typer.Argument(metavar="DIR|SHEET", help="A folder of slides, or a sample sheet.")
+        Path,
+        typer.Argument(
+            metavar="SLIDES", help="A folder of slides, a sample sheet, or a study file to design anew."
+        ),
     ],
     goal: Annotated[
         Literal["segment", "translate", "papers"] | None,
@@ -27,14 +30,6 @@ def init(
     profile: Annotated[
         str | None,
         typer.Option(metavar="NAME", help="Design for this profile's cluster, not for this machine."),
-    ] = None,
-    classes: Annotated[
-        list[str] | None,
-        typer.Option(
-            "--class",
-            metavar="NAME",
-            help="A class or a mask's value that marks the objects. Repeat it for more.",
-        ),
     ] = None,
     study: Annotated[str | None, typer.Option(metavar="NAME", help="Copy this shipped study file.")] = None,
     mpp: Annotated[
@@ -65,14 +60,13 @@ def init(
                 goal=goal,
                 hours=hours,
                 profile=profile,
-                classes=tuple(classes or ()),
                 preset=preset,
                 mpp=mpp,
                 official_split=official_split,
                 pattern=pattern,
             )
             print(told)
-        elif any((goal, hours, profile, classes, study, mpp, preset, official_split, pattern)):
+        elif any((goal, hours, profile, study, mpp, preset, official_split, pattern)):
             raise Problem(
                 "--split changes only the splits of an existing sheet. Give it without other options."
             )

@@ -32,8 +32,7 @@ PATIENT_HINT = (
 
 
 class Sheet(NamedTuple):
-    name: str
-    """Its file, in the study's folder."""
+    path: Path
     told: str
     """What to tell the user about it."""
     is_split_proposed: bool
@@ -42,7 +41,8 @@ class Sheet(NamedTuple):
     """A list of the folder's files that are not in it."""
 
 
-def _unused_path(folder: Path, stem: str, ending: str) -> Path:
+def unused_path(folder: Path, stem: str, ending: str) -> Path:
+    """Return a path in the folder that nothing has, with a number after its stem if need be."""
     paths = (folder / f"{stem}{'' if number == 1 else f'-{number}'}{ending}" for number in count(1))
     return next(path for path in paths if not os.path.lexists(path))
 
@@ -61,7 +61,7 @@ def _name_left_out(folder: Path, left_out: list[str]) -> str:
     text = "\nNot in the sheet:" + "".join(f"\n  {name}" for name in left_out[:MAX_NAMED])
     if len(left_out) <= MAX_NAMED:
         return text
-    listing = _unused_path(folder, LEFT_OUT, ".txt")
+    listing = unused_path(folder, LEFT_OUT, ".txt")
     write_text(listing, "\n".join(left_out) + "\n")
     return f"{text}\n  and {len(left_out) - MAX_NAMED:,} more. {listing} lists them all."
 
@@ -145,7 +145,7 @@ def proposed_sheet(
     )
     is_named = "{split}" in (pattern or "") or any(split_in(row.image) for row in rows)
     left_out = _name_left_out(folder, _left_out(folder, contents, rows))
-    return Sheet(SHEET, told, not (is_named or official_split or layout == "mitos"), left_out)
+    return Sheet(folder / SHEET, told, not (is_named or official_split or layout == "mitos"), left_out)
 
 
 def _fill_pixel_sizes(table: SheetTable, mpp: float) -> int:
@@ -168,14 +168,12 @@ def completed_sheet(path: Path, mpp: float | None) -> Sheet:
     splits = fill_splits(table)
     filled = {"split": splits.total() - splits[""], "mpp": _fill_pixel_sizes(table, mpp) if mpp else 0}
     if not table.is_changed:
-        return Sheet(path.name, "", is_split_proposed)
+        return Sheet(path, "", is_split_proposed)
     cells = " and ".join(f"the {column} of {number:,} rows" for column, number in filled.items() if number)
     is_writable = path.stat().st_mode & stat.S_IWUSR and os.access(path, os.W_OK) and not path.is_symlink()
     if table.is_workbook or not is_writable:
-        copy = _unused_path(path.parent, f"{path.stem}-filled", ".csv" if table.is_workbook else path.suffix)
+        copy = unused_path(path.parent, f"{path.stem}-filled", ".csv" if table.is_workbook else path.suffix)
         write_text(copy, table.text())
-        return Sheet(
-            copy.name, f"Wrote {copy}, a copy of {path.name} with {cells} filled in.", is_split_proposed
-        )
+        return Sheet(copy, f"Wrote {copy}, a copy of {path.name} with {cells} filled in.", is_split_proposed)
     write_text(path, table.text())
-    return Sheet(path.name, f"Filled in {cells} of {path}.", is_split_proposed)
+    return Sheet(path, f"Filled in {cells} of {path}.", is_split_proposed)

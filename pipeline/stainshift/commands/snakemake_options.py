@@ -121,6 +121,12 @@ class SnakemakeOptions:
         return None if self._parsed.executor in ("local", "dryrun", "touch") else self._parsed.executor
 
     @property
+    def at_once(self) -> int | None:
+        """The limit that the options or their profile set: on jobs under an executor, and else on cores."""
+        limit = self._parsed.jobs if self.executor else self._parsed.cores
+        return limit if isinstance(limit, int) else None
+
+    @property
     def submit_command(self) -> str:
         """The command by which the executor cluster-generic submits, or an empty string under any other."""
         return (self.executor == "cluster-generic" and self._parsed.cluster_generic_submit_cmd) or ""

@@ -123,21 +123,24 @@ class Estimator:
     def _seeds_per_px(self, seeds: tuple[str, ...]) -> float:
         return self._per_px(*(seeds[:1] if self._segmenter(seeds[0]).shared_encoder else seeds))
 
-    def _seen_px(self, segmenter: str, sample: Sample) -> float:
-        """Return the pixels of all windows in which a segmenter sees an image's tissue."""
+    def _seen_px(self, segmenter: str, sample: Sample, tissue_um2: float) -> float:
+        """Return the pixels of all windows in which a segmenter sees so much of an image's tissue."""
         settings, mpp = self._segmenter(segmenter), self.plan.model(segmenter).mpp
         tile_px = getattr(settings, "scored_px", None) or settings.window_px
         sides_px = [side * sample.mpp / mpp for side in (sample.width, sample.height)]
-        filled = sample.tissue_um2 / (tile_px * mpp) ** 2
+        filled = tissue_um2 / (tile_px * mpp) ** 2
         every = math.prod(math.ceil(side / tile_px) for side in sides_px)
         return min(every, filled + RIM_TILES * math.sqrt(filled)) * settings.window_area_px(*sides_px)
 
     def _segmenting_seconds(self, job: jobs.ScoreJob | jobs.SegmentSlideJob) -> float:
         seeds = job.segmenters if isinstance(job, jobs.ScoreJob) else (job.segmenter,)
-        samples = self._samples(job)
+        is_scored = isinstance(job, jobs.ScoreJob)
+        areas = [
+            (sample, sample.labelled_um2 if is_scored else sample.tissue_um2) for sample in self._samples(job)
+        ]
         per_px = self._seeds_per_px(seeds) + self._per_px(job.translation.model) + 4 * READ_SECONDS_PER_PX
-        counted_px = len(seeds) * sum(sample.tissue_um2 for sample in samples) / self.plan.study.mpp**2
-        seen_px = sum(self._seen_px(seeds[0], sample) for sample in samples)
+        counted_px = len(seeds) * sum(area_um2 for _, area_um2 in areas) / self.plan.study.mpp**2
+        seen_px = sum(self._seen_px(seeds[0], *area) for area in areas)
         return seen_px * per_px + counted_px * COUNT_SECONDS_PER_PX
 
     def _fields_seconds(self, job: jobs.FieldsJob) -> float:

@@ -19,6 +19,8 @@ from stainshift.training.stand_ins import META, stand_in_recipe
 
 LEAST_STEP_SECONDS = 0.005
 """However quick the device is, starting a step's operations takes this long."""
+SUSTAINED = 1.15
+"""A training's mean step over the quickest of a few, with the reading of patches and the checkpoints."""
 TIMED_PX = 128**2
 BESIDE_THE_STEP = "seeds", "stains", "pooled", "mpp", "windows", "epochs", "steps_per_epoch"
 """Models that differ only in these settings take equally long for a step, which is timed once."""
@@ -124,7 +126,7 @@ def _unit_costs(
         step_seconds = max(per_step / rate, LEAST_STEP_SECONDS)
     else:
         timed = stand_in_recipe(settings, device)
-        step_seconds = _seconds(lambda: timed.update(timed.batch(0)), device)
+        step_seconds = SUSTAINED * _seconds(lambda: timed.update(timed.batch(0)), device)
     if encoder := settings.shared_encoder:
         return step_seconds, encoder_seconds_per_px(encoder, side_px, device, stated_rate)
     if timed is None:

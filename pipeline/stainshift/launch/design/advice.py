@@ -23,8 +23,8 @@ def on_hours(budget: Budget, extent: Extent, hours: float) -> Iterator[str]:
     seconds, whole = budget.seconds(extent), _option(budget.seconds(replace(extent, step_share=1)))
     if seconds > 3600 * hours:
         yield (
-            f"The hours are too few: even this smallest study takes {duration(seconds)}, and not "
-            f"{duration(3600 * hours)}. A sound one needs {whole}, or a quicker machine or fewer images."
+            f"The hours are too few: this study cannot be made shorter than about {duration(seconds)}. "
+            f"A sound one needs {whole}, a quicker machine or fewer images."
         )
     elif extent.step_share < 1:
         yield (
@@ -33,7 +33,7 @@ def on_hours(budget: Budget, extent: Extent, hours: float) -> Iterator[str]:
         )
 
 
-def on_patients(budget: Budget, extent: Extent, *, may_fold: bool) -> Iterator[str]:
+def on_patients(budget: Budget, extent: Extent) -> Iterator[str]:
     stains = budget.goal.survey.stains
     annotated = {sample.stain for sample in budget.samples if sample.annotation}
     if unscored := [stain for stain in stains if stain not in annotated]:
@@ -54,16 +54,10 @@ def on_patients(budget: Budget, extent: Extent, *, may_fold: bool) -> Iterator[s
         f"That takes {ENOUGH_PATIENTS}."
     )
     folds = None if extent.folds else next(iter(budget.useful_folds()), None)
-    if folds and (seconds := budget.seconds(Extent(folds=folds))) < math.inf:
-        how = (
-            _option(seconds) if may_fold and budget.goal.has_budget else f"`folds: {folds}` in the study file"
+    if folds and (seconds := budget.seconds(replace(extent, folds=folds, step_share=1))) < math.inf:
+        advice += (
+            f" `folds: {folds}` in the study file would test every patient, in about {duration(seconds)}."
         )
-        how += (
-            ""
-            if may_fold
-            else f", which takes about {duration(budget.seconds(replace(extent, folds=folds)))},"
-        )
-        advice += f" With {how} every patient is tested."
     lacking = {stain: ENOUGH_PATIENTS - budget.patients(stain) for stain in few}
     if more := [f"{count} more of {stain}" for stain, count in lacking.items() if count > 0]:
         advice += f" Annotate more patients: at least {in_words(more)}."

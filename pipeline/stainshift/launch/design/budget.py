@@ -3,33 +3,41 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, TypeVar
 
 from stainshift.cohort.folds import dealt
 from stainshift.cohort.samples import Sample
-from stainshift.cohort.sheet import UNKNOWN_PATIENT
+from stainshift.cohort.sheet import UNKNOWN_PATIENT, Row
 from stainshift.config.cluster import Cluster
-from stainshift.config.study import NamedSegmenter, Study
+from stainshift.config.study import Method, NamedSegmenter, Study
 from stainshift.config.study_file import resolve_study
 from stainshift.core.errors import Problem
-from stainshift.launch.cost.estimate import Estimator
 from stainshift.launch.cost.machine import Machine
 from stainshift.launch.design.goals import Extent, Goal
 from stainshift.launch.design.keys import Key, values_of
 from stainshift.plan.plan import Plan
 from stainshift.plan.planner import make_plan
 
+if TYPE_CHECKING:
+    from stainshift.launch.cost.estimate import Estimator
+
 ENOUGH_PATIENTS = 6
 """With fewer test patients, no difference between two models can be shown."""
 FOLDS = 3, 5
+NEARLY_AS_QUICK = 1.1
+"""Where scoring large slides takes most of the time, cutting the training short saves too little."""
+Entry = TypeVar("Entry", Method, NamedSegmenter)
 
 
-def _with_usual_encoder(study: Study) -> Study:
+def _for_trial(entry: Entry) -> Entry:
+    for_trial = getattr(entry.settings, "for_trial", None)
+    return entry.model_copy(update={"settings": for_trial()}) if for_trial else entry
+
+
+def with_usual_encoder(study: Study) -> Study:
     """Return the study with the size of the usual encoder filled in, so that designing needs no network."""
-    named = study.named_segmenters
-    segmenters = tuple(
-        NamedSegmenter(name=entry.name, settings=entry.settings.for_trial()) for entry in named
-    )
-    return study.model_copy(update={"segmenters": segmenters})
+    segmenters = tuple(map(_for_trial, study.named_segmenters))
+    return study.with_methods(_for_trial).model_copy(update={"segmenters": segmenters})
 
 
 @dataclass
@@ -40,6 +48,8 @@ class Budget:
     first_keys: list[Key]
     """The keys that no choice changes, such as `samples`."""
     samples: Sequence[Sample]
+    rows: Sequence[Row]
+    """The sheet's rows with their column `fold`."""
     machine: Machine
     cluster: Cluster
 
@@ -47,9 +57,14 @@ class Budget:
         study = resolve_study(values_of([*self.first_keys, *self.goal.keys(extent)]), "study.yaml")
         samples = self.samples
         if study.folds:
-            folds = {row.sample: row.fold for row in dealt(self.goal.survey.rows, study.folds)}
+            folds = {row.sample: row.fold for row in dealt(self.rows, study.folds)}
             samples = [s.model_copy(update={"fold": folds[s.sample], "split": "test"}) for s in samples]
-        return make_plan(_with_usual_encoder(study), samples, {})
+        return make_plan(with_usual_encoder(study), samples, {})
+
+    def estimator(self, plan: Plan) -> "Estimator":
+        from stainshift.launch.cost.estimate import Estimator  # Needs torch, which a draft does without.
+
+        return Estimator(plan, self.cluster)
 
     def seconds(self, extent: Extent) -> float:
         """Return the time by the clock, which is infinite for folds that the patients do not allow."""
@@ -59,7 +74,7 @@ class Budget:
             if extent.folds:
                 return math.inf
             raise
-        return self.machine.wall_seconds(plan, Estimator(plan, self.cluster).seconds)
+        return self.machine.wall_seconds(plan, self.estimator(plan).seconds)
 
     def patients(self, stain: str, *splits: str) -> int:
         """Return the number of known patients with annotated images of a stain, in these splits or in all."""
@@ -67,25 +82,25 @@ class Budget:
         return len({s.patient for s in annotated if not splits or s.split in splits} - {UNKNOWN_PATIENT})
 
     def useful_folds(self) -> list[int]:
-        """Return the numbers of folds that would test more patients, if the split tests too few."""
+        """Return the number of the sheet's folds or, if the split tests too few patients, some to try."""
+        if stated := max((row.fold or 0 for row in self.rows), default=0):
+            return [max(2, stated)]
         stains = self.goal.survey.stains
         few = (s for s in stains if self.patients(s, "test", "adapt") < ENOUGH_PATIENTS)
         most = max(map(self.patients, few), default=0)
         return sorted({min(folds, most) for folds in FOLDS}) if most > 1 else []
 
     def fitted(self, hours: float, *, may_fold: bool) -> Extent:
-        """Return the most that fits or, if nothing does, the least that there is."""
-
-        def fits(extent: Extent) -> bool:
-            return self.seconds(extent) <= 3600 * hours
-
-        extent = Extent()
-        if not fits(extent):
-            shorter = self.goal.shorter() or [extent]
-            return next(filter(fits, shorter), shorter[-1])
+        """Return the most that fits or, if nothing does, one that takes hardly longer than the least."""
+        extent, limit = Extent(), 3600 * hours
+        if self.seconds(extent) > limit:
+            shorter = [extent, *self.goal.shorter()]
+            if (least := self.seconds(shorter[-1])) > limit:
+                limit = NEARLY_AS_QUICK * least
+            return next(extent for extent in shorter if self.seconds(extent) <= limit)
         for ladder in self.goal.ladders([{"folds": folds} for folds in self.useful_folds() if may_fold]):
             for change in ladder:
-                if not fits(larger := replace(extent, **change)):
+                if self.seconds(larger := replace(extent, **change)) > limit:
                     break
                 extent = larger
         return extent

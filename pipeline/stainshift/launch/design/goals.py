@@ -1,7 +1,9 @@
 """The study that serves each goal, from the least that answers its question to the most that is of use."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from statistics import median
 from typing import Any, ClassVar
 
 from stainshift.config.models import PAPER_NORMS, UNetSettings
@@ -9,14 +11,13 @@ from stainshift.config.presets import Preset, preset_values
 from stainshift.config.registry import method_kinds, named_methods
 from stainshift.config.segmenter import DEFAULT_ENCODER
 from stainshift.config.segmenters.tuned import TunedSettings
-from stainshift.core.errors import Problem
 from stainshift.core.wording import counted, in_words
 from stainshift.launch.design.keys import Entries, Key
 from stainshift.launch.design.survey import USUAL_MPP, Survey
 
 BASELINE = "reinhard"
 STEP_SHARES = 0.1, 0.15, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 1
-UNLABELLED_PATCH_UM = 256
+PAPERS_PATCH_UM = 256
 """The side of the papers' patches, which show a few structures each."""
 NETWORKS: dict[Preset, str] = {
     "paper": "The papers' networks and schedules, for a cluster of GPUs.",
@@ -73,8 +74,9 @@ class Goal:
     def _tuned(self) -> TunedSettings:
         return TunedSettings(**TunedSettings.presets.get(self.preset, {})).for_trial()
 
-    def require_material(self) -> None:
-        """Raise a `Problem` if the sheet lacks what this goal needs."""
+    def lacking(self) -> str:
+        """Return what the sheet lacks for this goal and how to supply it, or else an empty string."""
+        return ""
 
     def shorter(self) -> list[Extent]:
         """Return the studies with trainings cut short, for too few hours. The longest comes first."""
@@ -85,14 +87,16 @@ class Goal:
         return []
 
     def _wanted_mpp(self) -> tuple[float, str]:
-        unet, object_um = self._unet, self.survey.object_um
-        if object_um is None:
-            return (
-                UNLABELLED_PATCH_UM / unet.patch_px,
-                f"A patch then shows {UNLABELLED_PATCH_UM} µm, as in the papers.",
-            )
-        why = f"The mean training object is {object_um:.3g} µm wide, and fills the middle of a U-Net's patch."
-        return object_um / unet.scored_px, why
+        """Return the resolution that suits the networks, and why."""
+        unet = self._unet
+        if object_um := self.survey.object_um:
+            mpp = object_um / unet.scored_px
+            why = f"The mean training object, {object_um:.3g} µm wide, fills the middle of a U-Net's patch."
+        else:
+            mpp = PAPERS_PATCH_UM / unet.patch_px
+            why = f"Without objects to go by, a patch shows {PAPERS_PATCH_UM} µm, as in the papers."
+        coarsest = median(self.survey.shorter_sides_um or [math.inf]) / unet.patch_px
+        return (mpp, why) if mpp <= coarsest else (coarsest, "A patch then fits into most images.")
 
     def _mpp(self) -> Key:
         (wanted, why), finest = self._wanted_mpp(), self.survey.finest_mpp
@@ -113,13 +117,11 @@ class Goal:
         )
 
     def _annotations(self) -> list[Key]:
-        if self.survey.classes:
-            return [Key("classes", list(self.survey.classes), "The objects, as you have named them.")]
         why = (
             "The masks have several values, and every one but 0 is taken as an object of one class. If they "
             "mean different things, write `classes: [1]` or `classes: {Normal: [1], Sclerosed: [2]}` instead."
         )
-        return [Key("mask_values", "objects", why)] * self.survey.all_values_are_objects
+        return [Key("mask_values", "objects", why)] * self.survey.has_several_values
 
     def _models(self, extent: Extent) -> list[Key]:
         if self.preset == "smoke" or not self.survey.labelled:
@@ -145,12 +147,13 @@ class Segment(Goal):
 
     has_budget = True
 
-    def require_material(self) -> None:
-        if not self.survey.labelled:
-            raise Problem(
-                "A segmenter needs annotated objects in the train split, and the sheet has none. Name "
-                "annotations in its column `annotation`, or use --goal translate."
-            )
+    def lacking(self) -> str:
+        if self.survey.labelled:
+            return ""
+        return (
+            "A segmenter needs annotated objects in the train split, and the sheet has none. Name "
+            "annotations in its column `annotation`, or use --goal translate."
+        )
 
     def shorter(self) -> list[Extent]:
         return [Extent(step_share=share) for share in reversed(STEP_SHARES[:-1])]
@@ -233,13 +236,14 @@ class Translate(Goal):
 
     has_budget = True
 
-    def require_material(self) -> None:
-        if len(self.survey.stains) < 2:
-            raise Problem(
-                f"Translating needs two stains, and the sheet has only {in_words(self.survey.stains)}. "
-                "Add images of another stain or lab, or annotations. To even out the colours of one "
-                "stain, `stainshift normalise` needs no study."
-            )
+    def lacking(self) -> str:
+        if len(self.survey.stains) > 1:
+            return ""
+        return (
+            f"Translating needs two stains, and the sheet has only {in_words(self.survey.stains)}. "
+            "Add images of another stain or lab, or annotations. To even out the colours of one "
+            "stain, `stainshift normalise` needs no study."
+        )
 
     def ladders(self, folds: Ladder) -> list[Ladder]:
         method_seeds: Ladder = [{"method_seeds": 2}, {"method_seeds": 3}]

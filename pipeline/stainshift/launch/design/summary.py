@@ -10,7 +10,6 @@ from stainshift.plan.jobs import TrainJob
 
 def summary(design: Design, machine: Machine) -> str:
     plan = design.plan
-    assert plan is not None
     study, trainings = plan.study, plan.all_of(TrainJob)
     goal = f"The goal is {design.goal}" if design.goal else "This is the preset's whole study"
     tested = f"in {study.folds} folds of patients" if study.folds else "on the sheet's split"
@@ -28,9 +27,7 @@ def summary(design: Design, machine: Machine) -> str:
     lines += [f"  {count} × {name}: {stains}" for (name, stains), count in models.items()]
     allowed = f" You allow {duration(3600 * design.hours)}." if design.hours else ""
     lines.append(f"That takes about {duration(design.seconds)} on {machine}.{allowed}")
-    if study.mask_values:
-        lines.append(
-            "Note: The masks have several values, and every one but 0 is taken as an object. If only some "
-            "are, name those with --class."
-        )
-    return "\n".join(lines + [f"Note: {advice}" for advice in design.advice])
+    if not design.hours:
+        lines.append(f"Its jobs add up to {design.device_seconds / 3600:,.1f} device hours.")
+    lines.append(f"It needs about {max(0.1, design.disk_bytes / 1e9):,.1f} GB of disk.")
+    return "\n".join(lines + [f"Note: {note}" for note in design.notes])

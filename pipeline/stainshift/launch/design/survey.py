@@ -3,14 +3,12 @@
 import math
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from statistics import median
 
 from stainshift.cohort.sheet import Row
-from stainshift.config.annotations import Classes, folded
-from stainshift.config.patches import COARSER_REFUSED
+from stainshift.config.annotations import Classes
 from stainshift.core.errors import Problem
 from stainshift.slides.annotations.annotation import Annotation, read_annotation
 from stainshift.slides.annotations.masks import SeveralValues
@@ -18,6 +16,8 @@ from stainshift.slides.slide import Slide
 
 USUAL_MPP = 0.5
 """That of a scan at 20×, and of the papers."""
+MOST_ENLARGEMENT = 2
+"""Just under what `check` refuses, which leaves room for rounding."""
 
 
 @dataclass
@@ -25,11 +25,10 @@ class Survey:
     """Files that cannot be read are left out here. Checking them says what is wrong."""
 
     rows: Sequence[Row]
-    classes: tuple[str, ...]
-    """The classes that the user has named as the objects."""
-    all_values_are_objects: bool = False
-    """Whether the masks have several values, all of which are then taken as objects."""
+    has_several_values: bool = False
+    """Whether the masks have several values of which the user has said nothing. All count as objects."""
     pixel_sizes: list[float] = field(default_factory=list)
+    shorter_sides_um: list[float] = field(default_factory=list)
     objects: Counter[str] = field(default_factory=Counter)
     """The training objects of each stain."""
     objects_um2: float = 0
@@ -54,42 +53,39 @@ class Survey:
 
     @property
     def finest_mpp(self) -> float:
-        """The finest useful resolution: that of most images, unless the coarsest would be refused at it."""
+        """The finest useful resolution: that of most images, unless the coarsest is far coarser."""
         sizes = self.pixel_sizes or [USUAL_MPP]
-        return max(median(sizes), max(sizes) / math.floor(COARSER_REFUSED))
+        return max(median(sizes), max(sizes) / MOST_ENLARGEMENT)
 
 
-def _read(folder: Path, survey: Survey) -> Survey:
-    classes = Classes(
-        foreground=tuple(sorted(map(folded, survey.classes))) or None,
-        all_values_are_objects=survey.all_values_are_objects,
-    )
-    mask_values: dict[str, set[str]] = defaultdict(set)
-    for row in survey.rows:
+def _read(folder: Path, rows: Sequence[Row], classes: Classes, *, or_raise: bool) -> Survey:
+    """With `or_raise`, raise `SeveralValues` if a mask has several values, or a stain's masks differ."""
+    survey, mask_values = Survey(rows), defaultdict[str, set[str]](set)
+    for row in rows:
         try:
             slide = Slide(folder / row.image, row.mpp, row.scene)
             survey.pixel_sizes.append(slide.mpp)
+            survey.shorter_sides_um.append(min(slide.width, slide.height) * slide.mpp)
             if not row.annotation:
                 continue
             reading = read_annotation(folder / row.annotation, slide, classes)
-            annotation = Annotation.select(reading.outlines, classes, slide)
-        except SeveralValues:
-            if not survey.classes:
+            mask_values[row.stain].update(filter(None, [reading.mask_value]))
+            if or_raise and len(mask_values[row.stain]) > 1:
+                raise SeveralValues
+            if row.split == "train":
+                annotation = Annotation.select(reading.outlines, classes, slide)
+                survey.objects[row.stain] += len(annotation.object_centres())
+                survey.objects_um2 += annotation.area_px() * slide.mpp**2
+        except (Problem, OSError) as error:
+            if or_raise and isinstance(error, SeveralValues):
                 raise
-            continue
-        except (Problem, OSError):
-            continue
-        mask_values[row.stain].update(filter(None, [reading.mask_value]))
-        if len(mask_values[row.stain]) > 1 and not survey.classes:
-            raise SeveralValues
-        if row.split == "train":
-            survey.objects[row.stain] += len(annotation.object_centres())
-            survey.objects_um2 += annotation.area_px() * slide.mpp**2
     return survey
 
 
-def surveyed(folder: Path, rows: Sequence[Row], classes: tuple[str, ...]) -> Survey:
-    """Return the survey of these rows. Only training annotations count, so no choice rests on a test."""
-    with suppress(SeveralValues):
-        return _read(folder, Survey(rows, classes))
-    return _read(folder, Survey(rows, classes, all_values_are_objects=True))
+def surveyed(folder: Path, rows: Sequence[Row], classes: Classes) -> Survey:
+    """Return the survey of these rows. Only training objects are measured, so no choice rests on a test."""
+    try:
+        return _read(folder, rows, classes, or_raise=classes.foreground is None)
+    except SeveralValues:
+        every_value = Classes(**classes.model_dump() | {"all_values_are_objects": True})
+        return replace(_read(folder, rows, every_value, or_raise=False), has_several_values=True)
