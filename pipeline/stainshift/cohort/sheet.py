@@ -73,7 +73,7 @@ def read_sheet(
     headings = _trimmed(table[start] if table else [])
     used = [name for name in (*REQUIRED, *OPTIONAL) if name != "fold" or folds]
     header = checked_header(headings, path.name, required, used)
-    others = other_columns(headings)
+    others, sheet_folder = other_columns(headings), PurePath(sheet).parent
 
     rows, problems = list[Row](), list[str]()
     for number, line in enumerate(map(_trimmed, table[start + 1 :]), start + 2):
@@ -87,9 +87,9 @@ def read_sheet(
                 excess = "has more cells than the header. Quote cells that hold the separator."
                 raise Problem(where.fault(excess, joint=" "))
             cells = {name: cell for name, cell in zip(header, line, strict=False) if cell and name in used}
-            row = _row(cells, where, folder, PurePath(sheet).parent, required)
+            row = _row(cells, where, folder, sheet_folder, required)
             other_cells = tuple((name, line[i] if i < len(line) else "") for i, name in others.items())
-            rows.append(row.model_copy(update={"other_cells": other_cells}))
+            rows.append(row.model_copy(update={"other_cells": other_cells}) if others else row)
         except Problem as problem:
             problems += problem.messages
     if not rows and not problems:

@@ -90,7 +90,7 @@ def _machine(folder: Path, profile: str | None) -> tuple[Machine, Cluster, list[
     cards, faults = survey_gpus() if cluster.use_gpus else ([], [])
     if cards and faults:
         show_only(cards)  # The estimate times the first.
-    cores = min(filter(None, (usable_cores(), options and options.at_once)))
+    cores = min(usable_cores(), (options.at_once if options else None) or usable_cores())
     here = {"use_gpus": bool(cards), "tflops": cluster.tflops if cards else None}
     return Machine(cores, len(cards)), cluster.model_copy(update=here), faults
 
