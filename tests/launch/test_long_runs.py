@@ -29,9 +29,9 @@ def days(lab, **keys):
 
 
 def test_a_cluster_counts_with_its_own_speed_and_its_jobs_at_a_time(lab):
-    lab.write(**ONE_UNET, unet=YEARS | {"seeds": 4})
+    lab.write(**ONE_UNET, unet={"seeds": 4, "epochs": 100, "steps_per_epoch": 100_000})
     assert days(lab, on_cluster=True, at_once=100) is None
-    lab.cluster(tflops=0.001)
+    lab.cluster(tflops=0.00001)
     alone = days(lab, on_cluster=True, at_once=1)
     assert abs(days(lab, on_cluster=True, at_once=2) - alone / 2) <= 1
     assert abs(days(lab, on_cluster=True, at_once=100) - alone / 4) <= 1  # No training is shared out.
