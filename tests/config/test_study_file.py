@@ -1,7 +1,7 @@
 import pytest
 
 from lab import ROOT
-from stainshift.config.segmenter import DEFAULT_ENCODER
+from stainshift.config.encoder import DEFAULT_ENCODER
 from stainshift.config.study_file import read_yaml, resolve_study
 from stainshift.core.errors import Problem
 

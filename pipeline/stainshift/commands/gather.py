@@ -15,48 +15,61 @@ import tempfile
 import zipfile
 from importlib import metadata
 from pathlib import Path
+from typing import Any
 
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 from stainshift import BUNDLED, PACKAGE, __version__
+from stainshift.config.encoder import DEFAULT_ENCODER, OnEncoder
 from stainshift.config.plugins import load_plugins
-from stainshift.config.study import Study
+from stainshift.config.registry import method_kinds
 from stainshift.config.study_file import read_yaml, resolve_study
 from stainshift.core.errors import Problem
 from stainshift.core.files import write_text
-from stainshift.store.encoders import encoder_folder, gathered_name, give_encoder, with_encoders
+from stainshift.store.encoders import encoder_folder, fetch_encoder, gathered_name, give_encoder
 
 INSTALLER = BUNDLED / "envs" / "install_gathered.py"
 CONTENTS = "install.py", "wheels", "encoders", "gathered-for.txt"
+FROM_ELSEWHERE = "file", "model", "images", "teacher"
 REMEMBERED_TORCH = Path(sys.prefix, ".torch")
 """Where `./run` keeps the arguments with which it has installed torch."""
 
 
-def _segmenters_of(study_file: Path | None) -> Study:
-    """Return a study with only the file's pretrained segmenters, since its other files may be elsewhere."""
-    written = read_yaml(study_file) if study_file else {"segmenters": [{"name": "default"}]}
-    if study_file and isinstance(plugins := written.get("plugins") or [], list):  # They may add segmenters.
+def _trained_here(entries: Any) -> list[Any]:
+    """Return the entries of `methods` or `segmenters` that rest on no other file or entry."""
+    listed = entries if isinstance(entries, list) else [entries] if entries else []
+    return [each for each in listed if not (isinstance(each, dict) and any(map(each.get, FROM_ELSEWHERE)))]
+
+
+def _encoders_of(study_file: Path) -> list[str]:
+    """Read only the file's models, since its other files may be elsewhere."""
+    written = read_yaml(study_file)
+    if isinstance(plugins := written.get("plugins") or [], list):  # They may add kinds.
         load_plugins(study_file.parent / Path(str(path)).expanduser() for path in plugins)
-    entries = written.get("segmenters") or []
-    pretrained = [
-        entry
-        for entry in (entries if isinstance(entries, list) else [entries])
-        if not (isinstance(entry, dict) and (entry.get("file") or entry.get("model")))
-    ]
-    keys = {"samples": "any.tsv", "source": "any", "mpp": 1, "preset": "smoke", "segmenters": pretrained}
-    return resolve_study(keys, study_file.name if study_file else "")
+    kinds = [kind for kind, settings in method_kinds().items() if issubclass(settings, OnEncoder)]
+    keys = {"samples": "any.tsv", "source": "any", "mpp": 1, "preset": written.get("preset", "smoke")}
+    keys |= {kind: written.get(kind) for kind in kinds}
+    keys["segmenters"] = _trained_here(written.get("segmenters"))
+    targets = written["targets"].values() if isinstance(written.get("targets"), dict) else ()
+    names = []
+    for listing in (written, *(target for target in targets if isinstance(target, dict))):
+        methods = listing.get("methods") and _trained_here(listing["methods"])
+        study = resolve_study(keys | {"methods": methods}, study_file.name)
+        every = [*(method.settings for method in study.methods), *study.pretrained_segmenters.values()]
+        names += [settings.encoder for settings in every if isinstance(settings, OnEncoder)]
+    return list(dict.fromkeys(names))
 
 
 def _gather_encoders(study_file: Path | None, scratch: Path, destination: Path) -> None:
     """Take an encoder that the study has fetched before from there, so that its models keep their keys."""
     folder = study_file.absolute().parent if study_file else scratch
-    for settings in with_encoders(folder, _segmenters_of(study_file)).pretrained_segmenters.values():
-        name = settings.encoder
+    for name in _encoders_of(study_file) if study_file else [DEFAULT_ENCODER]:
+        facts = fetch_encoder(folder, name)
         if (folder / Path(name).expanduser()).is_dir():
             print(f"The encoder '{name}' is a folder of yours. Copy it with the study.", file=sys.stderr)
         elif not (copy := destination / gathered_name(name)).exists():
-            give_encoder(folder / encoder_folder(settings.frozen_encoder), copy)
+            give_encoder(folder / encoder_folder(facts), copy)
             print(f"Gathered the encoder {name}.", file=sys.stderr)
 
 

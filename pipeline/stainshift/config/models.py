@@ -73,6 +73,10 @@ class ModelSettings(Frozen):
         """The encoder of which one pass serves all of its seeds, and dwarfs the rest of applying them."""
         return None
 
+    def for_trial(self) -> Self:
+        """Return the settings with stand-ins for what checking a study fills in."""
+        return self
+
     def listed(self, stains: tuple[str, ...]) -> str:
         """Return a model's stains as tables show them: `↔` for a translator's, `+` for a segmenter's."""
         return (" + " if isinstance(self, SegmenterSettings) else " ↔ ").join(stains)

@@ -1,31 +1,18 @@
 """What the segmenters that a study names and trains share. The built-in kinds are in `segmenters/`."""
 
-from collections.abc import Callable
-from typing import Annotated, ClassVar, Self
+from typing import Annotated, ClassVar
 
 from pydantic import Field, PositiveFloat, PositiveInt
 
-from stainshift.config.citation import Citation
+from stainshift.config.encoder import Cite as Cite
+from stainshift.config.encoder import OnEncoder
 from stainshift.config.models import SegmenterSettings
-from stainshift.config.patches import EncoderFacts
-from stainshift.core.records import Name
 from stainshift.core.wording import counted
 
 DEFAULT_KIND = "tuned"
 """The kind of an entry of `segmenters` that states no `base`."""
-DEFAULT_ENCODER = "facebook/dinov2-small"
 POOLED = "pooled"
 """The `model_stain` of a segmenter that learns from the labels of several stains at once."""
-DINOV2 = Citation(
-    "dinov2",
-    "Oquab, M. and Darcet, T. and Moutakanni, T. and others",
-    2024,
-    "DINOv2: learning robust visual features without supervision",
-    "Transactions on Machine Learning Research",
-    is_journal=True,
-)
-Cite = Callable[[Citation | None], str]
-"""It adds a publication to the report's references, and returns it in brackets after a space."""
 
 
 class NamedSegmenterSettings(SegmenterSettings):
@@ -51,16 +38,12 @@ class NamedSegmenterSettings(SegmenterSettings):
         """The side of the centre of a window that counts. The rim has too little context."""
         return self.window_px - 2 * (self.window_px // 6)
 
-    def for_trial(self) -> Self:
-        """Return the settings with stand-ins for what checking a study fills in."""
-        return self
-
     def described(self, stains: str, cite: Cite) -> str:
         """Return what follows "we" in the report's methods text. `stains` is a phrase that lists them."""
         return f"trained {counted(self.seeds, f'{self.title} model')}{cite(self.citation)} for {stains}"
 
 
-class EncoderSettings(NamedSegmenterSettings):
+class EncoderSettings(NamedSegmenterSettings, OnEncoder):
     """A kind that builds on a pretrained encoder, at a resolution of its own.
 
     The first such segmenter of a study also ranks its translators.
@@ -72,9 +55,6 @@ class EncoderSettings(NamedSegmenterSettings):
     not_in_key: ClassVar[set[str]] = {"seeds", "stains", "encoder", "object_tokens"}
     most_enlargement: ClassVar[float] = 1
     """How many times finer than its training images it may see, unless `mpp` is stated."""
-    encoder: Name = DEFAULT_ENCODER
-    """A vision transformer: its name on Hugging Face, or its folder relative to the study file."""
-    encoder_facts: EncoderFacts | None = None
     mpp: Annotated[float, Field(ge=0.05, le=100)] | None = None
     """The resolution at which it sees. Default: where the mean training object is `object_tokens` wide."""
     object_tokens: PositiveFloat = 9
@@ -89,20 +69,8 @@ class EncoderSettings(NamedSegmenterSettings):
         return "pretrained"
 
     @property
-    def frozen_encoder(self) -> EncoderFacts:
-        assert self.encoder_facts is not None, "Checking a study fills them in."
-        return self.encoder_facts
-
-    @property
     def window_px(self) -> int:
         return self.window_tokens * self.frozen_encoder.token_px
 
     def window_area_px(self, width_px: float, height_px: float) -> float:
         return min(self.window_px, width_px) * min(self.window_px, height_px)
-
-    def for_trial(self) -> Self:
-        dinov2_small = EncoderFacts(sha256="", token_px=14, width=384, blocks=12)
-        return self.model_copy(update={"encoder_facts": dinov2_small})
-
-    def cited_encoder(self, cite: Cite) -> str:
-        return self.encoder + cite(DINOV2 if self.encoder.startswith("facebook/dinov2") else None)

@@ -8,6 +8,7 @@ from typing import Any, TypeVar, get_args
 from pydantic import BaseModel, ValidationError, create_model
 from pydantic_core import ErrorDetails
 
+from stainshift.config.encoder import DEFAULT_ENCODER
 from stainshift.config.method import MethodSettings
 from stainshift.config.model_recipes import RESERVED_NAMES
 from stainshift.config.model_spec import ModelSpec
@@ -22,7 +23,7 @@ from stainshift.config.outside import (
 )
 from stainshift.config.presets import preset_values
 from stainshift.config.registry import method_kinds, named_methods, segmenter_kinds
-from stainshift.config.segmenter import DEFAULT_ENCODER, DEFAULT_KIND
+from stainshift.config.segmenter import DEFAULT_KIND
 from stainshift.config.study import UNTRANSLATED, Borrowed, Method, NamedSegmenter, OutsideSegmenter, Study
 from stainshift.config.yaml_files import read_yaml as read_yaml
 from stainshift.core.errors import Problem

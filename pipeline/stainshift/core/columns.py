@@ -47,6 +47,9 @@ FOUND_COLUMNS = {
 """The tables of what a segmenter has found on whole slides. The sheet's other columns follow these."""
 FOUND_NAMES = {column for columns in FOUND_COLUMNS.values() for column in columns}
 
+LIKENESS = ["taken_for_destination", "untranslated_taken", "real_destination_taken"]
+"""The shares of held-out patches that a classifier takes for the destination stain: translated ones, and as
+controls the real ones of both stains. They are columns of `checks.csv`, which format 1 may lack."""
 CHANGES = ["erased", "invented"]
 """What a translation can do to an object: columns of `label_free.csv`, and kinds of pictures."""
 ON_FIELDS = [

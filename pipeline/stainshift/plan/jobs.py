@@ -291,6 +291,10 @@ class QualityCheck(Frozen):
     tissue: tuple[str, ...]
     """The patch jobs of the image stain's shared sample."""
     glass: tuple[str, ...]
+    real: tuple[str, ...]
+    """Those of the destination stain's shared sample."""
+    learnt: tuple[tuple[str, ...], ...]
+    """Those of both stains' training tissue, from which a classifier learns to tell them apart, or none."""
 
 
 class QualityCheckJob(Job):

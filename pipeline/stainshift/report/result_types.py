@@ -11,6 +11,7 @@ from PIL import Image
 
 from stainshift.config.model_recipes import Role, role_of
 from stainshift.config.study import Study
+from stainshift.core.columns import LIKENESS
 from stainshift.core.csv_files import read_csv
 from stainshift.report.design import Design
 from stainshift.report.directions import Direction
@@ -62,7 +63,7 @@ class Checks:
     """The quality checks of `checks.csv`, with a row for each translator, direction and epoch."""
 
     def __init__(self, path: Path) -> None:
-        rows = read_by_epoch(path, *OPTIONAL_CHECKS, "notes")
+        rows = read_by_epoch(path, *OPTIONAL_CHECKS, *LIKENESS, "notes")
         self.rows = rows.astype({"notes": "string"}).fillna({"flags": "", "notes": ""})
         self.finished = self.rows[self.rows["epoch"] == FINAL]
         failed = self.rows[self.rows["flags"] != ""].to_dict("records")

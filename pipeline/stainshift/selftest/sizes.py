@@ -23,7 +23,7 @@ def settings_for(kind: str, preset: Preset) -> ModelSettings:
         values = values | {"mixing": 0.5, "mixing_probability": 0.5}
     if kind == "classification":
         values = values | {"labels": tuple("123456789"), "patch_px": 64 if preset == "smoke" else 224}
-    return model_kinds()[kind](**values)
+    return model_kinds()[kind](**values).for_trial()
 
 
 def stand_in_study(preset: Preset) -> tuple[str, Plan]:

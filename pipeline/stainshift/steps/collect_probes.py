@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from stainshift.cohort.sheet import Split
-from stainshift.core.columns import CHANGES, CLASS_AND_FOLD, ON_FIELDS, TRANSLATION, TRANSLATOR
+from stainshift.core.columns import CHANGES, CLASS_AND_FOLD, LIKENESS, ON_FIELDS, TRANSLATION, TRANSLATOR
 from stainshift.core.csv_files import write_csv
 from stainshift.plan.jobs import LabelFreeJob, QualityCheckJob, Result, ScoreFieldsJob, TranslateFieldsJob
 from stainshift.plan.plan import Plan
@@ -29,6 +29,7 @@ CHECKS = [
     "mean_change",
     "notes",
     "fold",
+    *LIKENESS,
 ]
 LABEL_FREE = [*TRANSLATION, *PATCH_SCORES, "flags", "model", *ON_FIELDS, *CLASS_AND_FOLD]
 UNLIKE = "has images unlike their originals"

@@ -6,12 +6,14 @@ from typing import Any
 
 import numpy as np
 
+from stainshift.core.columns import LIKENESS
 from stainshift.core.files import replacing
-from stainshift.plan.jobs import QualityCheckJob, Translation
+from stainshift.plan.jobs import QualityCheck, QualityCheckJob, Translation
 from stainshift.plan.plan import Plan
 from stainshift.scoring import quality_checks
 from stainshift.scoring.image_quality import psnr, ssim
 from stainshift.scoring.probe import Glass, Probe
+from stainshift.scoring.stain_classifier import StainClassifier
 from stainshift.steps.support.context import Context
 from stainshift.steps.support.job_translator import JobTranslator
 from stainshift.store.models import StoredModel
@@ -40,6 +42,18 @@ def probe_of(job_translator: JobTranslator, tissue: tuple[str, ...], glass: tupl
     return Probe(real, translated, on_glass, unfitted_patches / len(real))
 
 
+def _likeness(plan: Plan, check: QualityCheck, probe: Probe) -> dict[str, float]:
+    """Return the share of the translated patches that pass for the destination, and its two controls."""
+    if not (check.learnt and check.real):
+        return {}
+    real, original, destination = (
+        np.concatenate([np.load(path) for path in plan.outputs(names)])
+        for names in (check.real, *check.learnt)
+    )
+    taken = StainClassifier.fitted(original, destination).taken_for_destination
+    return dict(zip(LIKENESS, map(taken, (probe.translated, probe.real, real)), strict=True))
+
+
 class Findings:
     """What the checks of one model have found, as rows for the result files and as named pictures."""
 
@@ -48,11 +62,11 @@ class Findings:
         self.pictures: dict[str, np.ndarray] = {}
         self._pictured: set[tuple[str, str, str]] = set()
 
-    def add(self, translation: Translation, probe: Probe) -> None:
+    def add(self, translation: Translation, probe: Probe, likeness: dict[str, float]) -> None:
         """Picture a finished translator's worst invention, and a direction's new failure or note."""
         inventions = list(map(quality_checks.invention, probe.real, probe.translated))
         worst = inventions.index(max(inventions))
-        row = probe.measures | dict(zip(("invention", "x", "y"), inventions[worst], strict=True))
+        row = probe.measures | likeness | dict(zip(("invention", "x", "y"), inventions[worst], strict=True))
         said = {"flags": ", ".join(probe.flags), "notes": ", ".join(quality_checks.notes(probe.measures))}
         if translation.epoch is None:
             pair = np.hstack([probe.real[worst], probe.translated[worst]])
@@ -83,7 +97,8 @@ def run(context: Context, job: QualityCheckJob) -> None:
     for check in (check for check in job.probes if check.translation.epoch is None):
         for translation in (check.translation, *snapshots_of(context.plan, check.translation)):
             job_translator = JobTranslator(context, job, translation)
-            findings.add(translation, probe_of(job_translator, check.tissue, check.glass))
+            probe = probe_of(job_translator, check.tissue, check.glass)
+            findings.add(translation, probe, _likeness(context.plan, check, probe))
     tables = findings.rows | {"reconstructions": list(_reconstructions(context, job))}
     arrays: dict[str, Any] = findings.pictures | {name: json.dumps(rows) for name, rows in tables.items()}
     with replacing(job.output) as partial:

@@ -13,6 +13,7 @@ import numpy as np
 from stainshift.core.class_scores import mean_of_known
 from stainshift.core.files import replacing
 from stainshift.formats.pyramid import Pixels
+from stainshift.plan.experiments.label_free import LEAST_CHANGED_SHARE
 from stainshift.plan.jobs import TranslateFieldsJob, Translation
 from stainshift.scoring.fields import (
     Reading,
@@ -21,6 +22,7 @@ from stainshift.scoring.fields import (
     objects_in,
     read_field,
 )
+from stainshift.scoring.object_likeness import object_likeness
 from stainshift.scoring.realism import frechet_distance, kernel_distance
 from stainshift.segmentation.interface import load_segmenter
 from stainshift.segmentation.tiling import segment_area
@@ -47,17 +49,17 @@ class Translated(NamedTuple):
 
 
 class Changes:
-    """Keeps a picture of the largest object that a translation erases or invents."""
+    """Keeps a picture of the erased or invented region that is most like one whole object."""
 
     def __init__(self) -> None:
-        self.largest_px, self.image = 0, 0
+        self.likeness, self.image = 0.0, 0
         self.picture: Pixels | None = None
 
-    def add(self, translated: Translated, changed: list[Mask]) -> None:
+    def add(self, translated: Translated, changed: list[Mask], typical_px: float) -> None:
         """The picture has the real field at the left, and the object's mask as a fourth channel."""
         for mask in changed:
-            if mask.sum() > self.largest_px:
-                self.largest_px, self.image = int(mask.sum()), translated.field.image
+            if (likeness := object_likeness(mask, typical_px)) > self.likeness:
+                self.likeness, self.image = likeness, translated.field.image
                 self.picture = np.hstack(
                     [np.dstack([rgb, mask]) for rgb in (translated.real, translated.rgb)]
                 )
@@ -92,7 +94,7 @@ class FieldScores:
                 counts["objects"] += len(objects_in(before, least_px))
                 for kind, pair in (("erased", (before, after)), ("invented", (after, before))):
                     lost = lost_objects(*pair, least_px)
-                    changes[kind].add(translated, lost)
+                    changes[kind].add(translated, lost, least_px / LEAST_CHANGED_SHARE)
                     counts[kind] += len(lost)
             predicted.append(translated.predicted)
             features.append(translated.reading.features)

@@ -15,15 +15,16 @@ import shutil
 import subprocess
 import sys
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, TypeVar
 from urllib.parse import quote
 
 from pydantic import Field, TypeAdapter, ValidationError
 
 from stainshift.cohort.fingerprints import fingerprint
 from stainshift.cohort.samples import File
+from stainshift.config.encoder import OnEncoder
 from stainshift.config.patches import EncoderFacts
-from stainshift.config.study import NamedSegmenter, Study
+from stainshift.config.study import Method, NamedSegmenter, Study
 from stainshift.core.errors import Problem
 from stainshift.core.files import replacing, sha256, write_bytes
 from stainshift.core.hashing import KEY_LENGTH
@@ -51,6 +52,7 @@ class Fetched(Frozen):
     """The file from which its weights were converted, if they were."""
 
 
+Entry = TypeVar("Entry", Method, NamedSegmenter)
 _KNOWN = TypeAdapter(dict[str, Fetched])
 Share = Annotated[float, Field(ge=0, le=1)]
 _SCALING: TypeAdapter[Any] = TypeAdapter(Share | tuple[Share] | tuple[Share, Share, Share])
@@ -252,21 +254,30 @@ def _fetch(folder: Path, name: str, known: Fetched | None) -> Fetched:
     return fetched.model_copy(update={"tried": True})
 
 
-def with_encoders(folder: Path, study: Study) -> Study:
-    """Return the study with its segmenters' `encoder_facts`. Their files are then in its folder."""
+def fetch_encoder(folder: Path, name: str) -> EncoderFacts:
+    """Return an encoder's facts. Its files are then in the study's folder."""
     try:
         known = _KNOWN.validate_json((folder / KNOWN).read_bytes())
     except (FileNotFoundError, ValidationError):
         known = {}
-    names = dict.fromkeys(settings.encoder for settings in study.pretrained_segmenters.values())
-    fetched = {name: _fetch(folder, name, known.get(name)) for name in names}
-    if known | fetched != known:
-        write_bytes(folder / KNOWN, _KNOWN.dump_json(known | fetched))
-    segmenters = {segmenter.name: segmenter for segmenter in study.named_segmenters}
-    for name, settings in study.pretrained_segmenters.items():
-        filled = settings.model_copy(update={"encoder_facts": fetched[settings.encoder].facts})
-        segmenters[name] = NamedSegmenter(name=name, settings=filled)
-    return study.model_copy(update={"segmenters": (*segmenters.values(), *study.outside_segmenters)})
+    fetched = _fetch(folder, name, known.get(name))
+    if fetched != known.get(name):
+        write_bytes(folder / KNOWN, _KNOWN.dump_json(known | {name: fetched}))
+    return fetched.facts
+
+
+def with_encoders(folder: Path, study: Study) -> Study:
+    """Return the study with the `encoder_facts` of the models that it trains. A borrowed one has its own."""
+
+    def filled(entry: Entry) -> Entry:
+        settings = entry.settings
+        if not isinstance(settings, OnEncoder) or getattr(entry, "borrowed", None):
+            return entry
+        facts = fetch_encoder(folder, settings.encoder)
+        return entry.model_copy(update={"settings": settings.model_copy(update={"encoder_facts": facts})})
+
+    segmenters = *map(filled, study.named_segmenters), *study.outside_segmenters
+    return study.with_methods(filled).model_copy(update={"segmenters": segmenters})
 
 
 def give_encoder(source: Path, destination: Path) -> None:

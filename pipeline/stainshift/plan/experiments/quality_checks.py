@@ -63,6 +63,13 @@ def _round_trip(translations: list[Translation], source: str) -> tuple[Translati
     return None
 
 
+def _for_classifier(graph: JobGraph, translation: Translation) -> tuple[tuple[str, ...], ...]:
+    """Return the jobs that cut training tissue of both stains, or none unless two stains have some."""
+    stains = dict.fromkeys((translation.image_stain, translation.model_stain))
+    cut = [shared_sample(graph, stain, "train") or shared_sample(graph, stain, "adapt") for stain in stains]
+    return tuple(cut) if len(cut) == 2 and all(cut) else ()
+
+
 def _add_quality_check(graph: JobGraph, translations: list[Translation]) -> None:
     """Check a model in each of its directions. If it has both, take source patches there and back."""
     source, settings = graph.study.source, graph.study.evaluation
@@ -70,7 +77,11 @@ def _add_quality_check(graph: JobGraph, translations: list[Translation]) -> None
     for translation in translations:
         if tissue := shared_sample(graph, translation.image_stain):
             glass = glass_sample(graph, translation.image_stain)
-            checks.append(QualityCheck(translation=translation, tissue=tissue, glass=glass))
+            learnt = _for_classifier(graph, translation)
+            real = shared_sample(graph, translation.model_stain) if learnt else ()
+            checks.append(
+                QualityCheck(translation=translation, tissue=tissue, glass=glass, real=real, learnt=learnt)
+            )
     job = QualityCheckJob(probes=tuple(checks), round_trip=_round_trip(translations, source))
     if job.round_trip:
         count = settings.reconstructed_patches
@@ -82,7 +93,8 @@ def _add_quality_check(graph: JobGraph, translations: list[Translation]) -> None
         read += [*check.tissue, *check.glass]
     for names in job.patches.values():
         read += names
-    graph.add_translating(job, translations, patches=read)
+    untranslated = (name for check in checks for names in (check.real, *check.learnt) for name in names)
+    graph.add_translating(job, translations, patches=read, needs=untranslated)
 
 
 def add_dye_variations(graph: JobGraph, translations: Sequence[Translation]) -> None:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from stainshift.core.columns import DIRECTION
+from stainshift.core.columns import DIRECTION, LIKENESS
 from stainshift.report.cells import MISSING, number
 from stainshift.report.directions import directions_of
 from stainshift.report.result_types import items_of
@@ -24,6 +24,13 @@ SHARES = {
 }
 
 
+LIKENESS_HEADINGS = "Taken for the stain", "Untranslated", "Real stain"
+
+
+def _percentages(shares: "pd.Series[float]") -> list[str]:
+    return [MISSING if pd.isna(share) else f"{share:.0%}" for share in shares]
+
+
 def _checks(results: Results) -> Table:
     values = results.checks.rows.sort_values("flags", key=lambda flags: flags == "", kind="stable")
     shown = {
@@ -33,10 +40,7 @@ def _checks(results: Results) -> Table:
         "Epoch": values["epoch"],
         "Failed": values["flags"].replace("", MISSING),
         **{heading: [number(value, 2) for value in values[name]] for name, heading in RATIOS.items()},
-        **{
-            heading: [MISSING if pd.isna(share) else f"{share:.0%}" for share in values[name]]
-            for name, heading in SHARES.items()
-        },
+        **{heading: _percentages(values[name]) for name, heading in SHARES.items()},
         "Notes": values["notes"].replace("", MISSING),
     }
     caption = (
@@ -57,14 +61,18 @@ def _distinct(listed: "pd.Series[str]") -> str:
 def _changes(results: Results) -> Table:
     finished = results.checks.finished
     groups = finished.groupby([*DIRECTION, "method"], sort=False)
-    values = groups.agg(
-        mean_change=("mean_change", "mean"), flags=("flags", _distinct), notes=("notes", _distinct)
-    ).reset_index()
+    means = dict.fromkeys(["mean_change", *LIKENESS], "mean")
+    values = groups.agg(means | {"flags": _distinct, "notes": _distinct}).reset_index()
     ways = directions_of(values)
     shown = {
         "Direction": list(map(str, ways)),
         "Method": [results.marks.title(name, way) for way, name in zip(ways, values["method"], strict=True)],
         "Mean change": [number(change, 1) for change in values["mean_change"]],
+        **{
+            heading: _percentages(values[name])
+            for name, heading in zip(LIKENESS, LIKENESS_HEADINGS, strict=True)
+            if values[name].notna().any()
+        },
         "Failed": values["flags"].replace("", MISSING),
         "Notes": values["notes"].replace("", MISSING),
     }
@@ -72,6 +80,12 @@ def _changes(results: Results) -> Table:
         "How much each method changes held-out tissue patches: the mean absolute difference from its input, "
         "in grey levels of 255, over pixels, channels and seeds. A note does not count as a failure."
     )
+    if LIKENESS_HEADINGS[0] in shown:
+        caption += (
+            " A classifier has learnt to tell the two real stains apart by colour and grain. The shares are "
+            "of the patches that it takes for the destination stain: translated ones, the same before "
+            "translation, and real ones of that stain."
+        )
     return Table("changes", "changes", caption, pd.DataFrame(shown), values)
 
 
