@@ -18,7 +18,7 @@ from stainshift.launch.freezing import describe_launch
 from stainshift.networks.precision import OVERRIDE
 from stainshift.plan.jobs import ScoreJob, WindowsJob
 from stainshift.scoring.mds1 import count_errors
-from stainshift.segmentation.encoder import load_encoder
+from stainshift.networks.encoder import load_encoder
 from stainshift.segmentation.interface import Segmenter, load_segmenter
 from stainshift.slides.annotations.annotation import Annotation
 from stainshift.slides.slide import Slide

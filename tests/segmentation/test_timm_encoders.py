@@ -14,7 +14,7 @@ from torch.nn import functional as F
 from archives import small_study
 from stainshift.config.study_file import resolve_study
 from stainshift.core.errors import Problem
-from stainshift.segmentation.encoder import from_bytes, load_encoder
+from stainshift.networks.encoder import from_bytes, load_encoder
 from stainshift.store import encoders
 
 WIDTH, HEADS, BLOCKS, TOKEN_PX, GRID = 16, 2, 2, 4, 4

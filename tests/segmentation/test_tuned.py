@@ -13,7 +13,7 @@ from pictures import tissue, write_tiff
 from stainshift.config.patches import EncoderFacts
 from stainshift.config.segmenters.tuned import TunedSettings
 from stainshift.core.labels import IGNORED, UNIT_WEIGHT
-from stainshift.segmentation.encoder import stand_in_encoder
+from stainshift.networks.encoder import stand_in_encoder
 from stainshift.segmentation.familiarity import Familiarity
 from stainshift.segmentation.tuned import TunedSegmenter
 from stainshift.slides.annotations.annotation import Annotation

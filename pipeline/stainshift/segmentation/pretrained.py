@@ -11,7 +11,7 @@ from torch.nn import functional as F
 
 from stainshift.config.segmenters.pretrained import PretrainedSettings
 from stainshift.networks.compiling import compiled_part
-from stainshift.segmentation.encoder import ZERO_LEVEL, Encoder, from_bytes, load_encoder, padded_to
+from stainshift.networks.encoder import ZERO_LEVEL, Encoder, from_bytes, load_encoder, padded_to
 from stainshift.segmentation.interface import Output, Segmenter
 from stainshift.store.models import StoredModel
 from stainshift.training.weights import load_weights

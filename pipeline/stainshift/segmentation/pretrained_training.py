@@ -6,7 +6,7 @@ from torch.nn import functional as F
 
 from stainshift.config.segmenters.pretrained import PretrainedSettings
 from stainshift.core.labels import IGNORED
-from stainshift.segmentation.encoder import ZERO_LEVEL, from_bytes, padded_to
+from stainshift.networks.encoder import ZERO_LEVEL, from_bytes, padded_to
 from stainshift.segmentation.loss import cross_entropy
 from stainshift.segmentation.pretrained import Head
 from stainshift.training.augment import draw_feature_dropout

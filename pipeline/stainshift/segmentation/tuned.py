@@ -12,7 +12,7 @@ from stainshift.config.segmenters.tuned import TunedSettings
 from stainshift.core.hashing import KEY_LENGTH
 from stainshift.networks.decoder import Decoder
 from stainshift.networks.precision import fast_convolutions
-from stainshift.segmentation.encoder import Encoder, load_encoder
+from stainshift.networks.encoder import Encoder, load_encoder
 from stainshift.segmentation.familiarity import Familiarity
 from stainshift.segmentation.interface import Maps, Output, Segmenter
 from stainshift.store.models import StoredModel

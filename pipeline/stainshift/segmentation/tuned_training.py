@@ -6,7 +6,7 @@ from torch.nn import functional as F
 
 from stainshift.config.segmenters.tuned import TunedSettings
 from stainshift.core.labels import BACKGROUND, IGNORED, PERHAPS, UNIT_WEIGHT
-from stainshift.segmentation.encoder import load_encoder, stand_in_encoder
+from stainshift.networks.encoder import load_encoder, stand_in_encoder
 from stainshift.segmentation.loss import pixel_losses
 from stainshift.segmentation.tuned import TunedSegmenter
 from stainshift.training.any_lab import as_in_any_lab, draw_any_lab

@@ -39,7 +39,7 @@ CONVERTED = ENCODERS / "converted"
 GATHERED = Path(sys.prefix, "share", "stainshift", "encoders")
 """The encoders that were installed with stainshift, from the folder of `stainshift gather`."""
 CONFIG, PREPROCESSOR = "config.json", "preprocessor_config.json"
-TRIAL, CONVERSION = "stainshift.segmentation.encoder_trial", "stainshift.segmentation.timm_encoder"
+TRIAL, CONVERSION = "stainshift.networks.encoder_trial", "stainshift.networks.timm_encoder"
 """These modules are named and not imported, because planning imports no torch."""
 
 

@@ -13,13 +13,13 @@ from torch.nn import functional as F
 from stainshift.config.patches import EncoderFacts
 from stainshift.core.errors import Problem
 from stainshift.networks.precision import fast_convolutions, precision
-from stainshift.segmentation.quick_layers import (
+from stainshift.networks.quick_layers import (
     BY_HEAD,
     attention_by_head,
     has_quick_layers,
     with_int8_linears,
 )
-from stainshift.segmentation.timm_encoder import timm_network
+from stainshift.networks.timm_encoder import timm_network
 from stainshift.store.encoders import holds_encoder, read_config, read_scaling
 from stainshift.store.timm_layout import is_timm
 

@@ -1,6 +1,6 @@
 """An encoder in the format of timm, as a DINOv2 of `transformers` that computes the same.
 
-`python -m stainshift.segmentation.timm_encoder CHECKPOINT WEIGHTS` saves a checkpoint as safetensors.
+`python -m stainshift.networks.timm_encoder CHECKPOINT WEIGHTS` saves a checkpoint as safetensors.
 """
 
 import math

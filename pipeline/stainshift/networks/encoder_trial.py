@@ -1,4 +1,4 @@
-"""`python -m stainshift.segmentation.encoder_trial FOLDER FACTS` tries an encoder. A fault is one line."""
+"""`python -m stainshift.networks.encoder_trial FOLDER FACTS` tries an encoder. A fault is one line."""
 
 import sys
 from pathlib import Path
@@ -7,7 +7,7 @@ import torch
 
 from stainshift.config.patches import EncoderFacts
 from stainshift.core.errors import Problem
-from stainshift.segmentation.encoder import load_encoder
+from stainshift.networks.encoder import load_encoder
 
 TOKENS = 4
 
