@@ -15,10 +15,10 @@ from pictures import tissue, write_tiff
 from stainshift.core.errors import Paused
 from stainshift.launch.check import check
 from stainshift.launch.freezing import describe_launch
+from stainshift.networks.encoder import load_encoder
 from stainshift.networks.precision import OVERRIDE
 from stainshift.plan.jobs import ScoreJob, WindowsJob
 from stainshift.scoring.mds1 import count_errors
-from stainshift.networks.encoder import load_encoder
 from stainshift.segmentation.interface import Segmenter, load_segmenter
 from stainshift.slides.annotations.annotation import Annotation
 from stainshift.slides.slide import Slide

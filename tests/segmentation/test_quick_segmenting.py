@@ -9,10 +9,10 @@ from encoders import write_encoder
 from lab import CPU, STORED
 from pictures import tissue
 from stainshift.config.patches import EncoderFacts
-from stainshift.networks.precision import OVERRIDE, in_float32
 from stainshift.networks.encoder import Encoder, _network
-from stainshift.segmentation.interface import load_segmenter
+from stainshift.networks.precision import OVERRIDE, in_float32
 from stainshift.networks.quick_layers import Int8Linear
+from stainshift.segmentation.interface import load_segmenter
 from stainshift.segmentation.tiling import predictions, tiles_of
 from stainshift.slides.slide import Slide
 

@@ -170,3 +170,8 @@ def stand_in_encoder(facts: EncoderFacts, device: torch.device) -> Encoder:
     with device:
         network = transformers.Dinov2Model(config)
     return Encoder(network, facts, {"do_normalize": False}).to(device).eval().requires_grad_(False)
+
+
+def encoder_or_stand_in(folder: Path | None, facts: EncoderFacts, device: torch.device) -> Encoder:
+    """A trial has no folder, or facts without a hash."""
+    return load_encoder(folder, facts, device) if folder and facts.sha256 else stand_in_encoder(facts, device)

@@ -11,8 +11,8 @@ from torch import Tensor, nn
 from stainshift.config.segmenters.tuned import TunedSettings
 from stainshift.core.hashing import KEY_LENGTH
 from stainshift.networks.decoder import Decoder
-from stainshift.networks.precision import fast_convolutions
 from stainshift.networks.encoder import Encoder, load_encoder
+from stainshift.networks.precision import fast_convolutions
 from stainshift.segmentation.familiarity import Familiarity
 from stainshift.segmentation.interface import Maps, Output, Segmenter
 from stainshift.store.models import StoredModel

@@ -6,7 +6,7 @@ from torch.nn import functional as F
 
 from stainshift.config.segmenters.tuned import TunedSettings
 from stainshift.core.labels import BACKGROUND, IGNORED, PERHAPS, UNIT_WEIGHT
-from stainshift.networks.encoder import load_encoder, stand_in_encoder
+from stainshift.networks.encoder import encoder_or_stand_in
 from stainshift.segmentation.loss import pixel_losses
 from stainshift.segmentation.tuned import TunedSegmenter
 from stainshift.training.any_lab import as_in_any_lab, draw_any_lab
@@ -49,10 +49,7 @@ class TunedTraining(Recipe):
     def __init__(self, settings: TunedSettings, data: TrainingData, seed: int, device: torch.device) -> None:
         super().__init__(data, seed, device)
         self.settings, self.epochs, self.steps_per_epoch = settings, settings.epochs, settings.steps_per_epoch
-        facts = settings.frozen_encoder
-        encoder = (
-            load_encoder(data.encoder, facts, device) if data.encoder else stand_in_encoder(facts, device)
-        )
+        encoder = encoder_or_stand_in(data.encoder, settings.frozen_encoder, device)
         self.segmenter = TunedSegmenter(settings, encoder).to(device).train()
         groups = [{"params": list(self.segmenter.decoder.parameters())}] + [
             {"params": list(block.parameters()), "rate_share": ENCODER_RATE_SHARE * EARLIER_BLOCK_SHARE**back}

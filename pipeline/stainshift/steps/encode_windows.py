@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 
 from stainshift.config.patches import channels
 from stainshift.core.hashing import seed_from
-from stainshift.plan.jobs import EncodeJob
 from stainshift.networks.encoder import load_encoder
+from stainshift.plan.jobs import EncodeJob
 from stainshift.segmentation.pretrained_training import encoded_window
 from stainshift.segmentation.windows import window_inside
 from stainshift.slides.patches import cut

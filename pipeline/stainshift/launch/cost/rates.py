@@ -12,8 +12,8 @@ from torch.utils.flop_counter import FlopCounterMode
 
 from stainshift.config.models import ModelSettings, SegmenterSettings
 from stainshift.config.patches import EncoderFacts
-from stainshift.networks.precision import fast_convolutions
 from stainshift.networks.encoder import stand_in_encoder
+from stainshift.networks.precision import fast_convolutions
 from stainshift.training.recipe import Recipe
 from stainshift.training.stand_ins import META, stand_in_recipe
 
