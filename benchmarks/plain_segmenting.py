@@ -12,7 +12,7 @@ import openslide
 import torch
 from PIL import Image
 
-from stainshift.segmentation.encoder import load_encoder
+from stainshift.networks.encoder import load_encoder
 from stainshift.segmentation.tuned import TunedSegmenter
 from stainshift.store.models import StoredModel
 from stainshift.training.devices import choose_device

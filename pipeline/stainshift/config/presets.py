@@ -10,7 +10,7 @@ Preset = Literal["paper", "gpu", "cpu", "smoke"]
 PRESETS: dict[str, dict[str, Any]] = {
     "paper": {"methods": [*(f"cyclegan-{norm}" for norm in PAPER_NORMS), "restainnet"]},
     "gpu": {
-        "methods": ["cyclegan-residual-half", "cyclegan-instance", "restainnet", "macenko"],
+        "methods": ["restainer", "cyclegan-residual-half", "cyclegan-instance", "restainnet", "macenko"],
         "unet": {
             "seeds": 3,
             "batch_norm": True,
@@ -26,6 +26,7 @@ PRESETS: dict[str, dict[str, Any]] = {
     },
     "cpu": {
         "methods": [
+            "restainer",
             "cyclegan-residual-half",
             "cyclegan-residual",
             "cyclegan-instance",

@@ -4,8 +4,7 @@ from typing import Annotated, ClassVar
 
 from pydantic import Field, PositiveFloat, PositiveInt
 
-from stainshift.config.encoder import Cite as Cite
-from stainshift.config.encoder import OnEncoder
+from stainshift.config.encoder import Cite, OnEncoder
 from stainshift.config.models import SegmenterSettings
 from stainshift.core.wording import counted
 

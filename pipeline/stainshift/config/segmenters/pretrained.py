@@ -4,10 +4,11 @@ from typing import Annotated, ClassVar, Literal
 
 from pydantic import Field, PositiveFloat, PositiveInt
 
+from stainshift.config.encoder import Cite
 from stainshift.config.models import Presets
 from stainshift.config.patches import EncodedPatches, EncoderFacts, PatchRequest
 from stainshift.config.registry import register
-from stainshift.config.segmenter import Cite, EncoderSettings
+from stainshift.config.segmenter import EncoderSettings
 from stainshift.core.wording import COSINE, counted, schedule
 
 

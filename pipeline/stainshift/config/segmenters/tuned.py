@@ -4,10 +4,11 @@ from typing import Annotated, ClassVar, Literal
 
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
 
+from stainshift.config.encoder import Cite
 from stainshift.config.models import Presets
 from stainshift.config.patches import OutlinedPatches, PatchRequest
 from stainshift.config.registry import register
-from stainshift.config.segmenter import Cite, EncoderSettings
+from stainshift.config.segmenter import EncoderSettings
 from stainshift.core.wording import counted
 
 STORED_SHARE = 1.5

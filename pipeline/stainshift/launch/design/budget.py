@@ -30,8 +30,7 @@ Entry = TypeVar("Entry", Method, NamedSegmenter)
 
 
 def _for_trial(entry: Entry) -> Entry:
-    for_trial = getattr(entry.settings, "for_trial", None)
-    return entry.model_copy(update={"settings": for_trial()}) if for_trial else entry
+    return entry.model_copy(update={"settings": entry.settings.for_trial()})
 
 
 def with_usual_encoder(study: Study) -> Study:

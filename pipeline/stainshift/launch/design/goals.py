@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 from statistics import median
 from typing import Any, ClassVar
 
+from stainshift.config.encoder import DEFAULT_ENCODER
 from stainshift.config.models import PAPER_NORMS, UNetSettings
 from stainshift.config.presets import Preset, preset_values
 from stainshift.config.registry import method_kinds, named_methods
-from stainshift.config.segmenter import DEFAULT_ENCODER
 from stainshift.config.segmenters.tuned import TunedSettings
 from stainshift.core.wording import counted, in_words
 from stainshift.launch.design.keys import Entries, Key
