@@ -8,6 +8,7 @@ from contextlib import ExitStack
 import pytest
 
 from cards import card, install, uuid_of
+from encoders import write_encoder
 from stainshift.plan.gpu_memory import needed_mb
 from stainshift.plan.jobs import ScoreJob, TrainJob
 
@@ -86,8 +87,10 @@ def test_a_hidden_card_does_not_count_and_a_uuid_names_the_same_card(start, tmp_
 
 
 def test_the_need_follows_the_networks_and_not_the_preset(lab):
+    write_encoder(lab.folder / "encoder")
+
     def needs(kind, **keys):
-        plan = lab.write(**keys).plan()
+        plan = lab.write(restainer={"encoder": "encoder"}, **keys).plan()
         jobs = plan.all_of(kind)
         assert jobs
         return [needed_mb(plan, job) for job in jobs]

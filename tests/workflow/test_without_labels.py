@@ -78,7 +78,7 @@ def test_mixing_changes_the_hue_of_tissue_and_leaves_glass_white():
 def test_the_default_recipe_is_on_for_an_unlabelled_target_and_in_preset_cpu(lab):
     assert not adapted(lab)
     assert not adapted(lab.write(preset="paper"))
-    assert len(adapted(lab.write(preset="cpu"))) == 2
+    assert len(adapted(lab.write(preset="cpu", methods=["cyclegan-residual"]))) == 2
     change(lab, "IHC", annotation="")
     assert len(adapted(lab.write(preset="paper"))) == 5
     assert len(adapted(lab.write(methods=[]))) == 1

@@ -6,6 +6,7 @@ from stainshift.config.models import ModelSettings
 from stainshift.config.presets import Preset, preset_values
 from stainshift.config.registry import model_kinds, segmenter_kinds
 from stainshift.config.study_file import read_yaml, resolve_study
+from stainshift.launch.design.budget import with_usual_encoder
 from stainshift.plan.plan import Plan
 from stainshift.plan.planner import make_plan
 
@@ -35,7 +36,7 @@ def stand_in_study(preset: Preset) -> tuple[str, Plan]:
         title = f"Two stains with preset {preset}"
         written = {"samples": "-", "source": "A", "targets": ["B"], "preset": preset}
         written["mpp"] = 0.5 if preset == "gpu" else 3
-    study, samples = resolve_study(written, title), []
+    study, samples = with_usual_encoder(resolve_study(written, title)), []
     for stain in (study.source, *(study.targets or ())):
         for split, patients in PATIENTS.items():
             for patient in (f"{split} {number}" for number in range(patients)):

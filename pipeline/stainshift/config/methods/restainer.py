@@ -80,9 +80,10 @@ class RestainerSettings(MethodSettings, OnEncoder):
         return (
             f"trained one decoder per imitated stain ({self.width} filters) to restore the colours of "
             f"{self.patches:,} patches of {self.patch_px} px from their locally standardised grey image. It "
-            f"was conditioned on the features of the frozen vision transformer {self.encoder}, with each "
+            "was conditioned on the features of a frozen vision transformer, with each "
             f"token replaced by the mean of its four nearest among {self.exemplars:,} tokens of that stain. "
             "The loss was L1 on colours and on local contrast, for "
             f"{schedule(dict(self), COSINE)}, with {counted(self.seeds, 'seed')}. In translating, the "
+            "grey image was mixed from the channels that were dark where those tokens were, and the "
             f"features' effect on the output was multiplied by {self.emphasis:g}"
         )

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from stainshift.config.encoder import OnEncoder
 from stainshift.config.methods.colouring import RestainNetSettings
 from stainshift.config.methods.cyclegan import CycleGANSettings, StainGANSettings
 from stainshift.config.study import Method
@@ -41,6 +42,8 @@ def translator_sentences(results: Results, bibliography: Bibliography) -> Iterat
     for done, alike in titles.items():
         yield f"For {in_words(alike)} we {done}."
     for method in methods:
+        if isinstance(method.settings, OnEncoder):
+            yield f"The encoder of {_title(method)} was {method.settings.cited_encoder(bibliography.cite)}."
         if method.teacher:
             yield f"The teacher of {_title(method)} was {_title(method.teacher)}."
     if any(isinstance(method.settings, RestainNetSettings) for method in methods):
