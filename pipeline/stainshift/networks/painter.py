@@ -11,7 +11,7 @@ from stainshift.networks.compiling import compiled_part
 from stainshift.networks.precision import fast_convolutions
 from stainshift.networks.tensors import channels_last
 
-DIMMEST_LAMP = 0.1
+DIMMEST_LAMP = 1e-3
 LEAST_CONTRAST = 0.03
 """Local contrast is divided out only above this, so that the noise of glass is not taken for tissue."""
 TISSUE_GRAIN, TISSUE_DARKNESS = 0.02, 0.25
