@@ -203,6 +203,22 @@ def test_all_values_of_masks_are_objects_and_that_is_said(values, several, tmp_p
     assert "training labels: 2 objects" in (tmp_path / "study.yaml").read_text()
 
 
+@pytest.mark.parametrize("meaning", ["255 is ignored", "1 is the tissue", "1 is the background"])
+def test_values_that_may_be_no_objects_are_asked_about(meaning, tmp_path):
+    sheet = cohort(tmp_path, ["train", "test"])
+    mask = np.full((SIDE_PX, SIDE_PX), meaning == "1 is the background", np.uint8)
+    if meaning == "255 is ignored":
+        mask[20:50, 10:40], mask[70:100, 80:110] = 1, 255
+    else:
+        mask[10:110, 10:110] = 1
+        mask[40:70, 40:70] = 2
+    for number in range(2):
+        save(tmp_path / f"{number}-mask.png", np.roll(mask, number, axis=0))
+    sheet.write_text(sheet.read_text().replace(".geojson", "-mask.png"))
+    assert "has several classes" in init(sheet, status=2)[1]
+    assert "\nmask_values:" not in (tmp_path / "study.yaml").read_text()
+
+
 @pytest.mark.parametrize("objects", [{}, {"PAS": discs(25)}])
 def test_translators_get_the_judges_that_the_labels_and_hours_allow(objects, tmp_path):
     sheet = cohort(tmp_path, ["train", "test"], ("PAS", "CD68"), objects=objects)

@@ -7,17 +7,22 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from statistics import median
 
+import shapely
+
 from stainshift.cohort.sheet import Row
 from stainshift.config.annotations import Classes
 from stainshift.core.errors import Problem
 from stainshift.slides.annotations.annotation import Annotation, read_annotation
 from stainshift.slides.annotations.masks import SeveralValues
+from stainshift.slides.annotations.outline import Outline
 from stainshift.slides.slide import Slide
 
 USUAL_MPP = 0.5
 """That of a scan at 20×, and of the papers."""
 MOST_ENLARGEMENT = 2
 """Just under what `check` refuses, which leaves room for rounding."""
+MOST_ENCLOSED = 0.02
+"""So many objects may lie within another by chance."""
 
 
 @dataclass
@@ -32,6 +37,19 @@ class Survey:
     objects: Counter[str] = field(default_factory=Counter)
     """The training objects of each stain."""
     objects_um2: float = 0
+    mask_values: set[str] = field(default_factory=set)
+    outlines: int = 0
+    enclosed: int = 0
+    """How many of the masks' outlines lie within another."""
+
+    @property
+    def values_are_objects(self) -> bool:
+        """Whether the masks' values count up from 1 and lie side by side, as numbers or kinds of objects do.
+
+        A 255 beside a 1 may mean "ignore", and a value around another may be the tissue or the background.
+        """
+        counting = {str(number) for number in range(1, len(self.mask_values) + 1)}
+        return self.mask_values == counting and self.enclosed <= MOST_ENCLOSED * self.outlines
 
     @property
     def stains(self) -> list[str]:
@@ -58,6 +76,12 @@ class Survey:
         return max(median(sizes), max(sizes) / MOST_ENLARGEMENT)
 
 
+def _enclosed(outlines: Sequence[Outline]) -> int:
+    parts = shapely.get_parts([outline.shape for outline in outlines])
+    filled = shapely.polygons(shapely.get_exterior_ring(parts))
+    return len(set(shapely.STRtree(parts).query(filled, predicate="contains_properly")[1]))
+
+
 def _read(folder: Path, rows: Sequence[Row], classes: Classes, *, or_raise: bool) -> Survey:
     """With `or_raise`, raise `SeveralValues` if a mask has several values, or a stain's masks differ."""
     survey, mask_values = Survey(rows), defaultdict[str, set[str]](set)
@@ -72,6 +96,10 @@ def _read(folder: Path, rows: Sequence[Row], classes: Classes, *, or_raise: bool
             mask_values[row.stain].update(filter(None, [reading.mask_value]))
             if or_raise and len(mask_values[row.stain]) > 1:
                 raise SeveralValues
+            if reading.values and reading.outlines:
+                survey.mask_values.update(reading.values)
+                survey.outlines += len(reading.outlines)
+                survey.enclosed += _enclosed(reading.outlines)
             if row.split == "train":
                 annotation = Annotation.select(reading.outlines, classes, slide)
                 survey.objects[row.stain] += len(annotation.object_centres())
@@ -88,4 +116,5 @@ def surveyed(folder: Path, rows: Sequence[Row], classes: Classes) -> Survey:
         return _read(folder, rows, classes, or_raise=classes.foreground is None)
     except SeveralValues:
         every_value = Classes(**classes.model_dump() | {"all_values_are_objects": True})
-        return replace(_read(folder, rows, every_value, or_raise=False), has_several_values=True)
+        survey = _read(folder, rows, every_value, or_raise=False)
+        return replace(survey, has_several_values=survey.values_are_objects)  # Otherwise checking asks.

@@ -282,4 +282,5 @@ def read_mask(path: Path, slide: Slide, classes: Classes) -> Reading:
         (*mask.departures, *(name for name, applies in departures.items() if applies)),
         is_mask=True,
         mask_value=unexplained[0].name if unexplained else None,
+        values=tuple(value.name for value in values.values()),
     )

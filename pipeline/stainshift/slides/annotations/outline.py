@@ -42,6 +42,8 @@ class Reading:
     is_mask: bool = False
     mask_value: str | None = None
     """The value that was taken for the objects without the study's saying so."""
+    values: tuple[str, ...] = ()
+    """The names of all of a mask's values but 0."""
     predicted_on: tuple[str, ...] = ()
     """The hashes of the slides for which a segmenter wrote the file or any of its outlines."""
     taken_as_objects: tuple[str, ...] = ()
