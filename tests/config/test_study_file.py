@@ -45,6 +45,7 @@ def test_the_paper_preset_has_the_papers_sizes(tmp_path):
         (
             "cpu",
             [
+                "restainer",
                 "cyclegan-residual-half",
                 "cyclegan-residual",
                 "cyclegan-instance",
