@@ -9,6 +9,7 @@ import typer
 from stainshift.config.methods.classical import DEFAULT_NORMALISER
 from stainshift.config.plugins import load_plugins
 from stainshift.core.errors import problems_listed
+from stainshift.core.garbage import importing
 
 ModelFolder = Annotated[Path, typer.Argument(metavar="MODEL_DIR", help="A folder under a study's models/.")]
 Images = Annotated[
@@ -43,7 +44,8 @@ def translate(
     plugins: Plugins = None,
 ) -> None:
     """Translate whole slides into pyramidal TIFFs, at the model's resolution."""
-    from stainshift.commands.translate import translate_images  # The other commands start without torch.
+    with importing():  # The other commands start without torch.
+        from stainshift.commands.translate import translate_images
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # Removes the partial file, as Ctrl-C does.
     with problems_listed():
@@ -69,7 +71,8 @@ def normalise(
     stain: Stain = None,
 ) -> None:
     """Bring images and whole slides to one reference's colours. It needs no study."""
-    from stainshift.commands.normalise import normalise_images
+    with importing():
+        from stainshift.commands.normalise import normalise_images
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with problems_listed():
@@ -108,7 +111,8 @@ def segment(
     plugins: Plugins = None,
 ) -> None:
     """Outline the objects that a segmenter finds, as GeoJSON for QuPath."""
-    from stainshift.commands.segment import segment_images
+    with importing():
+        from stainshift.commands.segment import segment_images
 
     with problems_listed():
         load_plugins(plugins or ())

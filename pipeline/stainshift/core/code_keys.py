@@ -35,7 +35,7 @@ class Module(NamedTuple):
     imports: set[str]
     whole: list[Code]
     """What counts as soon as the module is imported."""
-    by_name: list[tuple[str, Code]]
+    by_name: list[tuple[str, ast.stmt]]
     """What counts only if it is mentioned. The name of a class's member starts with a dot."""
 
 
@@ -78,6 +78,7 @@ def file_key(path: Path) -> str:
     return digest(ast.unparse(_without_docstrings(path))) if path.suffix == ".py" else sha256(path)
 
 
+@cache
 def _code(tree: ast.AST) -> Code:
     mentions = set()
     for node in ast.walk(tree):
@@ -89,21 +90,21 @@ def _code(tree: ast.AST) -> Code:
     return Code(digest(ast.unparse(tree)), frozenset(mentions))
 
 
-def _definitions(body: list[ast.stmt], prefix: str = "") -> Iterator[tuple[str, Code]]:
+def _definitions(body: list[ast.stmt], prefix: str = "") -> Iterator[tuple[str, ast.stmt]]:
     for statement in body:
         match statement:
             case ast.ClassDef():
                 yield from _definitions(statement.body, ".")
             case ast.FunctionDef():
-                yield prefix + statement.name, _code(statement)
+                yield prefix + statement.name, statement
             case ast.Assign():
                 for target in ast.walk(statement.targets[0]):
                     if isinstance(target, ast.Name):
-                        yield prefix + target.id, _code(statement)
+                        yield prefix + target.id, statement
             case ast.AnnAssign(target=ast.Name(id=name), value=ast.expr()):
                 is_field = prefix and "ClassVar" not in ast.unparse(statement.annotation)
                 if not is_field:
-                    yield prefix + name, _code(statement)
+                    yield prefix + name, statement
 
 
 def _imports(tree: ast.Module) -> set[str]:
@@ -142,7 +143,8 @@ def _find_key(*module_names: str) -> str:
     while added:
         counted |= added
         mentions = {name for code in added for name in code.mentions}
-        added = {code for module in modules for name, code in module.by_name if name in mentions} - counted
+        named = (statement for module in modules for name, statement in module.by_name if name in mentions)
+        added = set(map(_code, named)) - counted
     return digest(sorted(code.key for code in counted))
 
 

@@ -15,3 +15,14 @@ def collector_paused() -> Iterator[None]:
     finally:
         if was_enabled:
             gc.enable()
+
+
+@contextmanager
+def importing() -> Iterator[None]:
+    """A context for a program's large imports, which hides all that they load from the collector for good.
+
+    Searching torch's modules for garbage, again and again, would take a third of a short job's time.
+    """
+    with collector_paused():
+        yield
+        gc.freeze()

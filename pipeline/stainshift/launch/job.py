@@ -15,7 +15,7 @@ from typing import Any, cast
 
 from stainshift.config.cluster import PLACE_VARIABLE, Place
 from stainshift.core.errors import NeedsNewProcess, Paused, Problem
-from stainshift.core.garbage import collector_paused
+from stainshift.core.garbage import importing
 from stainshift.core.result_files import RESULTS
 from stainshift.launch.gpus import cluster_gpus, own_gpus
 from stainshift.plan.frozen_plan import read_launch
@@ -39,14 +39,8 @@ def _prepare_training(outputs: StudyOutputs, job: TrainJob) -> None:
 
 @cache
 def _imported(module: str) -> ModuleType:
-    """Import a step, and hide all that it loads from Python's garbage collector.
-
-    Searching torch's modules for garbage, again and again, would take a third of a short job's time.
-    """
-    with collector_paused():
-        imported = importlib.import_module(module)
-        gc.freeze()
-    return imported
+    with importing():
+        return importlib.import_module(module)
 
 
 def _run_step(context: Context, job: Job) -> dict[str, Any] | None:

@@ -17,9 +17,10 @@ TABLE_FROM_PX = 512
 KNOWN = 256**3
 
 
-def _packed(rgb: NDArray[np.uint8]) -> NDArray[np.uint32]:
-    """One number per pixel, read as four bytes from every third."""
-    return np.ndarray(rgb.size // 3, "<u4", np.append(rgb, np.uint8(0)), strides=3) & (KNOWN - 1)
+def _packed(rgb: NDArray[np.uint8]) -> NDArray[np.intp]:
+    """Return one number per pixel, read as four bytes from every third, in the type that indexes quickest."""
+    overlapping = np.ndarray(rgb.size // 3, "<u4", np.append(rgb, np.uint8(0)), strides=3)
+    return np.bitwise_and(overlapping, KNOWN - 1, dtype=np.intp)
 
 
 def _unpacked(codes: NDArray[np.uint32]) -> Pixels:
