@@ -5,8 +5,8 @@ import pytest
 
 from pictures import tissue
 from stainshift.scoring.object_likeness import object_likeness
-from stainshift.scoring.probe import NOTES, Glass, Probe
-from stainshift.scoring.quality_checks import notes
+from stainshift.scoring.probe import Glass, Probe
+from stainshift.scoring.quality_checks import NOTES, notes
 
 
 @pytest.mark.parametrize("note", NOTES)

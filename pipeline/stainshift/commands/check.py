@@ -2,7 +2,6 @@
 
 import json
 import sys
-from collections import Counter
 from pathlib import Path
 
 from rich.console import Console
@@ -21,6 +20,7 @@ from stainshift.launch.container.trial import check_container
 from stainshift.launch.usable_gpus import keep_to_usable_gpus
 from stainshift.launch.users_files import kept_files, obstacles
 from stainshift.plan.jobs import TrainJob
+from stainshift.plan.listing import model_lines
 from stainshift.store.study_outputs import StudyOutputs
 
 
@@ -44,12 +44,6 @@ def _as_json(checked: Checked) -> str:
         },
         indent=2,
     )
-
-
-def _label(job: TrainJob) -> str:
-    if job.borrowed_from:
-        return f"{job.method} (from {job.borrowed_from})"
-    return job.model.settings.listed_as.format(name=job.method, mpp=job.model.mpp)
 
 
 def _print_table(header: list[str], rows: list[list[str]]) -> None:
@@ -77,11 +71,8 @@ def _print_plan(checked: Checked) -> None:
                 f"Fold {fold} tests {', '.join(tested)}, and validates on "
                 f"{', '.join(validation) or 'nobody'}."
             )
-        trainings = checked.plan.all_of(TrainJob)
-        print(f"\nThe plan has {len(trainings)} models:")
-        models = Counter((_label(job), job.model.settings.listed(job.model.stains)) for job in trainings)
-        for (label, stains), seeds in models.items():
-            print(f"  {seeds} × {label}: {stains}")
+        count = len(checked.plan.all_of(TrainJob))
+        print(f"\nThe plan has {count} models:", *model_lines(checked.plan), sep="\n")
         if checked.plan.given_files:
             print("It reads these translations:", *checked.plan.given_files, sep="\n  ")
         for note in checked.plan.notes:

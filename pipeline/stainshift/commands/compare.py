@@ -3,10 +3,10 @@
 from contextlib import suppress
 from pathlib import Path
 
-from stainshift.config.plugins import load_plugins
+from stainshift.config.plugins import load_plugins, load_plugins_of
 from stainshift.config.study import ReportSettings
 from stainshift.config.yaml_files import read_yaml
-from stainshift.core.errors import Problem
+from stainshift.core.errors import Problem, one_line
 from stainshift.core.result_files import RESULTS, ResultFiles
 from stainshift.report.changes.comparison_text import comparison_text
 from stainshift.report.changes.headlines import Headlines, headlines, moved
@@ -23,9 +23,7 @@ def _results_folder(named: Path) -> Path:
         return named if ResultFiles(named).provenance.is_file() else named / RESULTS.folder
     if named.suffix.lower() not in (".yaml", ".yml") or not named.is_file():
         raise Problem(f"{named} is neither a study file nor a results folder.")
-    plugins = read_yaml(named).get("plugins")
-    if isinstance(plugins, list):
-        load_plugins(named.parent / Path(str(plugin)).expanduser() for plugin in plugins)
+    load_plugins_of(read_yaml(named), named.parent)
     return named.parent / RESULTS.folder
 
 
@@ -40,7 +38,7 @@ def _open(folder: Path) -> Results:
         headlines(results)
     except UNREADABLE as error:
         raise Problem(
-            f"The results in {folder} cannot be read: {' '.join(str(error).split())[:300]}\n"
+            f"The results in {folder} cannot be read: {one_line(error)[:300]}\n"
             "If the study has a plugin, name it with --plugin. Otherwise run the study again."
         ) from None
     return results

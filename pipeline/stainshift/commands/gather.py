@@ -22,7 +22,7 @@ from packaging.utils import canonicalize_name
 
 from stainshift import BUNDLED, PACKAGE, __version__
 from stainshift.config.encoder import DEFAULT_ENCODER, OnEncoder
-from stainshift.config.plugins import load_plugins
+from stainshift.config.plugins import load_plugins_of
 from stainshift.config.registry import method_kinds
 from stainshift.config.study_file import read_yaml, resolve_study
 from stainshift.core.errors import Problem
@@ -45,8 +45,7 @@ def _trained_here(entries: Any) -> list[Any]:
 def _encoders_of(study_file: Path) -> list[str]:
     """Read only the file's models, since its other files may be elsewhere."""
     written = read_yaml(study_file)
-    if isinstance(plugins := written.get("plugins") or [], list):  # They may add kinds.
-        load_plugins(study_file.parent / Path(str(path)).expanduser() for path in plugins)
+    load_plugins_of(written, study_file.parent)  # They may add kinds.
     kinds = [kind for kind, settings in method_kinds().items() if issubclass(settings, OnEncoder)]
     keys = {"samples": "any.tsv", "source": "any", "mpp": 1, "preset": written.get("preset", "smoke")}
     keys |= {kind: written.get(kind) for kind in kinds}

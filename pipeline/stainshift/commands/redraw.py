@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
-from stainshift.config.plugins import load_plugins
+from stainshift.config.plugins import load_plugins_of
 from stainshift.config.study import ReportSettings
 from stainshift.config.study_file import read_yaml, validated
 from stainshift.core.csv_files import read_csv
@@ -61,10 +61,7 @@ def _finished_results(study_file: Path) -> Results:
         if edited := set(result_output(files, rule).edited_files()) & set(files.fixed_files_of(rule)):
             raise Problem(*in_the_way(sorted(edited)))
     require_known_results(files.provenance)
-    plugins = written.get("plugins")
-    load_plugins(
-        folder / Path(str(path)).expanduser() for path in (plugins if isinstance(plugins, list) else ())
-    )
+    load_plugins_of(written, folder)
     return Results(
         files, validated(ReportSettings, written.get("report") or {}, f"{study_file.name}, report")
     )

@@ -5,15 +5,16 @@ import importlib
 import importlib.util
 import sys
 import traceback
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from importlib import metadata
 from pathlib import Path
+from typing import Any
 
 from stainshift.config.models import ModelSettings
 from stainshift.config.registry import model_kinds
 from stainshift.core.code_keys import file_key
-from stainshift.core.errors import Problem
+from stainshift.core.errors import Problem, one_line
 from stainshift.core.hashing import digest
 
 ENTRY_POINTS = "stainshift.methods"
@@ -32,11 +33,11 @@ def is_users(file: str) -> bool:
     )
 
 
-def one_line(error: BaseException) -> str:
+def with_its_place(error: BaseException) -> str:
     """Return the error, with the last place in a plugin's code that it came through."""
     frames = [frame for frame in traceback.extract_tb(error.__traceback__) if is_users(frame.filename)]
     place = f" ({Path(frames[-1].filename).name} line {frames[-1].lineno})" if frames else ""
-    return f"{type(error).__name__}: {' '.join(str(error).split())}{place}"
+    return f"{type(error).__name__}: {one_line(error)}{place}"
 
 
 @contextmanager
@@ -44,7 +45,7 @@ def _loading(plugin: str) -> Iterator[None]:
     try:
         yield
     except (Exception, SystemExit) as error:
-        raise Problem(f"The plugin {plugin} cannot be loaded. {one_line(error)}.") from None
+        raise Problem(f"The plugin {plugin} cannot be loaded. {with_its_place(error)}.") from None
 
 
 def _source(module: str) -> Path | None:
@@ -75,6 +76,12 @@ def load_plugins(files: Iterable[Path]) -> None:
             entry.load()
     for path in files:
         _import_file(path.expanduser().resolve())
+
+
+def load_plugins_of(written: Mapping[str, Any], folder: Path) -> None:
+    """Import the plugins of a study file, from its keys. Validating those names any other kind of value."""
+    named = written.get("plugins")
+    load_plugins(folder / Path(str(path)).expanduser() for path in (named if isinstance(named, list) else ()))
 
 
 def is_plugin(settings: ModelSettings) -> bool:

@@ -30,6 +30,10 @@ class NeedsNewProcess(Paused):
     """A training can go on at once, but not in this process, whose CUDA context may be spoilt."""
 
 
+def one_line(error: BaseException) -> str:
+    return " ".join(str(error).split())
+
+
 LEAST_MERGED = 4
 
 

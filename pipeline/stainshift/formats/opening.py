@@ -4,12 +4,12 @@ from pathlib import Path
 
 import openslide
 
-from stainshift.core.errors import Problem
+from stainshift.core.errors import Problem, one_line
 from stainshift.formats.colours import has_false_colours, sample_of, used_bits, wrong_colour_space
 from stainshift.formats.dicom import DicomPyramid
 from stainshift.formats.files import BY_QUPATH, PLAIN_ENDINGS, require_known_format
 from stainshift.formats.plain import PlainPyramid
-from stainshift.formats.pyramid import READ_ERRORS, Pyramid, one_line
+from stainshift.formats.pyramid import READ_ERRORS, Pyramid
 from stainshift.formats.tiff import TiledPyramid, open_scene, whole_tiff
 from stainshift.formats.tiff_tiles import STORED_AS_GIVEN
 from stainshift.formats.vendor import VendorPyramid

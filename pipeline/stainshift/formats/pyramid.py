@@ -71,7 +71,3 @@ def as_rgb(pixels: NDArray[Any], bits: int = 16) -> Pixels:
         opaque = alpha.min() == 255
         pixels = colour if opaque else np.rint(255 - (255 - colour) * (alpha / 255)).astype(np.uint8)
     return np.repeat(pixels, 3, axis=2) if pixels.shape[2] == 1 else pixels
-
-
-def one_line(error: Exception) -> str:
-    return " ".join(str(error).split())

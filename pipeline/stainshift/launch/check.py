@@ -15,7 +15,7 @@ from stainshift.cohort.samples import Sample
 from stainshift.cohort.sheet import Row, conflicts, read_sheet
 from stainshift.config.cluster import CLUSTER_FILE, Cluster
 from stainshift.config.model_spec import ModelSpec
-from stainshift.config.plugins import load_plugins
+from stainshift.config.plugins import load_plugins_of
 from stainshift.config.study import Study
 from stainshift.config.study_file import Lender, read_yaml, resolve_study, study_file_keys, validated
 from stainshift.core.code_keys import file_key, remembering_keys
@@ -79,10 +79,7 @@ def _check(study_file: Path) -> Checked:
         with collector_paused():
             cache = read_cache(folder)
         before, written = [dict(part) for _, part in cache], read_yaml(study_file)
-        plugins = written.get("plugins")
-        load_plugins(
-            folder / Path(str(path)).expanduser() for path in (plugins if isinstance(plugins, list) else ())
-        )
+        load_plugins_of(written, folder)
         study = _study(written, name, checked.problems, partial(_lend, folder, cache))
         if study.phantom:
             draw_cohort(folder / study.samples, study.phantom)

@@ -5,10 +5,8 @@ own, by `long_run_cost`, and only if the work is large enough to be worth asking
 """
 
 import math
-import os
-import subprocess
-import sys
 
+from stainshift.core.own_process import run_module
 from stainshift.core.records import Frozen
 from stainshift.launch.events import notify
 from stainshift.plan.jobs import Job, TrainJob
@@ -52,16 +50,9 @@ def objection(launch: Launch, work: Work) -> str:
     is_small = sum(_rough_px(plan, plan.jobs[name]) for name in work.jobs) < SMALL_WORK_PX
     if not work.jobs or (is_small and not launch.cluster.tflops):
         return ""
-    answer = subprocess.run(
-        [sys.executable, "-P", "-m", "stainshift.launch.long_run_cost"],
-        input=work.model_dump_json(),
-        env=os.environ | {"OMP_NUM_THREADS": str(work.threads)},
-        capture_output=True,
-        text=True,
-        check=False,
+    cost, fault = run_module(
+        "stainshift.launch.long_run_cost", text=work.model_dump_json(), threads=work.threads
     )
-    if answer.returncode:
-        said = answer.stderr.strip().rpartition("\n")[2] or f"status {answer.returncode}"
-        notify(f"Warning: the study starts without an estimate of its time, which ended with: {said}")
-        return ""
-    return answer.stdout.strip()
+    if fault:
+        notify(f"Warning: the study starts without an estimate of its time, which failed: {fault}")
+    return cost.strip()

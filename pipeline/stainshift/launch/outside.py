@@ -1,7 +1,5 @@
 """Checking what a study takes from outside: translated images, exported networks and plugins."""
 
-import subprocess
-import sys
 from pathlib import Path
 from typing import TypeVar
 
@@ -15,6 +13,7 @@ from stainshift.config.study import Method, NamedSegmenter, OutsideSegmenter, St
 from stainshift.core.code_keys import code_key, file_key
 from stainshift.core.errors import Problem
 from stainshift.core.hashing import digest, joint_hash
+from stainshift.core.own_process import run_module
 from stainshift.launch.inspection import Cache
 
 Exported = TypeVar("Exported", bound=OnnxSettings)
@@ -137,9 +136,6 @@ class Outside:
         if key in self.cache.trials:
             return
         plugins = [str(self.folder / Path(path).expanduser()) for path in self.study.plugins]
-        command = [sys.executable, "-P", "-m", "stainshift.launch.plugin_trial", settings.model_dump_json()]
-        trial = subprocess.run([*command, *plugins], capture_output=True, text=True, check=False)
-        if trial.returncode:
-            cause = next(reversed(trial.stderr.splitlines()), f"It ended with status {trial.returncode}")
+        if cause := run_module("stainshift.launch.plugin_trial", settings.model_dump_json(), *plugins).fault:
             raise Problem(f"its plugin fails its trial on synthetic patches. {cause}.")
         self.cache.trials[key] = 0, ""

@@ -14,7 +14,7 @@ from pydantic import TypeAdapter
 
 from stainshift.config.method import MethodSettings
 from stainshift.config.models import ModelSettings
-from stainshift.config.plugins import files_behind, is_users, load_plugins, one_line, source_files
+from stainshift.config.plugins import files_behind, is_users, load_plugins, source_files, with_its_place
 from stainshift.config.registry import AnyModel
 from stainshift.config.segmenter import NamedSegmenterSettings
 from stainshift.launch.cost.rates import model_cost
@@ -93,7 +93,7 @@ def main(settings: str, *plugins: str) -> int:
             elif isinstance(model, NamedSegmenterSettings):
                 _try_segmenting(model, stored)
     except Exception as error:
-        print(one_line(error), file=sys.stderr)
+        print(with_its_place(error), file=sys.stderr)
         return 1
     followed = source_files(model) | files_behind(file.stem for file in files)
     folders = [*(file.parent for file in files), *map(Path, set(sys.path) - path_before)]

@@ -5,11 +5,8 @@ torch is asked in a process of its own, and only where nvidia-smi lists a card.
 
 import json
 import os
-import subprocess
-import sys
 from typing import NamedTuple
 
-from stainshift import PACKAGE
 from stainshift.config.cluster import CLUSTER_FILE
 from stainshift.core.errors import Problem
 from stainshift.core.gpu_cards import (
@@ -23,12 +20,13 @@ from stainshift.core.gpu_cards import (
     visible_cards,
 )
 from stainshift.core.gpu_grants import keep_to_granted_gpus
+from stainshift.core.own_process import run_module
 from stainshift.launch.gpus import JOB_VARIABLES
 
 WITHOUT_GPUS = f"To do without, put `use_gpus: false` into {CLUSTER_FILE}."
 
 
-class Survey(NamedTuple):
+class Gpus(NamedTuple):
     usable: list[Card]
     faults: list[str]
     """For the other cards: why torch cannot use them, and the remedy."""
@@ -36,32 +34,27 @@ class Survey(NamedTuple):
 
 def _ask_torch() -> str | dict[str, str | None]:
     """Return the answer of `training.gpu_probe`."""
-    path = os.pathsep.join(filter(None, [str(PACKAGE.parent), os.environ.get("PYTHONPATH")]))
-    command = [sys.executable, "-P", "-m", "stainshift.training.gpu_probe"]
-    answer = subprocess.run(
-        command, env=os.environ | {"PYTHONPATH": path}, capture_output=True, text=True, check=False
-    )
-    if answer.returncode:
-        said = answer.stderr.strip().rpartition("\n")[2] or f"status {answer.returncode}"
-        return f"Trying it ended with: {said}. Install torch again (see 'Builds of torch' in docs/gpu.md)."
-    return json.loads(answer.stdout.splitlines()[-1])
+    output, fault = run_module("stainshift.training.gpu_probe")
+    if fault:
+        return f"Trying it failed: {fault}. Install torch again (see 'Builds of torch' in docs/gpu.md)."
+    return json.loads(output.splitlines()[-1])
 
 
-def survey_gpus(*, ask_torch: bool = True) -> Survey:
+def survey_gpus(*, ask_torch: bool = True) -> Gpus:
     """Return the cards that this process may use and torch can, and what is wrong with the others."""
     keep_to_granted_gpus()
     cards = visible_cards()
     if not (cards and ask_torch and os.environ.get(OVERRIDE) != "cpu" and (listed := listed_cards())):
-        return Survey(cards, [])
+        return Gpus(cards, [])
     answer = _ask_torch()
     if isinstance(answer, str):
-        return Survey([], [f"This machine has an NVIDIA GPU that torch cannot use. {answer}"])
+        return Gpus([], [f"This machine has an NVIDIA GPU that torch cannot use. {answer}"])
     # CUDA may read the user's numbers otherwise than nvidia-smi does, so its UUIDs decide.
     seen = cards_named(answer, listed)
     if not set(seen) <= set(listed):  # The parts of a MIG card.
         seen = cards
     faults = {card: fault for card, fault in zip(seen, answer.values(), strict=False) if fault}
-    return Survey(
+    return Gpus(
         [card for card in seen if card not in faults],
         [f"GPU {card.name} is one that torch cannot use. {fault}" for card, fault in faults.items()],
     )

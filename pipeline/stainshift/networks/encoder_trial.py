@@ -6,7 +6,7 @@ from pathlib import Path
 import torch
 
 from stainshift.config.patches import EncoderFacts
-from stainshift.core.errors import Problem
+from stainshift.core.errors import Problem, one_line
 from stainshift.networks.encoder import load_encoder
 
 TOKENS = 4
@@ -25,9 +25,9 @@ def fault(folder: Path, facts: EncoderFacts) -> str:
             )
         encoder(torch.full((1, 3, side_px, side_px), 0.5))
     except Problem as problem:
-        return " ".join(str(problem).split())
+        return one_line(problem)
     except Exception as error:  # transformers and safetensors raise many kinds.
-        return f"It fails with {type(error).__name__}: {' '.join(str(error).split())}"
+        return f"It fails with {type(error).__name__}: {one_line(error)}"
     return ""
 
 

@@ -11,6 +11,8 @@ SPLIT_NAMES = {
     "adapt": "adapt",
     POOLED_SPLIT: "pooled test and adapt",
 }
+SPLIT_ORDER = "test", "adapt", "val", "train"
+"""The order in which splits are shown: those on which nothing was chosen come first."""
 
 
 class Cohort:

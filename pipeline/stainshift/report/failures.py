@@ -9,8 +9,7 @@ from stainshift.report.directions import Direction
 from stainshift.report.result_types import items_of
 from stainshift.report.results import Results
 from stainshift.scoring.f1 import FINAL
-from stainshift.scoring.probe import NOTES
-from stainshift.scoring.quality_checks import CHECKS
+from stainshift.scoring.quality_checks import CHECKS, NOTES
 
 MEASURED = {
     "brightness_correlation": "brightness before and after has a correlation of {:.2f}, and must be at "

@@ -14,7 +14,7 @@ from stainshift.report.cohort import Cohort
 from stainshift.report.design import Design
 from stainshift.report.provenance import Provenance
 from stainshift.report.result_types import Checks, Counts, Models, Pictures, read_by_epoch
-from stainshift.report.titles import Marks, titles_of
+from stainshift.report.titles import FailureMarks, titles_of
 
 
 def _plain_table(name: str) -> "cached_property[pd.DataFrame]":
@@ -93,8 +93,8 @@ class Results:
         return titles_of(self.study)
 
     @cached_property
-    def marks(self) -> Marks:
-        return Marks(self.checks, self.titles)
+    def marks(self) -> FailureMarks:
+        return FailureMarks(self.checks, self.titles)
 
     @property
     def study(self) -> Study:

@@ -16,7 +16,7 @@ from stainshift.report.cohort import SPLIT_NAMES
 from stainshift.report.figures.style import scale_length
 from stainshift.report.outlines import PREDICTION, TRUTH, draw_rim, outlined
 from stainshift.report.results import Results
-from stainshift.report.slide_scores import Marks, SlideScore
+from stainshift.report.slide_scores import SlideScore, StoredMarks
 from stainshift.report.slider import data_uri
 
 COLOURS = {UNCHECKED: PREDICTION, FOUND: PREDICTION, MISSED: TRUTH, FALSE: "#FF2A00"}
@@ -114,7 +114,7 @@ class SlidePictures:
     def has_objects(self, slide: SlideScore) -> bool:
         return slide.marks is not None and bool(self._stored(self._rows.get(slide.sample, {}), "plain"))
 
-    def _layers(self, name: str, marks: Marks | None) -> tuple[Image.Image, np.ndarray, np.ndarray]:
+    def _layers(self, name: str, marks: StoredMarks | None) -> tuple[Image.Image, np.ndarray, np.ndarray]:
         """Return a slide's plain picture, its objects and where it is not scored, each at its own size."""
         assert marks is not None
         row, load = self._rows[name], self._results.pictures.load

@@ -8,16 +8,15 @@ import pandas as pd
 
 from stainshift.core.class_scores import f1_score, mean_of_known
 from stainshift.core.wording import counted
+from stainshift.report.cohort import SPLIT_ORDER
 from stainshift.report.results import Results
 from stainshift.scoring.f1 import COUNTS, FINAL, with_classes
 
-SPLITS = ["test", "adapt", "val", "train"]
-"""The order of the list, so that the images on which nothing was chosen come first."""
 LOOSE_F1 = 0.8
 """Below this, outlines that have found their objects are called too wide or too narrow."""
 
 
-class Marks(NamedTuple):
+class StoredMarks(NamedTuple):
     """Where the picture of an image's objects is stored under `results/found/`."""
 
     file: str
@@ -36,7 +35,7 @@ class SlideScore:
     """What went wrong, in a few words."""
     objects: tuple[int, ...] = ()
     """If it has annotations, the numbers of found, false and missed objects."""
-    marks: Marks | None = None
+    marks: StoredMarks | None = None
 
     @property
     def score(self) -> str:
@@ -49,7 +48,11 @@ class SlideScore:
 
 def worst_first(scores: list[SlideScore]) -> list[SlideScore]:
     def rank(slide: SlideScore) -> tuple[int, float, str]:
-        return SPLITS.index(slide.split), math.inf if math.isnan(slide.value) else slide.value, slide.sample
+        return (
+            SPLIT_ORDER.index(slide.split),
+            math.inf if math.isnan(slide.value) else slide.value,
+            slide.sample,
+        )
 
     return sorted(scores, key=rank)
 
@@ -63,7 +66,7 @@ def _finding(pixels: "pd.Series[Any]", f1: float, found: int, false: int, missed
     return said
 
 
-def _labelled(pixels: pd.DataFrame, objects: pd.DataFrame, marks: Marks | None) -> SlideScore:
+def _labelled(pixels: pd.DataFrame, objects: pd.DataFrame, marks: StoredMarks | None) -> SlideScore:
     """Both tables have one image's rows, by class. Specks alone give a class no F1 of zero."""
     matters = (pixels["tp"] + pixels["fn"] > 0) | (objects["fp"] > 0)
     f1 = mean_of_known([float(f1_score(*row)) for row in pixels.loc[matters, COUNTS].to_numpy(float)])
@@ -86,7 +89,8 @@ def segmented_slides(results: Results, method_seed: int | None, **equal: str) ->
 
     stored = chosen(results.found)
     marks = {
-        (row["sample"], row["split"]): Marks(row["file"], row["image"]) for row in stored.to_dict("records")
+        (row["sample"], row["split"]): StoredMarks(row["file"], row["image"])
+        for row in stored.to_dict("records")
     }
     pixels, objects = (
         with_classes(chosen(counts.rows)).set_index("class") for counts in (results.scores, results.objects)

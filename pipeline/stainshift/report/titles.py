@@ -29,7 +29,7 @@ def titles_of(study: Study) -> dict[str, str]:
     return recipes | methods | {UNTRANSLATED: "No translation"}
 
 
-class Marks:
+class FailureMarks:
     """The marks, such as †², that follow the titles of translators that failed a check."""
 
     def __init__(self, checks: Checks, titles: dict[str, str]) -> None:

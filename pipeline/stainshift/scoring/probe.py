@@ -12,19 +12,11 @@ from stainshift.scoring import quality_checks
 from stainshift.scoring.quality_checks import (
     CHECKS,
     GLASS_MEASURES,
-    LEAST_MEAN_CHANGE,
-    MOST_GLASS_CHANGED,
-    Check,
+    NOTES,
     Mask,
     Patches,
 )
 
-NOTES = {
-    "makes glass look like tissue": Check("glass_as_tissue", MOST_GLASS_CHANGED, fails_below=False),
-    "adds texture or colour to glass": Check("glass_painted", MOST_GLASS_CHANGED, fails_below=False),
-    "changes almost nothing": Check("mean_change", LEAST_MEAN_CHANGE, fails_below=True),
-}
-"""The measure and the limit behind each of the notes, which are no failures."""
 SOME_PATCHES = 16
 """As many patches of tissue tell its brightness and grain well enough to choose a picture."""
 

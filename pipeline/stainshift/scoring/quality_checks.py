@@ -25,6 +25,11 @@ class Check(NamedTuple):
     limit: float
     fails_below: bool
 
+    def is_passed_by(self, measured: Mapping[str, float]) -> bool:
+        """Return whether the measure keeps to the limit. One that is missing does."""
+        value = measured.get(self.measure, math.nan)
+        return not (value < self.limit if self.fails_below else value > self.limit)
+
 
 CHECKS = {
     "inverts brightness": Check("brightness_correlation", -0.2, fails_below=True),
@@ -36,6 +41,12 @@ CHECKS = {
 }
 """By what a translator does that fails it."""
 LEAST_MEAN_CHANGE = 3
+NOTES = {
+    "makes glass look like tissue": Check("glass_as_tissue", MOST_GLASS_CHANGED, fails_below=False),
+    "adds texture or colour to glass": Check("glass_painted", MOST_GLASS_CHANGED, fails_below=False),
+    "changes almost nothing": Check("mean_change", LEAST_MEAN_CHANGE, fails_below=True),
+}
+"""The measure and the limit behind each of the notes, which are no failures."""
 
 GRAIN_PX = 5
 PAINT_GRAIN = 4
@@ -209,24 +220,15 @@ def on_glass(real: Patches, translated: Patches, glass: Mask, tissue: Patches) -
 
 
 def flags(measured: Mapping[str, float]) -> list[str]:
-    """The names of the checks that fail. A check whose measure is missing passes."""
-    failed = []
-    for name, check in CHECKS.items():
-        value = measured.get(check.measure, math.nan)
-        if value < check.limit if check.fails_below else value > check.limit:
-            failed.append(name)
-    return failed
+    """Return the names of the checks that fail."""
+    return [name for name, check in CHECKS.items() if not check.is_passed_by(measured)]
 
 
 def notes(measured: Mapping[str, float]) -> list[str]:
-    """What a reader should know, although it is no failure."""
-    as_tissue = measured["glass_as_tissue"] > MOST_GLASS_CHANGED
-    found = {
-        "makes glass look like tissue": as_tissue,
-        "adds texture or colour to glass": measured["glass_painted"] > MOST_GLASS_CHANGED and not as_tissue,
-        "changes almost nothing": measured["mean_change"] < LEAST_MEAN_CHANGE,
-    }
-    return [name for name, holds in found.items() if holds]
+    """Return what a reader should know, although it is no failure. Of glass, only the worse is said."""
+    found = [name for name, check in NOTES.items() if not check.is_passed_by(measured)]
+    of_glass = [name for name in found if NOTES[name].measure in GLASS_MEASURES]
+    return [name for name in found if name not in of_glass[1:]]
 
 
 def _without_frame(departure: Floats) -> Floats:

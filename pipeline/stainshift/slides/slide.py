@@ -8,10 +8,10 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from stainshift.core.errors import Problem
+from stainshift.core.errors import Problem, one_line
 from stainshift.formats.levels import downsample_by_size
 from stainshift.formats.opening import open_pyramid
-from stainshift.formats.pyramid import READ_ERRORS, ArrayPyramid, Pixels, one_line
+from stainshift.formats.pyramid import READ_ERRORS, ArrayPyramid, Pixels
 from stainshift.slides.resampling import reach_px, resampled
 
 PLAUSIBLE_MPP = (0.05, 20)

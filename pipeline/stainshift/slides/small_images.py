@@ -11,10 +11,10 @@ import tifffile
 from numpy.typing import NDArray
 from PIL import Image
 
-from stainshift.core.errors import Problem
+from stainshift.core.errors import Problem, one_line
 from stainshift.core.files import write_bytes
 from stainshift.formats.plain import DEFAULT_PER_MM, PlainPyramid, open_plain
-from stainshift.formats.pyramid import READ_ERRORS, one_line
+from stainshift.formats.pyramid import READ_ERRORS
 from stainshift.formats.tiff import TiffPyramid
 from stainshift.formats.vendor import VendorPyramid
 from stainshift.slides.slide import Slide

@@ -13,7 +13,7 @@ from stainshift.slides.stack import write_stack
 from stainshift.slides.training_windows import ObjectTargets, window_centres
 from stainshift.steps.support.context import Context
 from stainshift.steps.support.inputs import Opened, open_samples
-from stainshift.store.job_progress import with_progress
+from stainshift.store.job_progress import noting_progress
 
 MOST_SHIFT = 1 / 8
 """How far from a window's centre its object may lie, as a share of the side. Training moves it further."""
@@ -43,5 +43,5 @@ def run(context: Context, job: CutWindowsJob) -> None:
     side, images = job.request.patch_px, enumerate(open_samples(context.plan, job))
     windows = (window for image, opened in images for window in _windows(opened, job, image))
     with write_stack(job.output, (side, side, channels(job.request))) as append:
-        for window in with_progress(windows, job.windows, job.output):
+        for window in noting_progress(windows, job.windows, job.output):
             append(window)

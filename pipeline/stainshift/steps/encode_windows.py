@@ -19,7 +19,7 @@ from stainshift.steps.support.context import Context
 from stainshift.steps.support.device import device_for
 from stainshift.steps.support.inputs import Opened, open_samples
 from stainshift.store.encoders import encoder_folder
-from stainshift.store.job_progress import with_progress
+from stainshift.store.job_progress import noting_progress
 
 MOST_SHIFT = 1 / 3
 """How far from a window's centre its object may lie, as a share of the window's side."""
@@ -52,7 +52,7 @@ def run(context: Context, job: EncodeJob) -> None:
     images = enumerate(open_samples(context.plan, job))
     windows = (pixels for image, opened in images for pixels in _labelled_windows(opened, job, image))
     with write_stack(job.output, (side, side, channels(job.request))) as append:
-        for pixels in with_progress(windows, job.windows, job.output):
+        for pixels in noting_progress(windows, job.windows, job.output):
             window = torch.from_numpy(pixels).permute(2, 0, 1)
             (features,) = encoder(window[None, :3].to(device) / 255).cpu()
             append(encoded_window(features, window[3], side).numpy())

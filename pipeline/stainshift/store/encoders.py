@@ -12,7 +12,6 @@ import math
 import os
 import pkgutil
 import shutil
-import subprocess
 import sys
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
@@ -28,6 +27,7 @@ from stainshift.config.study import Method, NamedSegmenter, Study
 from stainshift.core.errors import Problem
 from stainshift.core.files import replacing, sha256, write_bytes
 from stainshift.core.hashing import KEY_LENGTH
+from stainshift.core.own_process import run_module
 from stainshift.core.records import Frozen
 from stainshift.plan.plan import STATE
 from stainshift.store.models import ENCODER_FILES
@@ -191,17 +191,7 @@ def _fault(copy: Path, facts: EncoderFacts) -> str:
     """Return why the encoder cannot be used, or nothing. A process without torch leaves that to another."""
     if "torch" in sys.modules:
         return pkgutil.resolve_name(f"{TRIAL}:fault")(copy, facts)
-    return _fault_of_running(TRIAL, str(copy), facts.model_dump_json())
-
-
-def _fault_of_running(module: str, *arguments: str) -> str:
-    """Return the last line of a module's errors if it fails in a process of its own, or an empty string."""
-    command = sys.executable, "-P", "-m", module, *arguments
-    trial = subprocess.run(command, capture_output=True, text=True, check=False)
-    if not trial.returncode:
-        return ""
-    ended = f"Building it ended with status {trial.returncode}, perhaps for want of memory."
-    return next(reversed(trial.stderr.splitlines()), ended) if trial.returncode > 0 else ended
+    return run_module(TRIAL, str(copy), facts.model_dump_json()).fault
 
 
 def _needs_conversion(source: Path, name: str) -> bool:
@@ -218,7 +208,7 @@ def _converted(folder: Path, source: Path, name: str, checkpoint: File) -> Path:
         with replacing(converted / WEIGHTS) as partial:
             files = str(source / CHECKPOINT), str(partial)
             convert = "torch" in sys.modules and pkgutil.resolve_name(f"{CONVERSION}:convert")
-            if fault := convert(*files) if convert else _fault_of_running(CONVERSION, *files):
+            if fault := convert(*files) if convert else run_module(CONVERSION, *files).fault:
                 raise Problem(
                     f"The encoder '{name}' is in the format of timm, but its {CHECKPOINT} cannot be used. "
                     f"{fault} Copy it again, or save its weights as {WEIGHTS}."

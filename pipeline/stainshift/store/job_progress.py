@@ -18,7 +18,7 @@ def _file(output: Path) -> Path:
     return output.with_suffix(".progress")
 
 
-def with_progress(items: Iterable[Item], total: int, output: Path) -> Iterator[Item]:
+def noting_progress(items: Iterable[Item], total: int, output: Path) -> Iterator[Item]:
     """Yield the items of a job's work, of which there are about `total`, and note how many are done."""
     started, noted_at = time.monotonic(), -float(NOTED_EVERY_SECONDS)
     try:

@@ -1,11 +1,10 @@
 """A designed study's plan, cost and limits, in a few lines."""
 
-from collections import Counter
-
 from stainshift.core.wording import counted, duration
 from stainshift.launch.cost.machine import Machine
 from stainshift.launch.design.designer import Design
 from stainshift.plan.jobs import TrainJob
+from stainshift.plan.listing import model_lines
 
 
 def summary(design: Design, machine: Machine) -> str:
@@ -16,15 +15,8 @@ def summary(design: Design, machine: Machine) -> str:
     lines = [
         f"{goal}, with {study.source} as the source, at {study.mpp:g} µm per pixel.",
         f"It trains {counted(len(trainings), 'model')} with preset {study.preset}, {tested}:",
+        *model_lines(plan),
     ]
-    models = Counter(
-        (
-            job.model.settings.listed_as.format(name=job.method, mpp=job.model.mpp),
-            job.model.settings.listed(job.model.stains),
-        )
-        for job in trainings
-    )
-    lines += [f"  {count} × {name}: {stains}" for (name, stains), count in models.items()]
     allowed = f" You allow {duration(3600 * design.hours)}." if design.hours else ""
     lines.append(f"That takes about {duration(design.seconds)} on {machine}.{allowed}")
     if not design.hours:

@@ -20,13 +20,12 @@ from stainshift.report.changes.scores import (
     change,
     scores_of,
 )
-from stainshift.report.cohort import SPLIT_NAMES
+from stainshift.report.cohort import SPLIT_NAMES, SPLIT_ORDER
 from stainshift.report.marks import ONE_SEED
 from stainshift.report.results import Results
 
 TEXT_WIDTH = 100
 MEASURES = PIXEL_F1, OBJECT_F1, CLASSIFIER_F1
-SPLITS = "test", "adapt", "val", "train"
 LIKENESS = {"ssim": "SSIM", "psnr": "PSNR"}
 
 
@@ -56,7 +55,9 @@ def _f1_tables(
     before: dict[ScoreName, Score], after: dict[ScoreName, Score], changes: dict[ScoreName, Change]
 ) -> Iterator[str]:
     every = before | after
-    names = sorted(every, key=lambda name: (MEASURES.index(name.measure), SPLITS.index(name.split), name))
+    names = sorted(
+        every, key=lambda name: (MEASURES.index(name.measure), SPLIT_ORDER.index(name.split), name)
+    )
     for (measure, split), group in groupby(names, key=lambda name: (name.measure, name.split)):
         rows = [["", "A", "B", "B minus A"]]
         for name in group:
@@ -81,7 +82,7 @@ def _likeness(results: Results) -> dict[tuple[str, str], float]:
 
 def _likeness_tables(before: Results, after: Results) -> Iterator[str]:
     sides = _likeness(before), _likeness(after)
-    for split in SPLITS:
+    for split in SPLIT_ORDER:
         rows = [
             [key[1], *(number(side[key]) if key in side else MISSING for side in sides)]
             for key in sides[0] | sides[1]

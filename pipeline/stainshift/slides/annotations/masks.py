@@ -19,9 +19,9 @@ from shapely import affinity
 from shapely.geometry.base import BaseGeometry
 
 from stainshift.config.annotations import Classes
-from stainshift.core.errors import Problem
+from stainshift.core.errors import Problem, one_line
 from stainshift.core.wording import listed
-from stainshift.formats.pyramid import READ_ERRORS, one_line
+from stainshift.formats.pyramid import READ_ERRORS
 from stainshift.slides.annotations.mask_files import Mask, open_mask
 from stainshift.slides.annotations.outline import Outline, Reading
 from stainshift.slides.annotations.stray_pixels import MARGIN_PX, Codes, without_strays
