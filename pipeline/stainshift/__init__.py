@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 __version__ = "0.3.0"
 __all__ = ["Model", "Normaliser", "Problem", "Slide", "load_model", "open_slide", "read_results"]
 
-# Libraries read these as they start, and every way into the package passes here first. docs/privacy.md
+# Libraries read these as they start, and every way into the package passes here first. docs/installing.md
 os.environ.update(ORT_DISABLE_TELEMETRY="1", HF_HUB_DISABLE_TELEMETRY="1")
 
 PACKAGE = Path(__file__).resolve().parent

@@ -40,3 +40,9 @@ def test_links_between_pages_lead_somewhere():
                 assert heading in [re.sub(r"[^\w -]", "", title).replace(" ", "-") for title in titles], (
                     page.name
                 )
+
+
+def test_the_pages_that_code_and_messages_name_exist():
+    sources = [*ROOT.glob("pipeline/**/*.py"), *ROOT.glob("config/*"), ROOT / "config.yaml"]
+    named = {page for source in sources for page in re.findall(r"docs/[\w-]+\.md", source.read_text())}
+    assert named and [page for page in named if not (ROOT / page).exists()] == []

@@ -123,7 +123,7 @@ def test_another_studys_pretrained_segmenter_judges_translations(lab, tmp_path, 
 
 def test_the_manuals_exports_give_their_networks_outputs(lab, monkeypatch):
     monkeypatch.chdir(lab.folder)
-    blocks = re.findall(r"(?s)```python\n(.*?)```", (ROOT / "docs/own-segmenter.md").read_text())
+    blocks = re.findall(r"(?s)```python\n(.*?)```", (ROOT / "docs/extending.md").read_text())
     for name, block in zip(("plain", "monai"), blocks, strict=True):
         exec(block, found := {})
         segmenter = {"name": f"by {name}", "file": f"{name}.onnx", "stain": "PAS", "patch_px": 96}

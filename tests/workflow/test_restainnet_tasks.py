@@ -265,7 +265,8 @@ def test_a_borrowed_model_is_not_trained_and_outlives_its_folder(tasks_run):
 
 
 def test_every_output_that_the_docs_map_to_the_paper_is_made(tasks_run):
-    documented = re.findall(r"`((?:tables|figures)/[\w*]+)`", (ROOT / "docs/restainnet.md").read_text())
+    _, page = (ROOT / "docs/papers.md").read_text().split("\n## Zhao et al.")
+    documented = re.findall(r"`((?:tables|figures)/[\w*]+)`", page)
     assert len(documented) > 10
     assert [name for name in documented if not list((tasks_run.folder / "results").glob(f"{name}.*"))] == []
 

@@ -98,7 +98,7 @@ def papers_run(cohort, tmp_path_factory):
 
 
 def outputs_in_the_docs():
-    page = (ROOT / "docs/seeing-believing.md").read_text()
+    page, _ = (ROOT / "docs/papers.md").read_text().split("\n## Zhao et al.")
     return re.findall(r"`((?:tables|figures)/[\w*]+)`", page)
 
 

@@ -36,7 +36,7 @@ def _ask_torch() -> str | dict[str, str | None]:
     """Return the answer of `training.gpu_probe`."""
     output, fault = run_module("stainshift.training.gpu_probe")
     if fault:
-        return f"Trying it failed: {fault}. Install torch again (see 'Builds of torch' in docs/gpu.md)."
+        return f"Trying it failed: {fault}. Install torch again ('Builds of torch' in docs/installing.md)."
     return json.loads(output.splitlines()[-1])
 
 

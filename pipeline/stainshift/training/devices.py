@@ -39,7 +39,7 @@ def explained(error: Exception) -> str:
         remedy = f"Update the NVIDIA driver for CUDA {torch.version.cuda}, or install torch for an older CUDA"
     else:
         return f"torch {torch.__version__} says: {reason}. See whether nvidia-smi shows it, and as free."
-    return f"torch {torch.__version__} says: {reason}. {remedy} (see 'Builds of torch' in docs/gpu.md)."
+    return f"torch {torch.__version__} says: {reason}. {remedy} ('Builds of torch' in docs/installing.md)."
 
 
 def open_device(device: torch.device) -> torch.device:

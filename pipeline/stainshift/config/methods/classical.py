@@ -10,7 +10,7 @@ from stainshift.config.patches import PatchRequest, PlacedPatches
 from stainshift.config.registry import register
 
 DEFAULT_NORMALISER = "reinhard"
-"""That of `normalise`. docs/normalising.md has the evidence."""
+"""That of `normalise`. docs/translating.md has the evidence."""
 LUMENS_VERSION = 1
 """Of how lumens are kept empty. It keys the models that learn from normalised images with empty space. It
 is no part of a normaliser's own key, since the stored reference does not depend on it."""
