@@ -198,22 +198,22 @@ class Study(Frozen):
     """A list of stains, or a mapping that gives each stain keys of its own. Default: every other stain."""
     methods: tuple[Method, ...] = ()
     """Built-in names, or variants such as `{name: wide, base: cyclegan-instance, width: 64}`, or models of
-    other studies, such as `{name: mitos, model: DIR}`, or [your own](own-methods.md) `images` or `file`."""
+    other studies, such as `{name: mitos, model: DIR}`, or [your own](extending.md) `images` or `file`."""
     plugins: tuple[Name, ...] = ()
-    """Python files that [register further methods](own-methods.md#a-method-that-trains-here) or
-    [segmenters](own-segmenter.md#a-segmenter-that-trains-here)."""
+    """Python files that [register further methods](extending.md#a-method-that-trains-here) or
+    [segmenters](extending.md#a-segmenter-that-trains-here)."""
     segmenters: tuple[NamedSegmenter | OutsideSegmenter, ...] = ()
-    """[Segmenters on a pretrained encoder](segmenters.md), such as
+    """[Segmenters on a pretrained encoder](segmenting.md), such as
     `{name: dino, encoder: facebook/dinov2-small}`. The first of them also ranks the translators. Or
-    [your own](own-segmenter.md), by `file`, by `model`, or with a plugin's kind as its `base`."""
+    [your own](extending.md), by `file`, by `model`, or with a plugin's kind as its `base`."""
     tasks: Annotated[tuple[Task, ...], Field(min_length=1)] = ("mds1",)
     """The experiments. `mds1` segments translated images with another stain's U-Nets. `paired` compares them
     with a second scan of the same tissue. `segmentation` and `classification` train on them."""
     classes: ClassKey | None = None
     """The classes of outlines, or the values of masks, that are the objects. Needed if there are several. A
-    list makes one class of them, and a mapping [several](annotations.md#several-classes)."""
+    list makes one class of them, and a mapping [several](inputs.md#several-classes)."""
     folds: Annotated[int, Field(ge=2, le=50)] | None = None
-    """[Cross-validation](cross-validation.md) over so many folds of patients, in place of the sheet's
+    """[Cross-validation](studies.md#cross-validation) over so many folds of patients, in place of the sheet's
     splits."""
     region_classes: tuple[Name, ...] = ()
     """U-Nets learn and are scored only inside these outlines, on slides that have any."""
