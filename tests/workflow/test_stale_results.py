@@ -126,6 +126,7 @@ def test_swapped_stains_relabel_the_models_also_those_no_longer_planned(finished
         json.loads(swapped), sort_keys=True
     )
     assert sorted(finished.store().values()) == weights
+    assert not list(finished.folder.glob("models/restainnet-*/README.md"))  # They named the other stain.
     assert translated(finished.model("cyclegan-instance-IHC-PAS-seed1"), "IHC") == picture
 
 

@@ -84,7 +84,7 @@ use rule any_result as figures with:
 
 
 use rule any_result as page with:
-    """Write the report."""
+    """Write the report, and the models' cards."""
     input:
         study.no_job_outputs,
         tables=rules.tables.output,

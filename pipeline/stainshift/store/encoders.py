@@ -21,7 +21,7 @@ from pydantic import Field, TypeAdapter, ValidationError
 
 from stainshift.cohort.fingerprints import fingerprint
 from stainshift.cohort.samples import File
-from stainshift.config.encoder import OnEncoder
+from stainshift.config.encoder import DEFAULT_ENCODER, OnEncoder
 from stainshift.config.patches import EncoderFacts
 from stainshift.config.study import Method, NamedSegmenter, Study
 from stainshift.core.errors import Problem
@@ -30,7 +30,7 @@ from stainshift.core.hashing import KEY_LENGTH
 from stainshift.core.own_process import run_module
 from stainshift.core.records import Frozen
 from stainshift.plan.plan import STATE
-from stainshift.store.models import ENCODER_FILES
+from stainshift.store.models import ENCODER_FILES, ENCODER_NOTICES
 from stainshift.store.timm_layout import CHECKPOINT, WEIGHTS, is_timm, read_layout, timm_scaling
 
 ENCODERS = STATE / "encoders"
@@ -50,6 +50,8 @@ class Fetched(Frozen):
     """Whether `transformers` has built it from all of its weights."""
     checkpoint: File | None = None
     """The file from which its weights were converted, if they were."""
+    from_hub: bool = False
+    """Whether its name is known to be one on Hugging Face, and not a folder's path."""
 
 
 Entry = TypeVar("Entry", Method, NamedSegmenter)
@@ -65,6 +67,10 @@ def encoder_folder(facts: EncoderFacts) -> Path:
 
 def _files_in(folder: Path) -> list[Path]:
     return sorted(path for pattern in ENCODER_FILES for path in folder.glob(pattern) if path.name[0] != ".")
+
+
+def _notices_in(folder: Path) -> list[Path]:
+    return sorted(path for pattern in ENCODER_NOTICES for path in folder.glob(pattern) if path.is_file())
 
 
 def _joint_hash(hashes: dict[str, str]) -> str:
@@ -86,10 +92,11 @@ def _download(name: str) -> Path:
     from huggingface_hub import snapshot_download
     from huggingface_hub.errors import GatedRepoError, HFValidationError, RepositoryNotFoundError
 
+    patterns = [*ENCODER_FILES, *ENCODER_NOTICES]
     try:
-        source = Path(snapshot_download(name, allow_patterns=list(ENCODER_FILES)))
+        source = Path(snapshot_download(name, allow_patterns=patterns))
         if _needs_conversion(source, name):
-            source = Path(snapshot_download(name, allow_patterns=[*ENCODER_FILES, CHECKPOINT]))
+            source = Path(snapshot_download(name, allow_patterns=[*patterns, CHECKPOINT]))
         return source
     except Problem:
         raise
@@ -220,11 +227,11 @@ def _converted(folder: Path, source: Path, name: str, checkpoint: File) -> Path:
 def _copied(folder: Path, name: str, known: Fetched | None) -> Fetched:
     """A name stands for what it gave the first time. A folder is read again if its files have changed."""
     source = folder / Path(name).expanduser()
-    if not source.is_dir():
+    if from_hub := not source.is_dir():
         if known and all((folder / encoder_folder(known.facts) / file).is_file() for file in known.files):
             return known
         source = _download(name)
-    checkpoint = None
+    checkpoint, notices = None, _notices_in(source)
     if _needs_conversion(source, name) and (source / CHECKPOINT).is_file():
         checkpoint = fingerprint(source, CHECKPOINT, known.checkpoint if known else None)
         source = _converted(folder, source, name, checkpoint)
@@ -233,7 +240,11 @@ def _copied(folder: Path, name: str, known: Fetched | None) -> Fetched:
         if not (copy := folder / encoder_folder(fetched.facts) / file).is_file():
             with replacing(copy) as partial:
                 shutil.copyfile(source / file, partial)
-    return fetched.model_copy(update={"checkpoint": checkpoint})
+    for notice in notices:
+        copy = folder / encoder_folder(fetched.facts) / notice.name
+        if not copy.is_file() or copy.read_bytes() != notice.read_bytes():
+            write_bytes(copy, notice.read_bytes())
+    return fetched.model_copy(update={"checkpoint": checkpoint, "from_hub": from_hub})
 
 
 def _fetch(folder: Path, name: str, known: Fetched | None) -> Fetched:
@@ -244,12 +255,23 @@ def _fetch(folder: Path, name: str, known: Fetched | None) -> Fetched:
     return fetched.model_copy(update={"tried": True})
 
 
+def _known(folder: Path) -> dict[str, Fetched]:
+    try:
+        return _KNOWN.validate_json((folder / KNOWN).read_bytes())
+    except (FileNotFoundError, ValidationError):
+        return {}
+
+
+def hub_name(folder: Path, settings: OnEncoder) -> str | None:
+    """Return the encoder's name on Hugging Face, or None if it may be the path of a user's folder."""
+    fetched = _known(folder).get(settings.encoder)
+    was_fetched = fetched and fetched.from_hub and fetched.facts == settings.encoder_facts
+    return settings.encoder if was_fetched or settings.encoder == DEFAULT_ENCODER else None
+
+
 def fetch_encoder(folder: Path, name: str) -> EncoderFacts:
     """Return an encoder's facts. Its files are then in the study's folder."""
-    try:
-        known = _KNOWN.validate_json((folder / KNOWN).read_bytes())
-    except (FileNotFoundError, ValidationError):
-        known = {}
+    known = _known(folder)
     fetched = _fetch(folder, name, known.get(name))
     if fetched != known.get(name):
         write_bytes(folder / KNOWN, _KNOWN.dump_json(known | {name: fetched}))
@@ -272,7 +294,7 @@ def with_encoders(folder: Path, study: Study) -> Study:
 
 def give_encoder(source: Path, destination: Path) -> None:
     """Copy an encoder's files. Hard links, which take no room, serve where the file system allows them."""
-    for path in _files_in(source):
+    for path in (*_files_in(source), *_notices_in(source)):
         with replacing(destination / path.name) as partial:
             try:
                 os.link(path, partial)

@@ -104,6 +104,9 @@ def _rename_unused(folder: Path, plan: Plan, stored: StoredModel, renamed: dict[
         slugs = {slug(before): slug(after) for before, after in renamed.items()}
         words = "|".join(sorted(slugs, key=len, reverse=True))
         name = re.sub(f"(?<=-)(?:{words})(?=-)", lambda word: slugs[word[0]], stored.name)
+        if stains != old:  # No report writes this model's card again, and it would name the wrong stains.
+            for path in stored.readme_files():
+                path.unlink(missing_ok=True)
         _rename(folder, plan, stored, name, stains, in_card=True)
 
 

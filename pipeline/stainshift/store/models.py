@@ -2,6 +2,7 @@
 
 model.json              written last, so a model that has one is finished
 weights.safetensors
+README.md               the card for people and for Hugging Face, written with the study's report
 encoder/                a pretrained segmenter's encoder, as Hugging Face has it
 onnx/                   an exported network, with its external weights
 history.csv, train.log
@@ -34,6 +35,7 @@ from stainshift.core.errors import Problem
 from stainshift.core.files import PARTIAL_PREFIX, write_text
 from stainshift.core.hashing import KEY_LENGTH
 from stainshift.core.records import Frozen
+from stainshift.store.outputs import RECORDS, Output
 
 FORMAT = 1
 WEIGHTS = "weights.safetensors"
@@ -46,6 +48,9 @@ ENCODER_FILES = (
     "model*.safetensors",
     "model.safetensors.index.json",
 )
+README = "README.md"
+ENCODER_NOTICES = (README, "LICENSE*")
+"""An encoder's own card and licence. They go wherever it goes, and are no part of its hash."""
 EMPTY_HISTORY = "step,epoch,quantity,value\n"
 Teachers = dict[str, str | None]
 """By a model's key, the hash of its weights. None if they were gone when the note was made."""
@@ -113,6 +118,20 @@ class StoredModel:
         return self.folder / WEIGHTS
 
     @property
+    def readme(self) -> Path:
+        return self.folder / README
+
+    @property
+    def readme_output(self) -> Output:
+        """Its record tells the card that stainshift wrote from a file of the user's."""
+        return Output(self.folder, README)
+
+    def readme_files(self) -> list[Path]:
+        """Return the card unless it is the user's, and its record."""
+        output = self.readme_output
+        return [output.record_file] if output.is_users(self.readme) else [self.readme, output.record_file]
+
+    @property
     def history(self) -> Path:
         return self.folder / "history.csv"
 
@@ -138,7 +157,7 @@ class StoredModel:
 
     def network_files(self) -> list[Path]:
         """Those of a pretrained encoder or an exported network."""
-        patterns = [*(f"encoder/{pattern}" for pattern in ENCODER_FILES), "onnx/**/*"]
+        patterns = [*(f"encoder/{pattern}" for pattern in (*ENCODER_FILES, *ENCODER_NOTICES)), "onnx/**/*"]
         return [path for pattern in patterns for path in self.folder.glob(pattern) if path.is_file()]
 
     @property
@@ -233,6 +252,7 @@ class StoredModel:
         patterns += ["unfinished.json", "snapshots/epoch-*[0-9].json", "snapshots/epoch-*[0-9].png"]
         patterns += ["resume/tuned-step-failed.txt"]
         found = [*(path for pattern in patterns for path in self.folder.glob(pattern)), *self.network_files()]
+        found += self.readme_files()
         return [path for path in dict.fromkeys(found) if path.is_file() and not path.parent.is_symlink()]
 
     def delete(self) -> None:
@@ -240,7 +260,7 @@ class StoredModel:
         for path in self.own_files():
             path.unlink()
         subfolders = self.snapshot(1).parent, self.resume_folder, self.encoder_folder, self.users_folder
-        for folder in (*subfolders, self.onnx_folder, self.folder):
+        for folder in (*subfolders, self.onnx_folder, self.folder / RECORDS, self.folder):
             with suppress(OSError):
                 folder.rmdir()
 
