@@ -1,7 +1,10 @@
+import builtins
+import pydoc
 import re
 import shutil
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import numpy as np
@@ -11,14 +14,17 @@ from PIL import Image
 from safetensors.torch import load_file, save_file
 
 import stainshift
+from archives import correct
 from lab import ROOT, STORED, command
 from pictures import save, tissue, write_tiff
+from stainshift.api import progress
+from stainshift.translation.progress import with_progress
 
 SNAPSHOT = "snapshots/epoch-1.safetensors"
 
 
 def test_importing_it_imports_nothing_slow():
-    script = "import sys, stainshift; print(stainshift.__version__, {'torch', 'numpy', 'pydantic'} & {*sys.modules})"
+    script = "import sys, stainshift; dir(stainshift); stainshift.run_study; print(stainshift.__version__, {'torch', 'numpy', 'pydantic'} & {*sys.modules})"
     printed = subprocess.run(
         [sys.executable, "-c", script], capture_output=True, text=True, check=True
     ).stdout
@@ -51,7 +57,7 @@ def test_a_wrong_image_is_explained(image, options, message):
 def test_the_manuals_example_runs_on_a_stored_study_and_agrees_with_the_commands(old_study, monkeypatch):
     monkeypatch.chdir(old_study.folder)
     (old_study.folder / "results-0.1").rename("results")
-    (code,) = re.findall(r"(?s)```python\n(.*?)```", (ROOT / "docs/python.md").read_text())
+    code = re.findall(r"(?s)```python\n(.*?)```", (ROOT / "docs/python.md").read_text())[0]
     for name, pattern in (("TRANSLATOR", "cyclegan-*"), ("SEGMENTER", "unet-PAS-*")):
         code = code.replace(f"models/{name}", str(next(old_study.folder.glob(f"models/{pattern}"))))
     pixels = stainshift.open_slide("slides/phantom-test1-IHC.png", image_mpp=3).read()
@@ -124,3 +130,99 @@ def test_a_loop_over_patches_loads_each_network_once(old_study, models):
         weights.unlink()
     np.testing.assert_array_equal(translator.translate(patch, "PAS"), first[0])
     np.testing.assert_array_equal(segmenter.segment(patch), first[1])
+
+
+def test_dir_and_help_show_the_interface_that_the_manual_describes():
+    assert set(dir(stainshift)) == {*stainshift.__all__, "__version__"}
+    helped, manual = pydoc.plain(pydoc.render_doc(stainshift)), (ROOT / "docs/python.md").read_text()
+    for name in stainshift.__all__:
+        assert getattr(stainshift, name).__doc__.splitlines()[0] in helped and f"`{name}" in manual
+    assert "write_outlines(self, slide" in helped
+
+
+@pytest.fixture
+def slide_file(tmp_path):
+    """Tissue of several tiles, beside glass."""
+    pixels = stainshift.open_slide(STORED / "study-1/slides/phantom-test1-IHC.png", image_mpp=3).read()
+    with_glass = np.pad(pixels, ((0, 7), (0, 150), (0, 0)), constant_values=245)
+    return write_tiff(tmp_path / "slide.tif", [with_glass], mpp=(3, 3))
+
+
+def test_probabilities_sum_to_one_and_the_likeliest_class_is_the_label(models, slide_file):
+    translator, segmenter = models
+    for through in (None, translator):
+        probabilities, labels = (
+            segmenter.probabilities(slide_file, through),
+            segmenter.segment(slide_file, through),
+        )
+        assert (probabilities.shape, probabilities.dtype) == ((*labels.shape, 2), np.float32)
+        np.testing.assert_allclose(probabilities.sum(axis=2), 1, atol=1e-5)
+        np.testing.assert_array_equal(probabilities.argmax(axis=2), labels)
+        assert labels.any() and len(np.unique(probabilities)) > 100
+        assert (probabilities[:, -40:] == [1, 0]).all()
+    with pytest.raises(stainshift.Problem, match="does not segment"):
+        translator.probabilities(slide_file)
+
+
+def test_outlines_are_written_as_the_command_writes_them(models, slide_file, tmp_path):
+    (translator, segmenter), ours, theirs = models, tmp_path / "ours.geojson", tmp_path / "theirs.geojson"
+    segmenter.write_outlines(slide_file, ours)
+    plain = ours.read_bytes()
+    assert "done already" in command("segment", segmenter.folder, slide_file, "-o", ours).output
+
+    slide = stainshift.open_slide(slide_file, 9, image_mpp=3.3)
+    segmenter.write_outlines(slide, ours, translator, label="Tuft", min_area_um2=0)
+    options = "--mpp", 3.3, "--through", translator.folder, "--label", "Tuft", "--min-area", 0
+    command("segment", segmenter.folder, slide_file, *options, "-o", theirs)
+    assert ours.read_bytes() == theirs.read_bytes() != plain and b"Tuft" in ours.read_bytes()
+
+
+def test_outlines_follow_a_snapshot(models, slide_file, tmp_path):
+    (translator, segmenter), file = models, tmp_path / "out.geojson"
+    weights = load_file(translator.folder / "weights.safetensors")
+    save_file({name: -tensor for name, tensor in weights.items()}, translator.folder / SNAPSHOT)
+    segmenter.write_outlines(slide_file, file, translator)
+    finished = file.read_bytes()
+    segmenter.write_outlines(slide_file, file, stainshift.load_model(translator.folder, epoch=1))
+    assert file.read_bytes() != finished
+
+
+def test_writing_outlines_replaces_no_file_of_the_users(models, slide_file, tmp_path):
+    segmenter, file, mine = models[1], tmp_path / "out.geojson", tmp_path / "mine.geojson"
+    segmenter.write_outlines(slide_file, file)
+    corrected = correct(file)
+    segmenter.write_outlines(slide_file, file, min_area_um2=0)
+    mine.write_text("mine")
+    for image, output, message in (
+        (slide_file, mine, "It is kept"),
+        (slide_file, tmp_path / "out", "must end in a plain .geojson"),
+        (tissue(64, 64), file, "Save the array"),
+    ):
+        with pytest.raises(stainshift.Problem, match=message):
+            segmenter.write_outlines(image, output)
+    assert (file.read_bytes(), mine.read_text()) == (corrected, "mine")
+
+
+def test_only_a_long_call_shows_its_progress(models, slide_file, monkeypatch, capsys):
+    monkeypatch.setattr(progress, "SILENT_SECONDS", 600)
+    models[1].outline(slide_file)
+    assert capsys.readouterr() == ("", "")
+    monkeypatch.setattr(progress, "SILENT_SECONDS", 0)
+    models[1].probabilities(slide_file)
+    models[0].translate(slide_file, "PAS")
+    assert re.fullmatch(r"(?s).*Segmenting .* 100%.*Translating .* 100%.*", capsys.readouterr().err)
+
+
+class ZMQInteractiveShell:
+    """By this name, rich knows a notebook."""
+
+
+def test_a_notebook_gets_one_line_that_is_redrawn(monkeypatch, capsys):
+    monkeypatch.setattr(builtins, "get_ipython", ZMQInteractiveShell, raising=False)
+    monkeypatch.setattr(progress, "SILENT_SECONDS", 0)
+    monkeypatch.setenv("TERM", "xterm-color")
+    with progress.showing_progress("Working"), with_progress(range(2), "Working") as blocks:
+        for block in blocks:
+            time.sleep(1.2 * block)
+    printed = capsys.readouterr().err
+    assert "50%" in printed and "100%" in printed and printed.count("\n") == 1

@@ -6,8 +6,10 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from shapely.geometry.base import BaseGeometry
 
+from stainshift.api.progress import showing_progress
 from stainshift.api.slides import Pixels, Slide, open_slide
 from stainshift.commands.any_slide import (
     TIFF_ENDINGS,
@@ -16,7 +18,7 @@ from stainshift.commands.any_slide import (
     require_free,
     stored_translator,
 )
-from stainshift.commands.segment import stored_segmenting
+from stainshift.commands.segment import OUTLINE_ENDINGS, segment_images, stored_segmenting
 from stainshift.config.method import MethodSettings
 from stainshift.config.plugins import load_plugins
 from stainshift.core.errors import Problem
@@ -55,23 +57,26 @@ class Model:
         self.mpp: float = self._spec.mpp
         self.classes: tuple[str, ...] = self._spec.classes
 
-    def _view(self, slide: Slide | str | Path) -> View:
-        opened = slide if isinstance(slide, Slide) else open_slide(slide)
-        return at_models_resolution(opened.view.slide, self._spec)
+    def _opened(self, image: Image) -> Slide:
+        if isinstance(image, Slide):
+            return image
+        return open_slide(image, image_mpp=self.mpp if isinstance(image, np.ndarray) else None)
+
+    def _view(self, image: Image) -> View:
+        return at_models_resolution(self._opened(image).view.slide, self._spec)
 
     def _view_and_tissue(self, image: Image) -> tuple[View, Tissue]:
-        if isinstance(image, np.ndarray):
-            view = open_slide(image, image_mpp=self.mpp).view
-            return view, Tissue.everywhere(view)
         view = self._view(image)
-        return view, default_tissue(view.slide)
+        return view, Tissue.everywhere(view) if isinstance(image, np.ndarray) else default_tissue(view.slide)
 
+    @showing_progress("Translating")
     def translate(self, image: Image, to: str) -> Pixels:
         """Return the translation into the stain `to`, as (H, W, 3) uint8 at the model's `mpp`."""
         device = choose_device(gpu_required=False)
         translator = _translator(self, to, device)
         return translated_view(*self._view_and_tissue(image), translator, device)
 
+    @showing_progress("Translating")
     def write_translation(self, slide: Slide | str | Path, to: str, output: str | Path) -> None:
         """Write the translation of a slide of any size as a pyramidal TIFF."""
         device, view, file = choose_device(gpu_required=False), self._view(slide), Path(output).expanduser()
@@ -82,6 +87,7 @@ class Model:
         with written.writing(made_from=None):
             write_translated(file, view.slide.name, view, translator, device)
 
+    @showing_progress("Segmenting")
     def segment(self, image: Image, through: "Model | None" = None) -> Pixels:
         """Return (H, W) labels at the model's `mpp`: 0 for background, then the `classes`.
 
@@ -89,12 +95,56 @@ class Model:
         """
         return _segmenting(self, through).labels(*self._view_and_tissue(image))
 
+    @showing_progress("Segmenting")
+    def probabilities(self, image: Image, through: "Model | None" = None) -> NDArray[np.float32]:
+        """Return (H, W, 1 + classes) float32 at the model's `mpp`: the background, then the `classes`.
+
+        Each pixel's values sum to 1, and `segment` gives the place of the largest. They are not calibrated.
+        """
+        return _segmenting(self, through).probabilities(*self._view_and_tissue(image))
+
+    @showing_progress("Segmenting")
     def outline(
         self, image: Image, through: "Model | None" = None, *, min_area_um2: float | None = None
     ) -> dict[str, list[BaseGeometry]]:
         """Return shapely polygons by class, in the image's full-resolution pixels, without specks."""
         found = _segmenting(self, through).find(*self._view_and_tissue(image), least_um2=min_area_um2)
         return dict(zip(found.classes, found.shapes, strict=True))
+
+    @showing_progress("Segmenting")
+    def write_outlines(
+        self,
+        slide: Slide | str | Path,
+        output: str | Path,
+        through: "Model | None" = None,
+        *,
+        label: str | None = None,
+        min_area_um2: float | None = None,
+    ) -> None:
+        """Write the outlines on a slide of any size as GeoJSON for QuPath, as `stainshift segment` does.
+
+        `label` is their class, by default the model's. A file that you have corrected since is kept.
+        """
+        opened, file = self._opened(slide), Path(output).expanduser()
+        image = opened.view.slide
+        if image.path is None:
+            raise Problem("Outlines are written for a slide's file. Save the array, or use `outline`.")
+        require_ending(file, OUTLINE_ENDINGS)
+        if file.is_dir():
+            raise Problem(f"{file} is a folder. Choose another name.")
+        segment_images(
+            self.folder,
+            [image.path],
+            file,
+            mpp=image.mpp,
+            scene=opened.scene,
+            stain=None,
+            through=through.folder if through else None,
+            epoch=through._epoch if through else None,
+            strength=None,
+            label=label,
+            min_area_um2=min_area_um2,
+        )
 
     def __repr__(self) -> str:
         return f"<Model {self.folder.name}: {self.kind} of {', '.join(self.stains)} at {self.mpp:g} µm>"

@@ -5,6 +5,7 @@ from typing import Self
 
 import numpy as np
 
+from stainshift.api.progress import showing_progress
 from stainshift.api.slides import Pixels, Slide
 from stainshift.commands.any_slide import require_ending, require_free
 from stainshift.commands.normalise import output_endings
@@ -41,6 +42,7 @@ class Normaliser:
         self._template: Template | None = None
         self._reference: Path | None = None
 
+    @showing_progress("Fitting")
     def fit(self, reference: Image) -> Self:
         """Learn the colours of the reference, and return this normaliser."""
         slide = _view(reference)[0].slide
@@ -52,10 +54,12 @@ class Normaliser:
             raise Problem("This normaliser has no reference yet. Call fit first.")
         return self._template
 
+    @showing_progress("Normalising")
     def transform(self, image: Image) -> Pixels:
         """Return the normalised image as (H, W, 3) uint8, at its own size or that of the `Slide`."""
         return self._fitted().pixels(_view(image)[0])
 
+    @showing_progress("Normalising")
     def write(
         self, image: Slide | str | Path, output: str | Path, *, jpeg_quality: int | None = None
     ) -> None:

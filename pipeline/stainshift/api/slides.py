@@ -14,8 +14,8 @@ Pixels = NDArray[np.uint8]
 class Slide:
     """An image at `mpp` µm per pixel. Pixels are read when they are asked for."""
 
-    def __init__(self, view: reader.View) -> None:
-        self.view = view
+    def __init__(self, view: reader.View, scene: int | None = None) -> None:
+        self.view, self.scene = view, scene
         self.width, self.height, self.mpp = view.width, view.height, view.mpp
 
     def read(self, x: int = 0, y: int = 0, width: int | None = None, height: int | None = None) -> Pixels:
@@ -51,4 +51,4 @@ def open_slide(
         slide = reader.Slide(source, image_mpp, scene)
     except reader.NoPixelSize as problem:
         raise Problem(f"{problem.fault} Give its µm per pixel as image_mpp to open_slide.") from None
-    return Slide(slide.at(mpp or slide.mpp))
+    return Slide(slide.at(mpp or slide.mpp), scene)

@@ -17,6 +17,8 @@ from stainshift.store.models import StoredModel
 from stainshift.training.devices import choose_device
 from stainshift.translation.whole_slide import default_tissue
 
+OUTLINE_ENDINGS = ".geojson", ".json"
+
 
 def stored_segmenting(
     folder: Path, through: Path | None, strength: float | None = None, *, epoch: int | None = None
@@ -50,9 +52,10 @@ def segment_images(
     strength: float | None,
     label: str | None,
     min_area_um2: float | None,
+    epoch: int | None = None,
 ) -> bool:
-    """Returns whether every image was segmented."""
-    segmenting = stored_segmenting(folder, through, strength)
+    """Return whether every image was segmented. `strength` and `epoch` are those of the translator."""
+    segmenting = stored_segmenting(folder, through, strength, epoch=epoch)
     if label and segmenting.settings.class_names:
         raise Problem(f"{folder} has several classes, which keep their names. Leave out --label.")
 
@@ -66,10 +69,12 @@ def segment_images(
         classes = [label] if label else segmenting.model.classes
         return {"tables": corrected_tables(applied.file, applied.content, applied.slide, details, classes)}
 
-    archive = Archive(inputs, output, (".geojson", ".json"), mpp=mpp, scene=scene, stain=stain)
-    recipe = digest(
-        models_key("stainshift.segmentation.whole_slide", folder, through), strength, label, min_area_um2
+    archive = Archive(inputs, output, OUTLINE_ENDINGS, mpp=mpp, scene=scene, stain=stain)
+    models = (
+        models_key(Segmenting.__module__, folder),
+        models_key(Segmenting.__module__, through, epoch=epoch),
     )
+    recipe = digest(models, strength, label, min_area_um2)
     archive.fill(recipe, write, read_edited)
     if archive.is_one_file:
         update_listings(archive.done[0])

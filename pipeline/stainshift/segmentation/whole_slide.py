@@ -1,6 +1,9 @@
 """Segmenting any slide with a stored model."""
 
+from collections.abc import Iterable, Iterator
+from contextlib import AbstractContextManager
 from tempfile import SpooledTemporaryFile
+from typing import Any
 
 import numpy as np
 import shapely
@@ -8,14 +11,15 @@ from numpy.typing import NDArray
 
 from stainshift.config.model_spec import ModelSpec
 from stainshift.config.models import SegmenterSettings
+from stainshift.core.labels import BACKGROUND
 from stainshift.segmentation.confidence import object_confidences, slide_confidence
 from stainshift.segmentation.evidence import Evidence
 from stainshift.segmentation.found import Found
 from stainshift.segmentation.interface import Segmenter
 from stainshift.segmentation.objects import Marks
 from stainshift.segmentation.outlines import outlines_of
-from stainshift.segmentation.tiling import predictions, tiles_of, tissue_tiles
-from stainshift.slides.slide import View
+from stainshift.segmentation.tiling import Prediction, predictions, tiles_of, tissue_tiles
+from stainshift.slides.slide import View, Window
 from stainshift.slides.tissue.mask import Tissue
 from stainshift.translation.interface import Translator
 from stainshift.translation.progress import with_progress
@@ -33,18 +37,24 @@ class Segmenting:
         self.model, self.settings = model, model.settings
         self.segmenter, self.translator = segmenter, translator
 
-    def _for_slide(self, view: View, tissue: Tissue) -> tuple[Tissue, Translator | None]:
+    def _predictions(
+        self, view: View, tissue: Tissue, tiles: Iterable[Window], *, with_confidence: bool
+    ) -> Iterator[tuple[Window, NDArray[np.bool_], Prediction]]:
+        """Yield each of the tiles that has anything to segment, the mask of that, and its prediction."""
         translator = self.translator and fitted_to_slide(self.translator, view.slide.name, view, tissue)
-        return Tissue.everywhere(view) if self.settings.scored_on_glass else tissue, translator
+        shown = tissue_tiles(
+            view, tiles, Tissue.everywhere(view) if self.settings.scored_on_glass else tissue
+        )
+        return predictions(view, shown, [self.segmenter], translator, with_confidence=with_confidence)
+
+    def _tiles(self, view: View) -> AbstractContextManager[Iterable[Window]]:
+        return with_progress(tiles_of(view, self.segmenter), "Segmenting")
 
     def _gather(self, view: View, tissue: Tissue, evidence: Evidence) -> Marks:
         """Go through the slide once, and return what is marked on it."""
-        (area, translator), marks = self._for_slide(view, tissue), Marks(view.width, view.height)
-        with with_progress(tiles_of(view, self.segmenter), "Segmenting") as tiles:
-            shown = tissue_tiles(view, tiles, area)
-            for tile, mask, seen in predictions(
-                view, shown, [self.segmenter], translator, with_confidence=True
-            ):
+        marks = Marks(view.width, view.height)
+        with self._tiles(view) as tiles:
+            for tile, mask, seen in self._predictions(view, tissue, tiles, with_confidence=True):
                 labels = seen.labels[0] * mask
                 marks.add(tile, labels, None if seen.in_core is None else seen.in_core[0])
                 evidence.add(tile, mask, labels, seen)
@@ -86,10 +96,24 @@ class Segmenting:
 
     def labels(self, view: View, tissue: Tissue) -> NDArray[np.uint8]:
         """Return the (H, W) class of each pixel. Glass gets 0."""
-        area, translator = self._for_slide(view, tissue)
         labels = np.zeros((view.height, view.width), np.uint8)
-        tiles = tissue_tiles(view, tiles_of(view, self.segmenter), area)
-        for tile, mask, seen in predictions(view, tiles, [self.segmenter], translator):
-            inside = (seen.labels[0] * mask)[: view.height - tile.y, : view.width - tile.x]
-            labels[tile.y : tile.y + tile.height, tile.x : tile.x + tile.width] = inside
+        with self._tiles(view) as tiles:
+            for tile, mask, seen in self._predictions(view, tissue, tiles, with_confidence=False):
+                _paste(labels, tile, mask, seen.labels[0])
         return labels
+
+    def probabilities(self, view: View, tissue: Tissue) -> NDArray[np.float32]:
+        """Return (H, W, 1 + classes) probabilities, the background's first. Glass is background for sure."""
+        whole = np.zeros((view.height, view.width, self.settings.outputs), np.float32)
+        whole[..., BACKGROUND] = 1
+        with self._tiles(view) as tiles:
+            for tile, mask, seen in self._predictions(view, tissue, tiles, with_confidence=True):
+                assert seen.probabilities is not None
+                _paste(whole, tile, mask, np.moveaxis(seen.probabilities[0], 0, -1))
+        return whole
+
+
+def _paste(whole: NDArray[Any], tile: Window, mask: NDArray[np.bool_], values: NDArray[Any]) -> None:
+    """Copy a tile's values into the whole image wherever its mask is set, which is never beyond the image."""
+    place = whole[tile.y : tile.y + tile.height, tile.x : tile.x + tile.width]
+    place[mask[: place.shape[0], : place.shape[1]]] = values[mask]
