@@ -228,6 +228,17 @@ def test_the_answer_reads_before_after_and_with_own_labels(tmp_path):
     assert row["Translation"] == INSTANCE_TITLE
 
 
+def test_csv_files_call_the_u_nets_with_own_labels_what_the_tables_call_them(papers_tables, tmp_path):
+    rows = study_of(CLEAR) + runs("B", "B", "untranslated", 0.9, patients=8, splits=BOTH)
+    adapted = runs("B", "PAS", "untranslated", 0.8, patients=8, splits=BOTH)
+    tables = tables_of(tmp_path, rows + [row | {"model_recipe": "mixed"} for row in adapted])
+    for name in ("answer", "adaptation"):
+        assert tables[name].values["own_labels"].tolist() == pytest.approx([0.9])
+    for table in (tables["mds1_to_source"], tables["object_f1_to_source"], papers_tables["published"]):
+        assert "own_labels" in set(table.values["method"])
+    assert not [name for name, table in tables.items() if "baseline" in table.values.to_csv()]
+
+
 def test_a_caption_explains_only_what_its_table_shows(tmp_path):
     bare = tables_of(tmp_path, study_of({"untranslated": 0.3, INSTANCE: 0.6}, seeds=1, unets=1, patients=2))
     full = tables_of(tmp_path, study_of(CLEAR), flagged=[("B", "PAS", INSTANCE, 2)])

@@ -158,7 +158,7 @@ def test_recipes_are_rows_beside_the_methods_and_never_the_best_method(tmp_path)
     tables = tables_of(tmp_path, [*(row for cell in cells for row in runs(*cell, **splits)), *recipe])
     means = tables["mds1_to_source"].values.set_index("method")["mean"].to_dict()
     assert means == pytest.approx(
-        {"untranslated": 0.5, "restainnet": 0.6, "U-Net mixed": 0.8, "baseline": 0.9}
+        {"untranslated": 0.5, "restainnet": 0.6, "U-Net mixed": 0.8, "own_labels": 0.9}
     )
     assert tables["answer"].values["method"].tolist() == ["restainnet"]
     assert tables["adaptation"].values["gain_over_control"].isna().all()

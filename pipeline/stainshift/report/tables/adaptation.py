@@ -12,7 +12,7 @@ from stainshift.report.design import recipe_row
 from stainshift.report.directions import Direction
 from stainshift.report.estimates import Reported, scored_methods
 from stainshift.report.results import Results
-from stainshift.report.tables.formats import PIXEL_F1, Row, Table, table_of
+from stainshift.report.tables.formats import OWN_LABELS_KEY, PIXEL_F1, Row, Table, table_of
 from stainshift.report.titles import OWN_LABELS
 
 CONTROL_ROW = recipe_row(CONTROL_RECIPE.label)
@@ -42,7 +42,7 @@ def _rows(cells: Cells, way: Direction, split: str) -> Iterator[Row]:
             "Chance": number(chance),
         }
         values = cell.record(images=stain, split=split, recipe=name)
-        values |= {"plain": plain.mean, "baseline": baseline.mean, "gain": cell.mean - plain.mean}
+        values |= {"untranslated": plain.mean, OWN_LABELS_KEY: baseline.mean, "gain": cell.mean - plain.mean}
         values |= {"control": control.mean, **gain.columns("gain_over_control")}
         yield shown, values | {"chance": chance, "one_seed": gain.one_seed}
 

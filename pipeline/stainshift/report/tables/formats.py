@@ -25,6 +25,8 @@ OBJECT_F1_MEANS = (
     "Object F1 counts whole objects: one is found if a predicted region shares more than half of their "
     "joint area."
 )
+OWN_LABELS_KEY = "own_labels"
+"""What CSV files call the U-Nets that learnt the images' own stain, as a column or as a method."""
 HEADING_MEANINGS = {
     OWN_LABELS: f"“{OWN_LABELS}” is the U-Nets that learnt the images' own stain: what to aim for.",
     "Chance": "Chance is the F1 of marking everything that is scored: what to beat.",

@@ -47,8 +47,8 @@ def _checks(results: Results) -> Table:
         "Checks of each translator and snapshot on held-out patches: the correlation of brightness before "
         "and after; the share of the variation that is kept; the share of the output that its input "
         "explains; the share of the patches in which a blob erases tissue; and the shares of the glass that "
-        "turn dark, look like tissue, or gain any texture or colour. The last two are notes. Images without "
-        "glass have no glass measures."
+        "turn dark, look like tissue, or gain any texture or colour. The last two of these give only a note, "
+        "not a failure. Images without glass have no glass measures."
     )
     return Table("checks", "checks", caption, pd.DataFrame(shown), values)
 

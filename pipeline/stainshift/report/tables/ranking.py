@@ -1,6 +1,6 @@
 """The rankings by a label-free score, and each score's accuracy against F1."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import pandas as pd
@@ -14,6 +14,13 @@ from stainshift.report.tables.formats import Table
 from stainshift.scoring.ranking import CEILING, LEAST_METHODS, SCORES
 
 SHOWN_RANKS = 10
+
+
+def score_meanings(columns: Iterable[str]) -> str:
+    """Return a sentence on each of these label-free scores, for the end of a caption."""
+    scores = (SCORES[column] for column in dict.fromkeys(columns))
+    told = ((score.title, score.meaning or f"{score.definition}.") for score in scores)
+    return "".join(f" {title}: {meaning[0].lower()}{meaning[1:]}" for title, meaning in told)
 
 
 def _ranking_table(ranking: Ranking) -> Table:
@@ -34,6 +41,7 @@ def _ranking_table(ranking: Ranking) -> Table:
         f"{ranking.direction}: the first {len(first)} of {len(ranked)} candidates, ranked by "
         f"{ranking.score_name} without any label. A candidate is one training (seed) of a "
         "method at one point of that training (epoch). An arrow points to better values."
+        f"{score_meanings(ranking.shown_scores)}"
     )
     name = ranking.results.design.file_name("ranking", ranking.direction)
     section = "ranking_tested" if ranking.split else "ranking_blind"

@@ -14,11 +14,10 @@ from stainshift.report.cells import Cell, Cells, average, number
 from stainshift.report.cohort import SPLIT_NAMES
 from stainshift.report.directions import Direction
 from stainshift.report.results import Results
-from stainshift.report.tables.formats import OBJECT_F1_MEANS, PIXEL_F1, Row, Table, table_of
+from stainshift.report.tables.formats import OBJECT_F1_MEANS, OWN_LABELS_KEY, PIXEL_F1, Row, Table, table_of
 from stainshift.report.tables.published import CITATION, MEASURES, PUBLISHED
 from stainshift.report.titles import OWN_LABELS
 
-BASELINE = "baseline"
 CHANCE = "chance"
 AVERAGE = "Average"
 MEASURE_NAMES = dict(zip(MEASURES, ("F1", "Precision", "Recall"), strict=True))
@@ -28,7 +27,7 @@ SPREADS = (
 )
 ALL_CYCLEGANS, WITHOUT_BATCH = "average of CycleGANs", "without batch norm"
 ROW_TITLES = {
-    BASELINE: OWN_LABELS,
+    OWN_LABELS_KEY: OWN_LABELS,
     ALL_CYCLEGANS: "Average of the CycleGANs",
     WITHOUT_BATCH: "The same without batch norm",
 }
@@ -65,7 +64,7 @@ def _grid(cells: Cells, directions: list[Direction], split: str, methods: list[s
             grid[name] = {
                 str(way): average([grid[method][str(way)] for method in group]) for way in directions
             }
-    grid[BASELINE] = {str(way): cells(way.baseline, UNTRANSLATED, split) for way in directions}
+    grid[OWN_LABELS_KEY] = {str(way): cells(way.baseline, UNTRANSLATED, split) for way in directions}
     if len(directions) > 1:
         for row in grid.values():
             row[AVERAGE] = average(list(row.values()))
@@ -84,7 +83,7 @@ def _mds1(cells: Cells, directions: list[Direction], split: str, *, to_source: b
     for name, row in grid.items():
         shown.append({"Method": _title(results, name)})
         for (column, cell), other in zip(row.items(), reverse[name].values(), strict=True):
-            arrow = "" if to_source or name == BASELINE else cell.arrow_from(other)
+            arrow = "" if to_source or name == OWN_LABELS_KEY else cell.arrow_from(other)
             shown[-1][column] = cell.text(arrow=arrow)
             record = cell.record(method=name, direction=column, split=split, arrow=arrow)
             values.append(record | {CHANCE: chances[column]})
@@ -109,16 +108,18 @@ def _mds1(cells: Cells, directions: list[Direction], split: str, *, to_source: b
 def _objects(levels: dict[str, Cells], directions: list[Direction], split: str, *, to_source: bool) -> Table:
     results = levels["pixel"].results
     shown, values = [], []
-    for name in [*results.design.planned_methods(*directions), BASELINE]:
+    for name in [*results.design.planned_methods(*directions), OWN_LABELS_KEY]:
         shown.append({"Method": _title(results, name)})
         for way in directions:
-            key = (way.baseline, UNTRANSLATED) if name == BASELINE else (way, name)
+            key = (way.baseline, UNTRANSLATED) if name == OWN_LABELS_KEY else (way, name)
             pair = {level: cells(*key, split) for level, cells in levels.items()}
             shown[-1][str(way)] = " / ".join(cell.text(spreads=False) for cell in pair.values())
             for level, cell in pair.items():
                 values.append(cell.record(method=name, direction=str(way), split=split, level=level))
     caption = (
-        f"{PIXEL_F1}, and after the stroke object F1, on the {SPLIT_NAMES[split]} images. {OBJECT_F1_MEANS}"
+        f"{PIXEL_F1}, and after the stroke object F1, on the {SPLIT_NAMES[split]} images. They are "
+        "translated as a column's arrow says, and segmented by the U-Nets of the stain that it points to. "
+        f"{OBJECT_F1_MEANS}"
     )
     name = _name("object_f1", split, to_source=to_source)
     return Table(name, "objects", caption, pd.DataFrame(shown), pd.DataFrame(values))
@@ -224,14 +225,15 @@ def _published(results: Results, measures: dict[str, Cells]) -> Iterator[Table]:
             mean, deviation = PUBLISHED[way, method, measure]
             split = splits[-1] if results.study.is_intra_stain(way.image_stain) else splits[0]
             cell = measures[MEASURE_NAMES[measure]](way, method, split)
+            name = OWN_LABELS_KEY if way == way.baseline else method
             shown = {
                 "Direction": str(way),
-                "Method": _title(results, BASELINE if way == way.baseline else method),
+                "Method": _title(results, name),
                 "Measure": MEASURE_NAMES[measure],
                 "This study": (cell if method == UNTRANSLATED else replace(cell, sd_runs=math.nan)).text(),
                 "Published": f"{mean:.3f} ({deviation:.3f})",
             }
-            values = cell.record(direction=str(way), method=method, measure=measure, split=split)
+            values = cell.record(direction=str(way), method=name, measure=measure, split=split)
             rows.append((shown, values | {"published_mean": mean, "published_sd": deviation}))
     caption = (
         f"This study beside the numbers published by {CITATION}, which were measured on other slides. In "

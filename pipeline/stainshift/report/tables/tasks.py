@@ -97,7 +97,11 @@ def _paired(results: Results) -> Iterator[Table]:
         "Zhao et al., which are not the textbook's; they are still this study's scores.",
     )
     yield from _by_split("paired", "paired", caption, held, lambda split: rows(split, PAIRED))
-    caption = "Each dye's Wasserstein distance from its true histogram, on", f": {spread}"
+    caption = (
+        "The Wasserstein distance between the optical densities of haematoxylin (H) or eosin (E) in "
+        "translations on",
+        f" and in the same tissue from {results.source}: {spread} Lower is better.",
+    )
     yield from _by_split("dye_distances", "distances", caption, held, lambda split: rows(split, DISTANCES))
 
 
@@ -199,8 +203,9 @@ def _dyes(results: Results) -> Iterator[Table]:
         labels = {"Stain": str(stain), "Method": task_title(results, str(method), changes)}
         rows.append(_row(labels, str(method), scores, measures))
     caption = (
-        "The change in the first seed's output when its H and E inputs are multiplied: the mean colour "
-        "difference ΔE in CIELAB, and its standard deviation over held-out patches. About 2 is just visible."
+        "The change in the first seed's output when its haematoxylin and eosin inputs are multiplied: the "
+        "mean colour difference ΔE in CIELAB, and its standard deviation over held-out patches. About 2 is "
+        "just visible."
     )
     yield from table_of("varied_dyes", caption, rows)
 

@@ -11,7 +11,7 @@ from stainshift.report.comparison import Comparison, comparisons
 from stainshift.report.estimates import Reported
 from stainshift.report.marks import INCOMPLETE
 from stainshift.report.results import Results
-from stainshift.report.tables.formats import PIXEL_F1, Row, Table, table_of
+from stainshift.report.tables.formats import OWN_LABELS_KEY, PIXEL_F1, Row, Table, table_of
 from stainshift.report.titles import OWN_LABELS
 from stainshift.scoring.uncertainty import variance_components
 
@@ -21,7 +21,7 @@ ANSWER_HEADINGS = {
     "split": "Split",
     "untranslated": "Before",
     "after": "After",
-    "baseline": OWN_LABELS,
+    OWN_LABELS_KEY: OWN_LABELS,
     "gain": "Gain",
 }
 VARIANCE_HEADINGS = {"translator": "Translator", "unet": "U-Net", "interaction": "Interaction"}
@@ -50,9 +50,9 @@ def _answer(comparison: Comparison) -> Row:
     scored, best, results, title = comparison.scored, comparison.best, comparison.results, MISSING
     values: dict[str, Any] = {"direction": str(comparison.direction), "split": SPLIT_NAMES[comparison.split]}
     if comparison.baseline:
-        values["baseline"] = comparison.baseline.f1()
+        values[OWN_LABELS_KEY] = comparison.baseline.f1()
     elif results.design.planned_methods(comparison.direction.baseline):
-        values["baseline"] = PENDING
+        values[OWN_LABELS_KEY] = PENDING
     values["untranslated"] = scored[UNTRANSLATED].f1() if UNTRANSLATED in scored else PENDING
     if best:
         named, about = _named(comparison, best)
@@ -103,7 +103,7 @@ def uncertainty_tables(results: Results) -> Iterator[Table]:
     yield from table_of(
         "answer",
         f"{PIXEL_F1} of the {results.source} U-Nets on each stain, before and after the translation that was "
-        "best on the validation images.",
+        "best on the validation images. The gain is after minus before.",
         [_answer(comparison) for comparison in every if comparison.direction.model_stain == results.source],
     )
     yield from table_of(
