@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 from counts import results_of, runs, tables_of
-from layout import overlaps
+from layout import faults
 from stainshift.commands.report import _finished
 from stainshift.config.study import Study
 from stainshift.core.columns import ON_FIELDS
@@ -47,7 +47,7 @@ def study(field_splits="train+val", directions=(("B", "PAS"), ("PAS", "B"))):
 def drawn(draw, results):
     with matplotlib.rc_context(matplotlib_settings(results.settings)):
         drawings = list(draw(results))
-        assert not any(overlaps(drawing.figure) for drawing in drawings)
+        assert not any(faults(drawing.figure) for drawing in drawings)
     return drawings
 
 

@@ -7,7 +7,7 @@ from matplotlib.text import Text
 from browser import broken_links, cut_off, enlarged_width, opened
 from counts import page_of, results_of, runs, with_models
 from lab import Lab, command, run_in_process
-from layout import overlaps
+from layout import faults
 from manuscript import compile_manuscript
 from pictures import save, tissue
 from stainshift.config.study import ReportSettings
@@ -72,7 +72,7 @@ def test_each_method_has_a_readable_row_with_two_stains_and_with_five(targets, t
     results = results_with(tmp_path, STAINS[:targets])
     with matplotlib.rc_context(matplotlib_settings(results.settings)):
         (drawing,) = draw_mds1(results)
-        assert overlaps(drawing.figure) == []
+        assert faults(drawing.figure) == []
     labels = [label.get_window_extent() for label in drawing.figure.axes[0].get_yticklabels()]
     assert len(labels) == 4 and all(label.count_overlaps(labels) == 1 for label in labels)
 

@@ -7,7 +7,7 @@ import pytest
 from simulated_studies import KINDS, Design, rank_coverage, simulate
 
 from counts import results_of, runs, tables_of
-from layout import overlaps
+from layout import faults
 from stainshift.config.study import ReportSettings
 from stainshift.core.result_files import ResultFiles
 from stainshift.report.comparison import Comparison
@@ -140,7 +140,7 @@ def test_the_figure_has_room_for_chance_and_both_kinds_of_interval(tmp_path):
     results = Results(ResultFiles(tmp_path), ReportSettings())
     with matplotlib.rc_context(matplotlib_settings(results.settings)):
         (drawing,) = draw_mds1(results)
-        assert not overlaps(drawing.figure)
+        assert not faults(drawing.figure)
     lines = {line.get_label(): line for line in drawing.figure.axes[0].lines}
     assert {"95% interval", "95%, one seed"} <= lines.keys()
     assert lines["chance"].get_xdata()[0] == pytest.approx(0.2 / 1.1)

@@ -1,22 +1,47 @@
-"""Finding what overlaps in a figure."""
+"""Finding what a journal would refuse in a figure: text that is small, overlaps or is cut off."""
 
 import itertools
 
-from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.backends.backend_agg import RendererAgg
 from matplotlib.transforms import Bbox
 
+LEAST_PT = 7
 
-def overlaps(figure):
-    """Pairs among the panels with their labels, the legend and the note; and whatever leaves the figure."""
-    renderer = FigureCanvasAgg(figure).get_renderer()
+
+def shown_texts(figure):
+    texts = [*figure.texts, *(text for legend in figure.legends for text in legend.get_texts())]
+    for axes in figure.axes:
+        texts += [axes.title, *axes.texts]
+        for axis in (axis for axis in (axes.xaxis, axes.yaxis) if axis.get_visible()):
+            low, high = sorted(axis.get_view_interval())
+            ticks = (tick for tick in axis.get_major_ticks() if low <= tick.get_loc() <= high)
+            texts += [
+                axis.label,
+                axis.offsetText,
+                *(label for tick in ticks for label in (tick.label1, tick.label2)),
+            ]
+    return [text for text in texts if text.get_visible() and text.get_text()]
+
+
+def faults(figure):
+    """A sentence for each text below 7 pt, each pair of texts or of panels that overlap, and all that is cut off."""
     figure.draw_without_rendering()
-    parts = [
-        *{axes.get_position().bounds: axes for axes in figure.axes}.values(),
-        *figure.legends,
-        *figure.texts,
-    ]
-    boxes = [(part, part.get_tightbbox(renderer).padded(-1)) for part in parts]
-    found = [(a, b) for (a, first), (b, second) in itertools.combinations(boxes, 2) if first.overlaps(second)]
-    return found + [
-        part for part, box in boxes if Bbox.union([box, figure.bbox]).bounds != figure.bbox.bounds
-    ]
+    renderer, point = RendererAgg(1, 1, figure.dpi), figure.dpi / 72
+    places = {axes.get_position(original=True).bounds: axes for axes in figure.axes}
+    parts = [(part, part.get_tightbbox(renderer)) for part in (*figure.axes, *figure.legends, *figure.texts)]
+    parts = [(part, box) for part, box in parts if part not in figure.axes or part in places.values()]
+    texts = [(text, text.get_window_extent(renderer)) for text in shown_texts(figure)]
+    found = [f"{text} is small" for text, _ in texts if text.get_size() < LEAST_PT]
+    for boxes in (parts, texts):
+        inner = [(part, box.padded(-0.25 * point)) for part, box in boxes]
+        found += [
+            f"{a} overlaps {b}"
+            for (a, first), (b, second) in itertools.combinations(inner, 2)
+            if first.overlaps(second)
+        ]
+        found += [
+            f"{part} is cut off"
+            for part, box in boxes
+            if Bbox.union([box, figure.bbox]).bounds != figure.bbox.bounds
+        ]
+    return found

@@ -12,7 +12,7 @@ from PIL import Image
 
 from browser import cut_off, opened
 from lab import PRETRAINED_RULES, ROOT, Lab, run_one_job_of_each, splits_behind
-from layout import overlaps
+from layout import faults
 from pictures import save
 from stainshift.config.study import PhantomSettings
 from stainshift.core.class_scores import confusion, macro_scores
@@ -328,7 +328,7 @@ def test_the_output_changes_with_the_dyes_and_not_at_factor_one(tasks_run):
 def test_nothing_in_a_figure_overlaps(tasks_run):
     results = Results(ResultFiles(tasks_run.folder / "results"), tasks_run.plan().study.report)
     with matplotlib.rc_context(matplotlib_settings(results.settings)):
-        assert [drawing.name for drawing in drawings(results) if overlaps(drawing.figure)] == []
+        assert [drawing.name for drawing in drawings(results) if faults(drawing.figure)] == []
 
 
 def test_a_report_so_far_marks_an_unfinished_method(tasks_run, tmp_path):

@@ -13,7 +13,7 @@ from ruamel.yaml import YAML
 
 from browser import broken_links, cut_off, enlarged_width, opened
 from lab import ROOT, STAINSHIFT, Lab, run_in_process
-from layout import overlaps
+from layout import faults
 from manuscript import compile_manuscript
 from pictures import tissue, write_geojson, write_tiff
 from stainshift.core.csv_files import read_csv
@@ -138,7 +138,7 @@ def test_the_report_settings_shape_the_figures(papers_run):
 def test_nothing_in_a_figure_overlaps(papers_run):
     results = Results(ResultFiles(papers_run.folder / "results"), papers_run.plan().study.report)
     with matplotlib.rc_context(matplotlib_settings(results.settings)):
-        assert [drawing.name for drawing in drawings(results) if overlaps(drawing.figure)] == []
+        assert [drawing.name for drawing in drawings(results) if faults(drawing.figure)] == []
 
 
 def test_snakemakes_own_report_has_the_captions(papers_run, tmp_path):

@@ -25,6 +25,8 @@ from stainshift.core.labels import MOST_CLASSES
 from stainshift.core.records import Frozen, Name
 
 UNTRANSLATED = "untranslated"
+MOST_PT_PER_INCH = 4
+"""The largest text of a figure, for each inch of its width."""
 Names = Annotated[tuple[Name, ...], Field(min_length=1)]
 _LIST, _MAPPING = (
     TypeAdapter(Names),
@@ -145,12 +147,12 @@ class ReportSettings(Frozen):
 
     structure: Name | None = None
     """What the annotations mark, such as `glomeruli`, for the report's text. Default: their class's name."""
-    width_in: Annotated[float, Field(ge=5, le=20)] = 7.2
-    """The width of the widest figures, in inches."""
+    width_in: Annotated[float, Field(ge=3.5, le=20)] = 7.2
+    """The width of every figure, in inches, from a journal's single column of 3.5 up to 20."""
     font: Name = "DejaVu Sans"
     """An installed font."""
     font_size_pt: Annotated[float, Field(ge=5, le=20)] = 7.5
-    """The size of labels and titles."""
+    """The size of labels and titles, at most 4 times `width_in`. With 7 or more, no text is below 7 pt."""
     formats: Annotated[tuple[Literal["png", "pdf", "svg", "tiff"], ...], Field(min_length=1)] = ("png", "pdf")
     """The files to write for each figure."""
     dpi: Annotated[int, Field(ge=72, le=1200)] = 300
@@ -159,6 +161,15 @@ class ReportSettings(Frozen):
     """Colours of methods, such as `{restainnet: "#D55E00"}`. The default ones suit colour-blind readers."""
     published: bool = False
     """Show the scores that Vasiljević et al. published beside those of like-named stains and methods."""
+
+    @model_validator(mode="after")
+    def _text_fits_the_width(self) -> Self:
+        if self.font_size_pt > (most_pt := MOST_PT_PER_INCH * self.width_in):
+            raise ValueError(
+                f"text of {self.font_size_pt:g} pt does not fit a figure of {self.width_in:g} inches; "
+                f"set font_size_pt to {most_pt:g} or less, or raise width_in"
+            )
+        return self
 
 
 class PhantomSettings(Frozen):

@@ -6,7 +6,6 @@ from dataclasses import replace
 import matplotlib
 import pandas as pd
 from matplotlib.backends.backend_agg import FigureCanvasAgg
-from matplotlib.text import Text
 from PIL import Image
 
 from stainshift.core.csv_files import write_csv
@@ -23,8 +22,8 @@ from stainshift.report.figures import (
     tasks,
     training,
 )
-from stainshift.report.figures.style import GREY, Drawing, matplotlib_settings, small_pt
-from stainshift.report.marks import FLAGGED, FLAGGED_MEANS
+from stainshift.report.figures.layout import PAGE_WIDTH_IN
+from stainshift.report.figures.style import Drawing, matplotlib_settings
 from stainshift.report.results import Results
 
 DRAWERS = (
@@ -64,23 +63,11 @@ PREVIEWS = "previews"
 PREVIEW_DPI = 190
 
 
-def _add_caveats(results: Results, drawing: Drawing) -> None:
-    """Write the study's caveat above the figure, and the meaning of the flag's mark if it bears one."""
-    note = results.caveat
-    if any(FLAGGED in text.get_text() for text in drawing.figure.findobj(Text)):
-        note = f"{FLAGGED_MEANS} {note}".strip()
-    if note:
-        drawing.figure.suptitle(note, x=0.995, ha="right", size=small_pt(), color=GREY, wrap=True)
-
-
 def drawings(results: Results) -> Iterator[Drawing]:
     for draw in DRAWERS:
-        for drawing in draw(results):
-            _add_caveats(results, drawing)
-            yield drawing
+        yield from draw(results)
     for number, view in enumerate(results.class_views, 1):
         for drawing in (drawing for draw in BY_CLASS for drawing in draw(view)):
-            _add_caveats(view, drawing)
             name, caption = f"{drawing.name}_class{number}", f"{view.one_class} alone. {drawing.caption}"
             yield replace(drawing, name=name, section=f"class {number}", caption=caption)
 
@@ -91,7 +78,6 @@ def save_figure(results: Results, drawing: Drawing) -> None:
     figure.set_dpi(dpi)
     canvas = FigureCanvasAgg(figure)
     canvas.draw()
-    figure.set_layout_engine("none")
     picture = Image.frombuffer("RGBA", canvas.get_width_height(), canvas.buffer_rgba().tobytes()).convert(
         "RGB"
     )
@@ -111,9 +97,9 @@ def save_figure(results: Results, drawing: Drawing) -> None:
 def write_figures(results: Results) -> None:
     """Write each figure in the settings' formats, and their captions in `index.csv`."""
     folder, rows = results.files.figures, []
+    share = min(1, results.settings.width_in / PAGE_WIDTH_IN)  # Of the width of the report's text.
     with matplotlib.rc_context(matplotlib_settings(results.settings)):
         for drawing in drawings(results):
             save_figure(results, drawing)
-            share = drawing.figure.get_figwidth() / results.settings.width_in
             rows.append((drawing.name, drawing.section, drawing.caption, share))
     write_csv(folder / "index.csv", pd.DataFrame(rows, columns=["name", "section", "caption", "width_share"]))

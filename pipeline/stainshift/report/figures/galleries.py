@@ -66,8 +66,8 @@ def draw_stains(results: Results) -> Iterator[Drawing]:
             )
     if real:
         rows = [("", row) for row in zip(*real.values(), strict=True)]
-        figure = montage(results, list(real), rows, outlined=False)
-        yield Drawing("stains", "cohort", "Real held-out examples of each stain.", figure)
+        grid = montage(results, list(real), rows, outlined=False)
+        yield Drawing("stains", "cohort", "Real held-out examples of each stain.", grid)
 
 
 def draw_overviews(results: Results) -> Iterator[Drawing]:
@@ -79,7 +79,7 @@ def draw_overviews(results: Results) -> Iterator[Drawing]:
                 (str(p.direction), [p.find(0), *(p.find(0, m) for m in methods), p.find(0, kind="reference")])
                 for p in shown
             ]
-            figure = montage(
+            grid = montage(
                 results,
                 ["Real", *(results.titles[method] for method in methods), "What it should resemble"],
                 rows,
@@ -87,10 +87,21 @@ def draw_overviews(results: Results) -> Iterator[Drawing]:
             )
             caption = (
                 f"One patch translated {'to' if to_source else 'from'} {results.source} by each method's "
-                "first training. The last column is other, real tissue of the stain that they imitate."
-                f"{seams_note(results, methods)}"
+                "first training. “What it should resemble” is other, real tissue of the stain that they "
+                f"imitate.{seams_note(results, methods)}"
             )
-            yield Drawing(name, "overview", caption, figure)
+            yield Drawing(name, "overview", caption, grid)
+
+
+def outlining_model(results: Results, stain: str) -> str:
+    """Return what a caption calls the model that drew the predicted outlines on images of this stain."""
+    return results.design.stand_ins.get(stain, f"a U-Net that learnt only {stain}")
+
+
+def _predicted_by(results: Results, pictures: Examples) -> str:
+    stain = pictures.direction.model_stain
+    is_outlined = results.design.planned_methods(pictures.direction) and pictures.values("overlay")
+    return f"Predicted outlines are those of {outlining_model(results, stain)}. " if is_outlined else ""
 
 
 def draw_galleries(results: Results) -> Iterator[Drawing]:
@@ -108,14 +119,15 @@ def draw_galleries(results: Results) -> Iterator[Drawing]:
             *(results.titles[method] for method in methods[1:]),
             f"Real {model_stain}",
         ]
-        figure = montage(results, titles, rows)
+        grid = montage(results, titles, rows)
         samples = dict.fromkeys(row["sample"] for row in pictures.rows if row["kind"] == "translation")
         caption = (
-            f"{pictures.direction}, by each method's first training. The last column is other, real "
-            f"tissue. The examples are from {', '.join(samples)}, and were chosen without regard to scores."
+            f"{pictures.direction}, by each method's first training. “Real {model_stain}” is other tissue. "
+            f"{_predicted_by(results, pictures)}The examples are from {', '.join(samples)}, and were chosen "
+            "without regard to scores."
             f"{seams_note(results, methods)}"
         )
-        yield Drawing(pictures.name(results, "gallery"), "gallery", caption, figure)
+        yield Drawing(pictures.name(results, "gallery"), "gallery", caption, grid)
 
 
 class _Scored:
@@ -151,12 +163,12 @@ def draw_seeds(results: Results) -> Iterator[Drawing]:
                 f"Real {pictures.direction.image_stain}",
                 *(results.titles[method] for method in methods),
             ]
-            figure = montage(results, titles, rows)
+            grid = montage(results, titles, rows)
             caption = (
                 f"{pictures.direction}: one patch under each repetition of each training, segmented by the "
                 "first U-Net. F1 is that translator's on all held-out images."
             )
-            yield Drawing(pictures.name(results, "seeds"), "seeds", caption, figure)
+            yield Drawing(pictures.name(results, "seeds"), "seeds", caption, grid)
 
 
 def draw_epochs(results: Results) -> Iterator[Drawing]:
@@ -174,11 +186,11 @@ def draw_epochs(results: Results) -> Iterator[Drawing]:
                 for example in pictures.values("example")[:2]
             ]
             titles = ["last epoch" if epoch == FINAL else f"epoch {epoch}" for epoch in epochs]
-            figure = montage(results, [f"Real {pictures.direction.image_stain}", *titles], rows)
+            grid = montage(results, [f"Real {pictures.direction.image_stain}", *titles], rows)
             caption = (
                 f"{pictures.direction}: the same patches as the first training goes on, segmented by the "
                 "first U-Net."
             )
             if any(picture and "note" in picture for _, row in rows for picture in row):
                 caption += " F1 is that epoch's on all held-out images."
-            yield Drawing(pictures.name(results, "epochs"), "epochs", caption, figure)
+            yield Drawing(pictures.name(results, "epochs"), "epochs", caption, grid)

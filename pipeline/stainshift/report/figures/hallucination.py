@@ -12,7 +12,7 @@ from stainshift.core.columns import CHANGES, TRANSLATOR
 from stainshift.report.directions import Direction
 from stainshift.report.figures.cases import show_cases, worst_cases
 from stainshift.report.figures.montage import Picture
-from stainshift.report.figures.style import Drawing, Grid
+from stainshift.report.figures.style import Drawing
 from stainshift.report.hallucination import OPINION, changed_objects
 from stainshift.report.outlines import PREDICTION
 from stainshift.report.results import Results
@@ -36,16 +36,16 @@ def draw_changed_objects(results: Results) -> Iterator[Drawing]:
         if counted.empty:
             continue
         cases = worst_cases(counted, change, CASES)
-        grid = Grid(results, 2, len(cases), aspect=1, most=0.3, lines=7)
-        for axes, case in zip(grid.panels[1], cases, strict=True):
-            title, seed = grid.wrapped(results.titles[case["method"]]), case["method_seed"]
+        labels = []
+        for case in cases:
+            title, seed = results.titles[case["method"]], case["method_seed"]
             mark = results.marks.of(Direction.of(case), case["method"], seed)
-            axes.set_xlabel(f"{title}\nseed {seed:.0f}{mark}: {case[change]} {change}")
-        show_cases(results, grid, cases, partial(_outline, results))
+            labels.append(f"{title}\nseed {seed:.0f}{mark}: {case[change]} {change}")
+        grid = show_cases(results, cases, labels, partial(_outline, results))
         caption = (
             f"One {change} object of each of the translators that have {change} most in each direction. The "
             f"pretrained segmenter drew the blue outline on the {seen_on}, and finds little or nothing in "
-            f"its place on the other image. {OPINION} From the left, the fields are of "
+            f"its place on the other image. {OPINION} In order, the fields are of "
             f"{', '.join(case['sample'] for case in cases)}."
         )
-        yield Drawing(f"objects_{change}", "hallucination", caption, grid.figure)
+        yield Drawing(f"objects_{change}", "hallucination", caption, grid)

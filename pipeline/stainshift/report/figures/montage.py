@@ -5,13 +5,12 @@ from typing import Any
 
 import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 from matplotlib.patheffects import withStroke
 
 from stainshift.core.labels import OBJECT
 from stainshift.report.directions import Direction
 from stainshift.report.figures import style
-from stainshift.report.figures.style import Grid
+from stainshift.report.figures.style import PICTURE, Grid
 from stainshift.report.outlines import outline_colours
 from stainshift.report.results import Results
 
@@ -50,17 +49,15 @@ def montage(
     rows: Sequence[tuple[str, Sequence[Picture | None]]],
     *,
     outlined: bool = True,
-    most: float = 0.22,
-) -> Figure:
+) -> Grid:
     """Rows of pictures, each with its label. A picture's `note` goes into its corner, with any flag.
 
-    A picture takes at `most` that share of the figures' width.
+    In a narrow figure the rows may become columns, so a caption cannot name a picture by its place.
     """
-    grid = Grid(results, len(rows), len(titles), aspect=1, most=most)
+    grid = Grid(results, len(rows), len(titles), PICTURE, may_turn=True)
     for panels, (label, pictures) in zip(grid.panels, rows, strict=True):
-        panels[0].set_ylabel(grid.wrapped(label))
-        for column, (axes, picture) in enumerate(zip(panels, pictures, strict=True)):
-            axes.set(xticks=[], yticks=[], frame_on=False, box_aspect=1)
+        for column, (axes, title, picture) in enumerate(zip(panels, titles, pictures, strict=True)):
+            axes.set(title=title, ylabel=label, xticks=[], yticks=[], frame_on=False)
             if picture is None:
                 continue
             rgb = results.pictures.load(picture["file"])
@@ -76,8 +73,4 @@ def montage(
             mark = results.marks.of(direction, picture["method"], picture["method_seed"], picture["epoch"])
             if note := (picture.get("note", "") + mark).strip():
                 style.corner_note(axes, note)
-    for axes, title in zip(grid.panels[0], titles, strict=True):
-        axes.set_title(grid.wrapped(title))
-    grid.make_room_for(map(grid.wrapped, titles))
-    grid.legend()
-    return grid.figure
+    return grid

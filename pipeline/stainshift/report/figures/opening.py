@@ -10,10 +10,12 @@ from stainshift.config.study import UNTRANSLATED
 from stainshift.report.cohort import SPLIT_NAMES
 from stainshift.report.comparison import Comparison, comparisons
 from stainshift.report.estimates import Reported, scored_segmenters
-from stainshift.report.figures.galleries import Examples
+from stainshift.report.figures.galleries import Examples, outlining_model
+from stainshift.report.figures.layout import PanelSize
 from stainshift.report.figures.montage import montage
-from stainshift.report.figures.style import GREY, Drawing, Grid, method_colours
+from stainshift.report.figures.style import GREY, Drawing, Grid, RowLabels, method_colours
 from stainshift.report.results import Results
+from stainshift.report.tables.formats import PIXEL_F1
 
 
 def draw_tissue(results: Results) -> Iterator[Drawing]:
@@ -33,12 +35,10 @@ def draw_tissue(results: Results) -> Iterator[Drawing]:
         )
         if pd.notna(real["overlay"]) and not direction.rows(results.label_free).empty:
             titles, row = [*titles, "Outlines before", "Outlines after"], [*row, real, translated]
-            segmenter = results.design.stand_ins.get(
-                results.source, f"a U-Net that learnt only {results.source}"
-            )
+            segmenter = outlining_model(results, results.source)
             caption += f" The predicted outlines are those of {segmenter}, before and after translation."
-        figure = montage(results, titles, [("", row)])
-        yield Drawing("example", "opening", caption, figure)
+        grid = montage(results, titles, [("", row)])
+        yield Drawing("example", "opening", caption, grid)
         return
 
 
@@ -72,30 +72,31 @@ def draw_gains(results: Results) -> Iterator[Drawing]:
     ]
     if not shown:
         return
-    heights = [len(gains) for _, gains in shown]
-    lines = 4 + 1.8 * len(shown) + 2.3 * sum(heights)
-    grid = Grid(results, len(shown), 1, aspect=0, most=0.62, lines=lines, sharex=True, height_ratios=heights)
-    for (axes,), (comparison, gains) in zip(grid.panels, shown, strict=True):
+    rows = [RowLabels(results, [gain.label for gain in gains]) for _, gains in shown]
+    size = PanelSize(least_em=10, most=0.5, lines=[labels.lines for labels in rows])
+    grid = Grid(results, len(shown), 1, size, sharex=True)
+    for (axes,), labels, (comparison, gains) in zip(grid.panels, rows, shown, strict=True):
         for position, (_, estimate, colour) in enumerate(gains):
             dashes = (0, (2, 1)) if estimate.one_seed else "-"
             axes.plot([estimate.low, estimate.high], [position] * 2, color=colour, ls=dashes)
             axes.plot(estimate.value, position, "o", color=colour, ms=5)
             beside = axes.get_yaxis_transform()
-            axes.text(1.02, position, f"{estimate.value:+.3f}", va="center", transform=beside)
+            axes.text(1.02, position, f"{estimate.value:+z.3f}", va="center", transform=beside)
         axes.axvline(0, color="black", lw=0.6)
-        axes.set_yticks(range(len(gains)), [grid.wrapped(gain.label, 0.6) for gain in gains])
+        labels.label(axes)
         before = comparison.scored[UNTRANSLATED].runs.mean
         about = {"stain": comparison.direction.image_stain, "split": comparison.split, "f1_before": before}
         for gain in gains:
             grid.record(**about, model=gain.label, **gain.estimate.columns("change"))
         title = f"{comparison.direction.image_stain}: F1 {before:.3f} before"
-        axes.set(ylim=(len(gains) - 0.5, -0.5), title=grid.wrapped(title, 0.6))
-    axes.set_xlabel("Change in F1")
+        axes.set(title=title, xlabel="Change in F1")
     splits = " or ".join(dict.fromkeys(SPLIT_NAMES[comparison.split] for comparison, _ in shown))
     caption = (
-        f"The change in F1 on the {splits} images, from the {results.source} U-Nets without translation. "
-        "Right of zero is better."
+        f"The change in {PIXEL_F1} on the {splits} images, from the {results.source} U-Nets without "
+        "translation. Right of zero is better."
     )
+    if any(comparison.baseline for comparison, _ in shown):
+        caption += " “With own labels” is the U-Nets that learnt the images' own stain."
     estimates = [gain.estimate for _, gains in shown for gain in gains if gain.estimate.has_interval]
     if estimates:
         caption += " A line is a 95% interval."

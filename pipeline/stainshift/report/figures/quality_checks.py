@@ -11,8 +11,9 @@ from stainshift.report.directions import Direction
 from stainshift.report.failures import failures, notes, which_translator
 from stainshift.report.figures import style
 from stainshift.report.figures.cases import show_cases, worst_cases
+from stainshift.report.figures.layout import PanelSize
 from stainshift.report.figures.montage import Picture, montage, square
-from stainshift.report.figures.style import Drawing, Grid, MethodRows
+from stainshift.report.figures.style import Drawing, Grid, RowLabels
 from stainshift.report.outlines import TRUTH
 from stainshift.report.results import Results
 
@@ -62,19 +63,19 @@ def _ring(axes: Axes, case: Picture, _: int) -> None:
 def draw_inventions(results: Results) -> Iterator[Drawing]:
     if not (cases := worst_cases(results.pictures.of_kind("invention"), "invention", CASES)):
         return
-    grid = Grid(results, 2, len(cases), aspect=1, most=0.25, lines=7)
-    for axes, case in zip(grid.panels[1], cases, strict=True):
+    labels = []
+    for case in cases:
         method, seed = case["method"], case["method_seed"]
         mark = results.marks.of(Direction.of(case), method, seed)
-        axes.set_xlabel(grid.wrapped(f"{results.titles[method]}, seed {seed:.0f}{mark}"))
-    show_cases(results, grid, cases, _ring)
+        labels.append(f"{results.titles[method]}, seed {seed:.0f}{mark}")
+    grid = show_cases(results, cases, labels, _ring)
     caption = (
         "The largest changes of structure, whether or not the translator failed a check. The yellow ring "
         "marks where a translation differs most from a mere recolouring of the real patch, so that something "
         "may have been invented or erased. Every study has such places: a pathologist must say whether they "
         "are plausible."
     )
-    yield Drawing("failure_cases", "failures", caption, grid.figure)
+    yield Drawing("failure_cases", "failures", caption, grid)
 
 
 def draw_reconstructions(results: Results) -> Iterator[Drawing]:
@@ -83,19 +84,11 @@ def draw_reconstructions(results: Results) -> Iterator[Drawing]:
     methods = [method for method in results.design.methods if (patches["method"] == method).any()]
     if not directions:
         return
-    rows = MethodRows(results, methods)
-    grid = Grid(
-        results,
-        2,
-        len(directions),
-        aspect=0,
-        most=0.7,
-        lines=11 + 2 * rows.lines,
-        sharey=True,
-        sharex="row",
-    )
+    rows = RowLabels(results, [results.titles[method] for method in methods])
+    size = PanelSize(least_em=7, most=0.6, lines=rows.lines)
+    grid = Grid(results, 2, len(directions), size, sharey=True, sharex="row")
     for panels, way in zip(grid.panels.T, directions, strict=True):
-        panels[0].set_title(grid.wrapped(f"through {way.model_stain}", 0.6))
+        panels[0].set_title(f"through {way.model_stain}")
         for axes, measure, label in zip(panels, ("ssim", "psnr"), ("SSIM", "PSNR (dB)"), strict=True):
             for position, method in enumerate(methods):
                 values = way.rows(patches, method=method)[measure]

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable, Iterator
 from functools import partial
-from typing import Any
 
 from matplotlib.axes import Axes
 
@@ -11,32 +10,27 @@ from stainshift.report.cells import PENDING
 from stainshift.report.cohort import SPLIT_NAMES
 from stainshift.report.comparison import Comparison, comparisons
 from stainshift.report.estimates import Reported
-from stainshift.report.figures.style import GREY, Drawing, Grid, MethodRows, method_colours
-from stainshift.report.marks import FLAGGED
+from stainshift.report.figures.layout import PanelSize
+from stainshift.report.figures.style import (
+    DOT_LOOK,
+    GREY,
+    Drawing,
+    Grid,
+    RowLabels,
+    mark_failure,
+    method_colours,
+)
 from stainshift.report.ranking import CANDIDATE, Ranking, rankings
 from stainshift.report.results import Results
 from stainshift.report.tables.formats import PIXEL_F1
+from stainshift.report.tables.ranking import score_meanings
 from stainshift.scoring.f1 import FINAL
 from stainshift.scoring.ranking import LEAST_METHODS, REALISM_SCORES, SCORES
 
-DOT_LOOK: dict[str, Any] = {
-    "marker": "o",
-    "ms": 2.2,
-    "mew": 0,
-    "ls": "none",
-    "clip_on": False,
-    "in_layout": False,
-}
-FLAG_LOOK: dict[str, Any] = DOT_LOOK | {"marker": "x", "ms": 4, "mew": 0.9}
-MOST_BAR_PANELS = 3
 BLIND_TO_STAIN = (
     "An encoder that works on any stain may hardly notice the stain. If the untranslated images lie near the "
     "left, the distances measure artefacts more than likeness to the other stain."
 )
-
-
-def _flag_legend(axes: Axes) -> None:
-    axes.plot([], [], color="black", label=f"{FLAGGED} failed a check", gid="legend", **FLAG_LOOK)
 
 
 def _chance_line(draw: Callable[..., object], comparison: Comparison) -> None:
@@ -68,14 +62,14 @@ def _draw_bars(axes: Axes, comparison: Comparison, methods: list[str], record: C
         for run in direction.rows(runs, method=method, split=comparison.split, epoch=FINAL).to_dict(
             "records"
         ):
-            flagged = results.checks.flags(direction, method, run["method_seed"])
-            axes.plot(run["f1"], position - 0.1, color=colour, **FLAG_LOOK if flagged else DOT_LOOK)
+            if results.checks.flags(direction, method, run["method_seed"]):
+                mark_failure(axes, run["f1"], position - 0.1, colour)
+            else:
+                axes.plot(run["f1"], position - 0.1, color=colour, **DOT_LOOK)
             record(
                 shown="run",
                 **{column: run[column] for column in ("method", "f1", "method_seed", "model_seed")},
             )
-        if results.checks.flags(direction, method):
-            _flag_legend(axes)
     if comparison.baseline:
         baseline = comparison.baseline.runs.mean
         axes.axvline(baseline, color="black", ls="--", lw=0.8, label="with own labels", gid="legend")
@@ -91,14 +85,12 @@ def bar_panels(
 ) -> Drawing:
     """A panel of bars under each title."""
     methods = results.design.planned_methods(*(comparison.direction for comparison in shown.values()))
-    rows = MethodRows(results, methods)
-    lines = 4 + (5 + rows.lines) * math.ceil(len(shown) / MOST_BAR_PANELS)
-    grid = Grid.wrapping(results, len(shown), MOST_BAR_PANELS, aspect=0, most=0.8, lines=lines, sharey=True)
-    for axes, (title, comparison) in zip(grid.panels, shown.items(), strict=True):
+    rows = RowLabels(results, [results.titles[method] for method in methods])
+    grid = Grid(results, 1, len(shown), PanelSize(least_em=8, most=0.6, lines=rows.lines), sharey=True)
+    for axes, (title, comparison) in zip(grid.panels.flat, shown.items(), strict=True):
         _draw_bars(axes, comparison, methods, partial(grid.record, panel=title, split=comparison.split))
         rows.label(axes)
-        axes.set_title(grid.wrapped(title, 0.6))
-    grid.legend()
+        axes.set_title(title)
     caption = (
         f"{PIXEL_F1} {subject}. A dot is one trained translator with one trained U-Net, and a bar is their "
         "mean. “No translation” is the same U-Nets on the images as they are. The short line along a bar is "
@@ -148,8 +140,8 @@ def draw_epochs(results: Results) -> Iterator[Drawing]:
     shown = [c for c in every if (c.direction.rows(runs)["epoch"] != FINAL).any()]
     if not shown:
         return
-    grid = Grid.wrapping(results, len(shown), 2, aspect=0.65, most=0.6, lines=5)
-    for axes, comparison in zip(grid.panels, shown, strict=True):
+    grid = Grid(results, 1, len(shown), PanelSize(least_em=16, most=0.55, aspect=0.65))
+    for axes, comparison in zip(grid.panels.flat, shown, strict=True):
         direction, scores = comparison.direction, comparison.direction.rows(runs, split=comparison.split)
         methods = [
             m for m in results.design.methods if (scores.loc[scores["method"] == m, "epoch"] != FINAL).any()
@@ -180,17 +172,13 @@ def draw_epochs(results: Results) -> Iterator[Drawing]:
             )
             for point in points.to_dict("records"):
                 if results.checks.flags(direction, method, point["method_seed"], point["epoch"]):
-                    axes.plot(point["x"], point["f1"], color=colours[method], **FLAG_LOOK)
-                    _flag_legend(axes)
+                    mark_failure(axes, point["x"], point["f1"], colours[method])
         _chance_line(axes.axhline, comparison)
         record(shown="chance", f1=comparison.chance)
         _learning_rate(results, axes, direction.image_stain, methods, record)
         label = f"{SPLIT_NAMES[comparison.split].capitalize()} F1"
-        axes.set(
-            title=grid.wrapped(str(direction)), xlabel="Epoch", ylabel=label, ylim=(0, 1), xlim=(0, None)
-        )
+        axes.set(title=str(direction), xlabel="Epoch", ylabel=label, ylim=(0, 1), xlim=(0, None))
         axes.xaxis.get_major_locator().set_params(integer=True)
-    grid.legend()
     caption = (
         f"{PIXEL_F1} as the translators' training goes on. A thin line is one training, averaged over the "
         "U-Nets; a thick line is their mean. The tables report the last epoch: none is chosen from these "
@@ -224,18 +212,15 @@ def draw_label_free_scores(results: Results) -> Iterator[Drawing]:
         return
     # Realism has a figure of its own.
     shown = [[score for score in ranking.shown_scores if score not in REALISM_SCORES] for ranking in tested]
-    lines = 4 + 4 * len(tested)
-    grid = Grid(
-        results, len(tested), len(shown[0]), aspect=0.8, most=1 / len(shown[0]), lines=lines, sharey=True
-    )
+    size = PanelSize(least_em=6.5, most=0.35, aspect=0.35, lines=3.5)
+    grid = Grid(results, len(tested), len(shown[0]), size, sharey=True)
     for row, ranking, scores in zip(grid.panels, tested, shown, strict=True):
-        row[0].set(ylabel=grid.wrapped(f"F1, {ranking.direction}", 0.8), ylim=(-0.03, 1))
         for axes, score in zip(row, scores, strict=True):
-            axes.set_xlabel(SCORES[score].title)
+            axes.set(xlabel=SCORES[score].title, ylabel=f"F1, {ranking.direction}", ylim=(-0.03, 1))
             _candidates(grid, axes, ranking, score)
-    grid.legend()
     splits = " or ".join(dict.fromkeys(SPLIT_NAMES[ranking.split or ""] for ranking in tested))
     caption = f"{PIXEL_F1} on the {splits} images against each score that needs no labels. {_dots(tested)}"
+    caption += score_meanings(score for scores in shown for score in scores)
     yield grid.drawing("label_free", "trials", caption)
 
 
@@ -243,19 +228,16 @@ def draw_realism(results: Results) -> Iterator[Drawing]:
     tested = [ranking for ranking in rankings(results) if ranking.accuracies.keys() & REALISM_SCORES]
     if not tested:
         return
-    lines = 4 + 5 * len(tested)
-    grid = Grid(results, len(tested), len(REALISM_SCORES), aspect=0.6, most=0.5, lines=lines, sharey=True)
-    grid.figure.set_layout_engine("constrained", hspace=0.1)  # Keeps a title apart from the label above it.
+    size = PanelSize(least_em=10, most=0.4, aspect=0.2, lines=3.5)
+    grid = Grid(results, len(tested), len(REALISM_SCORES), size, sharey=True)
     for row, ranking in zip(grid.panels, tested, strict=True):
         label = f"{SPLIT_NAMES[ranking.split or ''].capitalize()} F1, {ranking.direction}"
-        row[0].set(ylabel=grid.wrapped(label, 0.6), ylim=(-0.03, 1))
         for axes, (column, score) in zip(row, REALISM_SCORES.items(), strict=True):
-            axes.set_xlabel(grid.wrapped(f"{score.title} (lower looks more real)"))
+            axes.set(xlabel=f"{score.title} (lower looks more real)", ylabel=label, ylim=(-0.03, 1))
             _candidates(grid, axes, ranking, column)
             if accuracy := ranking.accuracies.get(column):
                 correlation = Reported(*accuracy.correlation)
-                axes.set_title(grid.wrapped(f"Rank correlation {correlation}"))
-    grid.legend()
+                axes.set_title(f"Rank correlation {correlation}")
     caption = (
         "Does a translation that looks more real segment better? Both distances compare translated fields "
         "with real ones of the stain that they imitate, in the features of the pretrained segmenter's "

@@ -1,10 +1,8 @@
 """The look that all figures share."""
 
 import math
-import re
-import textwrap
-from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import cycle
 from typing import Any
 
@@ -12,24 +10,36 @@ import numpy as np
 import pandas as pd
 from matplotlib import font_manager
 from matplotlib.axes import Axes
+from matplotlib.cm import ScalarMappable
 from matplotlib.figure import Figure
 from matplotlib.patheffects import withStroke
+from matplotlib.text import Text
+from matplotlib.transforms import ScaledTranslation
 
 from stainshift.config.study import UNTRANSLATED, ReportSettings
 from stainshift.core.errors import Problem
+from stainshift.report.figures.layout import Layout, PanelSize, em_in, wrapped
+from stainshift.report.marks import FLAGGED, FLAGGED_MEANS
 from stainshift.report.outlines import PREDICTION
 from stainshift.report.results import Results
 
 # The palettes of Okabe and Ito and of Paul Tol, which colour-blind readers can tell apart.
 PALETTE = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#332288", "#882255", "#999933")
 GREY = "#808080"
-MARGIN_LINES = 4
-"""Room for the labels at a figure's left."""
-CHARACTER_WIDTH = 0.6
-"""Of the font size."""
-ROW_CHARACTERS = 36
 LEAST_TEXT_PT = 7
 """Journals take nothing smaller."""
+ROW_LABEL_SHARE, ROW_LABEL_EM = 0.4, 20
+"""The most that the labels of a plot's rows take: of the figure's width, and in font sizes."""
+PICTURE = PanelSize(least_em=5.6, most=0.22, aspect=1)
+DOT_LOOK: dict[str, Any] = {
+    "marker": "o",
+    "ms": 2.2,
+    "mew": 0,
+    "ls": "none",
+    "clip_on": False,
+    "in_layout": False,
+}
+FLAG_LOOK: dict[str, Any] = DOT_LOOK | {"marker": "x", "ms": 4, "mew": 0.9}
 
 
 @dataclass(frozen=True)
@@ -37,15 +47,21 @@ class Drawing:
     name: str
     section: str
     caption: str
-    figure: Figure
+    grid: "Grid"
     values: pd.DataFrame | None = None
     """For a plot, the numbers that it shows. Pictures of tissue have none."""
+
+    @property
+    def figure(self) -> Figure:
+        return self.grid.figure
 
 
 def matplotlib_settings(settings: ReportSettings) -> Any:
     return {
         "font.family": [settings.font, "DejaVu Sans"],  # The second has the arrows and daggers.
         "font.size": settings.font_size_pt,
+        "axes.formatter.useoffset": False,
+        "axes.labelpad": 3,
         "axes.titlesize": "medium",
         "axes.titlepad": 4,
         "axes.linewidth": 0.6,
@@ -53,6 +69,7 @@ def matplotlib_settings(settings: ReportSettings) -> Any:
         "axes.spines.right": False,
         "legend.frameon": False,
         "lines.linewidth": 1.1,
+        "text.hinting": "no_hinting",  # So that text is equally wide in every format and resolution.
         "text.parse_math": False,
         "pdf.fonttype": 42,
         "svg.fonttype": "none",
@@ -79,45 +96,42 @@ def method_colours(results: Results) -> dict[str, str]:
     return {UNTRANSLATED: GREY} | default | results.settings.colours
 
 
-class MethodRows:
-    """The methods' titles as the labels of an axis, one row each."""
+class RowLabels:
+    """The labels of a y axis that has a row for each method or model."""
 
-    def __init__(self, results: Results, methods: list[str]) -> None:
-        self.labels = [textwrap.fill(results.titles[method], ROW_CHARACTERS) for method in methods]
-        self.lines = len(methods) * (0.6 + max(label.count("\n") + 1 for label in self.labels))
+    def __init__(self, results: Results, titles: list[str]) -> None:
+        width_in = min(ROW_LABEL_SHARE * results.settings.width_in, ROW_LABEL_EM * em_in())
+        self.labels = [wrapped(title, width_in) for title in titles]
+        self.lines = len(titles) * max(1.6, *(label.count("\n") + 1.3 for label in self.labels))
         """The height that they need, in lines of text."""
 
     def label(self, axes: Axes) -> None:
         axes.set_yticks(range(len(self.labels)), self.labels)
-        axes.set_ylim(len(self.labels) - 0.4, -0.6)
+        axes.set_ylim(len(self.labels) - 0.5, -0.5)
 
 
 class Grid:
-    """A figure of equal panels that is no wider than the settings allow."""
+    """Rows and columns of panels, which become a figure of the settings' width.
+
+    Give every panel all its labels, unwrapped: `Layout` decides where it goes and which of them it needs. A
+    line whose `gid` is `legend` enters the legend.
+    """
 
     def __init__(
         self,
         results: Results,
         rows: int,
         columns: int,
+        size: PanelSize,
         *,
-        aspect: float,
-        most: float,
-        lines: float = 6,
+        may_turn: bool = False,
         **sharing: Any,
     ) -> None:
-        """A panel takes at `most` that share of the width, and `aspect` times its width as its height.
-
-        `lines` of text are added to the height, for titles and a legend.
-        """
-        width_in, line_in = results.settings.width_in, 1.3 * results.settings.font_size_pt / 72
-        panel_in = min(most * width_in, (width_in - MARGIN_LINES * line_in) / columns)
-        self.characters = max(6, int(panel_in * 72 / results.settings.font_size_pt / CHARACTER_WIDTH))
-        size_in = max(0.55 * width_in, columns * panel_in + MARGIN_LINES * line_in), rows * aspect * panel_in
-        self.figure = Figure(
-            (size_in[0], size_in[1] + lines * line_in), layout="compressed" if aspect == 1 else "constrained"
-        )
-        self.panels: Any = self.figure.subplots(rows, columns, squeeze=False, **sharing)
+        """`sharing` is Matplotlib's `sharex` and `sharey`. With `may_turn`, rows may become columns."""
+        self._figure = Figure((results.settings.width_in, 1))
+        self.panels: Any = self._figure.subplots(rows, columns, squeeze=False, **sharing)
+        self._caveat, self._size, self._may_turn = results.caveat, size, may_turn
+        self._colour_bar: Axes | None = None
         self._plotted: list[pd.DataFrame] = []
 
     def record(self, **columns: Any) -> None:
@@ -126,49 +140,38 @@ class Grid:
         arrays = {name: np.asarray(column) if np.ndim(column) else column for name, column in columns.items()}
         self._plotted.append(pd.DataFrame(arrays, index=None if several else [0]))
 
+    def add_colour_bar(self, image: ScalarMappable, label: str) -> None:
+        self._colour_bar = self._figure.add_axes((0, 0, 1, 1))
+        self._figure.colorbar(image, self._colour_bar, orientation="horizontal", label=label)
+
     def drawing(self, name: str, section: str, caption: str) -> Drawing:
         """Return the plot with the values that it has recorded."""
         values = pd.concat(self._plotted, ignore_index=True) if self._plotted else pd.DataFrame()
-        return Drawing(name, section, caption, self.figure, values)
+        return Drawing(name, section, caption, self, values)
 
-    @classmethod
-    def wrapping(cls, results: Results, count: int, most_columns: int, **options: Any) -> "Grid":
-        """`count` panels in rows of about equal length. `panels` is then a list."""
-        rows = math.ceil(count / most_columns)
-        grid = cls(results, rows, math.ceil(count / rows), **options)
-        for axes in grid.panels.flat[count:]:
-            axes.remove()
-        grid.panels = list(grid.panels.flat[:count])
-        return grid
+    @cached_property
+    def figure(self) -> Figure:
+        """The finished figure, below the study's caveat and the meaning of the flag's mark if it bears one.
 
-    def wrapped(self, label: str, share: float = 1) -> str:
-        """Broken into lines as long as this share of a panel's width."""
-        too_long = max(map(len, re.split("[ -]", label))) > len(UNTRANSLATED)
-        return textwrap.fill(label, max(6, int(share * self.characters)), break_long_words=too_long)
+        It is laid out when first asked for, so that drawing one figure does not pay for the others.
+        """
+        figure, caveat = self._figure, self._caveat
+        lines = (line for axes in figure.axes for line in axes.lines if line.get_gid() == "legend")
+        entries = {str(line.get_label()): line for line in lines}
+        legend = {label: entries[label] for label in sorted(entries, key=lambda label: FLAGGED in label)}
+        texts = [*legend, *(text.get_text() for text in figure.findobj(Text))]
+        if any(FLAGGED in text for text in texts):
+            caveat = f"{FLAGGED_MEANS} {caveat}".strip()
+        note = figure.suptitle(caveat, size=small_pt(), color=GREY) if caveat else None
+        layout = Layout(figure, self.panels, self._size, may_turn=self._may_turn)
+        layout.arrange(note, legend, self._colour_bar)
+        return figure
 
-    def make_room_for(self, titles: Iterable[str]) -> None:
-        """Make the figure taller by the lines that the longest of these wrapped titles has beyond two."""
-        lines = max(title.count("\n") for title in titles) - 1
-        line_in = 1.3 * font_manager.FontProperties().get_size_in_points() / 72
-        self.figure.set_figheight(self.figure.get_figheight() + max(lines, 0) * line_in)
 
-    def legend(self) -> None:
-        """Below the panels, of the lines whose `gid` is `legend`. Further rows make the figure taller."""
-        figure = self.figure
-        entries = {
-            str(line.get_label()): line
-            for axes in figure.axes
-            for line in axes.lines
-            if line.get_gid() == "legend"
-        }
-        if entries:
-            size_pt = font_manager.FontProperties().get_size_in_points()
-            entry_in = (max(map(len, entries)) * CHARACTER_WIDTH + 4) * size_pt / 72
-            rows = math.ceil(len(entries) / max(1, int(figure.get_figwidth() / entry_in)))
-            figure.set_figheight(figure.get_figheight() + (rows - 1) * 1.5 * size_pt / 72)
-            figure.legend(
-                entries.values(), entries, loc="outside lower center", ncols=math.ceil(len(entries) / rows)
-            )
+def mark_failure(axes: Axes, x: float, y: float, colour: str) -> None:
+    """Draw the cross of a translator that failed a check, and enter it in the legend."""
+    axes.plot(x, y, color=colour, **FLAG_LOOK)
+    axes.plot([], [], color="black", label=f"{FLAGGED} failed a check", gid="legend", **FLAG_LOOK)
 
 
 def show_tissue(axes: Axes, rgb: np.ndarray) -> None:
@@ -203,4 +206,5 @@ def scale_bar(axes: Axes, width_px: int, mpp: float) -> None:
     halo = withStroke(linewidth=3, foreground="white")
     axes.plot([0.05, 0.05 + share], [0.05, 0.05], lw=1.6, solid_capstyle="butt", path_effects=[halo], **drawn)
     halo = withStroke(linewidth=2, foreground="white")
-    axes.text(0.05, 0.11, f"{length_um:g} µm", size=small_pt(), path_effects=[halo], **drawn)
+    above = axes.transAxes + ScaledTranslation(0, 4 / 72, axes.figure.dpi_scale_trans)
+    axes.text(0.05, 0.05, f"{length_um:g} µm", size=small_pt(), path_effects=[halo], transform=above)

@@ -1,6 +1,5 @@
 """The figures of the tasks of Zhao et al. (their Figures 1 and 3 to 7), and confusion matrices."""
 
-import math
 from collections.abc import Iterator
 from itertools import product
 
@@ -12,6 +11,7 @@ from stainshift.config.study import UNTRANSLATED
 from stainshift.report.cohort import SPLIT_NAMES
 from stainshift.report.directions import Direction
 from stainshift.report.figures.galleries import Examples, seams_note
+from stainshift.report.figures.layout import PanelSize
 from stainshift.report.figures.montage import Picture, montage, square
 from stainshift.report.figures.style import Drawing, Grid, corner_note, method_colours, small_pt
 from stainshift.report.results import Results
@@ -19,6 +19,7 @@ from stainshift.report.tables.tasks import confusion_of, task_title
 
 EXAMPLES = 3
 MOST_LABELLED_CLASSES = 20
+CLASS_CHARACTERS = 16
 
 
 def _strips(results: Results, kind: str) -> Iterator[tuple[Direction, dict[str, list[Picture]]]]:
@@ -52,12 +53,12 @@ def draw_pairs(results: Results) -> Iterator[Drawing]:
             *(results.titles[method] for method in methods),
             f"Real {way.model_stain}",
         ]
-        figure = montage(results, titles, rows)
+        grid = montage(results, titles, rows)
         caption = (
-            f"{way}, by each method's first training. The last column is the same tissue, registered. The "
-            f"examples were chosen without regard to scores.{seams_note(results, methods)}"
+            f"{way}, by each method's first training. “Real {way.model_stain}” is the same tissue, "
+            f"registered. The examples were chosen without regard to scores.{seams_note(results, methods)}"
         )
-        yield Drawing(results.design.file_name("pairs", way), "paired", caption, figure)
+        yield Drawing(results.design.file_name("pairs", way), "paired", caption, grid)
 
 
 def draw_worst_pairs(results: Results) -> Iterator[Drawing]:
@@ -81,7 +82,10 @@ def draw_dye_images(results: Results) -> Iterator[Drawing]:
     for way, strips in _strips(results, "dyes"):
         strip = strips[UNTRANSLATED][0]
         rows = [(stain, [square(strip, 3 * row + n) for n in range(3)]) for row, stain in enumerate(way)]
-        caption = "The same tissue from both scanners, and its H and E dyes by RestainNet's fixed matrix."
+        caption = (
+            "The same tissue from both scanners, and its haematoxylin (H) and eosin (E) by RestainNet's "
+            "fixed matrix."
+        )
         yield Drawing(
             results.design.file_name("dye_images", way),
             "dyes",
@@ -104,8 +108,8 @@ def draw_varied_dyes(results: Results) -> Iterator[Drawing]:
                 )
         titles = [f"real {way.image_stain}", "H", "E", *(f"dyes × {factor:g}" for factor in changes.index)]
         caption = (
-            f"{way} with the H and E inputs multiplied. ΔE is the mean colour difference from the output at "
-            "× 1, over the held-out sample."
+            f"{way} with the haematoxylin (H) and eosin (E) inputs multiplied. ΔE is the mean colour "
+            "difference from the output at × 1, over the held-out sample."
         )
         yield Drawing(
             results.design.file_name("varied_dyes", way),
@@ -132,26 +136,21 @@ def draw_histograms(results: Results) -> Iterator[Drawing]:
             continue
         split = _first_split(counts)
         methods = [method for method in results.design.methods if (counts["method"] == method).any()]
-        rows = math.ceil(len(methods) / 2)
-        grid = Grid(results, rows, 4, aspect=0, most=0.25, lines=2 + 9 * rows)
+        grid = Grid(results, 2, len(methods), PanelSize(least_em=10, most=0.3, lines=5))
         distances = (
             way.rows(results.pairs, split=split).groupby("method")[["h_distance", "e_distance"]].mean()
         )
-        for axes, (method, dye) in zip(grid.panels.flat, product(methods, "HE"), strict=False):
+        for axes, (method, dye) in zip(grid.panels.T.flat, product(methods, "HE"), strict=True):
             bins = way.rows(counts, method=method, split=split, dye=dye)
             shares = _histogram(axes, bins, colours[method])
             percentages = {f"{column}_percent": shares[column] for column in shares}
             grid.record(split=split, method=method, dye=dye, density=shares.index, **percentages)
             corner_note(axes, f"distance {distances[f'{dye.lower()}_distance'][method]:.3f}")
-            axes.set(title=grid.wrapped(results.marks.title(method, way), 0.9), xlabel=f"Density of {dye}")
-        for axes in grid.panels.flat[2 * len(methods) :]:
-            axes.remove()
-        for axes in grid.panels[:, 0]:
-            axes.set_ylabel("Pixels (%)")
+            axes.set(title=results.marks.title(method, way), xlabel=f"Density of {dye}", ylabel="Pixels (%)")
         caption = (
-            f"{way}: the optical density of each dye on the {SPLIT_NAMES[split]} split, after translation "
-            f"(line) and in the same tissue from {way.model_stain} (grey). The distance is Wasserstein's, "
-            "averaged over patches."
+            f"{way}: the optical density of haematoxylin (H) and eosin (E) on the {SPLIT_NAMES[split]} "
+            f"split, after translation (line) and in the same tissue from {way.model_stain} (grey). The "
+            "distance is Wasserstein's, averaged over patches."
         )
         yield grid.drawing(results.design.file_name("dye_histograms", way), "dyes", caption)
 
@@ -172,7 +171,7 @@ def draw_normalised(results: Results) -> Iterator[Drawing]:
                 )
                 if task == "segmentation":
                     rows.append(("segmented", [*made, *(None for _ in real)]))
-            figure = montage(results, [*(results.titles[method] for method in methods), *real], rows)
+            grid = montage(results, [*(results.titles[method] for method in methods), *real], rows)
             segmented = (
                 " Each is segmented by the U-Net that learnt from it." if task == "segmentation" else ""
             )
@@ -180,7 +179,11 @@ def draw_normalised(results: Results) -> Iterator[Drawing]:
                 f"{way.image_stain} after each normalisation.{segmented} The examples were "
                 f"chosen without regard to scores.{seams_note(results, methods)}"
             )
-            yield Drawing(results.design.file_name(task, way), task, caption, figure)
+            yield Drawing(results.design.file_name(task, way), task, caption, grid)
+
+
+def _shortened(label: str) -> str:
+    return label if len(label) <= CLASS_CHARACTERS else f"{label[: CLASS_CHARACTERS - 1]}…"
 
 
 def draw_confusion(results: Results) -> Iterator[Drawing]:
@@ -189,25 +192,21 @@ def draw_confusion(results: Results) -> Iterator[Drawing]:
     labels, split = results.cohort.labels, _first_split(results.classes)
     groups = dict(iter(results.classes.query("split == @split").groupby("method")))
     methods = [method for method in results.design.methods if method in groups]
-    grid = Grid.wrapping(results, len(methods), 4, aspect=1, most=0.3, lines=10)
-    columns = grid.panels[0].get_gridspec().ncols
-    for number, (axes, method) in enumerate(zip(grid.panels, methods, strict=True)):
+    named = [_shortened(label) for label in labels] if len(labels) <= MOST_LABELLED_CLASSES else []
+    size = PanelSize(least_em=max(8, 1.15 * len(named)), most=0.25, aspect=1)
+    grid = Grid(results, 1, len(methods), size, sharey=True)
+    for axes, method in zip(grid.panels.flat, methods, strict=True):
         counts = confusion_of(groups[method], labels)
         totals = counts.sum(axis=1, keepdims=True)
         percent = 100 * counts / np.where(totals, totals, np.nan)
         true, predicted = zip(*product(labels, labels), strict=True)
         grid.record(split=split, method=method, label=true, predicted=predicted, percent=percent.ravel())
         image = axes.imshow(percent, cmap="Blues", vmin=0, vmax=100)
-        axes.set_title(grid.wrapped(task_title(results, method, groups[method]), 0.8))
-        axes.set(xticks=[], yticks=[])
+        title = task_title(results, method, groups[method])
+        axes.set(title=title, xlabel="Predicted class", ylabel="True class")
         axes.spines[:].set_visible(True)
-        named = [label[:16] for label in labels] if len(labels) <= MOST_LABELLED_CLASSES else []
-        if number % columns == 0:
-            axes.set_yticks(range(len(named)), named, size=small_pt())
-            axes.set_ylabel("True class")
-        if number >= len(methods) - columns:
-            axes.set_xticks(range(len(named)), named, size=small_pt(), rotation=90)
-            axes.set_xlabel("Predicted class")
-    grid.figure.colorbar(image, ax=grid.panels, label="Share of the true class (%)", shrink=0.6)
+        axes.set_yticks(range(len(named)), named, size=small_pt())
+        axes.set_xticks(range(len(named)), named, size=small_pt(), rotation=90)
+    grid.add_colour_bar(image, "Share of the true class (%)")
     caption = f"Confusion matrices on the {SPLIT_NAMES[split]} split, with the seeds pooled."
     yield grid.drawing("confusion", "classification", caption)

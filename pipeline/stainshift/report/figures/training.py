@@ -1,14 +1,13 @@
 """Training curves."""
 
-import textwrap
 from collections.abc import Iterator
 from typing import Any
 
 from stainshift.config.registry import model_kinds, segmenter_kinds
 from stainshift.report.design import recipe_row
 from stainshift.report.figures import style
+from stainshift.report.figures.layout import PanelSize
 from stainshift.report.figures.style import Drawing, Grid
-from stainshift.report.marks import FLAGGED
 from stainshift.report.result_types import OUTSIDE
 from stainshift.report.results import Results
 
@@ -43,11 +42,13 @@ def draw_training_curves(results: Results) -> Iterator[Drawing]:
     for kind, models in trained.groupby("kind", sort=False):
         found = results.history.loc[results.history["model"].isin(models["model"]), "quantity"].unique()
         quantities = sorted(found, key=lambda quantity: quantity == "learning_rate")
-        rows = models["stains"].nunique()
-        grid = Grid(results, rows, len(quantities), aspect=0, most=0.33, lines=8 + 7 * rows, sharex=True)
-        panels = grid.panels
-        for row, (stains, of_stains) in zip(panels, models.groupby("stains", sort=False), strict=True):
-            row[0].set_ylabel(textwrap.fill(str(stains), 14))
+        size = PanelSize(least_em=7, most=0.3, aspect=0.2, lines=3.5)
+        grid = Grid(results, models["stains"].nunique(), len(quantities), size, sharex=True)
+        for row, (stains, of_stains) in zip(grid.panels, models.groupby("stains", sort=False), strict=True):
+            for axes, quantity in zip(row, quantities, strict=True):
+                is_f1 = (kind, quantity) == ("classification", "validation")
+                title = "1 − validation F1" if is_f1 else quantity_title(quantity)
+                axes.set(title=title, xlabel="Epoch", ylabel=str(stains))
             for model in of_stains.to_dict("records"):
                 history = histories[model["model"]]
                 for axes, quantity in zip(row, quantities, strict=True):
@@ -59,26 +60,13 @@ def draw_training_curves(results: Results) -> Iterator[Drawing]:
                     grid.record(
                         model=model["model"], quantity=quantity, epoch=curve["epoch"], value=curve["value"]
                     )
-                    if _flagged(results, model):
-                        axes.text(
-                            curve["epoch"].iloc[-1],
-                            curve["value"].iloc[-1],
-                            FLAGGED,
-                            color=colour,
-                            va="center",
-                        )
+                    if len(curve) and _flagged(results, model):
+                        style.mark_failure(axes, curve["epoch"].iloc[-1], curve["value"].iloc[-1], colour)
                     if quantity == "validation":
                         kept = curve[curve["epoch"] == model["kept_epoch"]]
                         axes.plot(kept["epoch"], kept["value"], "o", ms=4, color=colour)
             row[-1].set_ylim(0, 1.1 * row[-1].get_ylim()[1])
-            row[-1].ticklabel_format(axis="y", scilimits=(0, 0), useOffset=False)
-        for top, bottom, quantity in zip(panels[0], panels[-1], quantities, strict=True):
-            is_f1 = (kind, quantity) == ("classification", "validation")
-            top.set_title(
-                grid.wrapped("1 − validation F1" if is_f1 else quantity_title(quantity), 0.8), pad=12
-            )
-            bottom.set_xlabel("Epoch")
-        grid.legend()
+            row[-1].yaxis.set_major_formatter("{x:g}")
         kept_note = " A dot marks the epoch that was kept." if "validation" in quantities else ""
         caption = f"{model_kinds()[str(kind)].title} training, with a line for each model. "
         caption += (
