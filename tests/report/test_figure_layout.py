@@ -1,19 +1,20 @@
 """Figures for a journal: exactly as wide as asked, with text that is readable, apart, whole and still text."""
 
 import re
+from dataclasses import replace
 from xml.etree import ElementTree
 
 import matplotlib
 import pytest
 from matplotlib.figure import Figure
-from PIL import Image
+from PIL import Image, ImageOps
 from pydantic import ValidationError
 
 from layout import faults
 from many_stains import many_stains
 from stainshift.config.study import ReportSettings
 from stainshift.report.figures import galleries, scores, tasks
-from stainshift.report.figures.all_figures import DRAWERS, save_figure
+from stainshift.report.figures.all_figures import DRAWERS, PREVIEWS, save_figure
 from stainshift.report.figures.layout import PanelSize, wrapped
 from stainshift.report.figures.style import Grid, matplotlib_settings
 from stainshift.report.results import Results
@@ -72,13 +73,24 @@ def test_the_files_are_as_wide_as_asked_and_keep_their_text(five_stains):
     assert {"α-SMA → PAS", "No translation"} <= {text.text for text in root.iterfind(".//{*}text")}
 
 
+def test_the_pages_copy_of_a_narrow_figure_loses_its_margins_and_nothing_else(five_stains):
+    results = replace(five_stains["tasks"], settings=ReportSettings(formats=("png",), dpi=100))
+    drawing = next(tasks.draw_dye_images(results))
+    save_figure(results, drawing)
+    whole = Image.open(results.files.figures / f"{drawing.name}.png")
+    left, _, right, _ = ImageOps.invert(whole).getbbox()
+    kept_px = Image.open(results.files.figures / PREVIEWS / f"{drawing.name}.webp").width
+    assert whole.width == 720 and 720 - 2 * min(left, 720 - right) <= kept_px < right - left + 20
+
+
 def test_columns_go_on_below_and_each_band_has_the_rows_labels(five_stains):
     grid = Grid(five_stains["folds"], 2, 4, PanelSize(least_em=10, lines=4), sharex=True, sharey=True)
     for row, name in zip(grid.panels, "AB", strict=True):
         for number, axes in enumerate(row):
             axes.set(title=f"column {number}", ylabel=name, xlabel="x")
-    assert faults(grid.figure) == []
-    in_order = sorted(grid.figure.axes, key=lambda axes: (-axes.get_position().y0, axes.get_position().x0))
+    figure, _ = grid.lay_out()
+    assert faults(figure) == []
+    in_order = sorted(figure.axes, key=lambda axes: (-axes.get_position().y0, axes.get_position().x0))
     assert [f"{axes.get_title()[-1:]}{axes.get_ylabel()}{axes.get_xlabel()}" for axes in in_order] == [
         *("0A", "1", "Bx", "x"),
         *("2A", "3", "Bx", "x"),

@@ -44,24 +44,34 @@ def with_second_seed(rows):
     return rows + [row | {"method_seed": 2} for row in first]
 
 
+def mirrored(rows):
+    """The same rows with the two stains swapped. The stored study has a PixelCNN++ of only one."""
+    other = {"PAS": "IHC", "IHC": "PAS"}
+    return [row | {key: other.get(row[key]) for key in ("image_stain", "model_stain")} for row in rows]
+
+
 def rare_pictures(folder, pictures):
-    """Rows for what the stored studies lack: snapshots, failures, changed objects and a running training."""
+    """Rows for what the stored studies lack: snapshots, failures, notes and changed objects."""
     examples = [row for row in pictures if row["kind"] == "translation" and row["method_seed"] == 1]
     pairs = [row for row in pictures if row["kind"] == "invention"]
     outlines = np.zeros((32, 64, 3), np.uint8)
     outlines[8:20, 8:20] = 1
     changed = {"overlay": save(folder / "changed.png", outlines).name, "sample": "a field"}
-    strip = {"file": save(folder / "strip.png", tissue(256, 256)[:32]).name, "mpp": 3, "model": "running"}
     return [
         *(row | {"epoch": 1} for row in examples),
+        *mirrored(row for row in pictures if row["kind"] == "generated"),
         *(row | {"kind": "failure", "flags": FAILED} for row in pairs),
         *(row | {"kind": "note", "flags": "changes almost nothing"} for row in pairs),
         *(row | changed | {"kind": kind} for row in pairs for kind in ("erased", "invented")),
-        *(
-            strip | {"kind": "snapshot", "model_stain": stain, "epoch": epoch, "flags": flags}
-            for stain in ("PAS", "IHC")
-            for epoch, flags in ((1, FAILED), (2, None))
-        ),
+    ]
+
+
+def running_snapshots(folder, target):
+    strip = {"kind": "snapshot", "file": save(folder / "strip.png", tissue(32, 256)).name, "mpp": 3}
+    return [
+        strip | {"model": "running", "model_stain": stain, "epoch": epoch, "flags": flags}
+        for stain in ("PAS", target)
+        for epoch, flags in ((1, FAILED), (2, None))
     ]
 
 
@@ -79,12 +89,12 @@ def many_stains(stored, folder, targets, methods):
         if not rows:
             continue
         if path.parent == files.pictures:
-            running = rare_pictures(files.pictures, rows)
-            rows = multiplied([*rows, *running[:-4]]) + running[-4:]
+            rows = multiplied(rows + rare_pictures(files.pictures, rows))
+            rows += running_snapshots(files.pictures, targets[-1])
         else:
             rows += [row | {"model": "running"} for row in rows[:40] if path == files.history]
             rows += [row | {"epoch": 1} for row in rows if path == files.scores and row["method"] == method]
-            rows = multiplied(rows)
+            rows = multiplied(rows + mirrored(rows) if path == files.likelihoods else rows)
         table = pd.DataFrame(rows)
         for column in sorted(MEASURES & {*table}):
             scattered = table[column] * random.uniform(0.9, 1, len(table))

@@ -89,7 +89,9 @@ def save_figure(results: Results, drawing: Drawing) -> None:
                 figure.savefig(partial)
     if drawing.values is not None:
         write_csv(folder / f"{drawing.name}.csv", drawing.values)
-    picture.thumbnail((min(figure.get_figwidth(), 8) * PREVIEW_DPI, picture.height))
+    margin_px = int(dpi * (figure.get_figwidth() - drawing.filled_in) / 2)
+    picture = picture.crop((margin_px, 0, picture.width - margin_px, picture.height))
+    picture.thumbnail((min(drawing.filled_in, 8) * PREVIEW_DPI, picture.height))
     with replacing(folder / PREVIEWS / f"{drawing.name}.webp") as partial:
         picture.save(partial, quality=85, method=2)
 
@@ -97,9 +99,9 @@ def save_figure(results: Results, drawing: Drawing) -> None:
 def write_figures(results: Results) -> None:
     """Write each figure in the settings' formats, and their captions in `index.csv`."""
     folder, rows = results.files.figures, []
-    share = min(1, results.settings.width_in / PAGE_WIDTH_IN)  # Of the width of the report's text.
     with matplotlib.rc_context(matplotlib_settings(results.settings)):
         for drawing in drawings(results):
             save_figure(results, drawing)
+            share = drawing.filled_in / max(PAGE_WIDTH_IN, results.settings.width_in)
             rows.append((drawing.name, drawing.section, drawing.caption, share))
     write_csv(folder / "index.csv", pd.DataFrame(rows, columns=["name", "section", "caption", "width_share"]))

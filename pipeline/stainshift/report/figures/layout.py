@@ -12,6 +12,7 @@ from functools import cache
 from itertools import pairwise
 
 import numpy as np
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import RendererAgg
 from matplotlib.figure import Figure
@@ -28,6 +29,8 @@ LINE_EM = 1.3
 GAP_EM = 0.5
 LONGEST_WORD_EM = 8
 """Panels widen for the longest word of their labels, up to this. A longer word is broken."""
+LEAST_SHRUNK = 0.6
+"""The share of their width that panels keep when they shrink to fit the height of a page."""
 MEASURING_DPI = 300
 
 
@@ -139,24 +142,30 @@ class Layout:
         lines = np.broadcast_to(self.size.lines, len(self.panels))
         return np.tile(self.size.aspect * width_in + lines * LINE_EM * em_in(), len(self.bands))
 
+    def _with_twin(self, axes: Axes) -> list[Axes]:
+        """Return the panel, and any that lies over it with a y axis at the right."""
+        return [other for other in self.figure.axes if other.get_subplotspec() == axes.get_subplotspec()]
+
     def _leave_out_repeats(self, band: np.ndarray) -> None:
-        def show_if_new(label: Text, neighbour: Text) -> None:
+        def hide_if_repeated(label: Text, neighbour: Text) -> None:
             if self.texts[label] == self.texts[neighbour]:
                 label.set_text("")
 
         for left, right in (pair for row in band for pair in pairwise(row)):
-            show_if_new(right.yaxis.label, left.yaxis.label)
+            if self._with_twin(left) == [left]:
+                hide_if_repeated(right.yaxis.label, left.yaxis.label)
             right.tick_params(labelleft=not right.get_shared_y_axes().joined(left, right))
         for upper, lower in (pair for column in band.T for pair in pairwise(column)):
-            show_if_new(lower.title, upper.title)
-            show_if_new(upper.xaxis.label, lower.xaxis.label)
-            upper.tick_params(labelbottom=not upper.get_shared_x_axes().joined(upper, lower))
+            hide_if_repeated(lower.title, upper.title)
+            if upper.get_shared_x_axes().joined(upper, lower):
+                hide_if_repeated(upper.xaxis.label, lower.xaxis.label)
+                upper.tick_params(labelbottom=False)
 
     def _put(self, axes: Axes, *bounds_in: float) -> None:
         box = Bbox.from_bounds(*bounds_in).transformed(self.figure.dpi_scale_trans - self.figure.transFigure)
         axes.set_position(box)
 
-    def _extent_in(self, *artists: Axes | Text) -> Bbox:
+    def _extent_in(self, *artists: Artist) -> Bbox:
         boxes = [box for artist in artists if (box := artist.get_tightbbox(self.renderer))]
         return Bbox.union(boxes).transformed(self.figure.dpi_scale_trans.inverted())
 
@@ -176,12 +185,12 @@ class Layout:
             self._leave_out_repeats(band)
         beside, between = np.zeros((self.bands[0].shape[1], 2)), np.zeros((len(heights_in), 2))
         for row, column, axes in self._cells():
-            twins = (twin for twin in self.figure.axes if twin.get_subplotspec() == axes.get_subplotspec())
-            box = self._extent_in(*twins)
+            box = self._extent_in(*self._with_twin(axes))
             beside[column] = np.maximum(beside[column], (-box.x0, box.x1 - width_in))
             between[row] = np.maximum(between[row], (box.y1 - heights_in[row], -box.y0))
-        beside[1:, 0] += self.gap_in
-        between[1:, 0] += self.gap_in
+        gap_in = self.gap_in * (2 if self.panels[0, 0].get_frame_on() else 1)  # Pictures may lie closer.
+        beside[1:, 0] += gap_in
+        between[1:, 0] += gap_in
         between[len(self.panels) :: len(self.panels), 0] += 2 * self.gap_in
         return beside, between
 
@@ -193,12 +202,13 @@ class Layout:
         self.bands = [self.panels[:, at : at + columns] for at in range(0, self.panels.shape[1], columns)]
         most_in = max(self.least_in, self.size.most * max(PAGE_WIDTH_IN, self.figure.get_figwidth()))
         width_in = min(most_in, (self.room_in + self.gap_in) / columns - self.gap_in)
+        smallest_in = max(self.least_in, LEAST_SHRUNK * width_in)
         while True:  # Narrower panels wrap their labels further, which may take more room.
             beside, between = self._margins_in(width_in)
             fitting_in = (self.room_in - beside.sum()) / columns
             if not np.any(self.size.lines):
                 row_in = (height_in - between.sum()) / len(between)
-                fitting_in = min(fitting_in, max(self.least_in, row_in / self.size.aspect))
+                fitting_in = min(fitting_in, max(smallest_in, row_in / self.size.aspect))
             fitting_in = max(fitting_in, em_in())
             is_futile = columns > 1 and fitting_in < self.least_in
             if is_futile or columns * (width_in - fitting_in) < self.gap_in:
@@ -226,8 +236,11 @@ class Layout:
         bottom_in = self.gap_in - self._extent_in(axes).y0
         return Bbox.from_bounds((self.figure.get_figwidth() - width_in) / 2, bottom_in, width_in, em_in())
 
-    def arrange(self, note: Text | None, legend: dict[str, Line2D], colour_bar: Axes | None) -> None:
-        """Place the panels between a note above and a legend or a colour bar, and set the figure's height."""
+    def arrange(self, note: Text | None, legend: dict[str, Line2D], colour_bar: Axes | None) -> float:
+        """Place the panels between a note above and a legend or a colour bar, and set the figure's height.
+
+        Return the width that they take, in the middle of the figure.
+        """
         figure, head_in, foot_in = self.figure, self.gap_in, self.gap_in
         places: dict[Axes, Bbox] = {}
         if note:
@@ -258,3 +271,6 @@ class Layout:
             self._put(axes, *place.bounds)
         if note:
             note.set_position((0.5, 1 - self.gap_in / figure.get_figheight()))
+        others = [*figure.texts, *figure.legends, *filter(None, [colour_bar])]
+        used_in = max([rights[-1], *(self._extent_in(other).width for other in others)])
+        return min(used_in + 2 * self.gap_in, figure.get_figwidth())

@@ -111,7 +111,7 @@ def draw_generated_tiles(results: Results) -> Iterator[Drawing]:
     if tiles.empty:
         return
     size = PanelSize(least_em=4.5, most=0.14, aspect=1)
-    grid = Grid(results, tiles["model_stain"].nunique(), tiles["example"].nunique(), size)
+    grid = Grid(results, tiles["model_stain"].nunique(), tiles["example"].nunique(), size, may_turn=True)
     for row, (stain, rows) in zip(grid.panels, tiles.groupby("model_stain", sort=False), strict=True):
         for axes, tile in zip(row, rows.to_dict("records"), strict=True):
             rgb = results.pictures.load(tile["file"])

@@ -67,7 +67,7 @@ def draw_inventions(results: Results) -> Iterator[Drawing]:
     for case in cases:
         method, seed = case["method"], case["method_seed"]
         mark = results.marks.of(Direction.of(case), method, seed)
-        labels.append(f"{results.titles[method]}, seed {seed:.0f}{mark}")
+        labels.append(f"{results.titles[method]}\nseed {seed:.0f}{mark}")
     grid = show_cases(results, cases, labels, _ring)
     caption = (
         "The largest changes of structure, whether or not the translator failed a check. The yellow ring "

@@ -86,7 +86,7 @@ def bar_panels(
     """A panel of bars under each title."""
     methods = results.design.planned_methods(*(comparison.direction for comparison in shown.values()))
     rows = RowLabels(results, [results.titles[method] for method in methods])
-    grid = Grid(results, 1, len(shown), PanelSize(least_em=8, most=0.6, lines=rows.lines), sharey=True)
+    grid = Grid(results, 1, len(shown), PanelSize(least_em=7, most=0.6, lines=rows.lines), sharey=True)
     for axes, (title, comparison) in zip(grid.panels.flat, shown.items(), strict=True):
         _draw_bars(axes, comparison, methods, partial(grid.record, panel=title, split=comparison.split))
         rows.label(axes)
@@ -130,7 +130,6 @@ def _learning_rate(
         )
         record(shown="learning rate", epoch=rate["epoch"], learning_rate=rate["value"])
     right.set(ylabel="Learning rate", ylim=(0, 1.05 * rates["value"].max()))
-    right.yaxis.set_major_formatter("{x:.1e}")
     right.spines["right"].set_visible(True)
 
 
@@ -212,7 +211,7 @@ def draw_label_free_scores(results: Results) -> Iterator[Drawing]:
         return
     # Realism has a figure of its own.
     shown = [[score for score in ranking.shown_scores if score not in REALISM_SCORES] for ranking in tested]
-    size = PanelSize(least_em=6.5, most=0.35, aspect=0.35, lines=3.5)
+    size = PanelSize(least_em=5.5, most=0.35, aspect=0.2, lines=3.5)
     grid = Grid(results, len(tested), len(shown[0]), size, sharey=True)
     for row, ranking, scores in zip(grid.panels, tested, shown, strict=True):
         for axes, score in zip(row, scores, strict=True):

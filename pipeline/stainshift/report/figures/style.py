@@ -51,9 +51,19 @@ class Drawing:
     values: pd.DataFrame | None = None
     """For a plot, the numbers that it shows. Pictures of tissue have none."""
 
+    @cached_property
+    def _laid_out(self) -> tuple[Figure, float]:
+        """Only when first asked for, so that drawing one figure does not pay for the others."""
+        return self.grid.lay_out()
+
     @property
     def figure(self) -> Figure:
-        return self.grid.figure
+        return self._laid_out[0]
+
+    @property
+    def filled_in(self) -> float:
+        """The width without the empty margins that a few small panels leave at both sides."""
+        return self._laid_out[1]
 
 
 def matplotlib_settings(settings: ReportSettings) -> Any:
@@ -149,11 +159,10 @@ class Grid:
         values = pd.concat(self._plotted, ignore_index=True) if self._plotted else pd.DataFrame()
         return Drawing(name, section, caption, self, values)
 
-    @cached_property
-    def figure(self) -> Figure:
-        """The finished figure, below the study's caveat and the meaning of the flag's mark if it bears one.
+    def lay_out(self) -> tuple[Figure, float]:
+        """Return the finished figure, and the inches of its width that it fills.
 
-        It is laid out when first asked for, so that drawing one figure does not pay for the others.
+        At its top are the study's caveat, and the meaning of the flag's mark if it bears one.
         """
         figure, caveat = self._figure, self._caveat
         lines = (line for axes in figure.axes for line in axes.lines if line.get_gid() == "legend")
@@ -164,8 +173,7 @@ class Grid:
             caveat = f"{FLAGGED_MEANS} {caveat}".strip()
         note = figure.suptitle(caveat, size=small_pt(), color=GREY) if caveat else None
         layout = Layout(figure, self.panels, self._size, may_turn=self._may_turn)
-        layout.arrange(note, legend, self._colour_bar)
-        return figure
+        return figure, layout.arrange(note, legend, self._colour_bar)
 
 
 def mark_failure(axes: Axes, x: float, y: float, colour: str) -> None:

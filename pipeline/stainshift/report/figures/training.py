@@ -66,7 +66,6 @@ def draw_training_curves(results: Results) -> Iterator[Drawing]:
                         kept = curve[curve["epoch"] == model["kept_epoch"]]
                         axes.plot(kept["epoch"], kept["value"], "o", ms=4, color=colour)
             row[-1].set_ylim(0, 1.1 * row[-1].get_ylim()[1])
-            row[-1].yaxis.set_major_formatter("{x:g}")
         kept_note = " A dot marks the epoch that was kept." if "validation" in quantities else ""
         caption = f"{model_kinds()[str(kind)].title} training, with a line for each model. "
         caption += (
