@@ -13,7 +13,7 @@ from pydantic import ValidationError
 from layout import faults
 from many_stains import many_stains
 from stainshift.config.study import ReportSettings
-from stainshift.report.figures import galleries, scores, tasks
+from stainshift.report.figures import galleries, tasks
 from stainshift.report.figures.all_figures import DRAWERS, PREVIEWS, save_figure
 from stainshift.report.figures.layout import PanelSize, wrapped
 from stainshift.report.figures.style import Grid, matplotlib_settings
@@ -63,14 +63,14 @@ def test_the_check_finds_small_overlapping_and_cut_off_text():
 
 def test_the_files_are_as_wide_as_asked_and_keep_their_text(five_stains):
     results = five_stains["folds"]
-    save_figure(results, next(scores.draw_mds1(results)))
-    png, pdf, svg = (results.files.figures / f"mds1_to_source.{ending}" for ending in ONE_COLUMN.formats)
+    save_figure(results, next(galleries.draw_stains(results)))
+    png, pdf, svg = (results.files.figures / f"stains.{ending}" for ending in ONE_COLUMN.formats)
     assert Image.open(png).width == 350
     assert re.search(rb"/MediaBox \[ 0 0 252 ", pdf.read_bytes())
     assert b"/FontFile2" in pdf.read_bytes() and b"/Type3" not in pdf.read_bytes()
     root = ElementTree.parse(svg).getroot()
     assert root.get("width") == "252pt"
-    assert {"α-SMA → PAS", "No translation"} <= {text.text for text in root.iterfind(".//{*}text")}
+    assert {"α-SMA", "Jones H&E", "100 µm"} <= {text.text for text in root.iterfind(".//{*}text")}
 
 
 def test_the_pages_copy_of_a_narrow_figure_loses_its_margins_and_nothing_else(five_stains):

@@ -24,7 +24,7 @@ def shown_texts(figure):
 
 
 def faults(figure):
-    """A sentence for each text below 7 pt, each pair of texts or of panels that overlap, and all that is cut off."""
+    """A sentence for each text that is small or not text, and for whatever overlaps or is cut off."""
     figure.draw_without_rendering()
     renderer, point = RendererAgg(1, 1, figure.dpi), figure.dpi / 72
     places = {axes.get_position(original=True).bounds: axes for axes in figure.axes}
@@ -32,6 +32,7 @@ def faults(figure):
     parts = [(part, box) for part, box in parts if part not in figure.axes or part in places.values()]
     texts = [(text, text.get_window_extent(renderer)) for text in shown_texts(figure)]
     found = [f"{text} is small" for text, _ in texts if text.get_size() < LEAST_PT]
+    found += [f"{text} would be saved as outlines" for text, _ in texts if text.get_path_effects()]
     for boxes in (parts, texts):
         inner = [(part, box.padded(-0.25 * point)) for part, box in boxes]
         found += [

@@ -55,6 +55,7 @@ def montage(
     In a narrow figure the rows may become columns, so a caption cannot name a picture by its place.
     """
     grid = Grid(results, len(rows), len(titles), PICTURE, may_turn=True)
+    last_scale = None
     for panels, (label, pictures) in zip(grid.panels, rows, strict=True):
         for column, (axes, title, picture) in enumerate(zip(panels, titles, pictures, strict=True)):
             axes.set(title=title, ylabel=label, xticks=[], yticks=[], frame_on=False)
@@ -68,7 +69,9 @@ def montage(
             if outlined and pd.notna(picture["overlay"]):
                 _outlines(results, axes, picture)
             if column == 0:
-                style.scale_bar(axes, rgb.shape[1], picture["mpp"])
+                scale = rgb.shape[1], picture["mpp"]
+                style.scale_bar(axes, *scale, labelled=scale != last_scale)  # A label hides tissue.
+                last_scale = scale
             direction = Direction.of(picture)
             mark = results.marks.of(direction, picture["method"], picture["method_seed"], picture["epoch"])
             if note := (picture.get("note", "") + mark).strip():

@@ -30,6 +30,8 @@ LEAST_TEXT_PT = 7
 """Journals take nothing smaller."""
 ROW_LABEL_SHARE, ROW_LABEL_EM = 0.4, 20
 """The most that the labels of a plot's rows take: of the figure's width, and in font sizes."""
+BACKING = {"facecolor": "white", "edgecolor": "none", "pad": 0.8, "alpha": 0.85}
+"""Behind text on a picture. A halo would turn the text into outlines in PDF and SVG."""
 PICTURE = PanelSize(least_em=5.6, most=0.22, aspect=1)
 DOT_LOOK: dict[str, Any] = {
     "marker": "o",
@@ -81,6 +83,7 @@ def matplotlib_settings(settings: ReportSettings) -> Any:
         "lines.linewidth": 1.1,
         "text.hinting": "no_hinting",  # So that text is equally wide in every format and resolution.
         "text.parse_math": False,
+        "xtick.major.pad": 0.45 * settings.font_size_pt,
         "pdf.fonttype": 42,
         "svg.fonttype": "none",
     }
@@ -196,8 +199,7 @@ def stipple(axes: Axes, mask: np.ndarray) -> None:
 
 
 def corner_note(axes: Axes, text: str) -> None:
-    box = {"facecolor": "white", "edgecolor": "none", "pad": 1, "alpha": 0.9}
-    axes.text(0.97, 0.97, text, ha="right", va="top", size=small_pt(), bbox=box, transform=axes.transAxes)
+    axes.text(0.97, 0.97, text, ha="right", va="top", size=small_pt(), bbox=BACKING, transform=axes.transAxes)
 
 
 def scale_length(width_px: int, mpp: float) -> tuple[float, float]:
@@ -208,11 +210,12 @@ def scale_length(width_px: int, mpp: float) -> tuple[float, float]:
     return length_um, length_um / mpp / width_px
 
 
-def scale_bar(axes: Axes, width_px: int, mpp: float) -> None:
+def scale_bar(axes: Axes, width_px: int, mpp: float, *, labelled: bool = True) -> None:
     length_um, share = scale_length(width_px, mpp)
-    drawn: dict[str, Any] = {"color": "black", "transform": axes.transAxes}
+    drawn: dict[str, Any] = {"color": "black", "lw": 1.6, "solid_capstyle": "butt"}
     halo = withStroke(linewidth=3, foreground="white")
-    axes.plot([0.05, 0.05 + share], [0.05, 0.05], lw=1.6, solid_capstyle="butt", path_effects=[halo], **drawn)
-    halo = withStroke(linewidth=2, foreground="white")
-    above = axes.transAxes + ScaledTranslation(0, 4 / 72, axes.figure.dpi_scale_trans)
-    axes.text(0.05, 0.05, f"{length_um:g} µm", size=small_pt(), path_effects=[halo], transform=above)
+    axes.plot([0.05, 0.05 + share], [0.05, 0.05], path_effects=[halo], transform=axes.transAxes, **drawn)
+    if not labelled:
+        return
+    above = axes.transAxes + ScaledTranslation(0, 2.5 / 72, axes.figure.dpi_scale_trans)
+    axes.text(0.05, 0.05, f"{length_um:g} µm", va="bottom", size=small_pt(), bbox=BACKING, transform=above)
