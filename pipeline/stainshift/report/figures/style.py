@@ -212,7 +212,7 @@ def scale_length(width_px: int, mpp: float) -> tuple[float, float]:
 
 def scale_bar(axes: Axes, width_px: int, mpp: float, *, labelled: bool = True) -> None:
     length_um, share = scale_length(width_px, mpp)
-    drawn: dict[str, Any] = {"color": "black", "lw": 1.6, "solid_capstyle": "butt"}
+    drawn: dict[str, Any] = {"color": "black", "lw": 1.6, "solid_capstyle": "butt", "zorder": 4}
     halo = withStroke(linewidth=3, foreground="white")
     axes.plot([0.05, 0.05 + share], [0.05, 0.05], path_effects=[halo], transform=axes.transAxes, **drawn)
     if not labelled:
