@@ -14,7 +14,7 @@ from stand_ins import write_slide
 from timing import DEVICE, Comparison, in_each_format
 
 from stainshift.config.models import UNetSettings
-from stainshift.core.labels import OBJECT
+from stainshift.core.labels import BACKGROUND, OBJECT
 from stainshift.networks.gan import Generator
 from stainshift.networks.tensors import centre
 from stainshift.scoring.mds1 import count_errors, labelled_tiles
@@ -33,7 +33,10 @@ PATCHES = 40
 
 
 def mds1(folder: Path) -> Iterator[Comparison]:
-    """MDS1 on a JPEG slide of twice the working resolution. Only ours also matches objects."""
+    """MDS1 on a JPEG slide of twice the working resolution. Only ours also matches objects.
+
+    That takes longer the more there are, so both extremes are timed. Untrained U-Nets mark specks everywhere.
+    """
     across, down = (8, 6) if DEVICE.type == "cuda" else (2, 1)
     slide = folder / "small.tif"
     write_slide(slide, 648 * across, 648 * down, mpp=0.25, seed=0)
@@ -63,7 +66,12 @@ def mds1(folder: Path) -> Iterator[Comparison]:
                     predicted = plain.segment(unet, made)[0].argmax(dim=0).cpu().numpy()
                     np.bincount((2 * predicted + (labels == OBJECT)).ravel())
 
-    yield Comparison(f"MDS1 of {across * down} tiles, five U-Nets", ours, in_each_format(plainly))
+    name = f"MDS1 of {across * down} tiles, five U-Nets"
+    yield Comparison(f"{name} that mark noise", ours, in_each_format(plainly))
+    for unet in unets:
+        *_, last = (layer for layer in unet.modules() if isinstance(layer, torch.nn.Conv2d))
+        last.bias.data[BACKGROUND] += 100
+    yield Comparison(f"{name} that mark nothing", ours, in_each_format(plainly))
 
 
 def patches(folder: Path) -> Iterator[Comparison]:
