@@ -19,6 +19,7 @@ from stainshift.training.overlap import ahead
 from stainshift.translation.colour_map import ColourTable
 from stainshift.translation.glass_colour import Recolouring
 from stainshift.translation.normalising import Staining, without_mpp
+from stainshift.translation.progress import with_progress
 from stainshift.translation.whole_slide import assembled, helper_threads, write_blocks
 
 BLOCK_PX = 512
@@ -76,7 +77,9 @@ class Template(NamedTuple):
     def pixels(self, view: View) -> Pixels:
         """Return the view's (H, W, 3) normalised pixels. The method is fitted to its whole slide."""
         blocks = view.blocks(min(BLOCK_PX, max(view.width, view.height)))
-        return assembled(view, blocks, _blocks(view, _table(self._recolouring(view.slide)), blocks))
+        table = _table(self._recolouring(view.slide))
+        with with_progress(blocks, "Normalising") as tracked:
+            return assembled(view, blocks, _blocks(view, table, tracked))
 
     def write(self, file: Path, slide: Slide, *, mpp: float | None, jpeg_quality: int | None) -> None:
         """Write the normalised image at full resolution. `mpp` is its pixel size, if that is known."""

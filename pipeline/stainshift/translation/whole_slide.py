@@ -123,8 +123,9 @@ def translated_view(view: View, tissue: Tissue, translator: Translator, device: 
     """The pixels that `write_translated` writes, in memory."""
     translator = fitted_to_slide(translator, view.slide.name, view, tissue)
     blocks = view.blocks(block_px(translator))
-    made = translated_blocks(view, tissue, for_blocks(translator, blocks[0].width), blocks, device)
-    return assembled(view, blocks, made)
+    translator = for_blocks(translator, blocks[0].width)
+    with with_progress(blocks, "Translating") as tracked:
+        return assembled(view, blocks, translated_blocks(view, tissue, translator, tracked, device))
 
 
 def assembled(view: View, blocks: Iterable[Window], made: Iterable[Pixels]) -> Pixels:

@@ -1,7 +1,6 @@
 """A table with its caption, and writing it as CSV, Markdown and LaTeX with users' names kept as text."""
 
 import math
-import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -16,6 +15,7 @@ from stainshift.core.files import write_text
 from stainshift.core.wording import in_words
 from stainshift.report.cells import MISSING
 from stainshift.report.estimates import TOO_WIDE_MEANS, Reported
+from stainshift.report.markdown import markdown_table, markdown_text
 from stainshift.report.marks import FLAGGED, FLAGGED_MEANS, INCOMPLETE, ONE_SEED
 from stainshift.report.tables.latex import latex_table
 from stainshift.report.titles import OWN_LABELS
@@ -97,17 +97,9 @@ def table_of(name: str, caption: str, rows: Iterable[Row], section: str | None =
         yield Table(name, section or name, caption, cells.fillna(MISSING), values)
 
 
-def _markdown(table: Table, caption: str) -> str:
-    def text(words: str) -> str:
-        return re.sub(r"([\\`*_\[\]<>|&$~])", r"\\\1", words)
-
-    header, *body = ("| " + " | ".join(map(text, row)) + " |" for row in table.rows)
-    return "\n".join([text(caption), "", header, "|" + "---|" * table.shown.shape[1], *body, ""])
-
-
 def write_table(folder: Path, table: Table, caveat: str) -> None:
     csv, markdown, latex = [folder / f"{table.name}{ending}" for ending in (".csv", ".md", ".tex")]
     caption = f"{table.full_caption} {caveat}".strip()
     write_csv(csv, table.values)
-    write_text(markdown, _markdown(table, caption))
+    write_text(markdown, f"{markdown_text(caption)}\n\n{markdown_table(table.rows)}\n")
     write_text(latex, latex_table(table.name, caption, table.parts))

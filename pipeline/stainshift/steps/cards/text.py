@@ -1,7 +1,6 @@
 """A model's card as Markdown, under Hugging Face's metadata. It names no patient, sample or path."""
 
 import math
-import re
 import shlex
 from collections.abc import Iterable, Iterator
 
@@ -16,6 +15,7 @@ from stainshift.config.plugins import is_plugin
 from stainshift.config.tasks import ClassifierSettings
 from stainshift.core.wording import counted, in_words
 from stainshift.report.estimates import TOO_WIDE_MEANS
+from stainshift.report.markdown import markdown_table, markdown_text
 from stainshift.steps.cards.facts import CardFacts, Encoder
 from stainshift.steps.cards.scores import CHANCE, MODELLING, PIXEL_F1, Score
 
@@ -29,20 +29,13 @@ NAMING_SETTINGS = {
 """The settings whose values a card must not repeat, but `model.json` does."""
 
 
-def _plain(words: str) -> str:
-    """Return a user's words so that Markdown shows them as they are."""
-    return re.sub(r"([\\`*_\[\]<>|&$~])", r"\\\1", " ".join(words.split()))
-
-
 def _names(names: Iterable[str]) -> str:
-    return in_words(map(_plain, names))
+    return in_words(map(markdown_text, names))
 
 
 def _table(rows: list[dict[str, str]]) -> str:
     headings = list(dict.fromkeys(heading for row in rows for heading in row))
-    lines = [headings, *([_plain(row.get(heading, "")) for heading in headings] for row in rows)]
-    header, *body = (f"| {' | '.join(cells)} |" for cells in lines)
-    return "\n".join([header, "|" + "---|" * len(headings), *body])
+    return markdown_table([headings, *([row.get(heading, "") for heading in headings] for row in rows)])
 
 
 def _count(patients: frozenset[str]) -> int | None:
@@ -113,7 +106,7 @@ def _purpose(facts: CardFacts) -> str:
 
 def _opening(facts: CardFacts) -> Iterator[str]:
     model = facts.model
-    yield f"# {_plain(model.settings.title)}: {_plain(model.settings.listed(model.stains))}"
+    yield f"# {markdown_text(model.settings.title)}: {markdown_text(model.settings.listed(model.stains))}"
     if facts.study.phantom:
         yield "**All images of its study are synthetic. Its scores say nothing about real slides.**"
     if facts.study.preset == "smoke":
@@ -217,7 +210,7 @@ def _limits(facts: CardFacts) -> Iterator[str]:
     if isinstance(settings, SegmenterSettings):
         limits.append("It can miss objects that look unlike those it learnt from. Check its outlines.")
     for way, flags in facts.failed_checks.items():
-        limits.append(f"**It failed quality checks** for {_plain(str(way))}: it {flags}.")
+        limits.append(f"**It failed quality checks** for {markdown_text(str(way))}: it {flags}.")
     limits += _limits_of_scores(facts) if facts.scores else ["It is untested."]
     yield from ("## Limits", "\n".join(f"- {limit}" for limit in limits))
 
@@ -225,10 +218,12 @@ def _limits(facts: CardFacts) -> Iterator[str]:
 def _encoders_licence(encoder: Encoder) -> str:
     page = encoder.hub_name and f"<https://huggingface.co/{encoder.hub_name}>"
     named = (
-        f"the pretrained encoder {_plain(encoder.hub_name)}" if encoder.hub_name else "a pretrained encoder"
+        f"the pretrained encoder {markdown_text(encoder.hub_name)}"
+        if encoder.hub_name
+        else "a pretrained encoder"
     )
     if encoder.licence:
-        terms = f"Its own card, `encoder/README.md`, states the licence **{_plain(encoder.licence)}**."
+        terms = f"Its own card, `encoder/README.md`, states the licence **{markdown_text(encoder.licence)}**."
     else:
         terms = "**Its licence is not stated** in the metadata that came with it."
     return (
