@@ -140,6 +140,9 @@ class BaseUNetSettings(SegmenterSettings):
     """Pad the convolutions, which is cheaper for small patches."""
     batch_norm: bool = False
     """Rescale the signals after each convolution, which lets short trainings work."""
+    even_start: bool = False
+    """Start with the last filters dealt out evenly among the classes. In a narrow U-Net, a random start can
+    give them all to the background, and it then never marks anything."""
     batch_size: PositiveInt = 8
     """Patches per step."""
     epochs: PositiveInt = 250

@@ -35,6 +35,12 @@ class UNet(nn.Module):
         )
         self.head = nn.Conv2d(width, outputs, 1)
 
+    @torch.no_grad()
+    def deal_out_filters(self) -> None:
+        """Let the last filters speak for the outputs in turn."""
+        turns = torch.arange(self.head.in_channels) % self.head.out_channels
+        self.head.weight.copy_(F.one_hot(turns, self.head.out_channels).T[..., None, None])
+
     def forward(self, x: Tensor) -> Tensor:
         with fast_convolutions(x.device):
             return self._down_and_up(x)

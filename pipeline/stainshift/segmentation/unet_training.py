@@ -29,6 +29,8 @@ class UNetTraining(Recipe):
         self.epochs = settings.epochs
         self.steps_per_epoch = settings.steps_per_epoch or math.ceil(len(data.train[0]) / settings.batch_size)
         self.segmenter = UNetSegmenter(settings).to(device)
+        if settings.even_start:
+            self.segmenter.unet.deal_out_filters()
         self._measure_training_set()
         self.optimisers = [adam(self.segmenter.parameters())]
 
