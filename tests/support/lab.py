@@ -124,8 +124,9 @@ class Lab:
         return {model.name: model.key for model in self.plan().models}
 
     def start(self, *command, output=subprocess.PIPE):
+        """Ctrl-C works as on a terminal, even if the tests run in the background."""
         return subprocess.Popen(
-            [*self.prefix, *map(str, command)],
+            ["env", "--default-signal=INT", *self.prefix, *map(str, command)],
             cwd=self.folder,
             env=os.environ | self.environment,
             stdout=output,

@@ -293,10 +293,6 @@ def test_an_interrupted_training_is_started_again_and_a_failing_one_is_not(finis
 
 def test_a_terminal_shows_the_running_training_and_ctrl_c_says_how_to_go_on(finished):
     finished.write(**ONE_UNET, unet={"epochs": 2000})
-    finished.prefix = [
-        "env",
-        "--default-signal=INT",
-    ]  # As on a terminal, even if the tests run in the background.
     finished.environment["TERM"] = "xterm"
     screen, terminal = pty.openpty()
     with finished.start(*STAINSHIFT, "run", "study.yaml", finished.receipt(UNET), output=terminal) as process:
