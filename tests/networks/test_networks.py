@@ -1,3 +1,4 @@
+import copy
 import itertools
 import math
 from typing import get_args
@@ -11,7 +12,8 @@ from stainshift.networks.gan import Discriminator, Generator
 from stainshift.networks.logistic_mixture import bits_per_dimension, draw, log_probability
 from stainshift.networks.norms import norm_layer
 from stainshift.networks.pixelcnn import PixelCNN
-from stainshift.networks.resnet import ResNet34
+from stainshift.networks.resnet import Block, ResNet34
+from stainshift.networks.tensors import channels_last
 from stainshift.segmentation.unet import UNetSegmenter, min_max
 
 LEVELS = torch.arange(256) / 127.5 - 1
@@ -170,3 +172,18 @@ def test_resnet34_has_the_originals_parameters():
     network = ResNet34(classes=1000, width=64)
     assert sum(parameter.numel() for parameter in network.parameters()) == 21_797_672
     assert network.features(torch.zeros(2, 3, 64, 64)).shape == (2, 512, 2, 2)
+
+
+@pytest.mark.parametrize("width", [2, 4, 8])
+@pytest.mark.parametrize("side_px", [16, 33])
+def test_a_narrow_block_halves_an_image_as_a_strided_convolution_does_and_learns_alike(width, side_px):
+    block = Block(width, 2 * width)
+    exact = copy.deepcopy(block).double()
+    exact.shortcut[0].stride = (2, 2)
+    x = channels_last(torch.randn(4, width, side_px, side_px))
+    found, wanted = block(x), (exact.shortcut(x.double()) + exact.body(x.double())).relu()
+    for output in (found, wanted):
+        output.square().mean().backward()
+    torch.testing.assert_close(found, wanted.float(), atol=1e-4, rtol=1e-4)
+    for ours, theirs in zip(block.parameters(), exact.parameters(), strict=True):
+        torch.testing.assert_close(ours.grad, theirs.grad.float(), atol=1e-4, rtol=1e-3)

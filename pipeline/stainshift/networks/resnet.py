@@ -16,19 +16,23 @@ def _normed(inputs: int, outputs: int, kernel: int, stride: int = 1) -> nn.Seque
 
 
 class Block(nn.Module):
-    """A residual block. One that widens the channels also halves the image."""
+    """A residual block. One that widens the channels also halves the image.
+
+    Its shortcut takes every second pixel itself. Given that stride, a 1 × 1 convolution of few channels
+    corrupts memory and gradients on a CPU (https://github.com/uxlfoundation/oneDNN/issues/6035).
+    """
 
     def __init__(self, inputs: int, outputs: int) -> None:
         super().__init__()
-        stride = 1 if inputs == outputs else 2
+        self.stride = stride = 1 if inputs == outputs else 2
         self.body = nn.Sequential(
             _normed(inputs, outputs, 3, stride), nn.ReLU(inplace=True), _normed(outputs, outputs, 3)
         )
-        self.shortcut = nn.Identity() if stride == 1 else _normed(inputs, outputs, 1, stride)
+        self.shortcut = nn.Identity() if stride == 1 else _normed(inputs, outputs, 1)
 
     @compiled_part
     def forward(self, x: Tensor) -> Tensor:
-        return (self.shortcut(x) + self.body(x)).relu()
+        return (self.shortcut(x[..., :: self.stride, :: self.stride]) + self.body(x)).relu()
 
 
 class ResNet34(nn.Module):
