@@ -76,9 +76,17 @@ def test_the_manuals_example_runs_on_a_stored_study_and_agrees_with_the_commands
 
 @pytest.fixture
 def models(old_study):
-    """The stored study's translator and its segmenter."""
-    folders = (next(old_study.folder.glob(f"models/{name}-*")) for name in ("cyclegan", "unet-PAS"))
-    return tuple(map(stainshift.load_model, folders))
+    """A stored translator, and a stored segmenter that still finds objects after it."""
+    translator = next(STORED.glob("study-2/folds/models/cyclegan-residual-*-fold1-*"))
+    translator = shutil.copytree(translator, old_study.folder / "models" / translator.name)
+    segmenter = next(old_study.folder.glob("models/unet-PAS-*"))
+    return stainshift.load_model(translator), stainshift.load_model(segmenter)
+
+
+def write_snapshot(translator):
+    weights = load_file(translator.folder / "weights.safetensors")
+    (translator.folder / SNAPSHOT).parent.mkdir(exist_ok=True)
+    save_file({name: tensor + 0.002 for name, tensor in weights.items()}, translator.folder / SNAPSHOT)
 
 
 @pytest.mark.parametrize("spelt", [str, Path])
@@ -99,14 +107,13 @@ def test_a_path_is_read_at_its_files_pixel_size(models, tmp_path, spelt):
 
 def test_a_snapshot_translates_wherever_it_is_passed(models):
     finished, segmenter = models
-    weights = load_file(finished.folder / "weights.safetensors")
-    save_file({name: -tensor for name, tensor in weights.items()}, finished.folder / SNAPSHOT)
+    write_snapshot(finished)
     snapshot = stainshift.load_model(finished.folder, epoch=1)
     twin = shutil.copytree(finished.folder, finished.folder.with_name("twin"))
     shutil.copy(finished.folder / SNAPSHOT, twin / "weights.safetensors")
     pixels = stainshift.open_slide(STORED / "study-1/slides/phantom-test1-IHC.png", image_mpp=3).read()
     expected = segmenter.segment(pixels, through=stainshift.load_model(twin))
-    assert (expected != segmenter.segment(pixels, through=finished)).any()
+    assert expected.sum() > 1000 and (expected != segmenter.segment(pixels, through=finished)).sum() > 100
     np.testing.assert_array_equal(segmenter.segment(pixels, through=snapshot), expected)
     assert segmenter.outline(pixels, snapshot) == segmenter.outline(pixels, stainshift.load_model(twin))
 
@@ -179,8 +186,7 @@ def test_outlines_are_written_as_the_command_writes_them(models, slide_file, tmp
 
 def test_outlines_follow_a_snapshot(models, slide_file, tmp_path):
     (translator, segmenter), file = models, tmp_path / "out.geojson"
-    weights = load_file(translator.folder / "weights.safetensors")
-    save_file({name: -tensor for name, tensor in weights.items()}, translator.folder / SNAPSHOT)
+    write_snapshot(translator)
     segmenter.write_outlines(slide_file, file, translator)
     finished = file.read_bytes()
     segmenter.write_outlines(slide_file, file, stainshift.load_model(translator.folder, epoch=1))

@@ -146,7 +146,7 @@ def test_each_kind_of_transformer_gives_features_at_the_places_of_their_pixels(k
 @pytest.mark.parametrize(
     "keys",
     [
-        {"base": "pretrained", "steps_per_epoch": 300},
+        {"base": "pretrained", "steps_per_epoch": 900},
         {"steps_per_epoch": 250, "patch_tokens": 12, "batch_size": 4, "object_tokens": 5},
     ],
 )
@@ -156,7 +156,7 @@ def test_it_learns_the_glomeruli_and_its_folder_is_whole_by_itself(keys, study, 
         "width": 16,
         "epochs": 1,
         "window_tokens": 16,
-        "learning_rate": 0.01,
+        "learning_rate": 0.005,
         "dropout": 0,
     }
     stored = trained(with_segmenter(study, **shared, **keys))

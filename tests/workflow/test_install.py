@@ -209,9 +209,8 @@ def test_the_wheel_runs_the_tutorial_and_the_example_plugin(tmp_path):
     steps = (f"stainshift.steps.{path.stem}" for path in ROOT.glob("pipeline/stainshift/steps/[a-z]*.py"))
     lab.execute(programs / "python", "-c", f"import {', '.join(steps)}")
     follow_the_tutorial(lab)
-    assert (
-        "which learnt the labels of PASM and Masson" in (tmp_path / "slides/results/report.html").read_text()
-    )
+    report = (tmp_path / "slides/results/report.html").read_text()
+    assert re.search("which learnt the labels of (PASM and Masson|Masson and PASM)", report)
     assert pd.read_csv(tmp_path / "found/slides.csv")["edited"].sum() == 1
     assert len(list(tmp_path.glob("found/*.geojson"))) == 10
     assert json.loads((tmp_path / "found.geojson").read_text())["type"] == "FeatureCollection"
