@@ -264,8 +264,10 @@ def test_the_slider_shows_what_its_menus_say_also_after_back(papers_run):
         assert page.inner_text("#slider-translated-score").startswith(
             page.input_value("#slider-method") + ":"
         )
-        assert page.evaluate("part('translated').style.clipPath").endswith(
-            f" {page.input_value('#slider-position')}%)"
+        assert (
+            page.locator("#slider-translated")
+            .evaluate("part => part.style.clipPath")
+            .endswith(f" {page.input_value('#slider-position')}%)")
         )
 
 

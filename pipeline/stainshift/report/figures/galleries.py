@@ -150,23 +150,23 @@ class _Scored:
 def draw_seeds(results: Results) -> Iterator[Drawing]:
     scored = _Scored(results)
     for pictures in Examples.of(results, results.design.all_directions):
-        methods, seeds = pictures.values("method")[1:], pictures.values("method_seed")
-        if len(seeds) > 1:
+        repeated = [method for method in pictures.values("method")[1:] if pictures.find(0, method, seed=2)]
+        if repeated:
             rows = [
                 (
                     f"seed {seed:.0f}",
-                    [pictures.find(0), *(scored(pictures.find(0, m, seed)) for m in methods)],
+                    [pictures.find(0), *(scored(pictures.find(0, m, seed)) for m in repeated)],
                 )
-                for seed in seeds
+                for seed in pictures.values("method_seed")
             ]
             titles = [
                 f"Real {pictures.direction.image_stain}",
-                *(results.titles[method] for method in methods),
+                *(results.titles[method] for method in repeated),
             ]
             grid = montage(results, titles, rows)
             caption = (
-                f"{pictures.direction}: one patch under each repetition of each training, segmented by the "
-                "first U-Net. F1 is that translator's on all held-out images."
+                f"{pictures.direction}: one patch under each seed of the methods that have several, "
+                "segmented by the first U-Net. F1 is that translator's on all held-out images."
             )
             yield Drawing(pictures.name(results, "seeds"), "seeds", caption, grid)
 
