@@ -21,11 +21,13 @@ class Cost(NamedTuple):
 
 def cost(folder: Path, module: str, *arguments: str, checkout: Path = HERE.parent) -> Cost:
     """Return what `python -m MODULE ARGUMENTS` takes in this folder, with the package of that checkout."""
+    # The plain scripts import our networks, which would turn PyTorch's huge pages on for them too.
+    plainly = {} if module in ("stainshift", "features") else {"THP_MEM_ALLOC_ENABLE": "0"}
     started = time.monotonic()
     process = subprocess.Popen(
         [sys.executable, "-m", module, *arguments],
         cwd=folder,
-        env=os.environ | {"PYTHONPATH": os.pathsep.join([str(checkout / "pipeline"), str(HERE)])},
+        env=os.environ | plainly | {"PYTHONPATH": f"{checkout / 'pipeline'}{os.pathsep}{HERE}"},
         stdout=subprocess.DEVNULL,
     )
     _, status, usage = os.wait4(process.pid, 0)

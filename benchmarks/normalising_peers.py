@@ -70,10 +70,12 @@ def normalise(options: argparse.Namespace) -> None:
 
 
 def translate(options: argparse.Namespace) -> None:
-    """OpenSlide, Pillow and autocast. Tiles overlap as ours do, and those of plain glass are copied."""
+    """OpenSlide, Pillow, and autocast where it is native. Tiles overlap as ours do, and glass is copied."""
     import openslide
     import plain
     from PIL import Image
+
+    from stainshift.networks.precision import fast_convolutions
 
     device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
     generator = plain.plain_gan(torch.load(options.model, weights_only=False))
@@ -89,7 +91,7 @@ def translate(options: argparse.Namespace) -> None:
         rgb = np.array(region.resize((side_px, side_px), Image.Resampling.LANCZOS))
         inner = np.s_[CONTEXT_PX:-CONTEXT_PX, CONTEXT_PX:-CONTEXT_PX]
         if rgb[inner].mean() < 238:
-            with torch.autocast(device.type, torch.bfloat16):
+            with fast_convolutions(device):
                 made = generator(torch.from_numpy(rgb).to(device).permute(2, 0, 1)[None] / 127.5 - 1)
             rgb = ((made[0].float() + 1) * 127.5).round().clamp(0, 255).byte().permute(1, 2, 0).cpu().numpy()
         return rgb[inner]

@@ -1,7 +1,8 @@
 """`python -m plain_segmenting MODEL_DIR SLIDE -o FOLDER`: a tuned segmenter as a plain script applies it.
 
-It reads with OpenSlide and runs the network as `transformers` builds it, with autocast. Its windows overlap
-as little as ours, and it skips those of glass. It writes a mask, and neither outlines nor confidence.
+It reads with OpenSlide and runs the network as `transformers` builds it, with autocast where bfloat16 is
+native. Its windows overlap as little as ours, and it skips those of glass. It writes a mask, and neither
+outlines nor confidence.
 """
 
 import sys
@@ -13,6 +14,7 @@ import torch
 from PIL import Image
 
 from stainshift.networks.encoder import load_encoder
+from stainshift.networks.precision import fast_convolutions
 from stainshift.segmentation.tuned import TunedSegmenter
 from stainshift.store.models import StoredModel
 from stainshift.training.devices import choose_device
@@ -39,7 +41,7 @@ def main(stored: StoredModel, slide: openslide.OpenSlide, folder: Path) -> None:
             region = slide.read_region(corner, level, (read_px, read_px)).convert("RGB")
             rgb = torch.tensor(np.asarray(region.resize((window_px, window_px))), device=device)
             if ((rgb > 0) & (rgb < GLASS_LEVEL)).any():
-                with torch.autocast(device.type, torch.bfloat16):
+                with fast_convolutions(device):
                     labels = network(rgb.permute(2, 0, 1)[None] / 255)[0].max(dim=0).indices
                 mask[y : y + step_px, x : x + step_px] = labels[rim_px:-rim_px, rim_px:-rim_px].cpu().numpy()
     folder.mkdir()

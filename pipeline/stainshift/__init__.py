@@ -38,6 +38,8 @@ __all__ = [
 
 # Libraries read these as they start, and every way into the package passes here first. docs/installing.md
 os.environ.update(ORT_DISABLE_TELEMETRY="1", HF_HUB_DISABLE_TELEMETRY="1")
+# PyTorch then asks for huge pages. Faulting in small ones took a third of a slide's translation on a CPU.
+os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
 
 PACKAGE = Path(__file__).resolve().parent
 BUNDLED = PACKAGE / "bundled" if (PACKAGE / "bundled").is_dir() else PACKAGE.parents[1]

@@ -202,7 +202,11 @@ class ResidualGenerator(nn.Module):
         for parameter in last.parameters():
             nn.init.zeros_(parameter)
         self.colours = FastSequential(
-            nn.Conv2d(3, 2 * width, 1), nn.ReLU(), nn.Conv2d(2 * width, 2 * width, 1), nn.ReLU(), last
+            nn.Conv2d(3, 2 * width, 1),
+            nn.ReLU(inplace=True),
+            nn.Conv2d(2 * width, 2 * width, 1),
+            nn.ReLU(inplace=True),
+            last,
         )
         self.correction = Correction(width=width, blocks=blocks)
 
