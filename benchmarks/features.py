@@ -31,7 +31,7 @@ class Feature(NamedTuple):
 FEATURES = {
     "segment": Feature("segment ../segmenter slide.tif -o found", "segmenter.outline(slide)"),
     "segment-patches": Feature(
-        "segment ../segmenter patches --mpp {mpp} -o found-patches", "list(map(segmenter.segment, patches))"
+        "segment ../segmenter patches --mpp {mpp} -o found-patches", "list(map(segmenter.outline, patches))"
     ),
     "translate": Feature(
         "translate ../translator slide.tif --to A -o translated",

@@ -14,6 +14,8 @@ from stainshift.slides.synthetic.phantom import Patient, Section
 
 SLIDE_MPP, MODEL_MPP, PHANTOM_PX = 0.5, 3, 512
 TRAINING_PX = 3072
+SPECK_UM2 = 1800
+"""A tenth of the slides' annotated discs."""
 STUDY = {"samples": "samples.csv", "source": "A", "mpp": MODEL_MPP, "preset": "smoke"}
 SHEET = """image,annotation,stain,patient,split
 ../A.tif,../A.geojson,A,1,train
@@ -51,6 +53,8 @@ def write_untrained(folder: Path, kind: str, stains: tuple[str, ...]) -> None:
     torch.manual_seed(0)
     settings = settings_for(kind, "cpu")
     model = ModelSpec(name=kind, key="0" * 12, settings=settings, seed=1, stains=stains, mpp=MODEL_MPP)
+    if kind == "unet":  # It marks noise, of which a study's model would leave out all the specks.
+        model = model.model_copy(update={"least_object_um2": (SPECK_UM2,)})
     network = stand_in_recipe(settings, torch.device("cpu")).product()
     store_untrained(model, copy_weights(network), StoredModel(folder), seconds=0)
 

@@ -6,7 +6,6 @@ from tempfile import SpooledTemporaryFile
 from typing import Any
 
 import numpy as np
-import shapely
 from numpy.typing import NDArray
 
 from stainshift.config.model_spec import ModelSpec
@@ -75,23 +74,22 @@ class Segmenting:
             evidence = Evidence(len(names), file)
             objects = self._gather(view, tissue, evidence).objects(least_px)
             confidences = object_confidences(evidence.of_objects(objects.runs)).round(DECIMALS)
-        shapes, numbers = outlines_of(objects.runs, view.scale)
-        leasts, mpp = stored if least_um2 is None else [least_um2] * len(names), view.slide.mpp
-        classes = range(1, len(names) + 1)
-        of_class = objects.classes[numbers] == np.array(classes)[:, None]
-        large = shapely.area(shapes) * mpp**2 >= np.array(leasts)[:, None]
+        leasts = stored if least_um2 is None else [least_um2] * len(names)
+        is_speck = objects.runs.areas() * view.mpp**2 < np.array([0, *leasts])[objects.classes]
+        shapes, numbers = outlines_of(objects.runs[~is_speck[objects.runs.numbers]], view.scale)
+        of_class = [objects.classes[numbers] == number for number in range(1, len(names) + 1)]
         return Found(
             names,
-            [list(shapes[kept]) for kept in of_class & large],
-            mpp,
+            [list(shapes[kept]) for kept in of_class],
+            view.slide.mpp,
             tissue.area_um2(view.slide),
             leasts,
-            confidences=[confidences[numbers[kept] - 1].tolist() for kept in of_class & large],
+            confidences=[confidences[numbers[kept] - 1].tolist() for kept in of_class],
             confidence=[
                 round(slide_confidence(evidence.of_slide(number), least), DECIMALS)
                 for number, least in enumerate(least_px, 1)
             ],
-            specks=(of_class & ~large).sum(axis=1).tolist(),
+            specks=np.bincount(objects.classes[is_speck], minlength=len(names) + 1)[1:].tolist(),
         )
 
     def labels(self, view: View, tissue: Tissue) -> NDArray[np.uint8]:
