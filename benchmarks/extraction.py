@@ -11,7 +11,7 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
-from measuring import measure
+from measuring import Cost, cost
 from stand_ins import write_outlines, write_slide
 
 from stainshift.launch.freezing import launch_study
@@ -42,26 +42,26 @@ def main(folder: Path) -> bool:
     peaks = []
     linear = True
 
-    def report(name: str, seconds: float, peak_mb: float) -> None:
-        peaks.append(peak_mb)
-        print(f"{name:60} {seconds:6.1f} s {peak_mb:6.0f} MB", flush=True)
+    def report(name: str, taken: Cost) -> None:
+        peaks.append(taken.peak_mb)
+        print(f"{name:60} {taken.wall_s:6.1f} s {taken.peak_mb:6.0f} MB", flush=True)
 
     for series, studies in SERIES.items():
         costs = []
         for keys in studies:
             study.write_text(json.dumps({"samples": "samples.csv", "source": "PAS"} | keys))
             if not costs:
-                report(f"check at {keys['mpp']} µm", *measure(folder, "stainshift", "check", study.name))
+                report(f"check at {keys['mpp']} µm", cost(folder, "stainshift", "check", study.name))
             plan = launch_study(study).plan
             (job,) = plan.all_of(PatchesJob, plan.all_of(TrainJob)[0].inputs)
             for parent in (plan.jobs[name] for name in job.inputs):
                 if not (folder / parent.output).exists():
-                    report(parent.step, *measure(folder, "stainshift.launch.job", parent.name))
-            seconds, peak_mb = measure(folder, "stainshift.launch.job", job.name)
+                    report(parent.step, cost(folder, "stainshift.launch.job", parent.name))
+            cutting = cost(folder, "stainshift.launch.job", job.name)
             count = len(np.load(folder / job.output, mmap_mode="r"))
             (folder / job.output).unlink()
-            costs.append(seconds / count)
-            report(f"{count} patches, {series}: {1e3 * costs[-1]:.1f} ms each", seconds, peak_mb)
+            costs.append(cutting.wall_s / count)
+            report(f"{count} patches, {series}: {1e3 * costs[-1]:.1f} ms each", cutting)
         linear &= costs[-1] <= NOISE * costs[0]
     return linear and max(peaks) < MOST_MB
 

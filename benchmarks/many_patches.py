@@ -13,7 +13,7 @@ from collections import Counter
 from pathlib import Path
 
 import numpy as np
-from measuring import measure
+from measuring import cost
 from PIL import Image
 
 from stainshift import BUNDLED
@@ -54,7 +54,7 @@ def write_sheet(folder: Path, patches: int) -> None:
 
 def main(folder: Path, patches: int) -> None:
     def report(name: str, *command: str) -> None:
-        seconds, peak_mb = measure(folder, *command)
+        _, seconds, peak_mb = cost(folder, *command)
         print(f"{name:50} {seconds:6.1f} s {peak_mb:6.0f} MB", flush=True)
 
     study = write_patches(folder)

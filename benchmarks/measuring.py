@@ -22,7 +22,7 @@ class Cost(NamedTuple):
 def cost(folder: Path, module: str, *arguments: str, checkout: Path = HERE.parent) -> Cost:
     """Return what `python -m MODULE ARGUMENTS` takes in this folder, with the package of that checkout."""
     # The plain scripts import our networks, which would turn PyTorch's huge pages on for them too.
-    plainly = {} if module in ("stainshift", "features") else {"THP_MEM_ALLOC_ENABLE": "0"}
+    plainly = {} if module.startswith(("stainshift", "features")) else {"THP_MEM_ALLOC_ENABLE": "0"}
     started = time.monotonic()
     process = subprocess.Popen(
         [sys.executable, "-m", module, *arguments],
@@ -34,11 +34,6 @@ def cost(folder: Path, module: str, *arguments: str, checkout: Path = HERE.paren
     if status:
         sys.exit(f"{module} {' '.join(arguments)} failed")
     return Cost(usage.ru_utime + usage.ru_stime, time.monotonic() - started, usage.ru_maxrss / 1e3)
-
-
-def measure(folder: Path, module: str, *arguments: str) -> tuple[float, float]:
-    """Return the seconds on the clock, and the peak MB."""
-    return cost(folder, module, *arguments)[1:]
 
 
 def times(ratios: Sequence[float]) -> str:

@@ -11,16 +11,14 @@ OMP_NUM_THREADS threads, by default one. It fails if a command of ours passes 2 
 import argparse
 import math
 import os
-import resource
 import shutil
 import sys
 import tempfile
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from statistics import median
-from typing import NamedTuple
 
-from measuring import measure
+from measuring import Cost, cost, times
 
 NORMALISING, TRANSLATING = (
     {"lossless": [], "jpeg": ["--jpeg-quality", "90"]},
@@ -28,12 +26,6 @@ NORMALISING, TRANSLATING = (
 )
 MPP, TILE_PX, PICTURE_PX = 0.5, 256, 1024
 MOST_MB = 2000
-
-
-class Cost(NamedTuple):
-    cpu_s: float
-    wall_s: float
-    peak_mb: float
 
 
 def write_inputs(folder: Path, megapixels: float, tissue: Path | None, kinds: list[str]) -> None:
@@ -101,15 +93,10 @@ def write_translator(folder: Path, kind: str) -> None:
     torch.save(generators[0], folder / "generator.pt")
 
 
-def cost(folder: Path, module: str, *arguments: str) -> Cost:
-    def children_cpu_s() -> float:
-        return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
-
+def cost_of_slide(folder: Path, module: str, *arguments: str) -> Cost:
+    shutil.rmtree(folder / "out", ignore_errors=True)
     (folder / "out").mkdir()
-    before = children_cpu_s()
-    wall_s, peak_mb = measure(folder, module, *arguments, "slide.tif", "-o", "out/slide.tif")[:2]
-    shutil.rmtree(folder / "out")
-    return Cost(children_cpu_s() - before, wall_s, peak_mb)
+    return cost(folder, module, *arguments, "slide.tif", "-o", "out/slide.tif")
 
 
 def compare(folder: Path, name: str, rounds: int, alone: bool) -> float:
@@ -120,15 +107,13 @@ def compare(folder: Path, name: str, rounds: int, alone: bool) -> float:
     else:
         ours, theirs = ["translate", name, "--to", "A"], ["translate", f"{name}/generator.pt"]
     commands = [("stainshift", *ours), ("normalising_peers", *theirs)][: 1 if alone else 2]
-    costs = [[cost(folder, *command) for command in commands] for _ in range(rounds)]
+    costs = [[cost_of_slide(folder, *command) for command in commands] for _ in range(rounds)]
     for side, of_side in zip(("ours", "the script"), zip(*costs, strict=True), strict=False):
         typical = Cost(*map(median, zip(*of_side, strict=True)))
         print(f"{name}, {side}: {typical.cpu_s:.1f} CPU s, {typical.wall_s:.1f} s, {typical.peak_mb:.0f} MB")
     for field, title in () if alone else enumerate(("CPU", "wall")):
         ratios = [script[field] / command[field] for command, script in costs]
-        print(
-            f"{name}, {title} time: {median(ratios):.1f}× ({min(ratios):.1f}–{max(ratios):.1f})", flush=True
-        )
+        print(f"{name}, {title} time: {times(ratios)}", flush=True)
     return max(command.peak_mb for command, *_ in costs)
 
 
@@ -141,8 +126,6 @@ def main(folder: Path) -> bool:
     parser.add_argument("--alone", action="store_true", help="Time only our commands.")
     options = parser.parse_args()
     os.environ["VIPS_CONCURRENCY"] = os.environ.setdefault("OMP_NUM_THREADS", "1")
-    paths = [str(Path(__file__).resolve().parent), os.environ.get("PYTHONPATH")]
-    os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, paths))
     kinds = [name for name in options.names if name not in NORMALISING]
     with ProcessPoolExecutor(1) as writer:
         writer.submit(write_inputs, folder, options.megapixels, options.tissue, kinds).result()

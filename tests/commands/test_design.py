@@ -11,7 +11,8 @@ import shapely
 
 from lab import command
 from pictures import save, tissue, write_geojson, write_tiff
-from stainshift.config.study_file import read_yaml, resolve_study
+from stainshift.config.study_file import resolve_study
+from stainshift.config.yaml_files import read_yaml
 from stainshift.launch.check import check
 from stainshift.launch.cost.machine import usable_cores
 

@@ -2,7 +2,8 @@ import pytest
 
 from lab import ROOT
 from stainshift.config.encoder import DEFAULT_ENCODER
-from stainshift.config.study_file import read_yaml, resolve_study
+from stainshift.config.study_file import resolve_study
+from stainshift.config.yaml_files import read_yaml
 from stainshift.core.errors import Problem
 
 

@@ -24,7 +24,8 @@ from stainshift import BUNDLED, PACKAGE, __version__
 from stainshift.config.encoder import DEFAULT_ENCODER, OnEncoder
 from stainshift.config.plugins import load_plugins_of
 from stainshift.config.registry import method_kinds
-from stainshift.config.study_file import read_yaml, resolve_study
+from stainshift.config.study_file import resolve_study
+from stainshift.config.yaml_files import read_yaml
 from stainshift.core.errors import Problem
 from stainshift.core.files import write_text
 from stainshift.store.encoders import encoder_folder, fetch_encoder, gathered_name, give_encoder

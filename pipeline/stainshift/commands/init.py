@@ -17,7 +17,8 @@ from stainshift.commands.init_sheet import SHEET, Sheet, completed_sheet, propos
 from stainshift.commands.snakemake_options import MOST_JOBS, SnakemakeOptions, profile_path
 from stainshift.config.cluster import CLUSTER_FILE, Cluster
 from stainshift.config.presets import Preset
-from stainshift.config.study_file import read_yaml, validated
+from stainshift.config.study_file import validated
+from stainshift.config.yaml_files import read_yaml
 from stainshift.core.errors import Problem, merge_similar
 from stainshift.core.files import read_text, write_bytes, write_text
 from stainshift.core.gpu_cards import show_only

@@ -6,7 +6,8 @@ from pathlib import Path
 
 from stainshift.config.plugins import load_plugins_of
 from stainshift.config.study import ReportSettings
-from stainshift.config.study_file import read_yaml, validated
+from stainshift.config.study_file import validated
+from stainshift.config.yaml_files import read_yaml
 from stainshift.core.csv_files import read_csv
 from stainshift.core.errors import Problem
 from stainshift.core.result_files import RESULTS, ResultFiles

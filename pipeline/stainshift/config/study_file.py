@@ -25,7 +25,6 @@ from stainshift.config.presets import preset_values
 from stainshift.config.registry import method_kinds, named_methods, segmenter_kinds
 from stainshift.config.segmenter import DEFAULT_KIND
 from stainshift.config.study import UNTRANSLATED, Borrowed, Method, NamedSegmenter, OutsideSegmenter, Study
-from stainshift.config.yaml_files import read_yaml as read_yaml
 from stainshift.core.errors import Problem
 
 Record = TypeVar("Record", bound=BaseModel)

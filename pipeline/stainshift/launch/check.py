@@ -17,7 +17,8 @@ from stainshift.config.cluster import CLUSTER_FILE, Cluster
 from stainshift.config.model_spec import ModelSpec
 from stainshift.config.plugins import load_plugins_of
 from stainshift.config.study import Study
-from stainshift.config.study_file import Lender, read_yaml, resolve_study, study_file_keys, validated
+from stainshift.config.study_file import Lender, resolve_study, study_file_keys, validated
+from stainshift.config.yaml_files import read_yaml
 from stainshift.core.code_keys import file_key, remembering_keys
 from stainshift.core.errors import Problem
 from stainshift.core.files import write_text

@@ -16,7 +16,7 @@ from pathlib import Path
 from stainshift import BUNDLED, PACKAGE
 from stainshift.config.models import ModelSettings
 from stainshift.config.plugins import is_plugin, source_files
-from stainshift.config.study_file import read_yaml
+from stainshift.config.yaml_files import read_yaml
 from stainshift.core.code_keys import package_files
 from stainshift.core.errors import Problem
 from stainshift.core.files import read_text, write_text

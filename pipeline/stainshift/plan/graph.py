@@ -1,10 +1,7 @@
 """Collecting jobs under their keys, and planning those that read slides."""
 
-import math
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from itertools import accumulate, pairwise
-from statistics import geometric_mean
 from typing import Any
 
 from stainshift.cohort.samples import Sample
@@ -16,17 +13,15 @@ from stainshift.config.patches import (
     ObjectPatches,
     PatchRequest,
     PlacedPatches,
-    UniformPatches,
 )
 from stainshift.config.study import Study
 from stainshift.core.code_keys import code_key
 from stainshift.core.hashing import digest, slug
 from stainshift.plan.jobs import FitJob, Job, OutlinesJob, PatchesJob, TissueJob, TrainJob, Translation
+from stainshift.plan.shares import class_shares, patch_counts, patches_per_class
 
 SHARD_PX = 250_000_000
 """Small images share a job up to this many pixels: starting a job costs more than scoring a field."""
-MOST_PER_CLASS = 2000
-MOST_FAVOUR = 3
 
 
 def shards(samples: Sequence[Sample]) -> list[list[Sample]]:
@@ -41,92 +36,15 @@ def shards(samples: Sequence[Sample]) -> list[list[Sample]]:
     return groups
 
 
-def shares(total: int, weights: Sequence[float]) -> list[int]:
-    """Whole numbers in proportion to the weights, with this sum."""
-    whole = sum(weights)
-    marks = [0, *(round(total * reached / whole) if whole else 0 for reached in accumulate(weights))]
-    return [after - before for before, after in pairwise(marks)]
-
-
-def levelled(amounts: Sequence[float], samples: Sequence[Sample]) -> Sequence[float]:
-    """Return each image's weight, given its amount of objects or of tissue.
-
-    A stain weighs as the square root of its amount, so that a few corrected regions count beside many
-    annotated slides, and one object does not take half of a training.
-    """
-    totals: dict[str, float] = defaultdict(float)
-    for sample, amount in zip(samples, amounts, strict=True):
-        totals[sample.stain] += amount
-    if len(totals) == 1:
-        return amounts
-    return [
-        amount and amount / math.sqrt(totals[s.stain]) for s, amount in zip(samples, amounts, strict=True)
-    ]
-
-
 def _in_order(samples: Iterable[Sample], *, labelled: bool) -> list[Sample]:
     """All or the `labelled` ones, in an order that depends on their content alone."""
     chosen = [sample for sample in samples if sample.annotation or not labelled]
     return sorted(chosen, key=lambda sample: (sample.content(labelled=labelled), sample.sample))
 
 
-def _with_small_favoured(counts: Sequence[tuple[int, float]], samples: Sequence[Sample]) -> list[float]:
-    """Return each image's number of objects, times how much smaller than usual they are."""
-    areas_um2 = [px * sample.mpp**2 for (_, px), sample in zip(counts, samples, strict=True)]
-    usual_um2 = sum(areas_um2) / max(1, sum(objects for objects, _ in counts))
-    return [
-        area and objects * min(MOST_FAVOUR, usual_um2 * objects / area)
-        for (objects, _), area in zip(counts, areas_um2, strict=True)
-    ]
-
-
-def class_shares(
-    each: int, samples: Sequence[Sample], *, favour_small: bool = False
-) -> list[tuple[int, ...]]:
-    """Each image's share of so many patches on `each` class."""
-    by_class = zip(*(sample.class_counts for sample in samples), strict=True)
-    amounts = (
-        _with_small_favoured(counts, samples) if favour_small else [objects for objects, _ in counts]
-        for counts in by_class
-    )
-    weights = (levelled(of_class, samples) for of_class in amounts)
-    return list(zip(*(shares(each, of_class) for of_class in weights), strict=True))
-
-
-def _patches_per_class(samples: Sequence[Sample]) -> int:
-    """With several classes, all get as many patches: the geometric mean of their numbers of objects."""
-    by_class = zip(*(sample.class_counts for sample in samples), strict=True)
-    totals = [sum(objects for objects, _ in own) for own in by_class]
-    return min(MOST_PER_CLASS, round(geometric_mean([total for total in totals if total] or [0.1])))
-
-
 def needs_outlines(request: PatchRequest) -> bool:
     placed = isinstance(request, PlacedPatches) and request.on in ("objects", "background")
     return placed or isinstance(request, ObjectPatches | AnnotatedPatches)
-
-
-def _counts(samples: Sequence[Sample], request: PatchRequest) -> tuple[str, list[int]]:
-    """A word for the kind of patch, and each image's share of them."""
-    objects, tissue = [sample.objects or 0 for sample in samples], [sample.tissue_um2 for sample in samples]
-    labelled = [sample.labelled_um2 for sample in samples]
-    match request:
-        case ObjectPatches() if any(sample.by_class for sample in samples):
-            return "labelled", shares(request.tissue_per_object * _patches_per_class(samples), labelled)
-        case ObjectPatches():
-            return "labelled", shares(request.tissue_per_object * sum(objects), labelled)
-        case AnnotatedPatches():
-            areas = [s.area_um2 if s.checked_px is None else s.labelled_um2 for s in samples]
-            return "annotated", shares(request.annotated, areas)
-        case ClassPatches():
-            return "classes", [1] * len(samples)
-        case PlacedPatches(on="objects"):
-            return request.on, shares(min(request.count, sum(objects)), objects)
-        case PlacedPatches(on="glass"):
-            return request.on, shares(request.count, [sample.glass_um2 for sample in samples])
-        case PlacedPatches():
-            return request.on, shares(request.count, tissue)
-    assert isinstance(request, UniformPatches)
-    return "uniform", shares(request.count, tissue)
 
 
 class JobGraph:
@@ -175,6 +93,14 @@ class JobGraph:
             found = (sample for split in splits for sample in self._groups.get((stain, split), ()))
             self._selected[key] = _in_order(found, labelled=labelled)
         return list(self._selected[key])
+
+    def with_typical_objects(self, stain: str) -> list[Sample]:
+        """The stain's training images, else those of all stains. A model from outside may have neither."""
+        learnt = self.select(stain, "train", labelled=True)
+        if any(sample.objects for sample in learnt):
+            return learnt
+        annotated = [sample for sample in self.samples.values() if sample.annotation]
+        return [sample for sample in annotated if sample.split == "train" and sample.objects] or annotated
 
     def _model_code(self, inputs: list[str]) -> list[str]:
         trainings = (job for name in inputs if isinstance(job := self.jobs[name], TrainJob))
@@ -287,12 +213,12 @@ class JobGraph:
         return self._patch_jobs[key]
 
     def _cut(self, samples: list[Sample], request: PatchRequest, words: tuple[str, ...]) -> Iterable[str]:
-        kind, counts = _counts(samples, request)
+        kind, counts = patch_counts(samples, request)
         count_of = {sample.sample: count for sample, count in zip(samples, counts, strict=True)}
         all_objects = isinstance(request, ObjectPatches)
         giving = [sample for sample in samples if count_of[sample.sample] or (all_objects and sample.objects)]
         fairly = (
-            class_shares(_patches_per_class(samples), samples)
+            class_shares(patches_per_class(samples), samples)
             if all_objects and self.study.unet.class_names
             else []
         )

@@ -4,16 +4,6 @@ from collections.abc import Sequence
 
 from stainshift.cohort.samples import Sample
 from stainshift.core.labels import SPECK_SHARE
-from stainshift.plan.graph import JobGraph
-
-
-def with_typical_objects(graph: JobGraph, stain: str) -> list[Sample]:
-    """The stain's training images, else those of all stains. A segmenter from outside may have neither."""
-    learnt = graph.select(stain, "train", labelled=True)
-    if any(sample.objects for sample in learnt):
-        return learnt
-    annotated = [sample for sample in graph.samples.values() if sample.annotation]
-    return [sample for sample in annotated if sample.split == "train" and sample.objects] or annotated
 
 
 def mean_object_um2(learnt: Sequence[Sample]) -> list[float]:

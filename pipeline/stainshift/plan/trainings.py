@@ -18,7 +18,7 @@ from stainshift.core.hashing import digest, slug
 from stainshift.plan.class_name import class_name
 from stainshift.plan.graph import JobGraph, needs_outlines
 from stainshift.plan.jobs import TrainJob, TranslateJob, Translation
-from stainshift.plan.object_sizes import least_object_um2, with_typical_objects
+from stainshift.plan.object_sizes import least_object_um2
 
 
 def untranslated(image_stain: str, model_stain: str) -> Translation:
@@ -83,7 +83,7 @@ class Trainings:
         self, name: str, key: str, settings: ModelSettings, seed: int, stains: tuple[str, ...], mpp: float
     ) -> ModelSpec:
         segments = isinstance(settings, SegmenterSettings)
-        specks = least_object_um2(with_typical_objects(self.graph, stains[0])) if segments else ()
+        specks = least_object_um2(self.graph.with_typical_objects(stains[0])) if segments else ()
         return ModelSpec(
             name=name,
             key=key,

@@ -5,7 +5,8 @@ from stainshift.cohort.samples import File, Sample
 from stainshift.config.models import ModelSettings
 from stainshift.config.presets import Preset, preset_values
 from stainshift.config.registry import model_kinds, segmenter_kinds
-from stainshift.config.study_file import read_yaml, resolve_study
+from stainshift.config.study_file import resolve_study
+from stainshift.config.yaml_files import read_yaml
 from stainshift.launch.design.budget import with_usual_encoder
 from stainshift.plan.plan import Plan
 from stainshift.plan.planner import make_plan

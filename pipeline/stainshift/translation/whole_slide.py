@@ -24,7 +24,7 @@ from stainshift.training.overlap import MOST_READERS, ahead, fetch, one_behind, 
 from stainshift.translation.classical import Normaliser, Unfittable, measure_colours
 from stainshift.translation.glass_colour import GlassColour
 from stainshift.translation.interface import Place, SlideInfo, Translator
-from stainshift.translation.progress import with_progress as with_progress
+from stainshift.translation.progress import with_progress
 
 LEAST_CONTEXT_PX = 64
 """Context is a multiple of this, which keeps every block in step with the networks' strides."""

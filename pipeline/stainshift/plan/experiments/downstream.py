@@ -15,8 +15,8 @@ from stainshift.config.tasks import ClassifierSettings, SegmentationSettings
 from stainshift.core.hashing import digest
 from stainshift.plan.experiments.mds1 import SCORED, add_scores, translated
 from stainshift.plan.experiments.quality_checks import add_gallery
-from stainshift.plan.graph import shares
 from stainshift.plan.jobs import ClassifyJob, GalleryJob, Translation
+from stainshift.plan.shares import shares
 from stainshift.plan.trainings import Trainings, untranslated
 
 MAX_CLASSES = 255

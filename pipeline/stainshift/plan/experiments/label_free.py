@@ -12,9 +12,10 @@ from stainshift.config.patches import UniformPatches
 from stainshift.plan.experiments.mds1 import main_segmenters_of, pixelcnns_of
 from stainshift.plan.experiments.quality_checks import glass_sample, held_out
 from stainshift.plan.experiments.segmenters import seeds_of
-from stainshift.plan.graph import JobGraph, shares
+from stainshift.plan.graph import JobGraph
 from stainshift.plan.jobs import FieldsJob, LabelFreeJob, ScoreFieldsJob, TranslateFieldsJob, Translation
 from stainshift.plan.object_sizes import least_object_um2
+from stainshift.plan.shares import shares
 from stainshift.plan.trainings import Trainings
 
 LEAST_CHANGED_SHARE = 0.25

@@ -17,7 +17,7 @@ from stainshift.plan.jobs import (
     TranslateJob,
     Translation,
 )
-from stainshift.plan.object_sizes import least_object_um2, with_typical_objects
+from stainshift.plan.object_sizes import least_object_um2
 from stainshift.plan.trainings import Trainings, untranslated
 
 SCORED: tuple[Split, ...] = ("val", "test", "adapt")
@@ -110,7 +110,7 @@ def add_scores(
 
     The objects of `learnt` decide what a speck is. By default, they are those of the segmenter's stain.
     """
-    least = least_object_um2(learnt or with_typical_objects(graph, t.model_stain))
+    least = least_object_um2(learnt or graph.with_typical_objects(t.model_stain))
     job = ScoreJob(translation=t, segmenters=seeds, least_object_um2=least, recipe=recipe)
     for shard in shards(graph.select(t.image_stain, *SCORED, labelled=True)):
         graph.add_translating(job, [t], shard, needs=seeds)

@@ -10,9 +10,10 @@ from stainshift.cohort.sheet import Split
 from stainshift.config.patches import EncodedPatches, ObjectPatches
 from stainshift.config.segmenter import POOLED, EncoderSettings, NamedSegmenterSettings
 from stainshift.plan.experiments.mds1 import add_scores
-from stainshift.plan.graph import JobGraph, class_shares, levelled, shards, shares
+from stainshift.plan.graph import JobGraph, shards
 from stainshift.plan.jobs import CutWindowsJob, EncodeJob, WindowsJob
 from stainshift.plan.object_sizes import mean_object_um2
+from stainshift.plan.shares import class_shares, levelled, shares
 from stainshift.plan.trainings import Trainings, untranslated
 
 
