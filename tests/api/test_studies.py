@@ -12,6 +12,7 @@ from lab import UNET, change, command
 from stainshift.launch import controller
 
 
+@pytest.mark.study
 def test_a_check_prints_the_plan_and_its_cost(lab, capsys):
     stainshift.check_study(lab.write(methods=[], pixelcnn={"stains": []}).file)
     printed = capsys.readouterr().out

@@ -2,6 +2,8 @@
 
 import re
 
+import pytest
+
 from lab import ONE_UNET, UNET
 from stainshift.launch import long_runs
 from stainshift.launch.check import check
@@ -13,6 +15,7 @@ from stainshift.store.models import Progress, StoredModel
 YEARS = {"epochs": 10_000, "steps_per_epoch": 1_000_000}
 
 
+@pytest.mark.study
 def test_years_of_work_are_refused_with_their_cost_and_a_short_part_is_not(lab):
     refused = lab.write(**ONE_UNET, unet=YEARS).run(status=2)
     assert re.search(r"about [\d,]{3,} days on this machine.* device hours.*\n.*add --yes", refused.text)
@@ -45,6 +48,7 @@ def test_only_the_steps_after_a_checkpoint_count(lab, monkeypatch):
     assert abs(days(lab, on_cluster=False, at_once=1) - whole / 4) <= 1
 
 
+@pytest.mark.study
 def test_yes_starts_it(lab):
     lab.write(**ONE_UNET).cluster(tflops=1e-15)
     lab.run("--yes", lab.receipt(UNET))

@@ -303,6 +303,7 @@ time.sleep(60)
 """
 
 
+@pytest.mark.study
 def test_the_warning_reaches_the_trainer_which_gets_time_to_save(site, monkeypatch):
     Path("trainer.py").write_text(SAVES_SLOWLY)
     monkeypatch.setattr(submit, "WARNING_SECONDS", 10 * 60 - 2)

@@ -128,6 +128,7 @@ def test_dim_glass_in_a_black_fill_is_brightfield(tmp_path):
     assert facts.tissue_fraction == pytest.approx(DISC.mean(), abs=0.015)
 
 
+@pytest.mark.study
 @pytest.mark.parametrize(
     ("images", "masks", "mpp", "most_whole"),
     [
