@@ -84,7 +84,7 @@ def main(study: str, method: str, split: str = "test") -> None:
                     translate(opened, translator, job_translator.device, s) for s in (0, shift_px)
                 )
                 found = sums[translation.image_stain, name]
-                found["steps"] += steps(first, tissue, 2 * translator.window_px)
+                found["steps"] += steps(first, tissue, translator.window_px)
                 found["grids"] += np.array(
                     [abs(first - second.astype(float))[tissue].mean(axis=1).sum(), tissue.sum()]
                 )

@@ -7,8 +7,8 @@ import torch
 import stainshift
 from exported import dark_is_object, pointwise
 from lab import command, counts_in_process
+from stainshift.translation.blended import FixedWindows
 from stainshift.translation.interface import Place
-from stainshift.translation.onnx import FixedWindows
 
 SEGMENTER = {"name": "dark", "file": "dark.onnx", "stain": "PAS", "patch_px": 64}
 TRANSLATOR = {"name": "mine", "file": "g.onnx", "from": "IHC", "to": "PAS", "patch_px": 32}
@@ -104,7 +104,7 @@ def test_the_stored_copies_segment_and_translate_without_the_files(own):
 
 
 def test_blended_windows_do_not_depend_on_the_block():
-    translator = FixedWindows(16, lambda rgb: rgb - rgb.mean() + 0.5).seamless(64)
+    translator = FixedWindows(16, lambda rgb: rgb - rgb.mean(dim=(1, 2, 3), keepdim=True) + 0.5).seamless(64)
     image = torch.randint(256, (1, 3, 80, 80), dtype=torch.uint8, generator=torch.Generator().manual_seed(0))
     first, second = (translator.translate(image[..., :64, x : x + 64], [Place(x, 0)]) for x in (0, 11))
     assert torch.equal(first[..., 27:48], second[..., 16:37])

@@ -24,7 +24,7 @@ from stainshift.store.encoders import encoder_folder, fetch_encoder, give_encode
 from stainshift.store.models import StoredModel
 from stainshift.training.loop import Trainer
 from stainshift.training.session import Session, train
-from stainshift.translation.interface import load_translator
+from stainshift.translation.interface import Place, load_translator
 from stainshift.translation.whole_slide import for_blocks
 
 CPU = torch.device("cpu")
@@ -89,10 +89,11 @@ def test_glass_of_any_brightness_stays_as_it_is(model, colour):
 
 def test_a_slide_is_the_same_wherever_its_blocks_begin(model, monkeypatch):
     monkeypatch.setenv(OVERRIDE, "float32")
-    translator, rgb = for_blocks(load_translator(model, 0, CPU), 64), section("Jones", 1)[None]
+    translator = for_blocks(load_translator(model, 0, CPU), 64)
+    rgb = torch.tensor(section("Jones", 1)).permute(2, 0, 1)[None]
     assert translator.window_px == 192
-    first, second = (translated(translator, rgb[:, 32:224, x : x + 192])[0, 64:128] for x in (0, 32))
-    assert np.abs(first[:, 96:128].astype(int) - second[:, 64:96]).max() <= 1
+    first, second = (translator.translate(rgb[..., 32:224, x : x + 192], [Place(x, 32)]) for x in (0, 19))
+    assert (first[..., 83:128].int() - second[..., 64:109]).abs().max() <= 1
 
 
 def test_a_paused_training_ends_with_the_weights_of_an_unbroken_one(tmp_path, monkeypatch):

@@ -22,6 +22,8 @@ class MethodSettings(ModelSettings):
     """Whether it needs statistics of each image that it translates."""
     same_in_any_window: ClassVar[bool] = False
     """Whether a pixel's translation is the same wherever its window lies."""
+    seamless_surplus: ClassVar[int] = 4
+    """How many times a pixel of a whole slide goes through it, at most."""
     seeds: PositiveInt = 3
     """How often each training is repeated, from another random start. More give surer results."""
 

@@ -90,6 +90,7 @@ class OnnxTranslatorSettings(OnnxSettings, OutsideMethod):
     version = 1
     title = "Exported translator"
     loader = "stainshift.translation.onnx:load"
+    seamless_surplus = 12
     kind: Literal["onnx-translator"] = "onnx-translator"
     image_stain: Name | None = Field(None, validation_alias=AliasChoices("from", "image_stain"))
     """The stain that it takes. Default: any."""

@@ -1,8 +1,5 @@
 """An exported network as a translator."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from itertools import product
 from pathlib import Path
 
 import torch
@@ -12,47 +9,16 @@ from stainshift.config.outside import OnnxTranslatorSettings
 from stainshift.networks.onnx import OnnxNetwork
 from stainshift.networks.tensors import resized
 from stainshift.store.models import StoredModel
-from stainshift.translation.interface import Place, Translator, WindowTranslator
+from stainshift.translation.blended import FixedWindows
+from stainshift.translation.interface import Translator
 
 
-@dataclass
-class Blended(Translator):
-    """Windows that overlap by half and fade into each other, on a grid that is fixed to the slide."""
+class Exported(FixedWindows):
+    """It states its resolution, so images of another are resampled for it."""
 
-    window_px: int
-    apply: Callable[[Tensor], Tensor]
-    network_px: int
-
-    def _square(self, image: Tensor, place: Place) -> Tensor:
-        side, stride, size = self.network_px, self.network_px // 2, image.shape[-1]
-        ramp = torch.minimum(torch.arange(1, side + 1), torch.arange(side, 0, -1)).to(image.device)
-        total, weights = (
-            torch.zeros(image.shape, device=image.device),
-            torch.zeros(size, size, device=image.device),
-        )
-
-        def starts(origin: int) -> list[int]:
-            return sorted({0, *range(-origin % stride, size - side, stride), size - side})
-
-        for top, left in product(starts(place.y), starts(place.x)):
-            rows, columns = slice(top, top + side), slice(left, left + side)
-            total[:, rows, columns] += self.apply(image[None, :, rows, columns] / 255)[0] * ramp.outer(ramp)
-            weights[rows, columns] += ramp.outer(ramp)
-        return (255 * total / weights).round().clamp(0, 255).to(torch.uint8)
-
-    def translate(self, images: Tensor, places: Sequence[Place]) -> Tensor:
-        return torch.stack(list(map(self._square, images, places)))
-
-
-class FixedWindows(WindowTranslator):
-    """A network that takes one size only."""
-
-    def seamless(self, size_px: int) -> Translator:
-        return Blended(size_px, self.apply, self.window_px)
-
-    def zoomed(self, zoom: float) -> "FixedWindows":
+    def zoomed(self, zoom: float) -> "Exported":
         side_px = round(self.window_px / zoom)
-        return FixedWindows(side_px, lambda rgb: resized(self.apply(resized(rgb, self.window_px)), side_px))
+        return Exported(side_px, lambda rgb: resized(self.apply(resized(rgb, self.window_px)), side_px))
 
 
 def load(
@@ -69,4 +35,4 @@ def load(
         output = network(rgb.cpu().numpy(), facts.output_number)
         return torch.from_numpy(network.as_rgb(output, facts.output_range)).to(rgb.device)
 
-    return FixedWindows(settings.patch_px, apply)
+    return Exported(settings.patch_px, apply)

@@ -24,6 +24,7 @@ class RestainerSettings(MethodSettings, OnEncoder):
     recipe = "stainshift.translation.methods.restainer_training:RestainerTraining"
     loader = "stainshift.translation.methods.restainer:load"
     most_timed_operations = 100e9  # So narrow a network runs far below the rate of a wide one.
+    seamless_surplus = 12
     not_in_key: ClassVar[set[str]] = {"seeds", "encoder", "emphasis"}
     at_test_time: ClassVar[set[str]] = {"emphasis"}
     presets: ClassVar[Presets] = {

@@ -35,7 +35,6 @@ RIM_TILES = 4
 COUNT_SECONDS_PER_PX = 1e-7
 READ_SECONDS_PER_PX = 2e-8
 MASK_SECONDS_PER_PX = 7e-7
-SEAMLESS_SURPLUS = 4
 TOTAL = "Total"
 
 
@@ -107,6 +106,10 @@ class Estimator:
 
     def _per_px(self, *names: str | None) -> float:
         return sum(self._model(name).seconds_per_px for name in names if name)
+
+    def _per_slide_px(self, name: str | None) -> float:
+        settings = self.plan.model(name).settings if name else None
+        return settings.seamless_surplus * self._per_px(name) if isinstance(settings, MethodSettings) else 0
 
     def _snapshots(self, name: str | None) -> int:
         settings = self.plan.model(name).settings if name else None
@@ -182,8 +185,7 @@ class Estimator:
             case jobs.TranslateJob():
                 return self._px(job.patches) * self._per_px(job.translation.model)
             case jobs.SlideJob():
-                tissue_px = samples[0].tissue_um2 / study.mpp**2
-                return tissue_px * SEAMLESS_SURPLUS * self._per_px(job.translation.model)
+                return samples[0].tissue_um2 / study.mpp**2 * self._per_slide_px(job.translation.model)
             case jobs.EncodeJob():
                 return self._encoding_seconds(job)
             case jobs.FieldsJob():

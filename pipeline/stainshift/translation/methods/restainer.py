@@ -16,17 +16,15 @@ from stainshift.networks.painter import Painter, destained, lamp, tissue_share
 from stainshift.networks.precision import fast_convolutions
 from stainshift.store.models import StoredModel
 from stainshift.training.weights import load_weights
-from stainshift.translation.interface import Translator, WindowTranslator
+from stainshift.translation.blended import FixedWindows
+from stainshift.translation.interface import Translator
 
 NEIGHBOURS = 4
 CHANNEL_PREFERENCE = 40
 
 
 class Restainer(nn.Module):
-    """(N, 3, S, S) RGB in [0, 1] to the same, for a whole number of windows.
-
-    Only the coarse tokens depend on the windows, and they are blended, so a larger square has no seams.
-    """
+    """(N, 3, patch_px, patch_px) RGB in [0, 1] to the same."""
 
     exemplars: Tensor
     """(count, features): tokens of real tissue in the destination stain."""
@@ -36,7 +34,7 @@ class Restainer(nn.Module):
     def __init__(self, settings: RestainerSettings, encoder: Encoder) -> None:
         super().__init__()
         facts = settings.frozen_encoder
-        self.window_px, self.emphasis = settings.patch_px, settings.emphasis
+        self.emphasis = settings.emphasis
         self.window_tokens, self.encoder_px = settings.patch_tokens, settings.patch_tokens * facts.token_px
         encoder.use_quickest_attention()
         encoder.use_quick_layers()
@@ -80,19 +78,10 @@ class Restainer(nn.Module):
         correlations = F.cosine_similarity(self.shades_of(windows).flatten(2), expected, dim=2)
         return self.recalled(nearest), (CHANNEL_PREFERENCE * correlations).softmax(dim=1)[..., None, None]
 
-    def _read_by_window(self, transmitted: Tensor) -> list[Tensor]:
-        """Return the same for larger squares, laid out as their windows are."""
-        strips = []
-        for strip in transmitted.split(self.window_px, dim=2):
-            read = self._read(torch.cat(strip.split(self.window_px, dim=3)))
-            strips.append([torch.cat(part.split(len(strip)), dim=3) for part in read])
-        return [torch.cat(parts, dim=2) for parts in zip(*strips, strict=True)]
-
     def forward(self, rgb: Tensor) -> Tensor:
         exposure = lamp(rgb)
         transmitted = rgb / exposure
-        tokens, channel_weights = self._read_by_window(transmitted)
-        channel_weights = F.interpolate(channel_weights, rgb.shape[-2:], mode="bilinear")
+        tokens, channel_weights = self._read(transmitted)
         structure = destained((channel_weights * transmitted).sum(dim=1, keepdim=True))
         usual_tint = rgb.new_zeros(1, 3, 1, 1)
         blind, informed = (self.painter(structure, told, usual_tint) for told in (0 * tokens, tokens))
@@ -103,4 +92,4 @@ class Restainer(nn.Module):
 def load(settings: RestainerSettings, weights: Path, destination: int, device: torch.device) -> Translator:
     folder = StoredModel(weights.parent).encoder_folder
     encoder = encoder_or_stand_in(folder, settings.frozen_encoder, device)
-    return WindowTranslator(settings.patch_px, load_weights(Restainer(settings, encoder), weights, device))
+    return FixedWindows(settings.patch_px, load_weights(Restainer(settings, encoder), weights, device))
