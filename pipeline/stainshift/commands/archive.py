@@ -17,7 +17,7 @@ from stainshift.core.code_keys import code_key
 from stainshift.core.errors import Problem
 from stainshift.core.files import PARTIAL_PREFIX, sha256
 from stainshift.core.hashing import digest
-from stainshift.core.wording import duration
+from stainshift.core.wording import counted, duration
 from stainshift.slides.slide import NoPixelSize, Slide
 from stainshift.store.models import StoredModel
 from stainshift.store.outputs import Output, Source
@@ -182,7 +182,7 @@ class Archive:
             outcome, done = self._apply(self.images[0], recipe, write, read_edited)
             self.done.append(done)
             tables = done.details.get("tables")
-            outlines = f"{len(tables['objects'])} outlines to " if tables else ""
+            outlines = f"{counted(len(tables['objects']), 'outline')} to " if tables else ""
             print(
                 f"Wrote {outlines}{self._output}" if outcome == WRITTEN else f"{self._output} is {outcome}."
             )
